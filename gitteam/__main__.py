@@ -1,0 +1,3 @@
+from gitteam.cli.main import main
+
+raise SystemExit(main())
