@@ -1,0 +1,1 @@
+"""The team file: bytes in, model or errors out."""

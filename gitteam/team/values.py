@@ -1,0 +1,61 @@
+"""Scalars as people write them. Each parser raises `ValueError(message, hint)`."""
+
+import re
+from collections.abc import Callable
+
+from gitteam.text import quoted
+
+_NUMBER = r"(?:\d{1,9}(?:\.\d*)?|\.\d+)"
+_SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_DURATION_PART = rf"({_NUMBER})\s*(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*"
+_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def flag(value: str) -> bool:
+    if value.lower() not in _FLAGS:
+        raise ValueError(f"{quoted(value)} is neither true nor false", "write true or false")
+    return _FLAGS[value.lower()]
+
+
+def whole_number(least: int) -> Callable[[str], int]:
+    def parse(value: str) -> int:
+        if not re.fullmatch(r"\d{1,9}", value.strip()) or int(value) < least:
+            raise ValueError(f"{quoted(value)} is not a whole number from {least} up", "write it in digits")
+        return int(value)
+
+    return parse
+
+
+def score(value: str) -> float:
+    number = value.strip().removesuffix("/10")
+    if not re.fullmatch(_NUMBER, number) or float(number) > 10:
+        raise ValueError(f"{quoted(value)} is not a score from 0 to 10", "write a number such as 7")
+    return float(number)
+
+
+def dollars(value: str) -> float:
+    match = re.fullmatch(rf"(?:\$|USD)?\s*({_NUMBER})\s*(?:\$|USD)?", value.strip(), re.IGNORECASE)
+    if not match or float(match[1]) == 0:
+        raise ValueError(f"{quoted(value)} is not an amount above zero", "write US dollars, as in 5 or 2.50")
+    return float(match[1])
+
+
+def duration(value: str) -> float:
+    """Seconds. A bare number is refused: people mean minutes as often as seconds."""
+    spelt = value.strip().lower()
+    parts = re.findall(_DURATION_PART, spelt) if re.fullmatch(f"(?:{_DURATION_PART})+", spelt) else []
+    seconds = sum(float(number) * _SECONDS_IN[unit[0]] for number, unit in parts)
+    if not seconds:
+        raise ValueError(f"{quoted(value)} is not a duration", "give it a unit, as in 90s, 45m or 1h30m")
+    return seconds
+
+
+def name(value: str) -> str:
+    """A role's or teammate's name, which becomes part of a branch and a folder."""
+    allowed = re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", value)
+    if not allowed or ".." in value or value.endswith((".", ".lock")):
+        raise ValueError(
+            f"{quoted(value)} cannot be used in a branch name",
+            "use up to 64 letters, digits, '-', '_' and single dots, starting with a letter or digit",
+        )
+    return value
