@@ -1,0 +1,1 @@
+"""Pure rules: facts in, findings out. No git, clock or printing."""

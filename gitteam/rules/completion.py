@@ -1,0 +1,83 @@
+"""The gates that read what a teammate has declared: understanding, plan, code view, uncertainties."""
+
+from collections.abc import Sequence
+
+from gitteam.errors import Finding
+from gitteam.rules.matching import Spelling, matching
+from gitteam.rules.task import Task, Uncertainty
+from gitteam.team.model import Role, Team
+from gitteam.text import command, one_line, quoted
+
+
+def declare_command(name: str) -> str:
+    return (
+        f"gitteam declare --as {name} --intent 'WHAT YOU WILL DO' --confidence low|medium|high --reason 'WHY'"
+        " --step 'FIRST STEP' --step 'NEXT STEP' --file 'PATH:WHY IT CHANGES'"
+    )
+
+
+def cannot_start(team: Team, role: Role, task: Task) -> list[Finding]:
+    """What must be in place before the first write."""
+    if ("understanding" in team.require or role.approve_plan) and not (task.intent and task.reason and task.plan):
+        message = f"{quoted(task.name)} has not declared its intent, confidence and plan"
+        return [Finding("undeclared", message, f"run {declare_command(task.name)}")]
+    if role.approve_plan and all(given.subject != task.plan_digest for given in task.decided("approve-plan")):
+        message = f"the plan of {quoted(task.name)} needs a human's approval (approve_plan at {team.at(role.line)})"
+        return [Finding("unapproved-plan", message, f"stop and wait until a person runs gitteam approve {task.name}")]
+    return []
+
+
+def unfinished(team: Team, role: Role, task: Task, changed: Sequence[str], spelling: Spelling) -> list[Finding]:
+    findings = cannot_start(team, role, task)
+    if "plan" in team.require:
+        findings += _unfinished_steps(task)
+    if "code_view" in team.require:
+        findings += _undescribed(task, changed, spelling)
+    if "uncertainties" in team.require:
+        findings += [_still_open(task, role, doubt) for doubt in open_uncertainties(role, task)]
+    return findings
+
+
+def open_uncertainties(role: Role, task: Task) -> list[Uncertainty]:
+    """Under `resolve_by: judge`, evidence lets `done` pass and the verdict must then cover it."""
+    return [
+        doubt
+        for doubt in task.uncertainties
+        if not task.answer_to(doubt.id) and not (doubt.evidence and role.resolve_by != "human")
+    ]
+
+
+def _unfinished_steps(task: Task) -> list[Finding]:
+    return [
+        Finding(
+            "unfinished-plan",
+            f"step {number} is open: {one_line(step.text, 200)}",
+            f"finish it and run gitteam step {number} --as {task.name}, adding --drop WHY if it is not needed",
+        )
+        for number, step in enumerate(task.plan, 1)
+        if step.state == "open"
+    ]
+
+
+def _undescribed(task: Task, changed: Sequence[str], spelling: Spelling) -> list[Finding]:
+    from gitteam.team.patterns import literal_pattern, parse_pattern
+
+    described = set(matching([parse_pattern(entry.pattern) for entry in task.code_view], changed, spelling))
+    return [
+        Finding(
+            "undescribed-change",
+            f"{quoted(path)} changed, and the code view does not say why",
+            "run " + command("gitteam", "declare", "--as", task.name, "--file", f"{literal_pattern(path)}:WHY"),
+            path=path,
+        )
+        for path in changed
+        if path not in described
+    ]
+
+
+def _still_open(task: Task, role: Role, doubt: Uncertainty) -> Finding:
+    if role.resolve_by == "human":
+        hint = f"wait until a person runs gitteam answer {task.name} {doubt.id} TEXT"
+    else:
+        hint = f"check it, then run gitteam resolve {doubt.id} --as {task.name} --evidence 'WHAT YOU FOUND'"
+    return Finding("open-uncertainty", f"{doubt.id} is open: {one_line(doubt.text, 200)}", hint)

@@ -1,0 +1,166 @@
+"""Who may write a path. Every checkpoint asks `rule_on`, so they cannot disagree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from gitteam.errors import Finding
+from gitteam.rules.matching import Spelling
+from gitteam.rules.policy import Ownership, Policy
+from gitteam.text import command, path_argument, quoted
+
+RECORDS = ".gitteam/tasks"
+
+
+def record_path(task_id: str) -> str:
+    return f"{RECORDS}/{task_id}.yaml"
+
+
+class PathSet:
+    """Folded paths in one string: a single lookup need not pay for building a set of thousands."""
+
+    _SCANS_BEFORE_INDEXING = 16
+
+    def __init__(self, packed: str = "\0") -> None:
+        self.packed = packed
+        self._scans = 0
+        self._members: frozenset[str] | None = None
+
+    @classmethod
+    def of(cls, paths: Iterable[str], spelling: Spelling) -> PathSet:
+        return cls(spelling.fold("\0".join(["", *paths, ""])))
+
+    def __contains__(self, path: str) -> bool:
+        self._scans += 1
+        if self._members is None and self._scans > self._SCANS_BEFORE_INDEXING:
+            self._members = frozenset(self.packed.split("\0"))
+        return f"\0{path}\0" in self.packed if self._members is None else path in self._members
+
+    def covers(self, path: str) -> bool:
+        """Whether it holds the path, or a folder above it, spelt with a closing slash."""
+        if len(self.packed) == 1:
+            return False
+        return path in self or any(path[: end + 1] in self for end, char in enumerate(path) if char == "/")
+
+
+class Holder:
+    """A teammate, and the paths that it holds for its task."""
+
+    def __init__(self, name: str, task_id: str | None, role: str, claims: PathSet, grants: PathSet) -> None:
+        self.name = name
+        self.task_id = task_id
+        self.role = role
+        self.claims = claims
+        self.grants = grants
+
+    def holds(self, folded_path: str) -> bool:
+        return folded_path in self.claims or self.grants.covers(folded_path)
+
+
+class Seat:
+    """One teammate's place in the team: itself, and everyone else who holds paths."""
+
+    def __init__(self, own: Holder, others: Sequence[Holder] = ()) -> None:
+        self.own = own
+        self.others = others
+
+    @classmethod
+    def of_role(cls, role: str) -> Seat:
+        """For a branch that has a role but no task: only the team file speaks."""
+        return cls(Holder(role, None, role, PathSet(), PathSet()))
+
+    def rival_for(self, folded_path: str) -> Holder | None:
+        return next((other for other in self.others if other.holds(folded_path)), None)
+
+
+class Ruling:
+    """The answer for some paths: what refuses them, what only warns, and what writing them claims."""
+
+    def __init__(self) -> None:
+        self.findings: list[Finding] = []
+        self.warnings: list[Finding] = []
+        self.to_claim: list[str] = []
+
+
+def rule_on(policy: Policy, seat: Seat, paths: Iterable[str], ignored: Iterable[str] = ()) -> Ruling:
+    """Rule on a teammate's writes. `ignored` names those that are untracked and ignored by git."""
+    ruling = Ruling()
+    out_of_git = set(ignored)
+    own_record = record_path(seat.own.task_id) if seat.own.task_id else None
+    for path in paths:
+        ownership = policy.ownership(path)
+        if path != own_record and (ownership.protected or path not in out_of_git):
+            _rule_on_path(policy, seat, path, ownership, ruling)
+    return ruling
+
+
+def _rule_on_path(policy: Policy, seat: Seat, path: str, ownership: Ownership, ruling: Ruling) -> None:
+    own, folded = seat.own, policy.spelling.fold(path)
+    if own.role in policy.read_only_lines:
+        ruling.findings.append(_read_only(policy, own, path))
+    elif own.grants.covers(folded) and not folded.startswith(f"{RECORDS}/"):
+        return
+    elif ownership.protected:
+        cause = f"is protected ({policy.source(ownership.protected)})"
+        ruling.findings.append(_needs_grant("protected-path", own, path, cause))
+    elif ownership.shared:
+        return
+    elif contest := contested(policy, path, ownership):
+        ruling.findings.append(contest)
+    elif ownership.owners and (owner := ownership.owners[0]).group != own.role:
+        cause = f"belongs to role {quoted(owner.group)} ({policy.source(owner)})"
+        ruling.findings.append(_needs_grant("foreign-path", own, path, cause))
+    elif (rival := seat.rival_for(folded)) and not policy.claims_only_warn:
+        ruling.findings.append(_claimed(rival, path, folded))
+    elif not ownership.owners and policy.refuse_unowned_line:
+        cause = f"belongs to no role (unowned: refuse at {policy.file}:{policy.refuse_unowned_line})"
+        ruling.findings.append(_needs_grant("unowned-path", own, path, cause))
+    elif rival:
+        ruling.warnings.append(_claimed(rival, path, folded))
+    elif folded not in own.claims:
+        ruling.to_claim.append(path)
+
+
+def contested(policy: Policy, path: str, ownership: Ownership) -> Finding | None:
+    if len(ownership.owners) < 2:
+        return None
+    sides = " and ".join(f"role {quoted(match.group)} ({policy.source(match)})" for match in ownership.owners)
+    hint = f"a person must make one pattern more specific, or grant the file: {_ask(path)}"
+    return Finding("contested-path", f"{quoted(path)} is matched by both {sides}", hint, path=path)
+
+
+def wrong_checkout(name: str, path: str, instead: str | None) -> Finding:
+    """For a path in another checkout, or, with no `instead`, in git's own files."""
+    if instead is None:
+        message, hint = f"{quoted(path)} is one of git's own files", "use git commands in your own worktree"
+    else:
+        message = f"{quoted(path)} is outside the worktree of {quoted(name)}"
+        hint = f"use {quoted(instead)}"
+    return Finding("wrong-checkout", message, hint, path=path)
+
+
+def edited_record(path: str) -> Finding:
+    hint = "change it with gitteam declare, step, doubt or resolve"
+    return Finding("protected-path", f"{quoted(path)} is written by gitteam from the ledger", hint, path=path)
+
+
+def _read_only(policy: Policy, own: Holder, path: str) -> Finding:
+    source = f"{policy.file}:{policy.read_only_lines[own.role]}"
+    message = f"role {quoted(own.role)} is read-only ({source}), so it cannot change {quoted(path)}"
+    return Finding("read-only", message, "say what should change in your answer instead", path=path)
+
+
+def _needs_grant(rule: str, own: Holder, path: str, cause: str) -> Finding:
+    way = f"ask for it: {_ask(path)}" if own.task_id else "move that change to a branch of its owner's"
+    return Finding(rule, f"{quoted(path)} {cause}", f"leave it as it is on the target, or {way}", path=path)
+
+
+def _claimed(rival: Holder, path: str, folded: str) -> Finding:
+    how = "claimed by" if folded in rival.claims else "granted to"
+    message = f"{quoted(path)} is {how} teammate {quoted(rival.name)}"
+    hint = f"work on other files until {quoted(rival.name)} lands, or ask for it: {_ask(path)}"
+    return Finding("claimed-path", message, hint, path=path)
+
+
+def _ask(path: str) -> str:
+    return command("gitteam", "ask", "WHY", "--path", path_argument(path))

@@ -1,0 +1,99 @@
+"""The gates that nobody passes on their own word: completion, the judge and a human's approval.
+
+`holds(commit)` says whether something given for that commit still covers the change at hand.
+"""
+
+from collections.abc import Callable, Sequence
+
+from gitteam.errors import Finding
+from gitteam.rules.task import Completion, Decision, Task, Verdict
+from gitteam.team.model import Role, Team
+from gitteam.text import one_line, quoted
+
+Holds = Callable[[str], bool]
+
+# There is no merged tree to land, or no telling whose it is.
+NEVER_OVERRIDDEN = ("conflict", "identity-mismatch", "removed-task")
+
+
+def standing_completion(task: Task, holds: Holds) -> Completion | None:
+    last = task.completion
+    return last if last and not last.returned and not last.landed and holds(last.commit) else None
+
+
+def standing_verdict(role: Role, task: Task, holds: Holds) -> Verdict | None:
+    by_evidence = {doubt.id for doubt in task.uncertainties if not task.answer_to(doubt.id)}
+    must_cover = by_evidence if role.resolve_by == "judge" else set()
+    fitting = (given for given in reversed(task.verdicts) if given.judge == role.judge)
+    return next((given for given in fitting if must_cover <= set(given.covers) and holds(given.commit)), None)
+
+
+def standing_decision(task: Task, holds: Holds) -> Decision | None:
+    """The latest approval or rejection of this change."""
+    given = (one for one in reversed(task.decisions) if one.counts and one.kind in ("approve", "reject"))
+    return next((decision for decision in given if holds(decision.subject)), None)
+
+
+def standing_overrides(task: Task, holds: Holds) -> list[Decision]:
+    return [one for one in task.decided("override") if one.rule not in NEVER_OVERRIDDEN and holds(one.subject)]
+
+
+def unreviewed(team: Team, role: Role, task: Task, holds: Holds) -> list[Finding]:
+    return [*_not_done(task, holds), *_not_judged(team, role, task, holds), *_unapproved(team, role, task, holds)]
+
+
+def unreviewable(team: Team, role: Role, branch: str) -> list[Finding]:
+    """Verdicts and approvals belong to a task, so a branch without one has neither."""
+    hint = f"give the branch a task: gitteam spawn {role.name} TASK --branch {branch}"
+    needs = [("no-verdict", "a judge's verdict")] if role.judge else []
+    needs += [("unapproved", "a human's approval")] if role.approve else []
+    return [
+        Finding(rule, f"role {quoted(role.name)} needs {what} ({team.at(role.line)})", hint) for rule, what in needs
+    ]
+
+
+def unlanded_dependencies(task: Task, pending: Sequence[Task]) -> list[Finding]:
+    return [
+        Finding(
+            "unlanded-dependency",
+            f"{quoted(task.name)} builds on {quoted(other.name)}, which has not landed",
+            f"land {other.name} first, then run gitteam update --as {task.name}",
+        )
+        for other in pending
+    ]
+
+
+def _not_done(task: Task, holds: Holds) -> list[Finding]:
+    if standing_completion(task, holds):
+        return []
+    if task.completion is None:
+        message = f"{quoted(task.name)} has not passed gitteam done"
+    elif task.completion.returned:
+        message = f"the work went back to {quoted(task.name)}: {one_line(task.completion.returned, 300)}"
+    else:
+        message = f"the work of {quoted(task.name)} has changed since it passed gitteam done"
+    return [Finding("not-done", message, f"run gitteam done --as {task.name}")]
+
+
+def _not_judged(team: Team, role: Role, task: Task, holds: Holds) -> list[Finding]:
+    if role.judge is None:
+        return []
+    verdict = standing_verdict(role, task, holds)
+    if verdict is None:
+        message = f"judge {quoted(role.judge)} has not scored this change ({team.at(role.line)})"
+        return [Finding("no-verdict", message, f"run gitteam judge {task.name}")]
+    if verdict.score < role.judge_pass:
+        message = f"judge {quoted(role.judge)} scored this change {verdict.score:g}; it needs {role.judge_pass:g}"
+        return [Finding("low-score", message, f"mend the findings that gitteam show {task.name} lists")]
+    return []
+
+
+def _unapproved(team: Team, role: Role, task: Task, holds: Holds) -> list[Finding]:
+    decision = standing_decision(task, holds)
+    if decision and decision.kind == "reject":
+        message = f"{one_line(decision.by)} rejected this change: {one_line(decision.text, 300)}"
+        return [Finding("unapproved", message, f"change it, then run gitteam done --as {task.name}")]
+    if role.approve and decision is None:
+        message = f"this change needs a human's approval (approve at {team.at(role.line)})"
+        return [Finding("unapproved", message, f"wait until a person runs gitteam approve {task.name}")]
+    return []
