@@ -1,0 +1,65 @@
+"""Commits and their trailers, in and out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from gitteam.git.repo import Repo
+from gitteam.text import indented, one_line, shown
+
+PREFIX = "Gitteam-"
+_FIELDS = ("%H", "%P", "%an", "%ae", "%ct", "%s", "%(trailers:only,unfold)")
+
+
+@dataclass(frozen=True)
+class Commit:
+    """`trailers` holds gitteam's own, without their prefix."""
+
+    oid: str
+    parents: list[str]
+    author: str
+    email: str
+    time: int
+    subject: str
+    trailers: list[tuple[str, str]]
+
+    def values(self, key: str) -> list[str]:
+        return [value for name, value in self.trailers if name == key]
+
+    def value(self, key: str) -> str:
+        return next(iter(self.values(key)), "")
+
+
+def commits(repo: Repo, *revisions: str) -> list[Commit]:
+    """Newest first. `revisions` may hold options of rev-list."""
+    plain = ("--no-show-signature", "--no-notes", "--encoding=UTF-8")
+    fields = repo.git("log", "-z", *plain, f"--format={'%x00'.join(_FIELDS)}", *revisions, "--").fields
+    rows = zip(*[iter(fields)] * len(_FIELDS), strict=True)
+    return [
+        Commit(oid, parents.split(), author, email, int(time or 0), subject, _own_trailers(trailers))
+        for oid, parents, author, email, time, subject, trailers in rows
+    ]
+
+
+def body_of(repo: Repo, commit: str) -> str:
+    """The text that `compose` was given as the body."""
+    raw = repo.git("cat-file", "commit", commit).text.partition("\n\n")[2]
+    return "\n".join(line[4:] for line in raw.splitlines() if line.startswith("    "))
+
+
+def compose(subject: str, trailers: Iterable[tuple[str, str]], body: str = "") -> str:
+    """A commit message in which no given text can pose as a trailer: the body is indented."""
+    paragraphs = [one_line(subject), indented(body), "\n".join(trailer(key, value) for key, value in trailers)]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def trailer(key: str, value: str) -> str:
+    return f"{PREFIX}{key}: {shown(value)}"
+
+
+def _own_trailers(block: str) -> list[tuple[str, str]]:
+    pairs = (line.partition(":") for line in block.split("\n"))
+    return [
+        (key.strip()[len(PREFIX) :].title(), value.strip())
+        for key, _, value in pairs
+        if key.lower().startswith(PREFIX.lower())
+    ]

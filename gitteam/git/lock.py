@@ -1,0 +1,63 @@
+"""Locks that the kernel releases when their holder dies, so that none is ever stale."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from gitteam.errors import CouldNotCheck, Finding
+from gitteam.git.repo import Repo
+from gitteam.narration import say
+
+_PATIENCE_SECONDS = 300
+_QUIET_SECONDS = 3
+
+
+def team_lock(repo: Repo) -> AbstractContextManager[None]:
+    """Serialises ledger writes, making worktrees and moving the target. Not reentrant.
+
+    No gate, agent or hook may run under it. It is taken on the git dir itself, which no clean-up deletes.
+    """
+    return waiting_lock(repo.common_dir, "another gitteam command", _PATIENCE_SECONDS)
+
+
+@contextmanager
+def waiting_lock(path: str, holder: str, patience: float | None = None) -> Iterator[None]:
+    started, pause, announced = time.monotonic(), 0.002, False
+    while True:
+        with lock_if_free(path) as acquired:
+            if acquired:
+                yield
+                return
+        waited = time.monotonic() - started
+        if patience is not None and waited > patience:
+            message = f"{holder} has held the lock for {patience:g} seconds"
+            hint = "wait for it or end it, then run the command again"
+            raise CouldNotCheck("take the lock", Finding("locked", message, hint, unchecked=True))
+        if waited > _QUIET_SECONDS and not announced:
+            say(f"waiting for {holder}")
+            announced = True
+        time.sleep(pause)
+        pause = min(pause * 1.5, 0.05)
+
+
+@contextmanager
+def lock_if_free(path: str) -> Iterator[bool]:
+    """`path` is a folder, or a file that is made if need be."""
+    if os.path.isdir(path):
+        fd = os.open(path, os.O_RDONLY)
+    else:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        try:
+            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            acquired = True
+        except BlockingIOError:
+            acquired = False
+        yield acquired
+    finally:
+        os.close(fd)

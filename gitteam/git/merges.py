@@ -1,0 +1,38 @@
+"""What merging a branch would change, worked out without a worktree."""
+
+from dataclasses import dataclass
+
+from gitteam.git.repo import Repo
+from gitteam.git.runner import GitFailed
+
+
+@dataclass(frozen=True)
+class Change:
+    """The result of merging `head` into `target`, and where it differs from `target`."""
+
+    target: str
+    head: str
+    tree: str
+    paths: list[str]
+    conflicts: list[str]
+
+
+def trial_merge(repo: Repo, target: str, head: str) -> Change:
+    tree, conflicts = merged_tree(repo, target, head)
+    return Change(target, head, tree, changed_paths(repo, target, tree), conflicts)
+
+
+def merged_tree(repo: Repo, ours: str, theirs: str) -> tuple[str, list[str]]:
+    """The merged tree, and the paths that conflict in it."""
+    result = repo.git("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs, ok=(0, 1))
+    if not result.fields:
+        raise GitFailed(("merge-tree",), "gave no result", result.err)
+    tree, *conflicts = result.fields
+    # Some conflicts, such as a folder renamed two ways, leave no unmerged file to name.
+    return tree, list(dict.fromkeys(filter(None, conflicts))) or (["."] if result.code else [])
+
+
+def changed_paths(repo: Repo, old: str, new: str) -> list[str]:
+    """Renames count as a deletion and an addition, since both are writes."""
+    options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
+    return repo.git("diff-tree", *options, old, new, "--").fields

@@ -1,0 +1,157 @@
+"""One repository: its directories, configuration and refs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+
+from gitteam.errors import BadInput, Finding
+from gitteam.git.layout import Checkout, find_checkout, linked_checkouts, teammate_checkouts
+from gitteam.git.runner import NO_HOOKS, Git
+from gitteam.rules.matching import Spelling
+from gitteam.text import quoted
+
+OLDEST_GIT = (2, 38)
+TARGET_KEY = "gitteam.target"
+
+
+class Repo:
+    """`here` is the checkout that the caller stands in; everything else is common to all of them."""
+
+    def __init__(self, here: Checkout, env: Mapping[str, str] | None = None) -> None:
+        self.here = here
+        self.common_dir = here.common_dir
+        self.local_dir = f"{here.common_dir}/gitteam"
+        self._env = env
+
+    @classmethod
+    def open(cls, directory: str = ".") -> Repo:
+        here = find_checkout(directory)
+        if here is None:
+            message = f"{quoted(os.path.abspath(directory))} is not in a git repository"
+            hint = "change into one, or try gitteam demo"
+            raise BadInput("find the repository", Finding("no-repository", message, hint))
+        repo = cls(here)
+        require_recent_git(repo.git)
+        return repo
+
+    @cached_property
+    def git(self) -> Git:
+        """Runs outside every teammate's worktree, so that no branch's attributes or config sway it."""
+        in_main_checkout = os.path.basename(self.common_dir) == ".git"
+        return Git(os.path.dirname(self.common_dir) if in_main_checkout else self.common_dir, self._env)
+
+    @cached_property
+    def config(self) -> dict[str, str]:
+        """The last value of each key, as read when first needed."""
+        entries = (entry.partition("\n") for entry in self.git("config", "--list", "-z").fields)
+        return {key: value if has_value else "true" for key, has_value, value in entries}
+
+    def config_flag(self, key: str) -> bool:
+        return self.config.get(key, "").lower() in ("true", "yes", "on", "1")
+
+    def set_config(self, key: str, value: str) -> None:
+        self.git("config", "--local", key, value)
+        self.__dict__.pop("config", None)
+
+    @cached_property
+    def spelling(self) -> Spelling:
+        return Spelling(self.config_flag("core.ignorecase"), self.config_flag("core.precomposeunicode"))
+
+    @cached_property
+    def main_checkout(self) -> Checkout | None:
+        """None in a bare repository."""
+        if self.config_flag("core.bare"):
+            return None
+        if not self.here.is_linked and self.here.root != self.common_dir:
+            return self.here
+        if "core.worktree" in self.config:
+            root = os.path.realpath(os.path.join(self.common_dir, self.config["core.worktree"]))
+            return Checkout(root, self.common_dir)
+        return Checkout(self.git.directory, self.common_dir) if self.git.directory != self.common_dir else None
+
+    def checkouts(self) -> list[Checkout]:
+        return [*filter(None, [self.main_checkout]), *linked_checkouts(self.common_dir)]
+
+    def worktree_of(self, task_id: str) -> Checkout | None:
+        checkout = teammate_checkouts(self.common_dir).get(task_id)
+        return checkout if checkout and os.path.exists(f"{checkout.root}/.git") else None
+
+    @property
+    def target(self) -> str:
+        """The branch that work lands on."""
+        if TARGET_KEY not in self.config:
+            finding = Finding("not-set-up", "gitteam is not set up in this clone", "run gitteam init")
+            raise BadInput("find the target branch", finding)
+        return self.config[TARGET_KEY]
+
+    def target_tip(self) -> str:
+        if tip := self.branch_tip(self.target):
+            return tip
+        message = f"the target branch {quoted(self.target)} does not exist"
+        raise BadInput("find the target branch", Finding("no-target", message, "run gitteam init --target BRANCH"))
+
+    def branch_tip(self, branch: str) -> str | None:
+        return self.commit(f"refs/heads/{branch}")
+
+    def commit(self, revision: str) -> str | None:
+        """The commit that a revision names. HEAD means the caller's own checkout."""
+        git = Git(self.here.root, self._env) if revision.startswith(("HEAD", "@", "FETCH_HEAD")) else self.git
+        found = git("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}", ok=(0, 1))
+        return found.text if found.code == 0 else None
+
+    def require_commit(self, revision: str) -> str:
+        if commit := self.commit(revision):
+            return commit
+        finding = Finding("unknown-revision", f"{quoted(revision)} names no commit", "check its spelling, or fetch it")
+        raise BadInput("find the revision", finding)
+
+    def refs(self, *prefixes: str) -> dict[str, str]:
+        lines = self.git("for-each-ref", "--format=%(refname) %(objectname)", *prefixes).text.splitlines()
+        return {name: oid for name, _, oid in (line.partition(" ") for line in lines)}
+
+    def upstream(self, branch: str) -> str | None:
+        """The full name of the ref that a branch tracks."""
+        return self.git("for-each-ref", "--format=%(upstream)", f"refs/heads/{branch}").text or None
+
+    def default_branch_of(self, remote: str) -> str | None:
+        pointer = self.git("symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD", ok=None).text
+        return pointer.removeprefix(f"refs/remotes/{remote}/") or None
+
+    def track(self, branch: str, remote_ref: str) -> None:
+        """Make a local branch for a remote one. Call it under the team lock: it writes the config."""
+        self.git(*NO_HOOKS, "branch", "--quiet", "--track", "--end-of-options", branch, remote_ref)
+
+    def is_branch_name(self, branch: str) -> bool:
+        valid = self.git("check-ref-format", f"refs/heads/{branch}", ok=(0, 1)).code == 0
+        return valid and not branch.startswith("-") and branch != "HEAD"
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.git("merge-base", "--is-ancestor", older, newer, ok=(0, 1)).code == 0
+
+    def ahead_behind(self, ours: str, theirs: str) -> tuple[int, int]:
+        ahead, behind = self.git("rev-list", "--left-right", "--count", f"{ours}...{theirs}", "--").text.split()
+        return int(ahead), int(behind)
+
+    def swap_ref(self, ref: str, new: str | None, old: str | None, reason: str) -> bool:
+        """Move a ref only if it is still at `old`; None stands for absent. Runs no hooks."""
+        change = ("-d", ref, old or "") if new is None else (ref, new, old or "")
+        patient = ("-c", "core.filesRefLockTimeout=5000", "-c", "reftable.lockTimeout=5000")
+        arguments = (*NO_HOOKS, *patient, "update-ref", "-m", f"gitteam: {reason}", *change)
+        if self.git(*arguments, ok=None).code == 0:
+            return True
+        if self.refs(ref).get(ref) != old:
+            return False
+        # Nobody moved it, so git has a complaint of its own: let that surface.
+        self.git(*arguments)
+        return True
+
+
+def require_recent_git(git: Git) -> None:
+    reported = git("version").text
+    numbers = reported.removeprefix("git version ").split(".")[:2]
+    if tuple(int(number) for number in numbers if number.isdigit()) < OLDEST_GIT:
+        needed = ".".join(map(str, OLDEST_GIT))
+        finding = Finding("git-too-old", f"{reported} is too old", f"install git {needed} or newer")
+        raise BadInput("use this git", finding)

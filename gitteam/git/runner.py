@@ -1,0 +1,156 @@
+"""Start git and collect its output.
+
+`subprocess` alone costs more than an interpreter start to import, which the tool-call guard cannot afford.
+"""
+
+from __future__ import annotations
+
+import os
+import select
+import time
+from collections.abc import Mapping
+
+from gitteam.errors import CouldNotCheck, Finding
+
+# Git exports these to hooks. Inherited, they would point a command at the wrong repository or index.
+_REPOSITORY_VARIABLES = frozenset(
+    {
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+        "GIT_COMMON_DIR",
+        "GIT_CONFIG",
+        "GIT_CONFIG_PARAMETERS",
+        "GIT_DIR",
+        "GIT_GRAFT_FILE",
+        "GIT_IMPLICIT_WORK_TREE",
+        "GIT_INDEX_FILE",
+        "GIT_NAMESPACE",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_PREFIX",
+        "GIT_QUARANTINE_PATH",
+        "GIT_REFLOG_ACTION",
+        "GIT_SHALLOW_FILE",
+        "GIT_WORK_TREE",
+    }
+)
+_INHERITED_FROM_ONE_COMMAND = ("GITHEAD_", "GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS")
+NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
+_SIGPIPE, _SIGTERM = 13, 15
+
+
+def outside_git_environment() -> dict[str, str]:
+    """This process's environment, without what ties it to one repository."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in _REPOSITORY_VARIABLES and not name.startswith(_INHERITED_FROM_ONE_COMMAND)
+    }
+
+
+class GitFailed(CouldNotCheck):
+    def __init__(self, args: tuple[str, ...], problem: str, stderr: str = "") -> None:
+        verb = next((arg for arg in args if not arg.startswith("-") and "=" not in arg), "")
+        hint = "mend what git reports, then run the command again"
+        finding = Finding("git-failed", f"git {verb} {problem}", hint, output=stderr.strip(), unchecked=True)
+        super().__init__("go on", finding)
+        self.stderr = stderr
+
+
+class Output:
+    def __init__(self, code: int, out: bytes, err: bytes) -> None:
+        self.code = code
+        self.out = out
+        self.err = os.fsdecode(err)
+
+    @property
+    def text(self) -> str:
+        return os.fsdecode(self.out).removesuffix("\n")
+
+    @property
+    def fields(self) -> list[str]:
+        """The parts of `-z` output."""
+        return os.fsdecode(self.out).split("\0")[:-1]
+
+
+class Git:
+    """Runs git in one directory."""
+
+    def __init__(self, directory: str, env: Mapping[str, str] | None = None) -> None:
+        self.directory = directory
+        # Optional locks would disturb a commit; replace refs would let a branch pose as another.
+        quiet = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
+        self.env = outside_git_environment() | quiet | dict(env or {})
+
+    def __call__(
+        self,
+        *args: str,
+        stdin: bytes = b"",
+        ok: tuple[int, ...] | None = (0,),
+        env: Mapping[str, str | None] | None = None,
+        timeout: float | None = None,
+    ) -> Output:
+        """Raises `GitFailed` for an exit code not in `ok`; None takes any. None in `env` unsets."""
+        changed = self.env if env is None else {k: v for k, v in {**self.env, **env}.items() if v is not None}
+        try:
+            output = _run(["git", "-C", self.directory, *args], stdin, changed, timeout)
+        except TimeoutError:
+            raise GitFailed(args, f"gave no answer within {timeout:g} seconds") from None
+        except OSError as error:
+            raise GitFailed(args, f"could not be started: {error.strerror}; is git on PATH?") from None
+        if output.code < 0 or (ok is not None and output.code not in ok):
+            raise GitFailed(args, f"failed with exit code {output.code}", output.err)
+        return output
+
+
+def nul_joined(items: list[str]) -> bytes:
+    return os.fsencode("".join(f"{item}\0" for item in items))
+
+
+def _run(argv: list[str], stdin: bytes, env: Mapping[str, str], timeout: float | None) -> Output:
+    (child_in, feed), (out, child_out), (err, child_err) = os.pipe(), os.pipe(), os.pipe()
+    ours, theirs = {feed, out, err}, (child_in, child_out, child_err)
+    pid = None
+    try:
+        try:
+            wiring = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate(theirs)]
+            pid = os.posix_spawnp(argv[0], argv, env, file_actions=wiring, setsigdef=[_SIGPIPE])
+        finally:
+            for fd in theirs:
+                os.close(fd)
+        received = _exchange(ours, feed, stdin, None if timeout is None else time.monotonic() + timeout)
+        code, pid = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), None
+        return Output(code, b"".join(received[out]), b"".join(received[err]))
+    finally:
+        for fd in ours:
+            os.close(fd)
+        if pid is not None:
+            # Unlike SIGKILL, this lets git remove its lock files.
+            os.kill(pid, _SIGTERM)
+
+
+def _exchange(open_fds: set[int], feed: int, stdin: bytes, deadline: float | None) -> dict[int, list[bytes]]:
+    """Write and read at once, so that no full pipe stalls either side. Closes each end that is done."""
+    received: dict[int, list[bytes]] = {fd: [] for fd in open_fds}
+    unsent = memoryview(stdin)
+    os.set_blocking(feed, False)
+    poller = select.poll()
+    for fd in open_fds:
+        poller.register(fd, select.POLLOUT if fd == feed else select.POLLIN)
+    while open_fds:
+        ready = poller.poll(None if deadline is None else max(0, deadline - time.monotonic()) * 1000)
+        if not ready:
+            raise TimeoutError
+        for fd, _ in ready:
+            if fd == feed:
+                try:
+                    unsent = unsent[os.write(fd, unsent) :]
+                except BrokenPipeError:
+                    unsent = unsent[:0]
+                finished = not unsent
+            else:
+                received[fd].append(os.read(fd, 1 << 16))
+                finished = not received[fd][-1]
+            if finished:
+                poller.unregister(fd)
+                open_fds.remove(fd)
+                os.close(fd)
+    return received

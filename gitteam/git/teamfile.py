@@ -1,0 +1,73 @@
+"""The team file as a commit or a working copy holds it."""
+
+import os
+import pickle
+from dataclasses import dataclass
+
+from gitteam.errors import BadInput, Finding
+from gitteam.git import objects
+from gitteam.git.cache import Cache
+from gitteam.git.repo import Repo
+from gitteam.rules.policy import Policy
+from gitteam.team.model import Team
+from gitteam.text import command
+
+TEAM_FILES = (".gitteam/team.yaml", ".claude/team.json")
+_ACTION = "use the team file"
+
+
+@dataclass(frozen=True)
+class Rules:
+    team: Team
+    policy: Policy
+
+
+def rules_at(repo: Repo, commit: str) -> Rules:
+    """Raises `BadInput` if the commit's team file is missing or broken."""
+    blobs = objects.find_blobs(repo, commit, *TEAM_FILES)
+    if not blobs:
+        raise BadInput(_ACTION, _not_committed(repo))
+    file = _only_one(list(blobs))
+    spelling = repo.spelling
+    key = f"rules-{blobs[file]}-{os.path.basename(file)}-{spelling.ignore_case:d}{spelling.normalize:d}"
+    cache = Cache(repo.local_dir)
+    if cached := cache.get(key):
+        return Rules(pickle.loads(cached[0]), Policy(cached[1]))
+    rules = _compile(repo, objects.read_blobs(repo, [blobs[file]])[0], file)
+    cache.put(key, (pickle.dumps(rules.team), rules.policy.data))
+    return rules
+
+
+def working_copy_file(root: str) -> str | None:
+    present = [file for file in TEAM_FILES if os.path.isfile(f"{root}/{file}")]
+    return _only_one(present) if present else None
+
+
+def working_copy_rules(repo: Repo) -> Rules:
+    file = working_copy_file(repo.here.root)
+    if file is None:
+        raise BadInput(_ACTION, Finding("no-team-file", f"there is no {TEAM_FILES[0]} here", "run gitteam init"))
+    with open(f"{repo.here.root}/{file}", "rb") as stream:
+        return _compile(repo, stream.read(), file)
+
+
+def _compile(repo: Repo, data: bytes, file: str) -> Rules:
+    from gitteam.team.parse import parse_team
+
+    team = parse_team(data, file)
+    return Rules(team, Policy.compile(team, repo.spelling))
+
+
+def _only_one(present: list[str]) -> str:
+    if len(present) > 1:
+        message = f"both {' and '.join(TEAM_FILES)} exist"
+        raise BadInput(_ACTION, Finding("bad-team-file", message, "keep one of them", path=TEAM_FILES[1]))
+    return present[0]
+
+
+def _not_committed(repo: Repo) -> Finding:
+    if file := working_copy_file(repo.here.root):
+        steps = f"{command('git', 'add', '-f', file)} && {command('git', 'commit', '-m', 'Add the team', file)}"
+        message = f"{file} is not committed on the target branch, and only that copy counts"
+        return Finding("no-team-file", message, f"on the target branch, run {steps}", path=file)
+    return Finding("no-team-file", f"the target branch has no {TEAM_FILES[0]}", "run gitteam init, and commit it")

@@ -1,0 +1,99 @@
+"""Look at one checkout's HEAD, index and files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from gitteam.git.layout import Checkout, read_line
+from gitteam.git.runner import NO_HOOKS, Git, nul_joined
+
+_OPERATIONS = {"rebase-merge": "rebase", "rebase-apply": "rebase", "MERGE_HEAD": "merge", "BISECT_LOG": "bisect"}
+# Under reftable these two are refs, not files.
+_PICKS = {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
+
+
+class Status:
+    """`changed` are tracked files that differ from HEAD, staged or not."""
+
+    def __init__(self, changed: list[str], untracked: list[str]) -> None:
+        self.changed = changed
+        self.untracked = untracked
+
+
+class Worktree:
+    def __init__(self, checkout: Checkout, index_file: str | None = None) -> None:
+        self.checkout = checkout
+        self.root = checkout.root
+        self.git = Git(checkout.root, {"GIT_INDEX_FILE": index_file} if index_file else None)
+
+    def commit(self, revision: str = "HEAD") -> str | None:
+        return self.git("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}", ok=(0, 1)).text or None
+
+    def branch(self) -> str | None:
+        """None on a detached HEAD."""
+        return self.git("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).text.removeprefix("refs/heads/") or None
+
+    def operation(self) -> str | None:
+        """The git command that is under way here, such as "rebase"."""
+        git_dir = self.checkout.git_dir
+        for name, operation in (_OPERATIONS | _PICKS).items():
+            if os.path.exists(f"{git_dir}/{name}"):
+                return operation
+        if os.path.isdir(f"{git_dir}/reftable"):
+            return next((operation for name, operation in _PICKS.items() if self.commit(name)), None)
+        return None
+
+    def branch_being_rewritten(self) -> str | None:
+        """The branch that a rebase or bisect here will go back to."""
+        names = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
+        found = (read_line(f"{self.checkout.git_dir}/{name}") for name in names)
+        return next((name.removeprefix("refs/heads/") for name in found if name), None)
+
+    def merge_heads(self) -> list[str]:
+        return (read_line(f"{self.checkout.git_dir}/MERGE_HEAD") or "").split()
+
+    def versions_of_target(self, target: str) -> list[str]:
+        """The target's tip, and its commit that this branch will have once a merge under way is done."""
+        base = self.git("merge-base", target, "HEAD", *self.merge_heads(), ok=(0, 1)).text
+        return list(dict.fromkeys(filter(None, [target, base])))
+
+    def status(self) -> Status:
+        options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=untracked")
+        rows = self.git("status", *options).fields
+        return Status([row[3:] for row in rows if row[0] != "?"], [row[3:] for row in rows if row[0] == "?"])
+
+    def staged(self, against: str) -> list[str]:
+        options = ("--cached", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
+        return self.git("diff-index", *options, "--ita-invisible-in-index", against, "--").fields
+
+    def differing(self, against: str) -> list[str]:
+        """Tracked files whose content on disk differs from a commit's."""
+        options = ("-z", "--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules=untracked")
+        return self.git("-c", "diff.autoRefreshIndex=true", "diff", *options, against, "--").fields
+
+    def unmerged(self) -> list[str]:
+        return list(dict.fromkeys(row.partition("\t")[2] for row in self.git("ls-files", "-z", "-u").fields))
+
+    def tracked(self, folder: str = "") -> list[str]:
+        return self.git("--literal-pathspecs", "ls-files", "-z", "--", folder or ".").fields
+
+    def ignored(self, paths: Sequence[str]) -> list[str]:
+        """Those of `paths` that are untracked and ignored."""
+        if not paths:
+            return []
+        # "./" keeps a leading colon from being read as pathspec magic.
+        asked = nul_joined([f"./{path}" for path in paths])
+        answer = self.git("check-ignore", "-z", "--stdin", stdin=asked, ok=(0, 1, 128))
+        # It dies at a path in a submodule or behind a symlink, which leaves the rest unasked.
+        if answer.code == 128 and len(paths) > 1:
+            return [found for path in paths for found in self.ignored([path])]
+        return [path.removeprefix("./") for path in answer.fields]
+
+    def stage_blob(self, path: str, blob: str) -> None:
+        self.git(*NO_HOOKS, "update-index", "--add", "--replace", "--cacheinfo", f"100644,{blob},{path}")
+
+    def run_hook(self, name: str, *arguments: str) -> str | None:
+        """Run a hook that was held back under the lock. Returns its output if it fails."""
+        result = self.git("hook", "run", "--ignore-missing", name, "--", *arguments, ok=None)
+        return result.err if result.code else None

@@ -1,0 +1,48 @@
+"""Make linked worktrees, and take back ones that gitteam has just made."""
+
+import os
+
+from gitteam.git.layout import Checkout, find_checkout, linked_checkouts
+from gitteam.git.repo import Repo
+from gitteam.git.runner import NO_HOOKS, GitFailed
+from gitteam.git.worktree import Worktree
+
+
+def registered_at(repo: Repo, path: str) -> Checkout | None:
+    return next((checkout for checkout in linked_checkouts(repo.common_dir) if checkout.root == path), None)
+
+
+def add_empty(repo: Repo, path: str, *, branch: str | None = None, detached_at: str | None = None) -> Checkout:
+    """Call it under the team lock. It checks nothing out, since that runs filters and hooks."""
+    where = [path, branch] if branch else ["--detach", path, detached_at or "HEAD"]
+    repo.git(*NO_HOOKS, "worktree", "add", "--quiet", "--no-checkout", *where)
+    checkout = find_checkout(path)
+    if checkout is None or checkout.root != path or checkout.common_dir != repo.common_dir:
+        raise GitFailed(("worktree",), f"made no worktree at {path}")
+    return checkout
+
+
+def is_filled(checkout: Checkout) -> bool:
+    return os.path.exists(f"{checkout.git_dir}/index")
+
+
+def fill(worktree: Worktree) -> None:
+    """The first checkout of a worktree from `add_empty`."""
+    worktree.git(*NO_HOOKS, "read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD")
+
+
+def restart_branch(worktree: Worktree, branch: str, commit: str) -> None:
+    """Point a clean worktree's branch at `commit`. Git refuses if a file would be overwritten."""
+    worktree.git(*NO_HOOKS, "checkout", "--quiet", "--no-overwrite-ignore", "-B", branch, commit)
+
+
+def hold_exactly(worktree: Worktree, commit: str, keep: tuple[str, ...] = ()) -> None:
+    """Make a scratch worktree hold `commit` and nothing else, apart from folders named in `keep`."""
+    everything = ("-c", "core.sparseCheckout=false")
+    worktree.git(*NO_HOOKS, *everything, "checkout", "--quiet", "--force", "--detach", commit)
+    worktree.git("clean", "-ffdxq", *(f"--exclude={name}/" for name in keep))
+
+
+def discard(repo: Repo, path: str) -> None:
+    """Delete a worktree, whatever it holds. Call it under the team lock."""
+    repo.git(*NO_HOOKS, "worktree", "remove", "--force", "--force", path)
