@@ -1,0 +1,53 @@
+"""Landed is derived: a task has landed once the target holds the record that its `done` wrote."""
+
+from collections.abc import Iterator
+
+from gitteam.git import objects
+from gitteam.git.merges import changed_paths, trial_merge
+from gitteam.git.repo import Repo
+from gitteam.git.worktree import Worktree
+from gitteam.ledger.state import Event, State
+from gitteam.rules.ownership import PathSet
+from gitteam.rules.task import Completion, Task
+
+
+def settle(repo: Repo, state: State, target: str) -> Iterator[Event]:
+    """Mark each task that the target now holds and free its paths, yielding the event after each."""
+    waiting = {task.record_path: task for task in state.tasks.values() if _unlanded(task)}
+    blobs = objects.find_blobs(repo, target, *waiting)
+    if not blobs:
+        return
+    from gitteam.ledger import record
+
+    for path, data in zip(blobs, objects.read_blobs(repo, list(blobs.values())), strict=True):
+        task, done = waiting[path], record.parse(data).get("done")
+        if arrived := [completion for completion in _unlanded(task) if completion.commit == done]:
+            for completion in arrived:
+                completion.landed = target
+            _free_paths(repo, task, target)
+            yield Event("landed", task, f"landed on {target[:12]}")
+
+
+def changed_since_landing(repo: Repo, task: Task, target: str) -> list[str]:
+    """What the teammate has changed, committed or not, that its landing did not bring to the target."""
+    landed = next(completion for completion in reversed(task.completions) if completion.landed)
+    paths: set[str] = set()
+    if (head := repo.branch_tip(task.branch)) and repo.commit(landed.commit):
+        paths = set(changed_paths(repo, landed.commit, head)) - {task.record_path}
+        # Merging the target into the branch changes files too, but adds nothing.
+        paths = paths and paths & set(trial_merge(repo, target, head).paths)
+    if checkout := repo.worktree_of(task.id):
+        status = Worktree(checkout).status()
+        paths.update(status.changed, status.untracked)
+    return sorted(paths - {task.record_path})
+
+
+def _unlanded(task: Task) -> list[Completion]:
+    return [completion for completion in task.completions if not completion.landed]
+
+
+def _free_paths(repo: Repo, task: Task, target: str) -> None:
+    changed = [repo.spelling.fold(path) for path in changed_since_landing(repo, task, target)]
+    still_changed = set(changed)
+    task.claims = [path for path in task.claims if repo.spelling.fold(path) in still_changed]
+    task.grants = [path for path in task.grants if any(map(PathSet.of([path], repo.spelling).covers, changed))]

@@ -1,0 +1,80 @@
+"""What only this machine knows about a task: when it was last seen, its process, its refusals."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Sequence
+
+from gitteam.errors import Finding
+from gitteam.git.layout import read_line, write_file
+from gitteam.git.repo import Repo
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class TaskFiles:
+    """Small files under `gitteam/tasks/ID/` in the common git dir."""
+
+    def __init__(self, repo: Repo, task_id: str) -> None:
+        self.folder = f"{repo.local_dir}/tasks/{task_id}"
+
+    def path(self, name: str) -> str:
+        return f"{self.folder}/{name}"
+
+    def read(self, name: str) -> str | None:
+        return read_line(self.path(name))
+
+    def write(self, name: str, text: str) -> None:
+        write_file(self.path(name), os.fsencode(text))
+
+    def delete(self, name: str) -> None:
+        if os.path.exists(self.path(name)):
+            os.remove(self.path(name))
+
+    def check_in(self) -> None:
+        try:
+            os.utime(self.path("seen"))
+        except FileNotFoundError:
+            self.write("seen", "")
+
+    def last_seen(self) -> float | None:
+        return os.path.getmtime(self.path("seen")) if os.path.exists(self.path("seen")) else None
+
+    def note_process(self, pid: int) -> None:
+        """Name the process that works on the task. Its start time tells it from a later one with its id."""
+        self.write("process", f"{pid} {_started(pid)}")
+
+    def had_process(self) -> bool:
+        return self.read("process") is not None
+
+    def live_process(self) -> int | None:
+        pid, _, started = (self.read("process") or "").partition(" ")
+        if not pid.isdigit() or started == "None" or (now := _started(int(pid))) is None:
+            return None
+        # The start time is worked out from the boot time, which shifts a little as the clock is set.
+        return int(pid) if abs(now - float(started)) < 5 else None
+
+    def log_refusal(self, checkpoint: str, findings: Sequence[Finding]) -> None:
+        """Refusals change no state, so they stay out of the ledger; `log` shows both."""
+        os.makedirs(self.folder, exist_ok=True)
+        rows = ({"time": time.time(), "checkpoint": checkpoint, **finding.as_json()} for finding in findings)
+        with open(self.path("refusals.jsonl"), "ab", buffering=0) as log:
+            log.write("".join(json.dumps(row | {"output": ""}) + "\n" for row in rows).encode())
+
+    def refusals(self) -> list[dict[str, Any]]:
+        lines = (self.read("refusals.jsonl") or "").splitlines()
+        return [json.loads(line) for line in lines if line.endswith("}")]
+
+
+def _started(pid: int) -> float | None:
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        return None if process.status() == psutil.STATUS_ZOMBIE else process.create_time()
+    except psutil.Error:
+        return None

@@ -1,0 +1,66 @@
+"""The record: the ledger's view of one task, as a file that a reviewer reads in the diff."""
+
+import yaml
+
+from gitteam.errors import Finding
+from gitteam.rules.task import Task, Uncertainty
+from gitteam.team import document
+from gitteam.text import printable, quoted, shown
+
+VERSION = 1
+_MOST_BYTES = 16 * 1024 * 1024
+_HEADER = "# Written by gitteam from its ledger. Change it with gitteam declare, step, doubt and resolve.\n"
+
+
+def view(task: Task) -> dict[str, object]:
+    """`done` names the commit that passed: once the target holds that line, the task has landed."""
+    return {
+        "version": VERSION,
+        "id": task.id,
+        "teammate": task.name,
+        "role": task.role,
+        "task": printable(task.text),
+        "intent": printable(task.intent),
+        "confidence": task.confidence,
+        "reason": printable(task.reason),
+        "plan": [
+            {"step": printable(step.text), "state": step.state} | ({"why": printable(step.why)} if step.why else {})
+            for step in task.plan
+        ],
+        "code_view": [{"files": shown(entry.pattern), "why": printable(entry.why)} for entry in task.code_view],
+        "claims": [shown(path) for path in sorted(task.claims)],
+        "grants": [shown(path) for path in sorted(task.held_grants())],
+        "uncertainties": [_uncertainty(task, doubt) for doubt in task.uncertainties],
+    } | ({"done": task.completion.commit} if task.completion else {})
+
+
+def render(task: Task) -> bytes:
+    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    return (_HEADER + yaml.dump(view(task), Dumper=dumper, sort_keys=False, allow_unicode=True, width=100)).encode()
+
+
+def parse(data: bytes | None) -> dict[str, object]:
+    """Every scalar comes back as text. What is no record comes back empty."""
+    try:
+        parsed = document.load(data or b"", most_bytes=_MOST_BYTES).plain()
+    except document.Invalid:
+        return {}
+    return parsed if isinstance(parsed, dict) else {}
+
+
+def stale(task: Task, data: bytes | None) -> list[Finding]:
+    """Compared as parsed YAML, so that a formatter or a line ending changes nothing."""
+    if data == (expected := render(task)) or (parsed := parse(data)) == parse(expected):
+        return []
+    path = task.record_path
+    if (version := str(parsed.get("version"))).isdecimal() and len(version) < 10 and int(version) > VERSION:
+        message = f"{quoted(path)} has version {version}, and this gitteam reads up to {VERSION}"
+        return [Finding("newer-format", message, "upgrade gitteam", path=path, unchecked=True)]
+    message = f"{quoted(path)} {'is missing' if data is None else 'differs from the ledger'}"
+    return [Finding("stale-record", message, f"run gitteam done --as {task.name}, which rewrites it", path=path)]
+
+
+def _uncertainty(task: Task, doubt: Uncertainty) -> dict[str, str]:
+    answer = task.answer_to(doubt.id)
+    fields = {"id": doubt.id, "doubt": doubt.text, "evidence": doubt.evidence, "answer": answer.text if answer else ""}
+    return {key: printable(value) for key, value in fields.items() if value}

@@ -1,0 +1,107 @@
+"""The target's rules and the ledger's state at one moment: everything that a decision rests on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from gitteam.errors import BadInput, Finding, Refusal
+from gitteam.git.cache import Cache
+from gitteam.git.repo import Repo
+from gitteam.git.teamfile import Rules, rules_at
+from gitteam.ledger import landed, store
+from gitteam.ledger.state import Event, State
+from gitteam.rules.ownership import Holder, PathSet, Seat
+from gitteam.rules.policy import Policy
+from gitteam.rules.task import Task
+from gitteam.team.model import Role, Team
+from gitteam.text import quoted
+
+
+class Snapshot:
+    """The team file is read when first needed, so that what does without it works while it is broken."""
+
+    def __init__(self, repo: Repo, target: str, state: State) -> None:
+        self.repo = repo
+        self.target = target
+        self.state = state
+        # Whether the target shows a landing that the ledger has no event for yet.
+        self.unsettled = False
+        self._discount_unsigned_decisions()
+
+    @classmethod
+    def take(cls, repo: Repo) -> Snapshot:
+        # The ledger first: a landing that it tells of is then on the target too.
+        ledger = store.tip(repo)
+        return cls.at(repo, repo.target_tip(), ledger)
+
+    @classmethod
+    def at(cls, repo: Repo, target: str, ledger: str | None) -> Snapshot:
+        snapshot = cls(repo, target, store.read(repo, ledger))
+        snapshot.unsettled = bool(list(snapshot.settle()))
+        return snapshot
+
+    def settle(self) -> Iterator[Event]:
+        return landed.settle(self.repo, self.state, self.target)
+
+    @cached_property
+    def _rules(self) -> Rules:
+        return rules_at(self.repo, self.target)
+
+    @property
+    def team(self) -> Team:
+        return self._rules.team
+
+    @property
+    def policy(self) -> Policy:
+        return self._rules.policy
+
+    def task(self, task_id: str) -> Task:
+        if task_id not in self.state.tasks:
+            raise Refusal("go on", removed_task(task_id))
+        return self.state.tasks[task_id]
+
+    def role(self, name: str) -> Role:
+        if role := self.team.role(name):
+            return role
+        from gitteam.team.reader import suggestion
+
+        hint = suggestion(name, [role.name for role in self.team.roles], "roles")
+        message = f"{self.team.file} on the target has no role {quoted(name)}"
+        raise BadInput("find the role", Finding("unknown-role", message, hint))
+
+    def holder(self, task: Task) -> Holder:
+        claims, grants = (PathSet.of(paths, self.repo.spelling) for paths in (task.claims, task.held_grants()))
+        return Holder(task.name, task.id, task.role, claims, grants)
+
+    def seat(self, task: Task) -> Seat:
+        return Seat(self.holder(task), [self.holder(other) for other in self.state.live() if other.id != task.id])
+
+    def any_task(self, task_id: str) -> Task | None:
+        """A task by id, even a removed one."""
+        return self.state.tasks.get(task_id) or store.read_closed(self.repo, self.state, task_id)
+
+    def pending_before(self, task: Task) -> list[Task]:
+        """The tasks that this one must land after. One that was removed holds nobody up."""
+        earlier = (self.state.tasks.get(task_id) for task_id in task.after)
+        return [other for other in earlier if other and not other.has_landed]
+
+    def _discount_unsigned_decisions(self) -> None:
+        decisions = [(task, decision) for task in self.state.tasks.values() for decision in task.decisions]
+        try:
+            approvers = self.team.approvers if decisions else ()
+        except BadInput:
+            for _, decision in decisions:
+                decision.counts = False
+            return
+        if approvers:
+            from gitteam.ledger.signatures import is_signed_by_approver
+
+            cache = Cache(self.repo.local_dir)
+            for task, decision in decisions:
+                decision.counts = is_signed_by_approver(task.id, decision, approvers, cache)
+
+
+def removed_task(task_id: str) -> Finding:
+    hint = "a person can give this work a new task: gitteam spawn ROLE TASK --from COMMIT"
+    return Finding("removed-task", f"task {quoted(task_id)} is not in the ledger, or was removed", hint)

@@ -1,0 +1,93 @@
+"""What the guards need from a snapshot, cached so that a tool call costs one small git command."""
+
+from __future__ import annotations
+
+import os
+
+from gitteam.errors import Finding, Refusal
+from gitteam.git.cache import Cache
+from gitteam.git.repo import Repo
+from gitteam.rules.ownership import Holder, PathSet, Seat
+from gitteam.rules.policy import Policy
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from gitteam.ledger.snapshot import Snapshot
+
+_LEDGER_REF = "refs/heads/gitteam/ledger"
+
+
+class Standing:
+    def __init__(self, data: dict[str, Any]) -> None:
+        self.policy = Policy(data["policy"])
+        self.target_branch: str = data["target_branch"]
+        self.target: str = data["target"]
+        self.ledger: str | None = data["ledger"]
+        self.unsettled: bool = data["unsettled"]
+        self.lead_must_delegate: bool = data["lead_must_delegate"]
+        self.most_subagents: int | None = data["most_subagents"]
+        self.holders = [
+            Holder(name, task_id, role, PathSet(claims), PathSet(grants))
+            for name, task_id, role, claims, grants in data["holders"]
+        ]
+        self._blockers: dict[str, list[tuple[str, str, str]]] = data["blockers"]
+
+    @classmethod
+    def current(cls, repo: Repo) -> Standing:
+        cache = Cache(repo.local_dir)
+        config = os.stat(f"{repo.common_dir}/config")
+        config_stamp = (config.st_ino, config.st_mtime_ns, config.st_size)
+        data = cache.get("standing")
+        if not (data and data["config"] == config_stamp and _refs_unmoved(repo, data)):
+            from gitteam.ledger.snapshot import Snapshot
+
+            data = _distil(Snapshot.take(repo)) | {"config": config_stamp}
+            cache.put("standing", data)
+        return cls(data)
+
+    def seat(self, task_id: str) -> Seat:
+        own = next((holder for holder in self.holders if holder.task_id == task_id), None)
+        if own is None:
+            from gitteam.ledger.snapshot import removed_task
+
+            raise Refusal("go on", removed_task(task_id))
+        return Seat(own, [holder for holder in self.holders if holder is not own])
+
+    def cannot_start(self, task_id: str) -> list[Finding]:
+        return [Finding(*blocker) for blocker in self._blockers.get(task_id, ())]
+
+
+def _refs_unmoved(repo: Repo, data: dict[str, Any]) -> bool:
+    target_ref = f"refs/heads/{data['target_branch']}"
+    refs = repo.refs(target_ref, _LEDGER_REF)
+    return (refs.get(target_ref), refs.get(_LEDGER_REF)) == (data["target"], data["ledger"])
+
+
+def _distil(snapshot: Snapshot) -> dict[str, Any]:
+    from gitteam.errors import BadInput
+    from gitteam.rules.completion import cannot_start
+
+    team, tasks = snapshot.team, list(snapshot.state.tasks.values())
+    blockers = {}
+    for task in tasks:
+        try:
+            findings = cannot_start(team, snapshot.role(task.role), task)
+        except BadInput as unknown_role:
+            findings = unknown_role.findings
+        blockers[task.id] = [(finding.rule, finding.message, finding.hint) for finding in findings]
+    return {
+        "policy": snapshot.policy.data,
+        "target_branch": snapshot.repo.target,
+        "target": snapshot.target,
+        "ledger": snapshot.state.oid,
+        "unsettled": snapshot.unsettled,
+        "lead_must_delegate": team.lead.delegate_only and bool(snapshot.state.live()),
+        "most_subagents": team.limits.subagents,
+        "holders": [
+            (holder.name, holder.task_id, holder.role, holder.claims.packed, holder.grants.packed)
+            for holder in map(snapshot.holder, tasks)
+        ],
+        "blockers": blockers,
+    }
