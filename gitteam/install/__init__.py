@@ -1,0 +1,1 @@
+"""Hooks and settings, in and out."""

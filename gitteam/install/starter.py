@@ -1,0 +1,93 @@
+"""A first team file that fits the repository."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from gitteam.team import values
+from gitteam.team.patterns import literal_pattern
+
+_MOST_FOLDER_ROLES = 6
+_DOCS = ("docs", "doc", "documentation")
+# Whoever changes code also changes these, so each file goes to the first teammate that writes it.
+_COMMON_GROUND = {"test", "tests", "testing", "spec", "specs", "__tests__", "e2e", "examples", "scripts", "vendor"}
+_MANIFESTS = re.compile(
+    r"pyproject\.toml|setup\.(py|cfg)|requirements[\w.-]*\.txt|Pipfile|package(-lock)?\.json|pnpm-lock\.yaml"
+    r"|Cargo\.toml|go\.(mod|sum)|Gemfile|composer\.json|pom\.xml|build\.gradle(\.kts)?|.*\.lock"
+    r"|(?i:changelog|changes|history|news)(\.\w+)?"
+)
+
+
+def starter_team_file(target: str, files: Sequence[str], read: Callable[[str], bytes]) -> str:
+    shared = [literal_pattern(file) for file in files if "/" not in file and _MANIFESTS.fullmatch(file)]
+    test, setup = _test_and_setup(set(files), read)
+    lines = [
+        "# The team. Only the copy on the target branch counts, so commit each change there.",
+        "version: 1",
+        f"target: {json.dumps(target)}",
+        "",
+        "# Paths are gitignore patterns. A file that no role owns goes to the first teammate that writes it.",
+        "roles:",
+        *_roles(files),
+        "  - name: reviewer",
+        "    read_only: true",
+        "",
+        "# Anyone may edit these, and git merges the edits.",
+        f"shared: {json.dumps(shared)}",
+        "",
+        "# Each command must pass on the merged tree before a branch lands.",
+        *(
+            ["gates:", f"  - {{name: tests, run: {json.dumps(test)}, timeout: 10m}}"]
+            if test
+            else ["# gates:", '#   - {name: tests, run: "YOUR TEST COMMAND", timeout: 10m}']
+        ),
+    ]
+    if setup:
+        lines += ["", "# Runs in each new worktree, and before the gates.", f"worktree: {{setup: {json.dumps(setup)}}}"]
+    return "\n".join(lines) + "\n"
+
+
+def _roles(files: Sequence[str]) -> list[str]:
+    sizes = Counter(file.partition("/")[0] for file in files if "/" in file)
+    folders = [name for name, _ in sizes.most_common() if _is_role_name(name) and name.lower() not in _COMMON_GROUND]
+    code = list({name.lower(): name for name in folders if name.lower() not in _DOCS}.values())[:_MOST_FOLDER_ROLES]
+    owned = {name: [name] for name in code} if len(code) > 1 else {"coder": code}
+    if docs := [name for name in folders if name.lower() in _DOCS]:
+        owned["docs"] = docs
+    lines = []
+    for position, (role, names) in enumerate(owned.items()):
+        lines.append(f"  - name: {role if role.isalpha() and role.lower() != 'null' else json.dumps(role)}")
+        lines += [f"    owns_files: [{', '.join(f'/{name}/' for name in names)}]"] if names else []
+        if position == 0:
+            lines += [
+                "    # judge: reviewer    # another agent must score the work 7 out of 10 or better",
+                "    # approve: true      # a person must approve it",
+                "    # budget: 5          # US dollars for each task",
+            ]
+    return lines
+
+
+def _is_role_name(folder: str) -> bool:
+    try:
+        return values.name(folder).lower() != "reviewer" and not folder.endswith(".egg-info")
+    except ValueError:
+        return False
+
+
+def _test_and_setup(files: set[str], read: Callable[[str], bytes]) -> tuple[str | None, str | None]:
+    if "package.json" in files and re.search(rb'"test"\s*:\s*"(?!echo)', read("package.json")):
+        if "pnpm-lock.yaml" in files:
+            return "pnpm test", "pnpm install --frozen-lockfile"
+        if "yarn.lock" in files:
+            return "yarn test", "yarn install --frozen-lockfile"
+        return "npm test", "npm ci" if "package-lock.json" in files else "npm install --no-package-lock"
+    if "Cargo.toml" in files:
+        return "cargo test", None
+    if "go.mod" in files:
+        return "go test ./...", None
+    if any(re.fullmatch(r"(.*/)?(test_[^/]*|[^/]*_test)\.py", file) for file in files):
+        return "uv run pytest -q" if "uv.lock" in files else "python3 -m pytest -q", None
+    if "Makefile" in files and re.search(rb"^test\s*:", read("Makefile"), re.MULTILINE):
+        return "make test", None
+    return None, None
