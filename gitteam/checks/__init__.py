@@ -1,0 +1,1 @@
+"""The one gate pipeline behind `done`, `land`, the merge guard and `check`."""

@@ -1,0 +1,129 @@
+"""The gates from task to landing. `done`, `land`, the merge guard and `check` all come through here."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cache
+
+from gitteam.errors import Finding
+from gitteam.git import objects
+from gitteam.git.merges import Change, changed_paths, merged_tree, trial_merge
+from gitteam.git.repo import Repo
+from gitteam.ledger import record
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.rules import completion, review
+from gitteam.rules.ownership import Seat, rule_on
+from gitteam.rules.task import Task
+from gitteam.text import quoted
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gitteam.checks.commands import GateResult
+
+
+class Stage(Enum):
+    DONE = "done"
+    LAND = "land"
+
+
+@dataclass
+class Report:
+    """`holds(commit)` tells whether what was given for that commit covers this change."""
+
+    change: Change
+    role: str
+    task: Task | None
+    holds: review.Holds
+    findings: list[Finding] = field(default_factory=list)
+    warnings: list[Finding] = field(default_factory=list)
+    overridden: list[Finding] = field(default_factory=list)
+    gates: list[GateResult] = field(default_factory=list)
+
+    @property
+    def work_paths(self) -> list[str]:
+        return [path for path in self.change.paths if not self.task or path != self.task.record_path]
+
+    def add(self, findings: list[Finding]) -> None:
+        """Note findings, setting aside those that a human has overridden for this very change."""
+        overrides = review.standing_overrides(self.task, self.holds) if self.task and findings else []
+        waived = {override.rule for override in overrides}
+        self.overridden += [finding for finding in findings if finding.rule in waived]
+        self.findings += [finding for finding in findings if finding.rule not in waived]
+
+
+def evaluate(snapshot: Snapshot, task: Task, head: str, stage: Stage = Stage.LAND) -> Report:
+    """Every gate but the commands, for merging `head` into the snapshot's target."""
+    repo, team, role = snapshot.repo, snapshot.team, snapshot.role(task.role)
+    change = trial_merge(repo, snapshot.target, head)
+    report = Report(change, task.role, task, _holds_for(repo, change, task))
+    if pending := _lands_first(snapshot, task, change):
+        # Until then the change holds another task's work too, and every other finding would be about that.
+        report.add(review.unlanded_dependencies(task, pending))
+        if report.findings:
+            return report
+    _rule_on_paths(snapshot, snapshot.seat(task), report)
+    report.add(completion.unfinished(team, role, task, report.work_paths, repo.spelling))
+    report.add(_conflicts(change, f"run gitteam update --as {task.name}, settle the conflict and commit"))
+    if task.record_path not in change.conflicts:
+        report.add(record.stale(task, objects.read_file(repo, change.tree, task.record_path)))
+    if stage is Stage.LAND:
+        report.add(review.unreviewed(team, role, task, report.holds))
+    return report
+
+
+def evaluate_role(snapshot: Snapshot, role_name: str, head: str, branch: str) -> Report:
+    """For a branch that has a role but no task."""
+    role = snapshot.role(role_name)
+    change = trial_merge(snapshot.repo, snapshot.target, head)
+    report = Report(change, role.name, None, lambda _: False)
+    _rule_on_paths(snapshot, Seat.of_role(role.name), report)
+    report.add(_conflicts(change, "merge the target into the branch, and settle the conflict"))
+    report.add(review.unreviewable(snapshot.team, role, branch))
+    return report
+
+
+def run_commands(snapshot: Snapshot, report: Report, commit: str | None = None) -> None:
+    """The slow gates, once the cheap ones pass. `commit` holds the merged tree; one is made if need be."""
+    from gitteam.checks import commands
+
+    repo, change = snapshot.repo, report.change
+    gates = commands.applicable(repo, snapshot.team, report.role, report.work_paths)
+    if gates and not report.findings:
+        commit = commit or objects.write_commit(repo, change.tree, [change.target, change.head], "Trial merge\n")
+        report.gates = commands.run_gates(repo, snapshot.team, gates, commit)
+        report.add([result.finding for result in report.gates if result.finding])
+
+
+def _rule_on_paths(snapshot: Snapshot, seat: Seat, report: Report) -> None:
+    ruling = rule_on(snapshot.policy, seat, report.change.paths)
+    report.add(ruling.findings)
+    report.warnings += ruling.warnings
+
+
+def _conflicts(change: Change, hint: str) -> list[Finding]:
+    return [
+        Finding("conflict", f"{quoted(path)} conflicts with the target", hint, path=path) for path in change.conflicts
+    ]
+
+
+def _lands_first(snapshot: Snapshot, task: Task, change: Change) -> list[Task]:
+    """Tasks named by `--after`, and those that this branch is stacked on: it brings their records."""
+    brought = set(change.paths)
+    stacked = [other for other in snapshot.state.live() if other is not task and other.record_path in brought]
+    beneath = [other for other in stacked if other.id != task.id and not other.has_landed]
+    return list({other.id: other for other in [*snapshot.pending_before(task), *beneath]}.values())
+
+
+def _holds_for(repo: Repo, change: Change, task: Task) -> review.Holds:
+    @cache
+    def holds(reviewed: str) -> bool:
+        """Merging the reviewed commit and merging the head give the same tree, record aside."""
+        if reviewed == change.head:
+            return True
+        if repo.commit(reviewed) != reviewed:
+            return False
+        tree, conflicts = merged_tree(repo, change.target, reviewed)
+        return {*conflicts, *changed_paths(repo, tree, change.tree)} <= {task.record_path}
+
+    return holds
