@@ -1,0 +1,1 @@
+"""Spawn, declare, land and the like: one operation a file."""

@@ -1,0 +1,100 @@
+"""Stop a task at a human, and let the human know."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from gitteam.errors import Finding, GitteamError, Refusal
+from gitteam.git.repo import Repo
+from gitteam.git.runner import outside_git_environment
+from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.ledger.state import Event
+from gitteam.ledger.transaction import transact
+from gitteam.narration import say
+from gitteam.rules.ownership import rule_on
+from gitteam.rules.task import Hold, Question, Task
+from gitteam.text import command, listed, one_line
+from gitteam.work.inputs import checked_text
+
+REFUSALS_BEFORE_ASKING = 3
+_GRANTABLE = ("foreign-path", "protected-path", "unowned-path", "contested-path", "claimed-path")
+_NOTIFY_TIMEOUT_SECONDS = 10
+
+
+def notify(snapshot: Snapshot, line: str) -> None:
+    """Run the team file's `notify` with the line as one more argument. Never under the team lock."""
+    from gitteam.checks.shell import run_shell
+
+    try:
+        notifier = snapshot.team.notify
+    except GitteamError:
+        return
+    if notifier:
+        script = f'{notifier.rstrip()} "$GITTEAM_MESSAGE"'
+        env = outside_git_environment() | {"GITTEAM_MESSAGE": one_line(line, 500)}
+        ran = run_shell(script, snapshot.repo.git.directory, env, timeout=_NOTIFY_TIMEOUT_SECONDS, label="notify")
+        if ran.code != 0:
+            say(f"warning: notify failed: {one_line(ran.output, 200)}")
+
+
+def hold(repo: Repo, task_id: str, rule: str, message: str) -> None:
+    """Make a task `needs-human`. A later pass of `done` or a human's `extend` lifts it."""
+    wanted = Hold(rule, message)
+    is_new: list[bool] = []
+
+    def edit(snapshot: Snapshot) -> Event | None:
+        task = snapshot.task(task_id)
+        is_new[:] = [task.hold != wanted]
+        task.hold = wanted
+        return Event("hold", task, f"needs a human: {one_line(message, 200)}") if is_new[0] else None
+
+    snapshot = transact(repo, edit)
+    if is_new[0]:
+        notify(snapshot, f"{snapshot.task(task_id).name} needs a human: {message}")
+
+
+def open_questions(snapshot: Snapshot, task: Task) -> list[Question]:
+    unanswered = [question for question in task.questions if not task.answer_to(question.id)]
+    return [question for question in unanswered if not question.paths or still_refused(snapshot, task, question.paths)]
+
+
+def still_refused(snapshot: Snapshot, task: Task, paths: Sequence[str]) -> list[Finding]:
+    return rule_on(snapshot.policy, snapshot.seat(task), paths).findings
+
+
+def ask(repo: Repo, task_id: str, text: str, paths: Sequence[str] = ()) -> Question:
+    """Park a question. Asking the same again adds nothing."""
+    text = checked_text(text, "the question")
+    outcome: list[tuple[Question, bool]] = []
+
+    def edit(snapshot: Snapshot) -> Event | None:
+        task = snapshot.task(task_id)
+        if paths and not still_refused(snapshot, task, paths):
+            message = f"nothing stops {task.name} from writing {listed(list(paths))}"
+            raise Refusal("ask", Finding("nothing-to-grant", message, "go ahead, or ask without --path"))
+        for earlier in open_questions(snapshot, task):
+            if earlier.paths == list(paths) and (paths or earlier.text == text):
+                outcome[:] = [(earlier, False)]
+                return None
+        question = Question(f"Q{len(task.questions) + 1}", text, list(paths))
+        task.questions.append(question)
+        outcome[:] = [(question, True)]
+        return Event("ask", task, f"asks {question.id} {one_line(text, 100)}")
+
+    snapshot = transact(repo, edit)
+    question, is_new = outcome[0]
+    if is_new:
+        notify(snapshot, f"{snapshot.task(task_id).name} asks: {text} ({command('gitteam', 'inbox')})")
+    return question
+
+
+def note_refusal(repo: Repo, task_id: str, checkpoint: str, findings: Sequence[Finding]) -> None:
+    """Log a refusal. A teammate that keeps hitting one path is stuck, so that goes to the inbox, once."""
+    files = TaskFiles(repo, task_id)
+    files.log_refusal(checkpoint, findings)
+    if grantable := [finding for finding in findings if finding.rule in _GRANTABLE and finding.path]:
+        times = Counter((refusal["rule"], refusal["path"]) for refusal in files.refusals())
+        stuck = [finding for finding in grantable if times[finding.rule, finding.path] == REFUSALS_BEFORE_ASKING]
+        paths = [finding.path for finding in stuck if finding.path]
+        if paths and still_refused(snapshot := Snapshot.take(repo), snapshot.task(task_id), paths):
+            ask(repo, task_id, f"refused {REFUSALS_BEFORE_ASKING} times: {stuck[0].message}", paths)

@@ -1,0 +1,101 @@
+"""Run the completion gates on a teammate's branch, and record a pass."""
+
+import copy
+
+from gitteam.checks.pipeline import Report, Stage, evaluate, run_commands
+from gitteam.errors import Finding, GitteamError, Refusal, failure, require_none
+from gitteam.git.merges import trial_merge
+from gitteam.git.repo import Repo
+from gitteam.ledger import record
+from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.ledger.state import Event, now
+from gitteam.ledger.transaction import transact
+from gitteam.narration import say
+from gitteam.rules.review import standing_completion
+from gitteam.rules.task import Completion, Task
+from gitteam.text import quoted
+from gitteam.work import desk, record_commit
+from gitteam.work.attention import notify
+from gitteam.work.claim import claim
+
+# Finishing the work answers these holds. Others, such as a spent budget, wait for a human.
+HOLDS_LIFTED_BY_DONE = ("stuck", "could-not-check")
+
+
+def done(repo: Repo, task_id: str) -> Report:
+    """Raises with every finding, unless the branch passes."""
+    try:
+        return _complete(repo, task_id)
+    except GitteamError as error:
+        TaskFiles(repo, task_id).log_refusal("done", error.findings)
+        raise
+
+
+def _complete(repo: Repo, task_id: str) -> Report:
+    snapshot = Snapshot.take(repo)
+    task = snapshot.task(task_id)
+    action = f"complete {quoted(task.name)}"
+    worktree = desk.worktree_of(repo, task)
+    require_none(action, desk.off_branch(worktree, task))
+    head = desk.head_of(repo, task)
+    uncommitted = [_uncommitted(path) for path in desk.uncommitted_paths(worktree, task)]
+    changed = [path for path in trial_merge(repo, snapshot.target, head).paths if path != task.record_path]
+    if task.has_landed and not (changed or uncommitted):
+        raise Refusal(action, Finding("already-landed", "its work has landed, and nothing has changed since"))
+    claim(repo, task_id, changed, even_if_some_refused=True)
+
+    snapshot = Snapshot.take(repo)
+    before = snapshot.task(task_id)
+    task = _as_completed(snapshot, before, head)
+    # Testing the tree with its final record lets `land` reuse the result.
+    candidate = record_commit.draft(repo, task, head, f"Complete the task of {task.name}")
+    report = evaluate(snapshot, task, candidate, Stage.DONE)
+    report.findings[:0] = uncommitted
+    run_commands(snapshot, report)
+    if report.findings:
+        raise failure(action, report.findings)
+
+    snapshot = transact(repo, lambda fresh: _note_pass(fresh, action, before, task, report))
+    if not record_commit.publish(repo, worktree, task, head, candidate):
+        raise Refusal(action, _moved(task))
+    for warning in report.warnings:
+        say(f"warning: {warning.message}")
+    role = snapshot.role(task.role)
+    if role.approve and not role.judge and task.completions != before.completions:
+        notify(snapshot, f"{task.name} waits for approval (gitteam approve {task.name})")
+    return report
+
+
+def _as_completed(snapshot: Snapshot, task: Task, head: str) -> Task:
+    """The task as it will be after a pass. A completion that still holds stays, so `done` can be repeated."""
+    completed = copy.deepcopy(task)
+    if not (task.completion and standing_completion(task, evaluate(snapshot, task, head, Stage.DONE).holds)):
+        completed.completions.append(Completion(head, now()))
+    return completed
+
+
+def _note_pass(snapshot: Snapshot, action: str, before: Task, completed: Task, report: Report) -> Event | None:
+    task = snapshot.task(before.id)
+    # A doubt raised while the commands ran must not be passed over.
+    if record.view(task) != record.view(before):
+        raise Refusal(action, _moved(task))
+    is_new = completed.completions != before.completions
+    lifted = task.hold is not None and task.hold.rule in HOLDS_LIFTED_BY_DONE
+    if lifted:
+        task.hold = None
+    if is_new:
+        passed = [result.name for result in report.gates if not result.finding]
+        task.completions.append(Completion(completed.completions[-1].commit, now(), passed))
+    reviewed = task.completions[-1].commit
+    return Event("done", task, f"passed the gates on {reviewed[:12]}", keeps=reviewed) if is_new or lifted else None
+
+
+def _uncommitted(path: str) -> Finding:
+    hint = "commit it, or remove it if it is no part of the work"
+    return Finding("uncommitted-work", f"{quoted(path)} has changes that no commit holds", hint, path=path)
+
+
+def _moved(task: Task) -> Finding:
+    message = f"the task or branch of {quoted(task.name)} changed while the gates ran"
+    return Finding("not-done", message, f"run gitteam done --as {task.name} again")

@@ -1,0 +1,88 @@
+"""Set a clone up: the target branch, a starter team file if there is none, and the hooks."""
+
+from dataclasses import dataclass
+
+from gitteam.errors import BadInput, Finding
+from gitteam.git import objects
+from gitteam.git.layout import write_file
+from gitteam.git.lock import team_lock
+from gitteam.git.repo import TARGET_KEY, Repo
+from gitteam.git.teamfile import TEAM_FILES, rules_at, working_copy_file, working_copy_rules
+from gitteam.git.worktree import Worktree
+from gitteam.install import claude_settings, git_hooks
+from gitteam.install.starter import starter_team_file
+from gitteam.narration import say
+from gitteam.text import quoted
+
+
+@dataclass(frozen=True)
+class Initialized:
+    target: str
+    team_file: str
+    created: bool
+    committed: bool
+    merge_guard: bool
+
+
+def init(repo: Repo, target: str | None) -> Initialized:
+    """Safe to repeat. Everything that can be refused is checked before the first write."""
+    if repo.here.marker():
+        raise BadInput("set up", Finding("bad-usage", "this is a teammate's worktree", "run it in the main checkout"))
+    settings_home = repo.main_checkout or (repo.here if repo.here.is_linked else None)
+    if settings_home:
+        claude_settings.read_settings(settings_home)
+    target = target or repo.config.get(TARGET_KEY) or _likely_target(repo)
+    tip = _local_or_remote_tip(repo, target)
+    committed = next(iter(objects.find_blobs(repo, tip, *TEAM_FILES)), None)
+    existing = committed or working_copy_file(repo.here.root)
+    if existing is None and repo.here.root == repo.common_dir:
+        hint = f"add one with git worktree add FOLDER {target}, and run it there"
+        raise BadInput("write a team file", Finding("bad-usage", "a bare repository has no working tree", hint))
+
+    if existing is None:
+        starter = starter_team_file(
+            target, objects.list_files(repo, tip), lambda path: objects.read_file(repo, tip, path) or b""
+        )
+        write_file(f"{repo.here.root}/{TEAM_FILES[0]}", starter.encode())
+    with team_lock(repo):
+        if repo.branch_tip(target) is None:
+            repo.track(target, f"refs/remotes/origin/{target}")
+        repo.set_config(TARGET_KEY, target)
+        claude_settings.install_launchers(repo)
+        if settings_home:
+            claude_settings.install_hooks(repo, settings_home)
+        obstacle = git_hooks.install_merge_guard(repo)
+        git_hooks.install_teammate_hooks(repo)
+    if obstacle:
+        say(f"warning: a plain git merge is not guarded here, as {obstacle}; use gitteam land")
+    return Initialized(target, existing or TEAM_FILES[0], existing is None, committed is not None, obstacle is None)
+
+
+def _likely_target(repo: Repo) -> str:
+    """What the team file names, else the remote's default branch, else the usual names, else this branch."""
+    head = repo.commit("HEAD")
+    if head is None and not repo.refs("refs/heads", "refs/remotes"):
+        hint = "make a first commit, then run gitteam init again"
+        raise BadInput("set up", Finding("no-commits", "this repository has no commits yet", hint))
+    if working_copy_file(repo.here.root):
+        named = working_copy_rules(repo).team.target
+    else:
+        named = rules_at(repo, head).team.target if head and objects.find_blobs(repo, head, *TEAM_FILES) else None
+    current = Worktree(repo.here).branch()
+    usual = [name for name in ("main", "master", "trunk") if repo.branch_tip(name)]
+    likely = named or repo.default_branch_of("origin") or (current if current in usual else next(iter(usual), current))
+    if likely is None:
+        raise BadInput("set up", Finding("no-target", "HEAD is on no branch", "name the target with --target BRANCH"))
+    return likely
+
+
+def _local_or_remote_tip(repo: Repo, target: str) -> str:
+    tip = (
+        (repo.branch_tip(target) or repo.commit(f"refs/remotes/origin/{target}"))
+        if repo.is_branch_name(target)
+        else None
+    )
+    if tip is None:
+        hint = "name a branch that has a commit with --target BRANCH"
+        raise BadInput("set up", Finding("no-target", f"there is no branch {quoted(target)}", hint))
+    return tip

@@ -1,0 +1,42 @@
+"""Checks on the text and paths that commands are given."""
+
+import os
+from collections.abc import Sequence
+
+from gitteam.errors import BadInput, Finding
+from gitteam.git.layout import enclosing, relative_to
+from gitteam.git.repo import Repo
+from gitteam.text import quoted
+
+MOST_TASK_CHARACTERS = 100_000
+MOST_NOTE_CHARACTERS = 10_000
+
+
+def checked_text(text: str, what: str, limit: int = MOST_NOTE_CHARACTERS, *, may_be_empty: bool = False) -> str:
+    text = text.replace("\r\n", "\n").strip()
+    if not text and not may_be_empty:
+        raise BadInput(f"take {what}", Finding("bad-usage", f"{what} is empty", "say it in a few words"))
+    if len(text) > limit:
+        message = f"{what} has {len(text):,} characters, and the limit is {limit:,}"
+        raise BadInput(f"take {what}", Finding("too-large", message, "shorten it, and point to a file for the rest"))
+    return text
+
+
+def repository_paths(repo: Repo, given: Sequence[str]) -> list[str]:
+    """Paths from the top of the repository, as git would read them from here. A folder ends in a slash."""
+    return list(dict.fromkeys(_repository_path(repo, path) for path in given))
+
+
+def _repository_path(repo: Repo, given: str) -> str:
+    folder, name = os.path.split(os.path.abspath(given))
+    absolute = os.path.join(os.path.realpath(folder), name)
+    ours = (checkout for checkout in enclosing(os.path.realpath(folder)) if checkout.common_dir == repo.common_dir)
+    path = next((relative_to(absolute, checkout.root) for checkout in ours), None)
+    # The team file spells "from the top" with a leading slash, so people do here too.
+    if path is None and given.startswith("/") and not os.path.exists("/" + given.split("/")[1]):
+        return _repository_path(repo, repo.here.root + given)
+    if not path:
+        message = f"{quoted(given)} is not a file or folder inside the repository"
+        raise BadInput("use the path", Finding("bad-usage", message, "give a path such as src/app.py", path=given))
+    is_folder = given.endswith("/") or (os.path.isdir(absolute) and not os.path.islink(absolute))
+    return f"{path}/" if is_folder and not os.path.exists(f"{absolute}/.git") else path

@@ -1,0 +1,115 @@
+"""Where a task stands, and what should happen next."""
+
+from dataclasses import dataclass, field
+
+from gitteam.checks.pipeline import Report, evaluate
+from gitteam.errors import GitteamError
+from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.rules.completion import cannot_start, open_uncertainties
+from gitteam.rules.review import standing_completion, standing_decision
+from gitteam.rules.task import Task
+from gitteam.text import command, listed, one_line, path_argument
+from gitteam.work.attention import open_questions, still_refused
+
+STATES = ("assigned", "working", "waiting", "needs-human", "stopped", "done", "ready", "landed")
+
+
+@dataclass(frozen=True)
+class Need:
+    """Something that only a person can settle. `kind` is a hold's rule, or one of question, grant,
+    uncertainty, plan and approval; `subject` is the id of a question or an uncertainty."""
+
+    kind: str
+    message: str
+    command: str
+    subject: str = ""
+    paths: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Progress:
+    state: str
+    detail: str
+    next_command: str
+    waits_for: list[str] = field(default_factory=list)
+    needs: list[Need] = field(default_factory=list)
+
+
+def progress(snapshot: Snapshot, task: Task) -> Progress:
+    """Runs no gate commands, so `ready` means that only they stand between the task and the target."""
+    name = task.name
+    if not task.live:
+        return Progress("landed", "", f"gitteam remove {name}")
+    try:
+        report = _report_if_completed(snapshot, task)
+        needs = _needs(snapshot, task, report)
+        waits_for = _awaited_teammates(snapshot, task)
+    except GitteamError as error:
+        need = Need("could-not-check", error.findings[0].message, f"gitteam show {name}")
+        return Progress("needs-human", need.message, need.command, needs=[need])
+    if report and not report.findings:
+        return Progress("ready", "", f"gitteam land {name}", needs=needs)
+    # A claim frees itself when its holder lands, so asking for one needs no human unless one cares to act.
+    if pressing := [need for need in needs if not _frees_itself(snapshot, task, need)]:
+        return Progress("needs-human", pressing[0].message, pressing[0].command, waits_for, needs)
+    if waits_for:
+        return Progress("waiting", f"for {listed(waits_for)}", f"gitteam show {waits_for[0]}", waits_for, needs)
+    if report and {finding.rule for finding in report.findings} - {"unapproved"} == {"no-verdict"}:
+        return Progress("done", "not judged yet", f"gitteam judge {name}")
+    return _at_work(snapshot, task, report.findings[0].message if report else "")
+
+
+def _at_work(snapshot: Snapshot, task: Task, obstacle: str) -> Progress:
+    files, name = TaskFiles(snapshot.repo, task.id), task.name
+    running = files.live_process() is not None
+    if files.had_process() and not running:
+        return Progress("stopped", obstacle or "its agent ended before the work was done", f"gitteam run {name}")
+    if running and files.last_seen() is None:
+        return Progress("assigned", "its agent runs but has not checked in", f"gitteam show {name}")
+    if files.last_seen() is None and not task.intent and not task.claims:
+        return Progress("assigned", "", f"gitteam run {name}")
+    return Progress("working", obstacle, f"gitteam show {name}")
+
+
+def _report_if_completed(snapshot: Snapshot, task: Task) -> Report | None:
+    """The landing gates' view of a branch whose completion still holds."""
+    head = snapshot.repo.branch_tip(task.branch) if task.completion else None
+    report = evaluate(snapshot, task, head) if head else None
+    return report if report and standing_completion(task, report.holds) else None
+
+
+def _needs(snapshot: Snapshot, task: Task, report: Report | None) -> list[Need]:
+    role, name = snapshot.role(task.role), task.name
+    needs = [Need(task.hold.rule, one_line(task.hold.message), f"gitteam extend {name}")] if task.hold else []
+    for question in open_questions(snapshot, task):
+        message = f"{question.id}: {one_line(question.text)}"
+        if question.paths:
+            grant = command("gitteam", "grant", name, *map(path_argument, question.paths))
+            needs.append(Need("grant", message, grant, question.id, question.paths))
+        else:
+            needs.append(Need("question", message, f"gitteam answer {name} {question.id} TEXT", question.id))
+    for doubt in open_uncertainties(role, task) if role.resolve_by == "human" else ():
+        message = f"{doubt.id}: {one_line(doubt.text)}"
+        needs.append(Need("uncertainty", message, f"gitteam answer {name} {doubt.id} TEXT", doubt.id))
+    if any(finding.rule == "unapproved-plan" for finding in cannot_start(snapshot.team, role, task)):
+        needs.append(Need("plan", "its plan waits for approval", f"gitteam approve {name}"))
+    if report and [finding.rule for finding in report.findings] == ["unapproved"] and not _rejected(task, report):
+        needs.append(Need("approval", "its work waits for approval", f"gitteam approve {name}"))
+    return needs
+
+
+def _rejected(task: Task, report: Report) -> bool:
+    return (decision := standing_decision(task, report.holds)) is not None and decision.kind == "reject"
+
+
+def _frees_itself(snapshot: Snapshot, task: Task, need: Need) -> bool:
+    return bool(need.paths) and all(one.rule == "claimed-path" for one in still_refused(snapshot, task, need.paths))
+
+
+def _awaited_teammates(snapshot: Snapshot, task: Task) -> list[str]:
+    names = [other.name for other in snapshot.pending_before(task)]
+    if asked := [path for question in open_questions(snapshot, task) for path in question.paths]:
+        seat, fold = snapshot.seat(task), snapshot.repo.spelling.fold
+        names += [rival.name for path in asked if (rival := seat.rival_for(fold(path)))]
+    return list(dict.fromkeys(names))

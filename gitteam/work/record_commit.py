@@ -1,0 +1,58 @@
+"""Commit a task's record on its branch, leaving the teammate's staged and unstaged work as it is."""
+
+from collections.abc import Sequence
+
+from gitteam.git import history, objects
+from gitteam.git.layout import write_file
+from gitteam.git.repo import Repo
+from gitteam.git.runner import GitFailed
+from gitteam.git.worktree import Worktree
+from gitteam.ledger import record
+from gitteam.narration import say
+from gitteam.rules.task import Task
+from gitteam.work.desk import off_branch
+
+Trailers = Sequence[tuple[str, str]]
+
+
+def identity_trailers(task: Task) -> list[tuple[str, str]]:
+    return [("Teammate", task.name), ("Role", task.role), ("Task", task.id)]
+
+
+def commit_record(repo: Repo, task: Task, subject: str, trailers: Trailers = ()) -> None:
+    """The ledger already has the news, so a commit that cannot be made now is left to `done`."""
+    checkout = repo.worktree_of(task.id)
+    if checkout is None:
+        return
+    worktree = Worktree(checkout)
+    if obstacles := off_branch(worktree, task):
+        say(f"{obstacles[0].message}; gitteam done will commit the record")
+        return
+    try:
+        head = worktree.commit() or task.base
+        if not publish(repo, worktree, task, head, draft(repo, task, head, subject, trailers)):
+            say("the branch moved meanwhile; gitteam done will commit the record")
+    except GitFailed as error:
+        say(f"{error.findings[0].message}; gitteam done will commit the record\n{error.stderr}".rstrip())
+
+
+def draft(repo: Repo, task: Task, head: str, subject: str, trailers: Trailers = ()) -> str:
+    """A commit on top of `head` with the current record, or `head` if it has that. No ref moves."""
+    data = record.render(task)
+    if objects.read_file(repo, head, task.record_path) == data:
+        return head
+    tree = objects.with_file(repo, head, task.record_path, objects.write_blob(repo, data))
+    message = history.compose(subject, [*identity_trailers(task), *trailers])
+    return objects.write_commit(repo, tree, [head], message, sign=True)
+
+
+def publish(repo: Repo, worktree: Worktree, task: Task, head: str, commit: str) -> bool:
+    """File and index go first: after a crash the record is then merely staged, never reverted."""
+    stage_record(repo, worktree, task)
+    return commit == head or repo.swap_ref(f"refs/heads/{task.branch}", commit, head, "record")
+
+
+def stage_record(repo: Repo, worktree: Worktree, task: Task) -> None:
+    data = record.render(task)
+    write_file(f"{worktree.root}/{task.record_path}", data)
+    worktree.stage_blob(task.record_path, objects.write_blob(repo, data))

@@ -1,0 +1,174 @@
+"""Give a new teammate a task, a branch and a worktree."""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from gitteam.checks.workspace import worktrees_root
+from gitteam.errors import BadInput, Finding, GitteamError, Refusal
+from gitteam.git.layout import Checkout
+from gitteam.git.lock import lock_if_free
+from gitteam.git.repo import Repo
+from gitteam.git.runner import GitFailed
+from gitteam.ledger.landed import changed_since_landing
+from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.ledger.state import Event, now
+from gitteam.ledger.transaction import transact
+from gitteam.narration import say
+from gitteam.rules.reproducible import is_reproducible
+from gitteam.rules.task import Task
+from gitteam.team import values
+from gitteam.text import counted, one_line, quoted
+from gitteam.work import furnish
+from gitteam.work.inputs import MOST_TASK_CHARACTERS, checked_text
+
+# Locked while a spawn runs, and deleted when it is through. Found unlocked, it marks one to finish.
+UNFINISHED = "spawning"
+
+
+@dataclass(frozen=True)
+class Request:
+    role: str
+    text: str = ""
+    name: str | None = None
+    after: Sequence[str] = ()
+    start: str | None = None
+    branch: str | None = None
+    batch_key: str = ""
+
+
+@dataclass(frozen=True)
+class Spawned:
+    task: Task
+    checkout: Checkout
+
+
+def spawn(repo: Repo, request: Request) -> Spawned:
+    """Running it again after a crash or a failed setup finishes the same task."""
+    snapshot = Snapshot.take(repo)
+    snapshot.role(request.role)
+    text = checked_text(request.text, "the task", MOST_TASK_CHARACTERS, may_be_empty=True)
+    _require_valid_names(repo, request)
+    for task in snapshot.state.live():
+        if (task.role, task.text) == (request.role, text) and request.name in (None, task.name):
+            with _finishing(repo, task) as ours:
+                if ours:
+                    say(f"finishing the earlier spawn of {quoted(task.name)}")
+                    return _finish(snapshot, task)
+    base = _base(snapshot, request)
+    suffix = os.urandom(3).hex()
+    with contextlib.ExitStack() as held:
+
+        def edit(fresh: Snapshot) -> Event:
+            task = _new_task(fresh, request, text, base, suffix)
+            held.enter_context(lock_if_free(TaskFiles(repo, task.id).path(UNFINISHED)))
+            fresh.state.tasks[task.id] = task
+            return Event(
+                "spawn", task, f"spawned as {task.role}: {one_line(text, 100)}", trailers=[("Role", task.role)]
+            )
+
+        snapshot = transact(repo, edit)
+        task = list(snapshot.state.tasks.values())[-1]
+        try:
+            return _finish(snapshot, task)
+        except GitFailed:
+            with contextlib.suppress(GitteamError):
+                furnish.take_back(snapshot, task, keep_branch=request.branch is not None)
+            raise
+
+
+@contextlib.contextmanager
+def _finishing(repo: Repo, task: Task) -> Iterator[bool]:
+    path = TaskFiles(repo, task.id).path(UNFINISHED)
+    if not os.path.exists(path):
+        yield False
+        return
+    with lock_if_free(path) as abandoned:
+        yield abandoned
+
+
+def _finish(snapshot: Snapshot, task: Task) -> Spawned:
+    checkout = furnish.furnish(snapshot, task)
+    files = TaskFiles(snapshot.repo, task.id)
+    files.write("news", snapshot.state.oid or "")
+    files.delete(UNFINISHED)
+    return Spawned(task, checkout)
+
+
+def _require_valid_names(repo: Repo, request: Request) -> None:
+    try:
+        if request.name is not None:
+            values.name(request.name)
+    except ValueError as error:
+        raise BadInput("spawn", Finding("bad-name", *error.args)) from None
+    if request.branch is not None and (request.branch == repo.target or request.branch.startswith("gitteam/")):
+        message = f"a teammate cannot work on {quoted(request.branch)} itself"
+        raise BadInput("spawn", Finding("bad-name", message, "leave out --branch"))
+    if request.branch and request.start:
+        raise BadInput("spawn", Finding("bad-usage", "--branch and --from both say where to start", "give one"))
+
+
+def _base(snapshot: Snapshot, request: Request) -> str:
+    repo = snapshot.repo
+    if request.branch is not None:
+        return repo.require_commit(f"refs/heads/{request.branch}")
+    if request.start is not None:
+        return repo.require_commit(request.start)
+    upstream = repo.upstream(repo.target)
+    theirs = repo.commit(upstream) if upstream else None
+    if upstream and theirs and (behind := repo.ahead_behind(snapshot.target, theirs)[1]):
+        lag = f"{counted(behind, 'commit')} behind {quoted(upstream.removeprefix('refs/remotes/'))}"
+        say(f"warning: {quoted(repo.target)} is {lag}; the work starts from the local branch")
+    return snapshot.target
+
+
+def _new_task(snapshot: Snapshot, request: Request, text: str, base: str, suffix: str) -> Task:
+    team, live = snapshot.team, snapshot.state.live()
+    action = f"spawn a teammate in role {quoted(request.role)}"
+    if team.limits.teammates is not None and len(live) >= team.limits.teammates:
+        message = f"the team is at its limit of {team.limits.teammates} ({team.at(team.key_lines['limits'])})"
+        raise Refusal(action, Finding("team-full", message, "land or remove a teammate first; see gitteam status"))
+    twin = next((task for task in live if text and (task.role, task.text) == (request.role, text)), None)
+    if twin and request.name is None:
+        hint = f"see gitteam show {twin.name}; for a second attempt on purpose, add --name NAME"
+        raise Refusal(action, Finding("duplicate-task", f"{quoted(twin.name)} already has this task", hint))
+    after = [snapshot.state.named(name).id for name in request.after]
+    if request.name is None:
+        candidates = (f"{request.role}-{number}" if number > 1 else request.role for number in itertools.count(1))
+        name = next(name for name in candidates if not _name_taken(snapshot, name, request.branch))
+    else:
+        name = request.name
+        _retire_landed_namesake(snapshot, name, request.branch, action)
+    branch = request.branch or f"team/{name}"
+    if holder := next((task for task in live if task.branch == branch), None):
+        hint = f"see gitteam show {holder.name}"
+        raise Refusal(action, Finding("name-taken", f"{quoted(holder.name)} already works on {quoted(branch)}", hint))
+    return Task(f"{name}-{suffix}", name, request.role, text, branch, base, now(), after, request.batch_key)
+
+
+def _name_taken(snapshot: Snapshot, name: str, adopted_branch: str | None) -> str | None:
+    """What stands in the way of a name, if anything."""
+    repo = snapshot.repo
+    if any(task.name.lower() == name.lower() for task in snapshot.state.tasks.values()):
+        return f"a teammate is already named {quoted(name)}"
+    if adopted_branch is None and repo.refs(f"refs/heads/team/{name}"):
+        return f"the branch 'team/{name}' exists"
+    if os.path.lexists(path := f"{worktrees_root(repo, snapshot.team)}/{name}"):
+        return f"{quoted(path)} exists"
+    return None
+
+
+def _retire_landed_namesake(snapshot: Snapshot, name: str, adopted_branch: str | None, action: str) -> None:
+    """A teammate whose work has all landed takes its next task in the same worktree."""
+    earlier = snapshot.state.find(name)
+    if earlier and not earlier.live and earlier.branch == f"team/{name}" and adopted_branch is None:
+        leftovers = changed_since_landing(snapshot.repo, earlier, snapshot.target)
+        if all(map(is_reproducible, leftovers)) and furnish.can_hand_on(snapshot.repo, earlier):
+            earlier.removed = now()
+            return
+    if obstacle := _name_taken(snapshot, name, adopted_branch):
+        hint = "choose another --name" + ("" if earlier else f", or adopt the work with --branch team/{name}")
+        raise Refusal(action, Finding("name-taken", obstacle, hint))

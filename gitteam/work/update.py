@@ -1,0 +1,44 @@
+"""Bring the target into a teammate's branch. It merges, so no commit is rewritten."""
+
+from gitteam.errors import Finding, require_none
+from gitteam.git.merges import trial_merge
+from gitteam.git.merging import conclude_merge, merge_into
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.rules.task import Task
+from gitteam.text import quoted
+from gitteam.work import desk
+from gitteam.work.record_commit import stage_record
+
+
+def update(snapshot: Snapshot, task: Task) -> bool:
+    """False if the branch already has the target."""
+    repo = snapshot.repo
+    action = f"bring {quoted(repo.target)} into {quoted(task.branch)}"
+    worktree = desk.worktree_of(repo, task)
+    require_none(action, desk.off_branch(worktree, task))
+    head = desk.head_of(repo, task)
+    if repo.is_ancestor(snapshot.target, head):
+        return False
+    incoming = trial_merge(repo, head, snapshot.target).paths
+    status = worktree.status()
+    in_the_way = {*worktree.staged(head), *({*status.changed, *status.untracked} & set(incoming))}
+    require_none(action, [_in_the_way(path) for path in sorted(in_the_way)])
+    conflicts = merge_into(worktree, snapshot.target, f"Merge {repo.target} into {task.branch}")
+    # After a squash both sides have the record. It is rendered from the ledger, so no side is lost.
+    if task.record_path in conflicts:
+        conflicts.remove(task.record_path)
+        stage_record(repo, worktree, task)
+        if not conflicts:
+            conclude_merge(worktree)
+    require_none("finish the merge", [_conflict(path) for path in conflicts])
+    return True
+
+
+def _in_the_way(path: str) -> Finding:
+    message = f"{quoted(path)} has uncommitted changes that the merge would meet"
+    return Finding("uncommitted-work", message, "commit them, then run gitteam update again", path=path)
+
+
+def _conflict(path: str) -> Finding:
+    hint = "edit it to keep what both sides meant (regenerate a lock file), then git add it and git commit --no-edit"
+    return Finding("conflict", f"{quoted(path)} conflicts with the target", hint, path=path)
