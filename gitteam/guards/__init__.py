@@ -1,0 +1,1 @@
+"""What the Claude Code hooks and the git hooks do."""

@@ -1,0 +1,44 @@
+"""A plain `git merge` of a teammate's work into the target meets the gates of `land`."""
+
+import os
+
+from gitteam.checks.branches import evaluate_branch
+from gitteam.checks.pipeline import run_commands
+from gitteam.errors import require_none
+from gitteam.git import history
+from gitteam.git.merges import trial_merge
+from gitteam.git.repo import TARGET_KEY, Repo
+from gitteam.git.worktree import Worktree
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.rules.ownership import RECORDS
+from gitteam.text import quoted
+
+_INCOMING_PREFIX = "GITHEAD_"
+
+
+def guard_merge(repo: Repo) -> None:
+    target = repo.config.get(TARGET_KEY)
+    if target is None or Worktree(repo.here).branch() != target:
+        return
+    incoming = {
+        name[len(_INCOMING_PREFIX) :]: spelt for name, spelt in os.environ.items() if name.startswith(_INCOMING_PREFIX)
+    }
+    for head, spelt in incoming.items():
+        if _brings_teammates_work(repo, head):
+            snapshot = Snapshot.take(repo)
+            if report := evaluate_branch(snapshot, head, spelt):
+                run_commands(snapshot, report)
+                require_none(f"merge {quoted(spelt)}", report.findings)
+
+
+def _brings_teammates_work(repo: Repo, head: str) -> bool:
+    """What the upstream already has was checked on its way there; refusing it would refuse `git pull`."""
+    upstream = repo.upstream(repo.target)
+    known = [repo.target_tip(), *filter(None, [repo.commit(upstream) if upstream else None])]
+    fresh = history.commits(repo, head, "--not", *known)
+    if not fresh:
+        return False
+    teammate_tips = set(repo.refs("refs/heads/team").values())
+    if any(commit.values("Task") or commit.oid in teammate_tips for commit in fresh):
+        return True
+    return any(path.startswith(f"{RECORDS}/") for path in trial_merge(repo, known[0], head).paths)

@@ -1,0 +1,36 @@
+"""Let a teammate's writes through, or not. The tool-call guard and pre-commit share this."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from gitteam.git.repo import Repo
+from gitteam.ledger.standing import Standing
+from gitteam.rules.ownership import Ruling, rule_on
+
+
+def admit(
+    repo: Repo,
+    standing: Standing,
+    task_id: str,
+    paths: Sequence[str],
+    find_ignored: Callable[[Sequence[str]], list[str]] = lambda _: [],
+    *,
+    already_written: bool = False,
+) -> Ruling:
+    """Rule on the paths and claim the new ones. A path that is already held costs no further git call.
+
+    A write that is yet to happen is all or nothing. Of those `already_written`, the good ones are claimed anyway.
+    """
+    seat = standing.seat(task_id)
+    ruling = rule_on(standing.policy, seat, paths)
+    unsettled = [*ruling.to_claim, *(finding.path or "" for finding in ruling.findings)]
+    if unsettled and (ignored := set(find_ignored(unsettled))):
+        ruling = rule_on(standing.policy, seat, paths, ignored)
+    if ruling.to_claim and (already_written or not ruling.findings):
+        from gitteam.work.claim import claim
+
+        under_lock = claim(repo, task_id, ruling.to_claim, even_if_some_refused=already_written)
+        ruling.findings += under_lock.findings
+        ruling.warnings += under_lock.warnings
+    return ruling
