@@ -1,0 +1,1 @@
+"""One module per command: a docstring for the help, `GROUP`, `configure(parser)` and `run(args)`."""

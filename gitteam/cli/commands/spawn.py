@@ -1,0 +1,49 @@
+"""Give a new teammate a task, a branch and a worktree.
+
+The worktree is ../REPO.team/NAME and the branch is team/NAME.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from gitteam.cli.answer import Answer
+from gitteam.cli.arguments import read_text
+from gitteam.errors import BadInput, Finding, Refusal
+from gitteam.git.repo import Repo
+from gitteam.ledger.sessions import Sessions
+from gitteam.text import command, quoted
+from gitteam.work.actor import claude_session, session_teammate
+from gitteam.work.spawn import Request, spawn
+
+GROUP = "run a team"
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("role", metavar="ROLE", help="a role of the team file")
+    parser.add_argument("task", metavar="TASK", nargs="?", default="", help="what to do")
+    parser.add_argument("--name", help="the teammate's name (default: ROLE, then ROLE-2)")
+    parser.add_argument("--task-file", metavar="FILE", help="read the task from a file, or - for stdin")
+    parser.add_argument("--after", metavar="NAME", action="append", default=[], help="land only after this teammate")
+    parser.add_argument("--from", dest="start", metavar="REV", help="start here instead of at the target")
+    parser.add_argument("--branch", help="adopt an existing branch")
+
+
+def run(args: Namespace) -> Answer:
+    repo = Repo.open()
+    if acting := session_teammate(repo):
+        hint = "do the work yourself, or ask for help: gitteam ask TEXT"
+        raise Refusal(
+            "spawn", Finding("teammate-spawns", f"{quoted(acting)} is a teammate, and cannot spawn more", hint)
+        )
+    if args.task and args.task_file:
+        raise BadInput("spawn", Finding("bad-usage", "there is both a TASK and a --task-file", "give one"))
+    text = read_text(args.task_file) if args.task_file else args.task
+    spawned = spawn(repo, Request(args.role, text, args.name, args.after, args.start, args.branch))
+    if session := claude_session():
+        Sessions(repo).make_lead(session)
+    task, worktree = spawned.task, spawned.checkout.root
+    data = {"name": task.name, "role": task.role, "task_id": task.id, "branch": task.branch, "worktree": worktree}
+    lines = [
+        f"spawned {task.name} on {task.branch}, from {args.start or args.branch or repo.target} at {task.base[:12]}",
+        f"next: {command('cd', worktree)} && claude",
+    ]
+    return Answer({**data, "base": task.base}, "\n".join(lines))

@@ -1,0 +1,69 @@
+"""The `gitteam` command: parse, call, print."""
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+import gitteam
+from gitteam import narration
+from gitteam.cli.answer import Answer, print_answer, print_error
+from gitteam.cli.parser import command_parser, load_command, overview
+from gitteam.errors import CouldNotCheck, Finding, GitteamError
+
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    as_json = "--json" in words[: words.index("--") if "--" in words else None]
+    if words[:1] == ["--json"]:
+        del words[0]
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    narration.listen(narration.to_stderr)
+    # As an exception, a request to end lets locks, gate commands and agents be cleaned up.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        print_answer(_dispatch(words, as_json), as_json)
+        sys.stdout.flush()
+    except GitteamError as error:
+        print_error(error, as_json)
+        return error.exit_code
+    except KeyboardInterrupt:
+        narration.say("interrupted")
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except Exception as error:
+        if os.environ.get("GITTEAM_TRACEBACK"):
+            raise
+        print_error(unexpected := _unexpected(error), as_json)
+        return unexpected.exit_code
+    return 0
+
+
+def _dispatch(words: list[str], as_json: bool) -> Answer:
+    if words[:1] == ["help"] and len(words) > 1:
+        words = [words[1], "--help"]
+    if not words or words[0] in ("-h", "--help", "help"):
+        return Answer({"help": (text := overview())}, text)
+    if words[0] == "--version":
+        return Answer({"version": gitteam.__version__}, f"gitteam {gitteam.__version__}")
+    args = command_parser(words[0]).parse_intermixed_args(words[1:])
+    args.json = as_json
+    answer: Answer = load_command(words[0]).run(args)
+    return answer
+
+
+def _unexpected(error: Exception) -> CouldNotCheck:
+    """Python's own exit code for a crash is 1, which would read as "refused"."""
+    if isinstance(error, OSError):
+        finding = Finding("system-error", str(error), "mend that, then run the command again", unchecked=True)
+    else:
+        hint = "this is a bug in gitteam; GITTEAM_TRACEBACK=1 shows where"
+        finding = Finding("internal-error", f"{type(error).__name__}: {error}", hint, unchecked=True)
+    return CouldNotCheck("go on", finding)
