@@ -1,0 +1,77 @@
+import importlib.util
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.project import TEAM, Project  # noqa: E402
+
+GIT = shutil.which("git")
+GITCONFIG = """\
+[user]
+    name = Test User
+    email = test@example.com
+[init]
+    defaultBranch = trunk
+[advice]
+    detachedHead = false
+[maintenance]
+    auto = false
+[core]
+    fsync = none
+"""
+
+
+@pytest.fixture(scope="session")
+def tools(tmp_path_factory):
+    """First on PATH, so that `claude` is always the one in the claude-agent-sdk wheel."""
+    folder = tmp_path_factory.mktemp("bin")
+    sdk = Path(importlib.util.find_spec("claude_agent_sdk").origin).parent
+    (folder / "claude").symlink_to(sdk / "_bundled" / "claude")
+    (folder / "git").symlink_to(GIT)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, tools, monkeypatch):
+    """Every test starts from an empty environment and a home of its own."""
+    folder = tmp_path / "home"
+    (folder / "tmp").mkdir(parents=True)
+    (folder / ".gitconfig").write_text(GITCONFIG)
+    for name in [name for name in os.environ if not name.startswith(("COVERAGE_", "PYTEST_", "GITTEAM_TEST_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("TMPDIR", str(folder / "tmp"))
+    monkeypatch.setenv("PATH", f"{tools}:{Path(sys.executable).parent}:/usr/bin:/bin")
+    monkeypatch.setenv("LANG", "C.UTF-8")
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("GITTEAM_TRACEBACK", "1")
+    monkeypatch.chdir(tmp_path)
+    return folder
+
+
+@pytest.fixture
+def make_project(tmp_path):
+    """Builds a repository with a committed team file and `gitteam init` done."""
+
+    def make(team_file=TEAM, files=None, name="repo", init_options=()):
+        return Project.create(tmp_path.resolve() / name, team_file, files, init_options)
+
+    return make
+
+
+@pytest.fixture
+def project(make_project):
+    return make_project()
+
+
+@pytest.fixture
+def model():
+    from support.model import ScriptedModel
+
+    with ScriptedModel() as scripted:
+        yield scripted

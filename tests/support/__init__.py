@@ -1,0 +1,1 @@
+"""Real repositories, a scripted model and the real Claude Code CLI, for tests."""
