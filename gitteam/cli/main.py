@@ -27,8 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # As an exception, a request to end lets locks, gate commands and agents be cleaned up.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        print_answer(_dispatch(words, as_json), as_json)
-        sys.stdout.flush()
+        return print_answer(_dispatch(words, as_json), as_json)
     except GitteamError as error:
         print_error(error, as_json)
         return error.exit_code
@@ -43,7 +42,6 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         print_error(unexpected := _unexpected(error), as_json)
         return unexpected.exit_code
-    return 0
 
 
 def _dispatch(words: list[str], as_json: bool) -> Answer:

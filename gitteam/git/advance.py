@@ -1,13 +1,39 @@
-"""Move a branch forward without harming a checkout of it."""
+"""Move a branch forward without harming a checkout of it.
 
+`git merge --ff-only` writes the files first and locks the branch afterwards. A person's commit in between
+either swallows the incoming changes or leaves them staged. So the order is turned round here: `update-ref`
+locks the branch, and its reference-transaction hook writes the files before the lock is given up.
+"""
+
+import fcntl
 import os
+import signal
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from gitteam.errors import Finding, Refusal
+from gitteam.errors import CouldNotCheck, Finding, Refusal
+from gitteam.git.layout import find_checkout, read_line, write_file
+from gitteam.git.lock import waiting_lock
 from gitteam.git.merges import changed_paths
 from gitteam.git.repo import Repo
-from gitteam.git.runner import NO_HOOKS, GitFailed
+from gitteam.git.runner import NO_HOOKS, GitFailed, Output, nul_joined
+from gitteam.git.snapshots import tree_with_files
 from gitteam.git.worktree import Worktree
+from gitteam.narration import say
 from gitteam.text import listed, quoted
+
+LOCK_PATIENCE_SECONDS = 10.0
+# A lock that made git fail is often gone by the time anyone looks for it.
+_TRIES_WITH_NO_LOCK_IN_SIGHT = 8
+_FOLLOW = b"""#!/bin/sh
+trap '' HUP INT TERM
+cat >/dev/null
+[ "$1" = prepared ] || exit 0
+[ "$(git symbolic-ref --quiet HEAD)" = "$GITTEAM_REF" ] || exit
+git -c core.hooksPath=/dev/null update-index -q --refresh >/dev/null
+exec git -c core.hooksPath=/dev/null read-tree -m -u --no-recurse-submodules "$GITTEAM_OLD" "$GITTEAM_NEW"
+"""
 
 
 def worktree_on(repo: Repo, branch: str) -> Worktree | None:
@@ -29,36 +55,150 @@ def worktree_on(repo: Repo, branch: str) -> Worktree | None:
 
 
 def advance(repo: Repo, branch: str, old: str, new: str, worktree: Worktree | None, reason: str) -> bool:
-    """Fast-forward under the team lock, running no hooks. False if the branch is no longer at `old`.
+    """Fast-forward under the team lock, running none of the project's hooks. False if the branch has moved.
 
     Where it is checked out, the files follow and uncommitted edits stay; if they are in the way, it refuses.
     """
     if worktree is None:
         return repo.swap_ref(f"refs/heads/{branch}", new, old, reason)
-    action = f"move {quoted(branch)}"
-    if operation := worktree.operation():
-        message = f"a {operation} is under way in {quoted(worktree.root)}"
-        raise Refusal(action, Finding("target-busy", message, "finish or abort it, then run this again"))
-    if repo.branch_tip(branch) != old:
-        return False
-    keep_everything = ("--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-squash", "--no-verify-signatures")
-    settings = (*NO_HOOKS, "-c", "maintenance.auto=false", "-c", f"branch.{branch}.mergeOptions=")
-    env = {"GIT_REFLOG_ACTION": f"gitteam: {reason}"}
-    result = worktree.git(*settings, "merge", "--quiet", *keep_everything, new, env=env, ok=None)
+    action, incoming = f"move {quoted(branch)}", changed_paths(repo, old, new)
+    deadline, tries_left = time.monotonic() + LOCK_PATIENCE_SECONDS, _TRIES_WITH_NO_LOCK_IN_SIGHT
+    while True:
+        _wait_for_locks(worktree, branch, deadline)
+        if operation := worktree.operation():
+            message = f"a {operation} is under way in {quoted(worktree.root)}"
+            raise Refusal(action, Finding("target-busy", message, "finish or abort it, then run this again"))
+        in_the_way = edits_in_the_way(worktree, incoming)
+        if repo.branch_tip(branch) != old or worktree.branch() != branch:
+            return False
+        if in_the_way:
+            raise Refusal(action, dirty_target(worktree, in_the_way))
+        with _signals_held_back():
+            try:
+                result = _move_with_files(repo, worktree, branch, old, new, reason)
+            finally:
+                undo_half_move(repo)
+        if result.code == 0 or repo.is_ancestor(new, f"refs/heads/{branch}"):
+            return True
+        if not (tries_left := tries_left - 1):
+            raise GitFailed(("update-ref",), f"could not move {quoted(branch)}", result.err)
+
+
+def edits_in_the_way(worktree: Worktree, incoming: Sequence[str]) -> list[str]:
+    """Those of `incoming` that would overwrite something uncommitted, ignored files included."""
+    changed, found = set(worktree.status().changed), []
+    occupied = {path: place for path in incoming if (place := _occupant(worktree.root, path))}
+    tracked = set(worktree.tracked()) if occupied else set()
+    for path in incoming:
+        place = occupied.get(path)
+        if path in changed or (place and place not in tracked and _holds_untracked(worktree, place)):
+            found.append(path)
+    return found
+
+
+def dirty_target(worktree: Worktree, paths: list[str]) -> Finding:
+    message = f"uncommitted files in {quoted(worktree.root)} would be overwritten: {listed(paths)}"
+    return Finding("target-dirty", message, "commit them or move them aside, then run this again", path=paths[0])
+
+
+def undo_half_move(repo: Repo) -> None:
+    """Take back the files of a move whose branch never followed. Call it under the team lock."""
+    journal = _journal(repo)
+    if not os.path.exists(journal):
+        return
+    # The git command of a gitteam that was killed may still be at work.
+    with waiting_lock(journal, "an earlier landing", 60):
+        root, branch, old, new = (read_line(journal) or "").split("\0")
+        checkout = find_checkout(root)
+        if checkout and checkout.root == root and not repo.is_ancestor(new, f"refs/heads/{branch}"):
+            worktree = Worktree(checkout)
+            if worktree.branch() == branch:
+                _take_back(repo, worktree, branch, changed_paths(repo, old, new), new)
+        os.remove(journal)
+
+
+def _journal(repo: Repo) -> str:
+    return f"{repo.local_dir}/advance/under-way"
+
+
+def _move_with_files(repo: Repo, worktree: Worktree, branch: str, old: str, new: str, reason: str) -> Output:
+    hooks, ref = f"{repo.local_dir}/advance", f"refs/heads/{branch}"
+    hook = f"{hooks}/reference-transaction"
+    write_file(hook, _FOLLOW, 0o777)
+    # Git skips a hook that it cannot run, and the branch would move without its files.
+    if not os.access(hook, os.X_OK):
+        message = f"scripts in {quoted(hooks)} cannot be run"
+        hint = f"mount it without noexec, or switch {quoted(worktree.root)} to another branch"
+        raise CouldNotCheck(f"move {quoted(branch)}", Finding("system-error", message, hint, unchecked=True))
+    write_file(_journal(repo), os.fsencode("\0".join([worktree.root, branch, old, new])))
+    with open(_journal(repo)) as journal:
+        fcntl.flock(journal, fcntl.LOCK_SH)
+        os.set_inheritable(journal.fileno(), True)
+        # post-merge hooks compare with ORIG_HEAD.
+        updates = os.fsencode(f"update {ref} {new} {old}\nupdate ORIG_HEAD {old}\n")
+        env = {"GITTEAM_REF": ref, "GITTEAM_OLD": old, "GITTEAM_NEW": new}
+        command = ("-c", f"core.hooksPath={hooks}", "update-ref", "-m", f"gitteam: {reason}", "--stdin")
+        try:
+            result = worktree.git(*command, stdin=updates, env=env, ok=None)
+        finally:
+            # A daemon that git started has the descriptor too.
+            fcntl.flock(journal, fcntl.LOCK_UN)
     if result.code == 0:
-        return True
-    if (now := repo.branch_tip(branch)) != old:
-        return now == new
-    if in_the_way := _edits_in_the_way(repo, worktree, old, new):
-        message = f"uncommitted files in {quoted(worktree.root)} would be overwritten: {listed(in_the_way)}"
-        hint = "commit them or move them aside, then run this again"
-        raise Refusal(action, Finding("target-dirty", message, hint, path=in_the_way[0]))
-    raise GitFailed(("merge",), f"failed with exit code {result.code}", result.err)
+        os.remove(_journal(repo))
+    return result
 
 
-def _edits_in_the_way(repo: Repo, worktree: Worktree, old: str, new: str) -> list[str]:
-    incoming = changed_paths(repo, old, new)
+def _take_back(repo: Repo, worktree: Worktree, branch: str, incoming: list[str], new: str) -> None:
+    """All of `incoming` was clean before the move, so what now equals `new`, or is missing, is the move's doing."""
     status = worktree.status()
-    on_disk = [path for path in incoming if os.path.lexists(f"{worktree.root}/{path}")]
-    uncommitted = {*status.changed, *status.untracked, *worktree.ignored(on_disk)}
-    return [path for path in incoming if path in uncommitted]
+    if not (touched := sorted({*status.changed, *status.untracked}.intersection(incoming))):
+        return
+    differing = set(changed_paths(repo, new, tree_with_files(worktree, new, touched)))
+    unedited = [path for path in touched if path not in differing or not os.path.lexists(f"{worktree.root}/{path}")]
+    if not (ours := sorted({*unedited, *(set(touched) - set(worktree.staged(new)))})):
+        return
+    _wait_for_locks(worktree, branch, time.monotonic() + LOCK_PATIENCE_SECONDS)
+    say(f"taking back a half-done landing in {worktree.root}")
+    literal, from_stdin = (*NO_HOOKS, "--literal-pathspecs"), ("--pathspec-from-file=-", "--pathspec-file-nul")
+    if unedited:
+        # Git removes only files that its index knows.
+        worktree.git(*literal, "reset", "--quiet", new, *from_stdin, stdin=nul_joined(unedited))
+        restore = ("restore", "--source=HEAD", "--staged", "--worktree", "--ignore-skip-worktree-bits")
+        worktree.git(*literal, *restore, *from_stdin, stdin=nul_joined(unedited))
+    worktree.git(*literal, "reset", "--quiet", "HEAD", *from_stdin, stdin=nul_joined(ours))
+
+
+def _wait_for_locks(worktree: Worktree, branch: str, deadline: float) -> None:
+    git_dir, common_dir = worktree.checkout.git_dir, worktree.checkout.common_dir
+    locks = (f"{git_dir}/index.lock", f"{git_dir}/HEAD.lock", f"{common_dir}/refs/heads/{branch}.lock")
+    while held := next(filter(os.path.exists, locks), None):
+        if time.monotonic() > deadline:
+            message = f"another git command holds {quoted(held)}"
+            hint = "let it finish, then run this again; if no git command is running, delete that file"
+            raise CouldNotCheck(f"move {quoted(branch)}", Finding("target-busy", message, hint, unchecked=True))
+        time.sleep(0.02)
+
+
+@contextmanager
+def _signals_held_back() -> Iterator[None]:
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP, signal.SIGINT, signal.SIGTERM})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _occupant(root: str, path: str) -> str | None:
+    """What lies where `path` would go: itself, or a file or link in the place of one of its folders."""
+    parts = path.split("/")
+    for depth in range(1, len(parts) + 1):
+        place = "/".join(parts[:depth])
+        if not os.path.lexists(f"{root}/{place}"):
+            return None
+        if os.path.islink(f"{root}/{place}") or not os.path.isdir(f"{root}/{place}"):
+            return place
+    return path
+
+
+def _holds_untracked(worktree: Worktree, place: str) -> bool:
+    return bool(worktree.git("--literal-pathspecs", "ls-files", "-z", "--others", "--", place).out)

@@ -1,10 +1,12 @@
-"""Land a teammate's branch: gate it, then move the target to exactly the commit that was tested."""
+"""The merge queue: gate branches in batches, and move the target only to a commit that was tested."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from gitteam.checks.pipeline import Report, evaluate, run_commands
-from gitteam.errors import CouldNotCheck, Finding, failure
-from gitteam.git.advance import advance, worktree_on
+from gitteam.checks.commands import GateResult
+from gitteam.checks.pipeline import Report, evaluate
+from gitteam.errors import BadInput, CouldNotCheck, Finding, GitteamError, failure
+from gitteam.git.advance import advance, dirty_target, edits_in_the_way, undo_half_move, worktree_on
 from gitteam.git.lock import team_lock, waiting_lock
 from gitteam.git.repo import Repo
 from gitteam.ledger.landed import changed_since_landing
@@ -12,12 +14,15 @@ from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.transaction import transact
 from gitteam.narration import say
+from gitteam.rules.reproducible import is_reproducible
 from gitteam.rules.task import Task
 from gitteam.text import quoted
+from gitteam.work import send_back, tickets
+from gitteam.work.batch import Batch, Entry
 from gitteam.work.desk import head_of
-from gitteam.work.landing_commit import landing_commit
+from gitteam.work.progress import progress
 
-_ATTEMPTS = 20
+_ATTEMPTS = 50
 
 
 @dataclass(frozen=True)
@@ -29,44 +34,171 @@ class Landed:
     report: Report | None
 
 
+Outcome = Landed | GitteamError
+
+
 def land(repo: Repo, name: str) -> Landed:
-    # Two landings at once would each make the other's test run worthless.
-    with waiting_lock(f"{repo.local_dir}/locks/landing", "another landing"):
-        for _ in range(_ATTEMPTS):
-            if landed := _attempt(repo, name):
-                transact(repo)
-                return landed
-            say(f"{quoted(repo.target)} or the task changed while the gates ran; checking again")
-    message = f"{quoted(repo.target)} moved during each of {_ATTEMPTS} attempts"
-    raise CouldNotCheck(f"land {quoted(name)}", Finding("target-busy", message, "try again later", unchecked=True))
+    outcome = land_all(repo, [name])[name]
+    if isinstance(outcome, GitteamError):
+        raise outcome
+    return outcome
 
 
-def _attempt(repo: Repo, name: str) -> Landed | None:
+def ready_names(repo: Repo) -> list[str]:
+    """In the order in which they finished."""
     snapshot = Snapshot.take(repo)
-    task = snapshot.state.named(name)
-    if task.completion and task.has_landed and not changed_since_landing(repo, task, snapshot.target):
-        return Landed(task, task.completion.landed, None)
-    report = evaluate(snapshot, task, head_of(repo, task))
-    if not report.findings:
-        commit = landing_commit(snapshot, task, report, snapshot.target, report.change.tree)
-        run_commands(snapshot, report, commit)
-    if report.findings:
-        TaskFiles(repo, task.id).log_refusal("land", report.findings)
-        raise failure(f"land {quoted(name)}", report.findings)
-    for warning in report.warnings:
-        say(f"warning: {warning.message}")
-    return Landed(task, commit, report) if _move_target(snapshot, task, commit) else None
+    finished = [(task.completion.at, task) for task in snapshot.state.live() if task.completion]
+    if finished:
+        # A broken team file is an error, not an empty queue.
+        _ = snapshot.team
+    in_order = (task for _, task in sorted(finished, key=lambda pair: pair[0]))
+    return [task.name for task in in_order if progress(snapshot, task).state == "ready"]
 
 
-def _move_target(snapshot: Snapshot, task: Task, commit: str) -> bool:
-    repo = snapshot.repo
-    with team_lock(repo):
-        # A doubt, a rejection or a grant to someone else may have come in while the commands ran.
-        if Snapshot.take(repo).state.tasks.get(task.id) != task:
+def land_all(repo: Repo, names: Sequence[str]) -> dict[str, Outcome]:
+    """Land what can land, together with what other commands are waiting to land."""
+    state = Snapshot.take(repo).state
+    ids = {name: state.named(name).id for name in names}
+    # Two landings at once would each make the other's test run worthless.
+    with (
+        tickets.queued(repo, list(ids.values())) as own,
+        waiting_lock(f"{repo.local_dir}/locks/landing", "another landing"),
+    ):
+        outcomes: dict[str, Outcome] = {ticket.task_id: found for ticket in own if (found := ticket.outcome())}
+        if len(outcomes) < len(own):
+            waiting = tickets.unanswered(repo)
+            queue = _Queue(repo, [ticket.task_id for ticket in waiting])
+            try:
+                queue.work_off()
+            except GitteamError as error:
+                # The other commands find no answer, and try for themselves.
+                outcomes = dict.fromkeys(ids.values(), error) | outcomes
+            for ticket in waiting:
+                if ticket.task_id in queue.outcomes:
+                    ticket.answer(_portable(queue.outcomes[ticket.task_id]))
+            outcomes |= queue.outcomes
+    return {name: outcomes[task_id] for name, task_id in ids.items()}
+
+
+class _Queue:
+    def __init__(self, repo: Repo, task_ids: Sequence[str]) -> None:
+        self._repo = repo
+        self._task_ids = list(dict.fromkeys(task_ids))
+        self.outcomes: dict[str, Outcome] = {}
+
+    def work_off(self) -> None:
+        with team_lock(self._repo):
+            undo_half_move(self._repo)
+        setbacks = 0
+        while pending := [task_id for task_id in self._task_ids if task_id not in self.outcomes]:
+            if self._one_batch(pending):
+                continue
+            if (setbacks := setbacks + 1) == _ATTEMPTS:
+                message = f"{quoted(self._repo.target)} moved during each of {_ATTEMPTS} attempts"
+                raise CouldNotCheck("land", Finding("target-busy", message, "try again later", unchecked=True))
+            say(f"{quoted(self._repo.target)} or a task changed while the gates ran; checking again")
+        try:
+            transact(self._repo)
+        except GitteamError as error:
+            say(f"warning: the ledger will note the landing later: {error.findings[0].message}")
+
+    def _one_batch(self, pending: list[str]) -> bool:
+        """False if it has to be done over."""
+        snapshot = Snapshot.take(self._repo)
+        candidates = self._clear_of_edits([found for task_id in pending if (found := self._judge(snapshot, task_id))])
+        if not candidates:
+            return True
+        batch = Batch(snapshot, candidates)
+        passing, failures = batch.search()
+        if passing and not self._move_target(snapshot, batch.entries[:passing]):
             return False
-        worktree = worktree_on(repo, repo.target)
-        if not advance(repo, repo.target, snapshot.target, commit, worktree, f"land {task.name}"):
-            return False
-    if worktree and (complaint := worktree.run_hook("post-merge", "0")):
-        say(f"warning: the project's post-merge hook failed:\n{complaint}")
-    return True
+        if failures:
+            self._blame(snapshot, batch, passing, failures)
+        return True
+
+    def _judge(self, snapshot: Snapshot, task_id: str) -> tuple[Task, Report] | None:
+        try:
+            task = snapshot.task(task_id)
+            if task.completion and task.has_landed:
+                since = changed_since_landing(self._repo, task, snapshot.target)
+                if all(map(is_reproducible, since)):
+                    self.outcomes[task_id] = Landed(task, task.completion.landed, None)
+                    return None
+            report = evaluate(snapshot, task, head_of(self._repo, task))
+        except GitteamError as error:
+            self.outcomes[task_id] = error
+            return None
+        if not report.findings:
+            return task, report
+        if any(finding.rule == "conflict" for finding in report.findings):
+            send_back.return_conflicting(snapshot, task, report)
+        self._refuse(task, report.findings)
+        return None
+
+    def _clear_of_edits(self, candidates: list[tuple[Task, Report]]) -> list[tuple[Task, Report]]:
+        """A person's uncommitted edit holds up only the branches that would overwrite it."""
+        with team_lock(self._repo):
+            worktree = worktree_on(self._repo, self._repo.target)
+        if worktree is None or worktree.operation() or not candidates:
+            return candidates
+        blocked = set(edits_in_the_way(worktree, [path for _, report in candidates for path in report.change.paths]))
+        for task, report in candidates:
+            if paths := sorted(blocked.intersection(report.change.paths)):
+                self._refuse(task, [dirty_target(worktree, paths)])
+        return [(task, report) for task, report in candidates if task.id not in self.outcomes]
+
+    def _move_target(self, snapshot: Snapshot, entries: list[Entry]) -> bool:
+        repo = self._repo
+        with team_lock(repo):
+            # A doubt, a rejection or a grant to someone else may have come in while the commands ran.
+            tasks = Snapshot.take(repo).state.tasks
+            if any(tasks.get(entry.task.id) != entry.task for entry in entries):
+                return False
+            worktree, reason = worktree_on(repo, repo.target), " ".join(entry.task.name for entry in entries)
+            if not advance(repo, repo.target, snapshot.target, entries[-1].commit, worktree, f"land {reason}"):
+                return False
+        for entry in entries:
+            self.outcomes[entry.task.id] = Landed(entry.task, entry.commit, entry.report)
+            for warning in entry.report.warnings:
+                say(f"warning: {warning.message}")
+        if worktree and (complaint := worktree.run_hook("post-merge", "0")):
+            say(f"warning: the project's post-merge hook failed:\n{complaint}")
+        return True
+
+    def _blame(self, snapshot: Snapshot, batch: Batch, position: int, failures: list[GateResult]) -> None:
+        culprit = batch.entries[position]
+        # What has just landed ran only its own gates, so one that is new with the culprit may fail without it.
+        proven = {gate.name for entry in batch.entries[:position] for gate in entry.gates}
+        if not any(one.name in proven for one in failures) and (own := batch.shared_with_target(failures)):
+            for entry in batch.entries[position:]:
+                names = {gate.name for gate in entry.gates}
+                if met := [one for one in own if one.name in names or (names and one.name == "setup")]:
+                    self._refuse(entry.task, [_targets_fault(self._repo.target, one) for one in met])
+            return
+        findings = [one.finding for one in failures if one.finding]
+        if definite := [finding for finding in findings if not finding.unchecked]:
+            clashing = batch.clashing_with(position, failures)
+            findings = send_back.return_failing(snapshot, culprit.task, culprit.report, definite, clashing)
+        self._refuse(culprit.task, findings)
+
+    def _refuse(self, task: Task, findings: list[Finding]) -> None:
+        TaskFiles(self._repo, task.id).log_refusal("land", findings)
+        self.outcomes[task.id] = failure(f"land {quoted(task.name)}", findings)
+
+
+def _targets_fault(target: str, result: GateResult) -> Finding:
+    if result.finding and result.finding.unchecked:
+        return result.finding
+    message = f"gate {quoted(result.name)} already fails on {quoted(target)}, with no branch merged"
+    hint = f"mend {target} first; a branch that mends it can land by name: gitteam land NAME"
+    return Finding("target-broken", message, hint, output=result.output)
+
+
+def _portable(outcome: Outcome) -> Outcome:
+    """What another process can read back."""
+    if isinstance(outcome, BadInput):
+        return BadInput(outcome.action, *outcome.findings)
+    if isinstance(outcome, GitteamError):
+        return failure(outcome.action, outcome.findings)
+    report = outcome.report and replace(outcome.report, holds=frozenset([outcome.report.change.head]).__contains__)
+    return replace(outcome, report=report)
