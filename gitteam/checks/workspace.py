@@ -1,15 +1,22 @@
 """Where worktrees go, and what makes one ready for work. Teammates' and scratch worktrees are alike."""
 
-import os
+from __future__ import annotations
 
-from gitteam.checks.shell import run_shell
+import os
+import re
+import zlib
+
+from gitteam.checks.ports import PORTS_EACH, first_port
 from gitteam.errors import CouldNotCheck, Finding
 from gitteam.git.layout import Checkout
 from gitteam.git.repo import Repo
 from gitteam.git.runner import outside_git_environment
 from gitteam.narration import say
-from gitteam.team.model import Role, Team
 from gitteam.text import one_line, quoted
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gitteam.team.model import Role, Team
 
 _SETUP_TIMEOUT_SECONDS = 60 * 60
 
@@ -26,25 +33,48 @@ def worktrees_root(repo: Repo, team: Team) -> str:
 
 def worktree_variables(repo: Repo, checkout: Checkout) -> dict[str, str]:
     """What setup, gates and agents are told about the worktree that they run in."""
-    return {"GITTEAM_WORKTREE": checkout.root}
+    port, project = first_port(repo, checkout), _project_name(checkout)
+    return {
+        "GITTEAM_WORKTREE": checkout.root,
+        "GITTEAM_PORT": str(port),
+        "GITTEAM_PORT_LAST": str(port + PORTS_EACH - 1),
+        "GITTEAM_PROJECT": project,
+        "COMPOSE_PROJECT_NAME": project,
+    }
 
 
 def worktree_environment(repo: Repo, checkout: Checkout) -> dict[str, str]:
     """The whole environment for a command in that worktree."""
-    return outside_git_environment() | worktree_variables(repo, checkout)
+    from gitteam.checks.own_code import preferring_own_code
+
+    return preferring_own_code(repo, checkout, outside_git_environment()) | worktree_variables(repo, checkout)
 
 
 def prepare(repo: Repo, team: Team, role: Role | None, checkout: Checkout) -> None:
-    """Run `worktree.setup`. A scratch worktree has no role."""
+    """Copy the listed files and run `worktree.setup`. A scratch worktree has no role."""
+    from gitteam.checks.copies import copy_files
+    from gitteam.checks.own_code import without_persons_environment
+    from gitteam.checks.shell import run_shell
+
+    first_port(repo, checkout)
+    copy_files(repo, team, role, checkout)
     if not team.worktree.setup:
         return
     say(f"setting up {checkout.root}: {one_line(team.worktree.setup)}")
-    env = worktree_environment(repo, checkout)
+    env = without_persons_environment(checkout, worktree_environment(repo, checkout))
     ran = run_shell(team.worktree.setup, checkout.root, env, timeout=_SETUP_TIMEOUT_SECONDS, label="setup")
     if ran.code != 0:
         ending = "timed out" if ran.code is None else f"exited with {ran.code}"
         message = f"worktree.setup {ending} in {quoted(checkout.root)} ({team.at(team.key_lines['worktree'])})"
         hint = "mend the cause, then run the same command again"
+        if re.search(r"\bpip\b", team.worktree.setup) and "venv" not in team.worktree.setup:
+            hint = f"setup cannot use your own environment, so begin it with python3 -m venv .venv &&; {hint}"
         raise CouldNotCheck(
             "set up the worktree", Finding("setup-failed", message, hint, output=ran.output, unchecked=True)
         )
+
+
+def _project_name(checkout: Checkout) -> str:
+    """Fit for Docker Compose and for a database. The checksum tells apart names that differ in punctuation."""
+    words = re.findall("[a-z0-9]+", "/".join(checkout.root.split("/")[-2:]).replace(".team/", "/").lower())
+    return "_".join([*words, f"{zlib.crc32(ascii(checkout.root).encode()) % 0x10000:04x}"])[-60:].lstrip("_")

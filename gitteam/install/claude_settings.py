@@ -1,5 +1,6 @@
 """Put gitteam's hooks into Claude Code's settings, beside whatever is there."""
 
+import contextlib
 import json
 import os
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from gitteam.errors import BadInput, Finding
 from gitteam.git.layout import Checkout, write_file
 from gitteam.git.repo import Repo
+from gitteam.install import originals
 from gitteam.install.assets import install_script, shipped
 from gitteam.install.excludes import exclude
 
@@ -47,13 +49,21 @@ def read_settings(checkout: Checkout) -> dict[str, Any]:
 
 
 def write_settings(checkout: Checkout, settings: dict[str, Any]) -> None:
-    path = os.path.realpath(f"{checkout.root}/{LOCAL_SETTINGS}")
-    mode = os.stat(path).st_mode & 0o777 if os.path.exists(path) else 0o666
-    write_file(path, (json.dumps(settings, indent=2, ensure_ascii=False) + "\n").encode(errors="surrogateescape"), mode)
+    _write(checkout, (json.dumps(settings, indent=2, ensure_ascii=False) + "\n").encode(errors="surrogateescape"))
+
+
+def file_that_disables_hooks(checkout: Checkout) -> str | None:
+    """The settings file that has the last word on disableAllHooks, if it sets it."""
+    user_folder = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
+    project = (f"{checkout.root}/{LOCAL_SETTINGS}", f"{checkout.root}/.claude/settings.json")
+    for file in filter(os.path.isfile, (*project, f"{user_folder}/settings.json")):
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            return file if json.loads(Path(file).read_bytes())["disableAllHooks"] else None
+    return None
 
 
 def without_our_hooks(hooks: dict[str, list[Any]]) -> dict[str, list[Any]]:
-    kept = {event: [group for group in groups if not _is_ours(group)] for event, groups in hooks.items()}
+    kept = {event: [rest for group in groups for rest in _others_in(group)] for event, groups in hooks.items()}
     return {event: groups for event, groups in kept.items() if groups or not hooks[event]}
 
 
@@ -63,15 +73,60 @@ def install_hooks(repo: Repo, checkout: Checkout) -> None:
     hooks = without_our_hooks(settings.get("hooks", {}))
     for event, groups in hook_settings(repo).items():
         hooks[event] = [*hooks.get(event, []), *groups]
+    originals.remember(repo, _settings_path(checkout))
     exclude(repo, checkout, LOCAL_SETTINGS)
     if hooks != settings.get("hooks"):
         write_settings(checkout, settings | {"hooks": hooks})
 
 
-def _is_ours(group: Any) -> bool:
+def without_ours(settings: dict[str, Any]) -> dict[str, Any]:
+    hooks = without_our_hooks(settings.get("hooks", {}))
+    if hooks == settings.get("hooks", {}):
+        return settings
+    return settings | {"hooks": hooks} if hooks else {key: settings[key] for key in settings if key != "hooks"}
+
+
+def restore(repo: Repo, checkout: Checkout, rest: dict[str, Any]) -> None:
+    """Leave only `rest` in the file: as the very bytes from before `init`, unless a person has changed it since."""
+    path = _settings_path(checkout)
+    before = originals.original(repo, path)
+    if not os.path.exists(path) or rest == read_settings(checkout):
+        return
+    if before is None and not rest:
+        originals.delete(repo, path)
+    elif before is not None and _pruned(json.loads(before.strip() or b"{}")) == _pruned(rest):
+        _write(checkout, before)
+    else:
+        write_settings(checkout, rest)
+
+
+def _pruned(value: Any) -> Any:
+    """Without the keys that hold an empty list or object."""
+    if not isinstance(value, dict):
+        return value
+    return {key: kept for key, item in value.items() if (kept := _pruned(item)) not in ({}, [])}
+
+
+def _settings_path(checkout: Checkout) -> str:
+    return os.path.realpath(f"{checkout.root}/{LOCAL_SETTINGS}")
+
+
+def _write(checkout: Checkout, data: bytes) -> None:
+    path = _settings_path(checkout)
+    write_file(path, data, os.stat(path).st_mode & 0o777 if os.path.exists(path) else 0o666)
+
+
+def _others_in(group: Any) -> list[Any]:
+    """The group without gitteam's handler, or nothing if that was all."""
     handlers = group.get("hooks") if isinstance(group, dict) else None
-    commands = [str(handler.get("command")) for handler in handlers or () if isinstance(handler, dict)]
-    return bool(commands) and all(command.endswith(f"/gitteam/{_HOOK_SCRIPT}") for command in commands)
+    if not handlers or not isinstance(handlers, list):
+        return [group]
+    others = [handler for handler in handlers if not _is_ours(handler)]
+    return [group | {"hooks": others}] if others else []
+
+
+def _is_ours(handler: Any) -> bool:
+    return isinstance(handler, dict) and str(handler.get("command")).endswith(f"/gitteam/{_HOOK_SCRIPT}")
 
 
 def _unreadable(path: Path, problem: str) -> BadInput:

@@ -4,12 +4,15 @@ A teammate's worktree gets a hooks folder of its own that chains to the project'
 The main checkout gets only the merge guard.
 """
 
+import glob
 import os
 import re
 
-from gitteam.git.layout import Checkout, relative_to, write_file
+from gitteam.git import config
+from gitteam.git.layout import Checkout, relative_to, teammate_checkouts, write_file
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
+from gitteam.install import originals
 from gitteam.install.assets import install_script
 from gitteam.install.excludes import exclude
 from gitteam.text import quoted
@@ -17,6 +20,8 @@ from gitteam.text import quoted
 GUARD_HOOK = "reference-transaction"
 DISPLACED_SUFFIX = ".before-gitteam"
 _GUARD_SIGNATURE = b"gitteam's merge guard"
+_HOOK_SIGNATURE = b"gitteam's hook for a teammate's worktree"
+_GUARDING = ("pre-commit", "prepare-commit-msg", "pre-push")
 _INCLUDED_CONFIG = "gitteam/teammate.config"
 _ALWAYS_CHAINED = (
     "applypatch-msg",
@@ -52,15 +57,33 @@ def project_hooks_folder(repo: Repo) -> str:
 
 
 def install_teammate_hooks(repo: Repo) -> None:
+    """Also mends the worktrees that exist. Call it under the team lock."""
+    write_teammate_hooks(repo)
+    for checkout in teammate_checkouts(repo.common_dir).values():
+        activate(repo, checkout)
+
+
+def write_teammate_hooks(repo: Repo) -> None:
     folder, project = teammate_hooks_folder(repo), project_hooks_folder(repo)
     own = {name: f"{project}/{name}" for name in _CHAINED_IF_PRESENT}
     if is_merge_guard(own[GUARD_HOOK]):
         own[GUARD_HOOK] += DISPLACED_SUFFIX
     main_root = repo.main_checkout.root if repo.main_checkout else repo.common_dir
-    for name in (*_ALWAYS_CHAINED, *(name for name, path in own.items() if os.path.exists(path))):
+    names = [*_ALWAYS_CHAINED, *(name for name, path in own.items() if os.path.exists(path))]
+    # It runs before pre-commit, in time to put back a hook that lefthook has replaced.
+    for name in [*names, "post-index-change"] if uses_lefthook(main_root) else names:
         install_script("githooks/teammate-hook", f"{folder}/{name}", main_root=main_root)
     escaped = folder.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
     write_file(f"{repo.common_dir}/{_INCLUDED_CONFIG}", os.fsencode(f'[core]\n\thooksPath = "{escaped}"\n'))
+
+
+def uses_lefthook(root: str) -> bool:
+    return any(glob.glob(pattern, root_dir=root) for pattern in ("lefthook.*", ".lefthook.*", ".config/lefthook.*"))
+
+
+def replaced_teammate_hooks(repo: Repo) -> list[str]:
+    paths = {name: f"{teammate_hooks_folder(repo)}/{name}" for name in _GUARDING}
+    return [name for name, path in paths.items() if not (_has(path, _HOOK_SIGNATURE) and os.access(path, os.X_OK))]
 
 
 def include_key(checkout: Checkout) -> str:
@@ -71,32 +94,66 @@ def include_key(checkout: Checkout) -> str:
 
 def activate(repo: Repo, checkout: Checkout) -> None:
     """Call it under the team lock, and after `worktree.setup`: hook managers refuse under a hooksPath."""
-    repo.git("config", "--local", include_key(checkout), _INCLUDED_CONFIG)
+    # Written anew, it comes last in the file, and so wins over any other hooksPath there.
+    deactivate(repo, checkout)
+    config.change(repo, include_key(checkout), _INCLUDED_CONFIG)
+
+
+def deactivate(repo: Repo, checkout: Checkout) -> None:
+    config.unset(repo, include_key(checkout))
+
+
+def deactivate_all(repo: Repo) -> None:
+    for key, value in config.local_entries(repo):
+        if key.startswith("includeif.") and value == _INCLUDED_CONFIG:
+            config.unset(repo, key)
 
 
 def is_merge_guard(path: str) -> bool:
-    if not os.path.isfile(path):
-        return False
-    with open(path, "rb") as script:
-        return _GUARD_SIGNATURE in script.read(400)
+    return _has(path, _GUARD_SIGNATURE)
+
+
+def merge_guard_obstacle(repo: Repo) -> str | None:
+    folder, main = project_hooks_folder(repo), repo.main_checkout
+    hook = f"{folder}/{GUARD_HOOK}"
+    taken = os.path.lexists(hook) and not is_merge_guard(hook)
+    if relative_to(folder, repo.common_dir) is not None:
+        both = f"both {quoted(hook)} and {GUARD_HOOK}{DISPLACED_SUFFIX} beside it hold other hooks"
+        return both if taken and os.path.lexists(hook + DISPLACED_SUFFIX) else None
+    if (in_tree := relative_to(hook, main.root) if main else None) is None:
+        return f"its hooks folder {quoted(folder)} lies outside this repository"
+    return f"the project has its own {quoted(in_tree)}" if taken else None
 
 
 def install_merge_guard(repo: Repo) -> str | None:
     """Returns why it could not be installed, if so."""
-    folder = project_hooks_folder(repo)
-    hook = f"{folder}/{GUARD_HOOK}"
-    if relative_to(folder, repo.common_dir) is None:
-        main = repo.main_checkout
-        in_tree = relative_to(hook, main.root) if main else None
-        if main is None or in_tree is None:
-            return f"its hooks folder {quoted(folder)} lies outside this repository"
-        if os.path.lexists(hook) and not is_merge_guard(hook):
-            return f"the project has its own {quoted(in_tree)}"
-        if not Worktree(main).tracked(in_tree):
-            exclude(repo, main, in_tree)
-    elif os.path.lexists(hook) and not is_merge_guard(hook):
-        if os.path.lexists(hook + DISPLACED_SUFFIX):
-            return f"both {quoted(hook)} and {GUARD_HOOK}{DISPLACED_SUFFIX} beside it hold other hooks"
+    if obstacle := merge_guard_obstacle(repo):
+        return obstacle
+    hook, main = f"{project_hooks_folder(repo)}/{GUARD_HOOK}", repo.main_checkout
+    originals.remember(repo, hook)
+    if os.path.lexists(hook) and not is_merge_guard(hook):
         os.rename(hook, hook + DISPLACED_SUFFIX)
+    in_tree = relative_to(hook, main.root) if main and relative_to(hook, repo.common_dir) is None else None
+    if main and in_tree and not Worktree(main).tracked(in_tree):
+        exclude(repo, main, in_tree)
     install_script("githooks/merge-guard", hook, common_dir=repo.common_dir)
     return None
+
+
+def remove_merge_guard(repo: Repo) -> None:
+    """From each folder that it was ever put in. A hook that has since taken its place stays."""
+    hooks = {f"{folder}/{GUARD_HOOK}" for folder in (project_hooks_folder(repo), f"{repo.common_dir}/hooks")}
+    for hook in hooks.union(path for path in originals.remembered_paths(repo) if path.endswith(f"/{GUARD_HOOK}")):
+        # Hook managers set a hook that they find aside, under these names.
+        for place in (place for suffix in ("", ".old", ".legacy") if is_merge_guard(place := hook + suffix)):
+            if os.path.lexists(hook + DISPLACED_SUFFIX):
+                os.replace(hook + DISPLACED_SUFFIX, place)
+            else:
+                originals.delete(repo, place)
+
+
+def _has(path: str, signature: bytes) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as script:
+        return signature in script.read(400)

@@ -2,14 +2,18 @@
 
 import os
 
+from gitteam.checks.shell import saying_if_slow
 from gitteam.checks.workspace import prepare, worktrees_root
 from gitteam.git import worktree_admin
 from gitteam.git.layout import Checkout, Marker, relative_to
 from gitteam.git.lock import team_lock
 from gitteam.git.repo import Repo
+from gitteam.git.untracked import noting_furnished
 from gitteam.git.worktree import Worktree
 from gitteam.install import claude_settings, git_hooks
 from gitteam.install.excludes import exclude
+from gitteam.install.health import worktree_problems
+from gitteam.install.managers import uninstalled_managers
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import Event, now
 from gitteam.ledger.transaction import transact
@@ -23,21 +27,22 @@ def furnish(snapshot: Snapshot, task: Task) -> Checkout:
     checkout = _make_worktree(snapshot, task)
     worktree = Worktree(checkout)
     if not worktree_admin.is_filled(checkout):
-        worktree_admin.fill(worktree)
+        with saying_if_slow(f"checking out {task.branch}"):
+            worktree_admin.fill(worktree)
         if complaint := worktree.run_hook("post-checkout", "0" * len(task.base), task.base, "1"):
             say(f"warning: the project's post-checkout hook failed:\n{complaint}")
     elif (earlier := checkout.marker()) and earlier.task_id != task.id:
         worktree_admin.restart_branch(worktree, task.branch, task.base)
     checkout.mark(Marker(task.name, task.role, task.id))
-    try:
-        prepare(repo, snapshot.team, snapshot.role(task.role), checkout)
-    finally:
-        with team_lock(repo):
-            git_hooks.install_teammate_hooks(repo)
-            git_hooks.activate(repo, checkout)
-            claude_settings.install_launchers(repo)
-            if repo.main_checkout is None:
-                claude_settings.install_hooks(repo, checkout)
+    with team_lock(repo):
+        git_hooks.deactivate(repo, checkout)
+    with noting_furnished(checkout):
+        try:
+            prepare(repo, snapshot.team, snapshot.role(task.role), checkout)
+        finally:
+            _install_hooks(repo, checkout)
+    for problem in [*worktree_problems(repo, checkout), *uninstalled_managers(Repo(repo.here))]:
+        say(f"warning: {problem.message}; {problem.hint}")
     return checkout
 
 
@@ -65,6 +70,18 @@ def take_back(snapshot: Snapshot, task: Task, *, keep_branch: bool) -> None:
         return Event("remove", task, "removed, as its spawn failed")
 
     transact(repo, edit)
+
+
+def _install_hooks(repo: Repo, checkout: Checkout) -> None:
+    # Setup may have run a hook manager, which moves the hooks' folder.
+    repo = Repo(repo.here)
+    with team_lock(repo):
+        git_hooks.write_teammate_hooks(repo)
+        git_hooks.activate(repo, checkout)
+        git_hooks.install_merge_guard(repo)
+        claude_settings.install_launchers(repo)
+        if repo.main_checkout is None:
+            claude_settings.install_hooks(repo, checkout)
 
 
 def _path(snapshot: Snapshot, task: Task) -> str:

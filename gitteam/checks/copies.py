@@ -1,0 +1,73 @@
+"""Copy the ignored files that `worktree.copy` and .worktreeinclude name from the main checkout."""
+
+import os
+import shutil
+from pathlib import PurePosixPath
+
+from gitteam.git.layout import Checkout, relative_to
+from gitteam.git.repo import Repo
+from gitteam.git.untracked import furnished_files, matching_untracked
+from gitteam.git.worktree import Worktree
+from gitteam.narration import say
+from gitteam.rules.reproducible import DEPENDENCY_FOLDERS
+from gitteam.rules.secret_files import is_withheld
+from gitteam.team.model import Role, Team
+from gitteam.text import counted, listed
+
+INCLUDE_FILE = ".worktreeinclude"
+
+
+def copy_files(repo: Repo, team: Team, role: Role | None, checkout: Checkout) -> None:
+    """A file that someone has edited in the worktree stays as it is."""
+    source = repo.main_checkout or repo.here
+    if source.root in (checkout.root, repo.common_dir) or source.marker():
+        return
+    listed_files = _listed_files(team, source)
+    # Only ignored files: any other would count as the teammate's work, or sway a gate without being committed.
+    wanted = Worktree(checkout).ignored(listed_files)
+    withheld = {path for path in wanted if is_withheld(role, path)}
+    if role and (unignored := sorted(set(listed_files) - set(wanted))):
+        say(f"warning: not copied, as git does not ignore them: {listed(unignored)}")
+    if role and withheld:
+        say(f"not copied, as role {role.name} has a filtered environment: {listed(sorted(withheld))}")
+    if role and (given := [path for path in wanted if path not in withheld]):
+        say(f"copying {counted(len(given), 'file')}: {listed(given, 3)}")
+    untouched = furnished_files(checkout)
+    for path in wanted:
+        destination = f"{checkout.root}/{path}"
+        if path in untouched:
+            os.remove(destination)
+        # A link on the way would lead the copy out of the worktree.
+        inside = relative_to(os.path.realpath(os.path.dirname(destination)), checkout.root) is not None
+        if inside and path not in withheld and not os.path.lexists(destination):
+            _copy(f"{source.root}/{path}", destination, source.root)
+
+
+def _listed_files(team: Team, source: Checkout) -> list[str]:
+    worktree, found = Worktree(source), []
+    patterns = [pattern.text for pattern in team.worktree.copy]
+    if patterns:
+        found += matching_untracked(worktree, *(f"--exclude={pattern}" for pattern in patterns))
+    if os.path.isfile(include_file := f"{source.root}/{INCLUDE_FILE}"):
+        found += matching_untracked(worktree, f"--exclude-from={include_file}")
+        with open(include_file, errors="replace") as lines:
+            patterns += lines
+    # ".env" is not meant for the ones that packages bring along.
+    unnamed = {folder for folder in DEPENDENCY_FOLDERS if not any(folder in pattern for pattern in patterns)}
+    # A copied environment's scripts would still install into the person's own.
+    folders = {folder for path in found for folder in (PurePosixPath(path), *PurePosixPath(path).parents[:-1])}
+    environments = {folder for folder in folders if os.path.isfile(f"{source.root}/{folder}/pyvenv.cfg")}
+    return [
+        path
+        for path in dict.fromkeys(found)
+        if unnamed.isdisjoint(path.split("/")[:-1])
+        and environments.isdisjoint([PurePosixPath(path), *PurePosixPath(path).parents])
+    ]
+
+
+def _copy(source: str, destination: str, source_root: str) -> None:
+    os.makedirs(os.path.dirname(destination), exist_ok=True)
+    if os.path.islink(source) and relative_to(os.path.realpath(source), source_root) is None:
+        os.symlink(os.path.realpath(source), destination)
+    else:
+        shutil.copy2(source, destination, follow_symlinks=False)

@@ -1,0 +1,64 @@
+"""Installed as sitecustomize for a worktree's commands: what would come from another checkout comes from this one.
+
+An editable install points at the checkout that it was made in, so tests in a worktree would pass on that
+checkout's code. This runs in the project's Python, which may be much older, and imports nothing of gitteam.
+"""
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+
+def redirect(here: str, others: "list[str]", git_dir: str) -> None:
+    # An environment may lie inside another checkout, and is no part of its code.
+    fixed = [here, git_dir, os.path.realpath(sys.prefix), os.path.realpath(sys.base_prefix)]
+
+    def moved(path: str) -> str:
+        real = os.path.realpath(path)
+        root = max((root for root in others + fixed if (real + "/").startswith(root + "/")), key=len, default=None)
+        if root is None or root not in others or "/site-packages/" in real + "/":
+            return path
+        return here + real[len(root) :]
+
+    sys.path[:] = [moved(entry) if os.path.isabs(entry) else entry for entry in sys.path]
+    for position, finder in enumerate(sys.meta_path):
+        if "editable" in getattr(finder, "__module__", "").lower():
+            sys.meta_path[position] = _Redirected(finder, moved)
+
+
+class _Redirected:
+    """Wraps the import hook of an editable install."""
+
+    def __init__(self, finder: "Any", moved: "Callable[[str], str]") -> None:
+        self._finder = finder
+        self._moved = moved
+
+    def __getattr__(self, name: str) -> "Any":
+        return getattr(self._finder, name)
+
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
+        spec = self._finder.find_spec(name, path, target)
+        if spec is None or not spec.origin or not os.path.isabs(spec.origin):
+            return spec
+        origin = self._moved(spec.origin)
+        if origin == spec.origin:
+            return spec
+        from importlib.util import spec_from_file_location
+
+        return spec_from_file_location(name, origin) if os.path.exists(origin) else None
+
+
+def run_shadowed_module() -> None:
+    """Python imports only the first sitecustomize, and the project or the system may have one too."""
+    from importlib.machinery import PathFinder
+
+    spec = PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if not entry.endswith("/gitteam-python")])
+    if spec and spec.loader:
+        from importlib.util import module_from_spec
+
+        sys.modules["sitecustomize"] = module_from_spec(spec)
+        spec.loader.exec_module(sys.modules["sitecustomize"])

@@ -1,0 +1,32 @@
+"""Change the clone's own config file."""
+
+import time
+
+from gitteam.git.repo import Repo
+
+_LOCKED = 255
+_NO_SUCH_KEY = 5
+
+
+def local_entries(repo: Repo) -> list[tuple[str, str]]:
+    entries = (entry.partition("\n") for entry in repo.git("config", "--local", "--list", "-z").fields)
+    return [(key, value) for key, _, value in entries]
+
+
+def change(repo: Repo, *arguments: str, ok: tuple[int, ...] = (0,)) -> None:
+    """Git does not wait for the file's lock, which a hook manager in another worktree's setup may hold."""
+    for _ in range(40):
+        if repo.git("config", "--local", *arguments, ok=(*ok, _LOCKED)).code != _LOCKED:
+            return
+        time.sleep(0.05)
+    repo.git("config", "--local", *arguments, ok=ok)
+
+
+def unset(repo: Repo, key: str) -> None:
+    change(repo, "--unset-all", key, ok=(0, _NO_SUCH_KEY))
+
+
+def unset_section(repo: Repo, section: str) -> None:
+    for key in dict(local_entries(repo)):
+        if key.rpartition(".")[0] == section:
+            unset(repo, key)

@@ -1,0 +1,71 @@
+"""The files of a worktree that git does not track, and which of them gitteam put there."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from gitteam.git.layout import Checkout, read_line, write_file
+from gitteam.git.worktree import Worktree
+from gitteam.rules.reproducible import is_reproducible
+
+_FURNISHED = "gitteam-furnished"
+# By these, a tool marks a folder as its own to fill again.
+_CACHE_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
+
+
+def untracked_files(worktree: Worktree) -> list[str]:
+    """Ignored or not, without tools' caches. No link is followed; a repository inside ends in a slash."""
+    found = []
+    for entry in worktree.git("ls-files", "-z", "--others", "--directory").fields:
+        # A folder that holds tracked files is no cache, whatever its name.
+        parent, _, name = entry.rstrip("/").rpartition("/")
+        above = f"{parent}/" if parent else ""
+        found += [above + path for path in _walk(f"{worktree.root}/{above}", name)]
+    return found
+
+
+def matching_untracked(worktree: Worktree, *rules: str) -> list[str]:
+    """`rules` are --exclude and --exclude-from options."""
+    listed = worktree.git("ls-files", "-z", "--others", "--ignored", *rules).fields
+    return [path for path in listed if not path.endswith("/")]
+
+
+def furnished_files(checkout: Checkout) -> set[str]:
+    """What was copied or made by setup, and has not been touched since."""
+    stamps = json.loads(read_line(f"{checkout.git_dir}/{_FURNISHED}") or "{}")
+    return {path for path, stamp in stamps.items() if stamp == _stamp(checkout, path)}
+
+
+@contextmanager
+def noting_furnished(checkout: Checkout) -> Iterator[None]:
+    worktree = Worktree(checkout)
+    persons = set(untracked_files(worktree)) - furnished_files(checkout)
+    try:
+        yield
+    finally:
+        made = [path for path in untracked_files(worktree) if path not in persons and not path.endswith("/")]
+        stamps = {path: _stamp(checkout, path) for path in made}
+        write_file(f"{checkout.git_dir}/{_FURNISHED}", json.dumps(stamps).encode())
+
+
+def _stamp(checkout: Checkout, path: str) -> list[int] | None:
+    try:
+        stat = os.lstat(f"{checkout.root}/{path}")
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
+
+
+def _walk(base: str, path: str) -> Iterator[str]:
+    full = base + path
+    if os.path.islink(full) or not os.path.isdir(full):
+        if not is_reproducible(f"{path}/" if os.path.isdir(full) else path):
+            yield path
+    elif not is_reproducible(f"{path}/"):
+        names = sorted(os.listdir(full))
+        if ".git" in names:
+            yield f"{path}/"
+        elif not any(mark in names for mark in _CACHE_MARKS):
+            for name in names:
+                yield from _walk(base, f"{path}/{name}")

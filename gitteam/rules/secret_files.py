@@ -1,0 +1,37 @@
+"""Files that usually hold secrets, which a role with a filtered environment must not be handed."""
+
+from fnmatch import fnmatchcase
+
+from gitteam.team.model import Role
+
+_NAMES = (
+    ".env*",
+    "*.env",
+    "*.env.*",
+    ".dev.vars",
+    ".netrc",
+    ".npmrc",
+    ".pgpass",
+    ".pypirc",
+    ".aws",
+    ".ssh",
+    "id_rsa*",
+    "id_ecdsa*",
+    "id_ed25519*",
+    "*.jks",
+    "*.key",
+    "*.p12",
+    "*.pem",
+    "*.pfx",
+    "*.tfstate*",
+    "*.tfvars",
+    "*credential*",
+    "*secret*",
+    "service-account*.json",
+    "settings.local.json",
+)
+
+
+def is_withheld(role: Role | None, path: str) -> bool:
+    restricted = role is not None and (role.env_allow is not None or bool(role.env_deny))
+    return restricted and any(fnmatchcase(part, name) for part in path.lower().split("/") for name in _NAMES)
