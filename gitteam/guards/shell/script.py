@@ -1,0 +1,226 @@
+"""Walk a shell command's syntax tree, and list the programs that it runs and the files that it redirects to.
+
+Only what the grammar marks as a command counts, so words in a quoted message or a heredoc never do.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass, field
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+from gitteam.guards.shell.words import UNKNOWN, expand, source, text_of
+
+_SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
+_MOST_NESTING = 8
+_OWN_SHELL = ("subshell", "command_substitution", "process_substitution")
+_WRITING_OPERATORS = (">", ">>", ">|", "&>", "&>>", ">&", "<>")
+# Programs that run the rest of their line, with those of their options that take a value.
+_WRAPPERS = {
+    "builtin": "",
+    "command": "",
+    "env": "-u -C --unset --chdir",
+    "exec": "-a",
+    "nice": "-n",
+    "nohup": "",
+    "setsid": "",
+    "stdbuf": "-i -o -e",
+    "sudo": "-u -g -D",
+    "time": "-f -o",
+    "timeout": "-s -k",
+    "xargs": "-I -n -P -L -d -a -E -s",
+}
+_PROJECT_RUNNERS = ("uv", "poetry", "pipenv", "pdm", "hatch")
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """`program` has no folder. Words and `cwd` may hold `UNKNOWN`."""
+
+    program: str
+    args: list[str]
+    cwd: str
+    env: dict[str, str]
+
+
+@dataclass
+class Script:
+    invocations: list[Invocation] = field(default_factory=list)
+    redirected_to: list[str] = field(default_factory=list)
+
+
+@dataclass
+class _Shell:
+    cwd: str
+    variables: dict[str, str]
+    previous: list[str] = field(default_factory=list)
+
+    def fork(self) -> _Shell:
+        return _Shell(self.cwd, dict(self.variables))
+
+    def known(self) -> dict[str, str]:
+        return self.variables | {"PWD": self.cwd}
+
+
+def read_script(command: str, cwd: str, variables: dict[str, str]) -> Script:
+    walker = _Walker()
+    walker.run(command, _Shell(cwd, {"HOME": os.path.expanduser("~"), **variables}))
+    return walker.script
+
+
+class _Walker:
+    def __init__(self) -> None:
+        self.script = Script()
+        self._parser = Parser(Language(tree_sitter_bash.language()))
+        self._nesting = 0
+
+    def run(self, text: str, shell: _Shell) -> None:
+        if self._nesting < _MOST_NESTING:
+            self._nesting += 1
+            self._visit(self._parser.parse(os.fsencode(text.replace(UNKNOWN, "${unknown_}"))).root_node, shell)
+            self._nesting -= 1
+
+    def _visit(self, node: Node, shell: _Shell, redirects: list[Node] | None = None) -> None:
+        """The grammar hangs `a && b >f` on the whole list; `redirects` travel down to its last command."""
+        if node.type == "redirected_statement" and (body := node.child_by_field_name("body")):
+            own = [child for child in node.named_children if child != body]
+            self._visit(body, shell, [*own, *(redirects or [])])
+            for redirect in own:
+                self._after_heredoc(redirect, shell)
+        elif node.type == "command":
+            self._command(node, shell, redirects or [])
+        elif node.type in ("list", "pipeline", "negated_command"):
+            *earlier, last = _flattened(node)
+            for child in earlier:
+                self._visit(child, shell.fork() if node.type == "pipeline" else shell)
+            self._visit(last, shell.fork() if node.type == "pipeline" else shell, redirects)
+        elif node.type.endswith("_redirect"):
+            self._redirect(node, shell)
+        else:
+            self._compound(node, shell, redirects or [])
+
+    def _compound(self, node: Node, shell: _Shell, redirects: list[Node]) -> None:
+        for redirect in redirects:
+            self._redirect(redirect, shell)
+        inner = shell.fork() if node.type in _OWN_SHELL else shell
+        if node.type == "for_statement" and (variable := node.child_by_field_name("variable")):
+            inner.variables[source(variable)] = UNKNOWN
+        for child in node.named_children:
+            self._visit(child, inner)
+        if node.type == "variable_assignment":
+            shell.variables.update([_assignment(node, shell)])
+
+    def _command(self, node: Node, shell: _Shell, redirects: list[Node]) -> None:
+        words, stdin = [], None
+        env: dict[str, str] = {}
+        for child in [*node.named_children, *redirects]:
+            if child.type.endswith("_redirect"):
+                words += self._redirect(child, shell)
+                stdin = _given_input(child, shell) or stdin
+                continue
+            self._visit(child, shell.fork())
+            if child.type == "variable_assignment":
+                env.update([_assignment(child, shell)])
+            else:
+                words += expand(child, shell.known(), shell.cwd)
+        self._invoke(words, env, stdin, shell)
+
+    def _redirect(self, node: Node, shell: _Shell) -> list[str]:
+        """Returns the words after the destination, which are the command's own arguments."""
+        extra = []
+        for child in node.named_children:
+            if child.type == "file_redirect":
+                extra += self._redirect(child, shell)
+            elif child.type in ("heredoc_body", "string", "concatenation", *_OWN_SHELL):
+                self._visit(child, shell.fork())
+        fields = [*node.children_by_field_name("destination"), *node.children_by_field_name("argument")]
+        words = [word for child in fields for word in expand(child, shell.known(), shell.cwd)]
+        if node.type != "file_redirect" or not words:
+            return words + extra
+        operator = next((child.type for child in node.children if not child.is_named), "")
+        if operator in _WRITING_OPERATORS and not (operator == ">&" and re.fullmatch(r"\d+|-", words[0])):
+            self.script.redirected_to.append(os.path.join(shell.cwd, words[0]))
+        return words[1:] + extra
+
+    def _after_heredoc(self, redirect: Node, shell: _Shell) -> None:
+        """The grammar puts the rest of the line, as in `cat <<EOF | tee f`, inside the heredoc's node."""
+        if redirect.type == "heredoc_redirect":
+            pipelines = [child for child in redirect.named_children if child.type == "pipeline"]
+            for rest in dict.fromkeys([*pipelines, *redirect.children_by_field_name("right")]):
+                self._visit(rest, shell)
+
+    def _invoke(self, words: list[str], env: dict[str, str], stdin: str | None, shell: _Shell) -> None:
+        words, cwd = _unwrapped(words, env, shell.cwd)
+        if not words:
+            return
+        program, args = os.path.basename(words[0]), words[1:]
+        if program in ("cd", "pushd", "popd"):
+            _change_directory(shell, program, args)
+        elif program == "eval":
+            self.run(" ".join(args), shell)
+        elif program in _SHELLS and (text := _shell_script(args, stdin)) is not None:
+            self.run(text, _Shell(cwd, shell.variables | env))
+        else:
+            self.script.invocations.append(Invocation(program, args, cwd, shell.variables | env))
+
+
+def _flattened(node: Node) -> list[Node]:
+    """`a && b && c` nests to the left, as deep as it is long."""
+    parts: list[Node] = []
+    while node.named_children[0].type == node.type == "list":
+        parts[:0] = node.named_children[1:]
+        node = node.named_children[0]
+    return [*node.named_children, *parts]
+
+
+def _assignment(node: Node, shell: _Shell) -> tuple[str, str]:
+    name, value = node.child_by_field_name("name"), node.child_by_field_name("value")
+    return source(name) if name else "", text_of(value, shell.known()) if value else ""
+
+
+def _given_input(redirect: Node, shell: _Shell) -> str | None:
+    if redirect.type == "herestring_redirect":
+        return text_of(redirect.named_children[-1], shell.known())
+    return next((source(child) for child in redirect.named_children if child.type == "heredoc_body"), None)
+
+
+def _unwrapped(words: list[str], env: dict[str, str], cwd: str) -> tuple[list[str], str]:
+    """Take off `env`, `timeout`, `uv run`, `python -m` and the like."""
+    while words:
+        program = os.path.basename(words[0])
+        runs_module = re.fullmatch(r"python[\d.]*", program) and "-m" in words[1:4]
+        if runs_module or (program in _PROJECT_RUNNERS and words[1:2] == ["run"]):
+            words = words[words.index("-m" if runs_module else "run") + 1 :]
+            continue
+        if program not in _WRAPPERS or (program == "command" and words[1:2] in (["-v"], ["-V"])):
+            break
+        words = words[1:]
+        while words and (words[0].startswith("-") or re.match(r"\w+=|[\d.]+[smhd]?$", words[0])):
+            word, words = words[0], words[1:]
+            if word in _WRAPPERS[program].split() and words:
+                cwd = os.path.join(cwd, words[0]) if word in ("-C", "--chdir", "-D") else cwd
+                words = [UNKNOWN if word == "-I" and words[0] in later else later for later in words[1:]]
+            elif re.match(r"\w+=", word):
+                env.update([(word.partition("=")[0], word.partition("=")[2])])
+        if program == "xargs":
+            words = [*(UNKNOWN if "{}" in word else word for word in words), UNKNOWN]
+    return words, cwd
+
+
+def _change_directory(shell: _Shell, program: str, args: list[str]) -> None:
+    folder = next((arg for arg in args if arg == "-" or not arg.startswith("-")), shell.variables["HOME"])
+    if program == "popd" or folder == "-":
+        shell.cwd = shell.previous.pop() if shell.previous else UNKNOWN
+    else:
+        shell.previous.append(shell.cwd)
+        shell.cwd = UNKNOWN if UNKNOWN in folder else os.path.normpath(os.path.join(shell.cwd, folder))
+
+
+def _shell_script(args: list[str], stdin: str | None) -> str | None:
+    for position, arg in enumerate(args[:-1]):
+        if re.fullmatch(r"-[a-z]*c[a-z]*", arg):
+            return args[position + 1]
+    return stdin if all(arg.startswith("-") for arg in args) else None

@@ -1,0 +1,105 @@
+import os
+
+import pytest
+
+from gitteam.guards.shell.screen import may_matter
+from gitteam.guards.shell.script import read_script
+from gitteam.guards.shell.targets import targets_of
+from gitteam.guards.shell.words import UNKNOWN
+
+WRITES = {
+    "echo a > f": ["f"],
+    "echo a >>f 2>g": ["f", "g"],
+    "echo a &> 'my file'": ["my file"],
+    "> f": ["f"],
+    "cd src && echo a > f": ["src/f"],
+    "cd src; cd ..; touch f": ["f"],
+    "(cd src && touch a); touch b": ["src/a", "b"],
+    "pushd src; touch a; popd; touch b": ["src/a", "b"],
+    "{ echo a; echo b; } > f": ["f"],
+    "for x in 1 2; do echo $x; done > f": ["f"],
+    "echo a | tee -a f g": ["f", "g"],
+    "echo a | sudo -u root tee f >/dev/null": ["/dev/null", "f"],
+    "sed -i 's/a/b/' f g": ["f", "g"],
+    "sed -Ei.bak -e s/a/b/ f": ["f"],
+    "sed -i '' s/a/b/ f": ["f"],
+    "sed --in-place s/a/b/ src/*.py": ["src/a.py", "src/b.py"],
+    "perl -pi -e 's/a/b/' f": ["f"],
+    "cp a 2>/dev/null f": ["/dev/null", "f"],
+    "cp x y src": ["src/x", "src/y"],
+    "cp -t src x": ["src/x"],
+    "cp -r src copy": ["copy/a.py", "copy/b.py"],
+    "mv a src/": ["a", "src/a"],
+    "rm -rf -- -f src": ["-f", "src"],
+    "rm src/{a,b}.py": ["src/a.py", "src/b.py"],
+    "rm 'src/*.py'": ["src/*.py"],
+    "ln -s elsewhere f": ["f"],
+    "chmod +x f; chmod -x g": ["f", "g"],
+    "install -m 644 a f": ["f"],
+    "dd if=a of=f": ["f"],
+    "truncate -s 0 f": ["f"],
+    "sort -o f a": ["f"],
+    "curl -sSLo f localhost": ["f"],
+    "bash -c 'cd src && echo a > f'": ["src/f"],
+    "bash -lc \"sh -c 'touch f'\"": ["f"],
+    "eval 'touch f'": ["f"],
+    "bash <<'EOF'\ntouch f\nEOF": ["f"],
+    "bash <<< 'touch f'": ["f"],
+    "cat > f <<'EOF'\nrm g\nEOF": ["f"],
+    "cat <<EOF > f\nrm g\nEOF": ["f"],
+    "cat <<EOF | tee f\nrm g\nEOF": ["f"],
+    "cat <<EOF > f && touch h\nrm g\nEOF": ["f", "h"],
+    "cd src && cat > f <<EOF\n$(touch g)\nEOF": ["src/f", "src/g"],
+    'echo "$(touch f)"': ["f"],
+    'D=src; echo a > "$D/f"; touch ${D}/g': ["src/f", "src/g"],
+    'export D=src && touch "$PWD/$D/f"': ["src/f"],
+    "env A=1 timeout 5s /bin/rm f": ["f"],
+    "env -C src touch f": ["src/f"],
+    'r\\m f; "r"m g': ["f", "g"],
+    "touch my\\ file $'a\\nb'": ["my file", "a\nb"],
+    "if true; then rm f; fi": ["f"],
+    "true && " * 2000 + "touch f": ["f"],
+}
+NO_VISIBLE_WRITES = [
+    "git commit -m 'rm f && echo > g'",
+    "git commit -m \"$(cat <<'EOF'\nrm f\nsed -i x g > h\nEOF\n)\"",
+    "python - <<'EOF'\nrm = 1 > 0\nEOF",
+    "grep -r 'a > b' . 2>&1 | sort",
+    "sed -n 's/a/b/p' f",
+    "[[ a > b ]] && echo $((2 > 1))",
+    "cat < f  # rm g",
+    "command -v rm",
+    "rm $UNSET/f; cd $(pwd)/x && touch g",
+    "find . -name x | xargs -I{} rm {}",
+    "F=f; for F in $(ls); do rm $F; done",
+]
+
+
+@pytest.fixture
+def written(tmp_path):
+    (tmp_path / "src").mkdir()
+    for name in ("a.py", "b.py"):
+        (tmp_path / "src" / name).touch()
+
+    def read(command):
+        script = read_script(command, str(tmp_path), {})
+        paths = [*script.redirected_to, *(target.path for run in script.invocations for target in targets_of(run))]
+        return sorted(os.path.normpath(path).removeprefix(f"{tmp_path}/") for path in paths if UNKNOWN not in path)
+
+    return read
+
+
+@pytest.mark.parametrize("command", WRITES, ids=lambda command: command[-50:])
+def test_visible_writes_are_found_and_never_screened_out(written, command):
+    assert written(command) == sorted(WRITES[command])
+    assert may_matter(command)
+
+
+@pytest.mark.parametrize("command", NO_VISIBLE_WRITES)
+def test_quoted_words_and_unknown_paths_are_no_writes(written, command):
+    assert written(command) == []
+
+
+@pytest.mark.parametrize("command", ["ls -la", "pytest -q 2>&1 | tail", "git status; git diff >/dev/null", "cat a"])
+def test_everyday_commands_need_no_parser(command):
+    assert not may_matter(command)
