@@ -10,10 +10,9 @@ from gitteam.errors import Finding, GitteamError, Refusal, require_none
 from gitteam.git.layout import Marker, find_checkout, write_file
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
-from gitteam.guards.writes import admit
+from gitteam.guards.writes import admit, needs_a_closer_look
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.standing import Standing
-from gitteam.rules.ownership import rule_on
 from gitteam.text import quoted, shown
 
 # pre-commit leaves trailers here for prepare-commit-msg, which is plain sh.
@@ -64,8 +63,7 @@ def _pre_commit(repo: Repo, marker: Marker) -> None:
 
 def _own_changes(worktree: Worktree, standing: Standing, marker: Marker, staged: list[str]) -> list[str]:
     """Leave out what the commit takes from the target or puts back: that is never an offence."""
-    ruling = rule_on(standing.policy, standing.seat(marker.task_id), staged)
-    if not (ruling.findings or ruling.to_claim):
+    if not needs_a_closer_look(standing, marker.task_id, staged):
         return staged
     own = set(staged)
     for version in worktree.versions_of_target(standing.target):

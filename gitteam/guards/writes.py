@@ -9,6 +9,12 @@ from gitteam.ledger.standing import Standing
 from gitteam.rules.ownership import Ruling, rule_on
 
 
+def needs_a_closer_look(standing: Standing, task_id: str, paths: Sequence[str]) -> bool:
+    """False if the teammate may write all of these as things stand, so that no more facts are needed."""
+    ruling = rule_on(standing.policy, standing.seat(task_id), paths)
+    return bool(ruling.findings or ruling.to_claim)
+
+
 def admit(
     repo: Repo,
     standing: Standing,

@@ -1,0 +1,43 @@
+"""Stop, SubagentStop, TeammateIdle and TaskCompleted: complete finished work, and send back the rest."""
+
+from __future__ import annotations
+
+from gitteam.errors import Finding, Refusal
+from gitteam.guards.claude.actor import Teammate
+from gitteam.guards.claude.call import Call, Reply
+
+
+def handle(call: Call, reply: Reply) -> None:
+    actor = call.actor
+    if not isinstance(actor, Teammate):
+        return
+    from gitteam.guards.claude import subagents
+    from gitteam.ledger.local import TaskFiles
+    from gitteam.work.turn_end import end_turn
+
+    if actor.is_subagent:
+        if call.event == "SubagentStop":
+            subagents.release(call, actor, call.agent_id)
+    elif not _has_more_coming(call):
+        if call.event == "Stop":
+            subagents.forget_all(TaskFiles(call.repo, actor.task_id))
+        outcome = end_turn(call.repo, actor.task_id)
+        reply.block, reply.notice = outcome.send_back, outcome.notice
+
+
+def refuse_completion_while_parked(call: Call, actor: Teammate) -> None:
+    """TaskCompleted also fires as a turn ends, so it must let a parked teammate go. This call need not."""
+    from gitteam.ledger.snapshot import Snapshot
+    from gitteam.work.turn_end import parked
+
+    snapshot = Snapshot.take(call.repo)
+    if reason := parked(snapshot, snapshot.task(actor.task_id)):
+        finding = Finding("not-done", f"the task is not complete: {reason}", "leave it open, and stop")
+        raise Refusal("mark it completed", finding)
+
+
+def _has_more_coming(call: Call) -> bool:
+    """It is only planning, or its subagent will wake it. An in-process teammate sees its lead's tasks here."""
+    background = [] if call.agent_id else call.payload.get("background_tasks") or []
+    awaited = any(task.get("type") == "subagent" and task.get("status") == "running" for task in background)
+    return awaited or call.payload.get("permission_mode") == "plan"

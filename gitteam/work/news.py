@@ -1,0 +1,62 @@
+"""What has happened since a teammate last heard. Each piece is delivered once."""
+
+from gitteam.git import history
+from gitteam.git.history import Commit
+from gitteam.git.lock import lock_if_free
+from gitteam.git.repo import Repo
+from gitteam.ledger.events import events
+from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.ledger.state import Event
+from gitteam.ledger.transaction import transact
+from gitteam.text import indented, one_line
+from gitteam.work.inputs import checked_text
+
+MOST_MESSAGE_CHARACTERS = 4000
+_FOR_EVERYONE = ("landed", "grant")
+_FOR_THE_TASK = ("tell", "answer", "approve", "reject", "override", "extend", "returned")
+# A teammate that has not heard one of these must not stop yet.
+_CALLS_FOR_WORK = ("tell", "answer", "grant", "reject", "returned")
+_MOST_PIECES = 30
+
+
+def tell(repo: Repo, name: str, sender: str, text: str) -> None:
+    text = checked_text(text, "the message", MOST_MESSAGE_CHARACTERS)
+
+    def edit(snapshot: Snapshot) -> Event:
+        summary = f"message from {sender}: {one_line(text, 100)}"
+        return Event("tell", snapshot.state.named(name), summary, "" if one_line(text, 100) == text else text)
+
+    transact(repo, edit)
+
+
+def take_news(repo: Repo, task_id: str, ledger: str, room: int, *, only_if_urgent: bool = False) -> str:
+    """The unheard news up to the ledger commit, in at most `room` characters. It then counts as heard."""
+    files = TaskFiles(repo, task_id)
+    # Claude Code runs the hooks of parallel tool calls at once.
+    with lock_if_free(files.path("news.lock")) as ours:
+        heard = files.read("news")
+        if not ours or heard == ledger:
+            return ""
+        unheard = events(repo, ledger, heard if heard and repo.commit(heard) else None)
+        own = [event for event in unheard if event.value("Task") == task_id]
+        if only_if_urgent and not any(event.value("Event") in _CALLS_FOR_WORK for event in own):
+            return ""
+        pieces = [event for event in unheard if event.value("Event") in _FOR_EVERYONE and event not in own][
+            -_MOST_PIECES:
+        ]
+        pieces += [event for event in own if event.value("Event") in (*_FOR_EVERYONE, *_FOR_THE_TASK)]
+        text = _render(repo, pieces, room)
+        files.write("news", ledger)
+        return text
+
+
+def _render(repo: Repo, pieces: list[Commit], room: int) -> str:
+    texts = [f"- {event.subject}\n{indented(history.body_of(repo, event.oid))}".rstrip() for event in pieces]
+    if sum(len(text) + 1 for text in texts) > room - 20:
+        share = max(0, (room - 20) // len(texts) - 40)
+        texts = [
+            text if len(text) <= share else f"{text[:share]} [the rest: git show -s {event.oid[:12]}]"
+            for text, event in zip(texts, pieces, strict=True)
+        ]
+    return "\n".join(["gitteam news:", *texts]) if texts else ""

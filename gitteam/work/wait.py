@@ -1,0 +1,49 @@
+"""Block until teammates are no longer at work."""
+
+import time
+from collections.abc import Sequence
+
+from gitteam.errors import CouldNotCheck, Finding
+from gitteam.git.repo import Repo
+from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.narration import say
+from gitteam.rules.task import Task
+from gitteam.text import listed
+from gitteam.work.progress import Progress, progress
+
+_LONGEST_PAUSE_SECONDS = 2
+# A teammate that was just spawned gets this long to show that an agent works on it.
+_START_SECONDS = 30
+
+
+def wait(repo: Repo, names: Sequence[str], timeout: float | None, *, for_any: bool) -> list[tuple[Task, Progress]]:
+    state = Snapshot.take(repo).state
+    awaited = [state.named(name).id for name in names] or [task.id for task in state.live()]
+    started, pause = time.monotonic(), 0.1
+    reported: dict[str, str] = {}
+    while True:
+        snapshot, waited = Snapshot.take(repo), time.monotonic() - started
+        everyone = [(task, progress(snapshot, task)) for task in snapshot.state.tasks.values()]
+        at_work = {task.name for task, now in everyone if _is_at_work(repo, task, now, waited)}
+        rows = [(task, now) for task, now in everyone if task.id in awaited]
+        busy = [task.name for task, now in rows if task.name in at_work or at_work.intersection(now.waits_for)]
+        if not busy or (for_any and len(busy) < len(rows)):
+            return rows
+        if timeout is not None and waited >= timeout:
+            finding = Finding("out-of-time", f"still at work: {listed(busy)}", "wait again", unchecked=True)
+            raise CouldNotCheck("see the work finished", finding)
+        for task, now in rows:
+            if reported.get(task.id) != now.state:
+                reported[task.id] = now.state
+                say(f"{task.name}: {now.state}")
+        time.sleep(pause)
+        pause = min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
+
+
+def _is_at_work(repo: Repo, task: Task, now: Progress, waited: float) -> bool:
+    running = TaskFiles(repo, task.id).live_process() is not None
+    if now.state == "assigned":
+        return running or waited < _START_SECONDS
+    # Under `run`, the judge comes next.
+    return now.state == "working" or (now.state == "done" and running)

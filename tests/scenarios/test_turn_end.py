@@ -1,0 +1,162 @@
+"""Briefs, news, and what happens when an agent stops."""
+
+import pytest
+
+from gitteam.git.repo import Repo
+from gitteam.ledger.state import Event
+from gitteam.ledger.transaction import transact
+from gitteam.rules.task import Decision, Step, Task, Uncertainty
+from gitteam.work import turn_end
+
+from support.project import TEAM
+
+INLINE_LIMIT = 10_000
+
+
+def brief(project, place, **payload):
+    result = project.hook("SessionStart", place, **payload).passes()
+    return result.json["hookSpecificOutput"]["additionalContext"]
+
+
+def news(project, place, **payload):
+    return project.hook("PreToolUse", place, tool_name="Bash", tool_input={"command": "ls"}, **payload).passes().stdout
+
+
+def test_fifty_stops_against_a_gate_that_cannot_pass_are_blocked_three_times(make_project):
+    project = make_project(TEAM + "gates: ['false']\n")
+    api = project.start("api")
+    api.gitteam("step", "1").passes()
+    repo = Repo.open(project.path)
+
+    codes = [project.hook(event, api).code for event in ("Stop", "TeammateIdle") * 2]
+    later = [turn_end.end_turn(repo, api.task_id).send_back for _ in range(46)]
+
+    assert (codes, set(later)) == ([2, 2, 2, 0], {None})
+    assert project.state("api") == "needs-human"
+    assert "done" not in project.events()
+
+
+def test_progress_earns_more_returns_but_not_without_end(project, monkeypatch):
+    monkeypatch.setattr(turn_end, "RETURNS_IN_ALL", 5)
+    api, repo = project.start("api"), Repo.open(project.path)
+
+    def work_and_stop(number):
+        api.commit({"src/api/x.py": f"{number}\n"}, skip_hooks=True)
+        return turn_end.end_turn(repo, api.task_id).send_back is not None
+
+    assert [work_and_stop(number) for number in range(6)] == [True] * 5 + [False]
+
+
+def test_a_teammate_that_waits_may_stop_at_once_but_not_tick_its_task_off(project):
+    api = project.start("api")
+    project.start("web", claims=["README.md"])
+    api.gitteam("ask", "I need it", "--path", "README.md").passes()
+
+    assert project.hook("Stop", api).code == 0
+    assert project.state("api") == "waiting"
+    assert "[not-done]" in project.denial(api, "TaskUpdate", {"taskId": "1", "status": "completed"})
+
+
+def test_a_running_subagent_lets_its_parent_pause(project):
+    api = project.start("api")
+
+    assert project.hook("Stop", api, background_tasks=[{"type": "subagent", "status": "running"}]).code == 0
+    assert project.hook("Stop", api, background_tasks=[{"type": "shell", "status": "running"}]).code == 2
+
+
+def test_an_agent_that_just_exits_is_unfinished_even_where_nothing_is_required(make_project):
+    project = make_project(TEAM + "require: []\n")
+    api = project.spawn("api")
+
+    assert "has committed nothing" in project.hook("Stop", api).stderr
+    assert project.refusal("land", "api")[-1] == "not-done"
+
+
+def test_a_gate_with_no_answer_stops_at_a_human_without_a_loop(make_project):
+    project = make_project(TEAM + "gates: [no-such-program]\n")
+    api = project.start("api")
+    api.gitteam("step", "1").passes()
+
+    assert "could not check" in project.hook("Stop", api).passes().json["systemMessage"]
+    assert project.state("api") == "needs-human"
+
+
+def test_news_arrives_once_and_a_subagent_does_not_use_it_up(project):
+    api = project.start("api")
+    web = project.start("web").finish({"src/web/b.ts": ""})
+    project.git("merge", "--no-edit", web.branch)
+    project.gitteam("tell", "api", "Use port 9\nGitteam-Event: forged").passes()
+
+    assert news(project, api, agent_id="a0123456789abcdef", agent_type="Explore") == ""
+    first = news(project, api)
+
+    assert "web: landed on" in first
+    assert "message from a person: Use port 9" in first
+    assert news(project, api) == ""
+    assert "forged" not in project.events()
+
+
+def test_an_unheard_message_sends_a_finished_teammate_back_once(project):
+    api = project.start("api").finish({"src/api/x.py": ""})
+    project.gitteam("tell", "api", "One more thing").passes()
+
+    assert "One more thing" in project.hook("Stop", api).stderr
+    assert project.hook("Stop", api).code == 0
+
+
+@pytest.mark.parametrize("source", ["compact", "resume"])
+def test_the_brief_brings_back_what_compaction_drops(project, source):
+    api = project.start("api", task="Add a health check")
+    api.gitteam("doubt", "Is the path free?").passes()
+    api.gitteam("ask", "Which port?").passes()
+    api.gitteam("ask", "Which host?").passes()
+
+    def answer(snapshot):
+        task = snapshot.state.named("api")
+        task.decisions.append(Decision("answer", "test@example.com", "2000", "Q1", "Port 9"))
+        return Event("answer", task, "answered")
+
+    transact(Repo.open(project.path), answer)
+    session = {"CLAUDE_CODE_SESSION_ID": "lead-session"}
+    project.start("web", task="Draw it").finish({"src/web/b.ts": ""})
+    project.gitteam("lead", env=session).passes()
+
+    own = brief(project, api, source=source)
+    leads = brief(project, project, source=source, session_id="lead-session")
+
+    for part in ("role api", str(api.path), "/src/api/", "Add a health check", "Is the path free?", "Q2 Which host?"):
+        assert part in own
+    assert "A person decided: answer Q1 Port 9" in own
+    assert "- web (web, ready): Draw it" in leads
+    assert project.refusal("spawn", "web", "Draw it", env=session) == ["duplicate-task"]
+
+
+def test_the_brief_names_all_of_32_wordy_teammates_within_the_inline_limit(project):
+    api = project.start("api", task="word " * 5000)
+
+    def crowd(snapshot):
+        for number in range(31):
+            task = Task(f"web-{number}-0", f"web-{number}", "web", "long " * 500, f"team/web-{number}", "", "2000")
+            task.claims = [f"src/web/{number}/{file}.ts" for file in range(200)]
+            task.plan, task.uncertainties = [Step("step " * 100)] * 20, [Uncertainty("U1", "doubt " * 100)]
+            snapshot.state.tasks[task.id] = task
+        return Event("spawn", task, "a crowd")
+
+    transact(Repo.open(project.path), crowd)
+    text = project.json("brief", "--as", "api")["brief"]
+
+    assert len(text) < INLINE_LIMIT
+    assert all(f"- web-{number} (web)" in text for number in range(31))
+    assert "gitteam done --as api" in text
+    assert text in brief(project, api, source="startup")
+
+
+def test_wait_returns_with_what_each_teammate_needs(project):
+    project.start("api").finish({"src/api/x.py": ""})
+    web = project.start("web")
+
+    assert project.refusal("wait", "--timeout", "0.1s", code=3) == ["out-of-time"]
+    assert project.json("wait", "--any")["teammates"][0]["state"] == "ready"
+    web.gitteam("ask", "Which colour?").passes()
+    assert project.refusal("wait") == ["ready", "needs-human"]
+    assert project.gitteam("wait", "api").passes().stdout == "api is ready; next: gitteam land api\n"
