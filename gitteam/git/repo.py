@@ -55,6 +55,10 @@ class Repo:
         self.git("config", "--local", key, value)
         self.__dict__.pop("config", None)
 
+    def unset_config(self, key: str) -> None:
+        self.git("config", "--local", "--unset-all", key, ok=(0, 5))
+        self.__dict__.pop("config", None)
+
     @cached_property
     def spelling(self) -> Spelling:
         return Spelling(self.config_flag("core.ignorecase"), self.config_flag("core.precomposeunicode"))

@@ -28,6 +28,22 @@ def settle(repo: Repo, state: State, target: str) -> Iterator[Event]:
             yield Event("landed", task, f"landed on {target[:12]}")
 
 
+def is_on(repo: Repo, task: Task, completion: Completion, target: str) -> bool:
+    """Whether a landing that the ledger tells of is part of `target`."""
+    if completion.landed in ("", target):
+        return bool(completion.landed)
+    if repo.commit(completion.landed) and repo.is_ancestor(completion.landed, target):
+        return True
+    return completion.commit == recorded_completion(repo, task.record_path, target)
+
+
+def recorded_completion(repo: Repo, record_path: str, treeish: str) -> object:
+    """The commit that a tree's copy of a record names as done, if any."""
+    from gitteam.ledger import record
+
+    return record.parse(objects.read_file(repo, treeish, record_path)).get("done")
+
+
 def changed_since_landing(repo: Repo, task: Task, target: str) -> list[str]:
     """What the teammate has changed, committed or not, that its landing did not bring to the target."""
     landed = next(completion for completion in reversed(task.completions) if completion.landed)

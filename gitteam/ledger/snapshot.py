@@ -21,9 +21,12 @@ from gitteam.text import quoted
 class Snapshot:
     """The team file is read when first needed, so that what does without it works while it is broken."""
 
-    def __init__(self, repo: Repo, target: str, state: State) -> None:
+    def __init__(self, repo: Repo, target: str, state: State, rules: Rules | None = None) -> None:
+        """`rules` stand in for those at `target`, where that is only a trial merge."""
         self.repo = repo
         self.target = target
+        if rules:
+            self._rules = rules
         self.state = state
         # Whether the target shows a landing that the ledger has no event for yet.
         self.unsettled = False
@@ -36,8 +39,8 @@ class Snapshot:
         return cls.at(repo, repo.target_tip(), ledger)
 
     @classmethod
-    def at(cls, repo: Repo, target: str, ledger: str | None) -> Snapshot:
-        snapshot = cls(repo, target, store.read(repo, ledger))
+    def at(cls, repo: Repo, target: str, ledger: str | None, rules: Rules | None = None) -> Snapshot:
+        snapshot = cls(repo, target, store.read(repo, ledger), rules)
         snapshot.unsettled = bool(list(snapshot.settle()))
         return snapshot
 
@@ -84,7 +87,11 @@ class Snapshot:
     def pending_before(self, task: Task) -> list[Task]:
         """The tasks that this one must land after. One that was removed holds nobody up."""
         earlier = (self.state.tasks.get(task_id) for task_id in task.after)
-        return [other for other in earlier if other and not other.has_landed]
+        return [other for other in earlier if other and not self.holds_landing(other)]
+
+    def holds_landing(self, task: Task) -> bool:
+        """Whether it has landed on this very target: the ledger also tells of landings on other machines."""
+        return task.completion is not None and landed.is_on(self.repo, task, task.completion, self.target)
 
     def _discount_unsigned_decisions(self) -> None:
         decisions = [(task, decision) for task in self.state.tasks.values() for decision in task.decisions]

@@ -14,6 +14,9 @@ from gitteam.git.repo import Repo
 from gitteam.ledger.state import REF, VERSION, Event, State, decode, encode, require_known_version
 from gitteam.rules.task import Task
 
+# Names the remote through which this clone shares its ledger.
+REMOTE_KEY = "gitteam.remote"
+
 
 def tip(repo: Repo) -> str | None:
     return repo.commit(REF)
@@ -33,6 +36,9 @@ def read(repo: Repo, oid: str | None) -> State:
         if name.endswith(".json")
     ]
     in_order = sorted(tasks, key=lambda task: (task.created, task.name))
+    if len({task.name for task in tasks}) < len(tasks):
+        # Joined ledgers can hold one name twice. It finds the last, which must be the one that works here.
+        in_order.sort(key=lambda task: repo.worktree_of(task.id) is not None)
     return State(oid, {task.id: task for task in in_order}, root, entries, files)
 
 

@@ -1,0 +1,1 @@
+"""Pull requests, CI output and templates."""

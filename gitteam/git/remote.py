@@ -1,0 +1,138 @@
+"""Talk to a remote: within a time limit, asking nobody for a password, and repeating none."""
+
+import contextlib
+import os
+import re
+import signal
+import time
+from collections.abc import Mapping, Sequence
+
+from gitteam.errors import BadInput, CouldNotCheck, Finding
+from gitteam.git.repo import Repo
+from gitteam.git.runner import NO_HOOKS, Output, outside_git_environment
+from gitteam.text import quoted
+
+PATIENT_SECONDS = 30 * 60
+_NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "SSH_ASKPASS_REQUIRE": "never"}
+_PLAIN_FETCH = ("--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head")
+_PLAIN_PUSH = ("--quiet", "--no-follow-tags", "--recurse-submodules=no")
+
+
+class RemoteFailed(CouldNotCheck):
+    def __init__(self, rule: str, message: str, hint: str, output: str = "", *, timed_out: bool = False) -> None:
+        finding = Finding(rule, message, hint, output=without_credentials(output).strip(), unchecked=True)
+        super().__init__("use the remote", finding)
+        self.timed_out = timed_out
+
+
+def without_credentials(text: str) -> str:
+    """Drop the user, the password and the query of each URL in `text`."""
+    return re.sub(r"(://)(?:[^/\s]*@)?([^\s?'\"]*)(?:\?[^\s'\"]*)?", r"\1\2", text)
+
+
+def remote_names(repo: Repo) -> list[str]:
+    return [key[len("remote.") : -len(".url")] for key in repo.config if re.fullmatch(r"remote\..+\.url", key)]
+
+
+def likely_remote(repo: Repo, branch: str | None) -> str | None:
+    """The one that `branch` tracks, else origin, else the only one."""
+    names = remote_names(repo)
+    choices = [repo.config.get(f"branch.{branch}.remote"), "origin", *(names if len(names) == 1 else ())]
+    return next((name for name in choices if name in names), None)
+
+
+class Remote:
+    """All calls together get `seconds`. A question that moves no objects gets at most `answer_seconds`."""
+
+    def __init__(self, repo: Repo, name: str, seconds: float = PATIENT_SECONDS, answer_seconds: float = 60) -> None:
+        if name not in remote_names(repo):
+            hint = "add it with git remote add, or name another with gitteam sync --remote NAME"
+            raise BadInput("use the remote", Finding("no-remote", f"there is no remote {quoted(name)}", hint))
+        self.repo = repo
+        self.name = name
+        self.url = without_credentials(repo.config[f"remote.{name}.url"])
+        self._deadline = time.monotonic() + seconds
+        self._answer_seconds = answer_seconds
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0, self._deadline - time.monotonic())
+
+    def tracking_ref(self, branch: str) -> str:
+        return f"refs/remotes/{self.name}/{branch}"
+
+    def tips(self, *branches: str) -> dict[str, str]:
+        """Where those of `branches` are that the remote has."""
+        refs = {f"refs/heads/{branch}": branch for branch in branches}
+        rows = self._must("ls-remote", "--heads", "--", self.name, *refs, seconds=self._answer_seconds).splitlines()
+        return {refs[ref]: oid for oid, _, ref in (row.partition("\t") for row in rows) if ref in refs}
+
+    def default_branch(self) -> str | None:
+        answer = self._must("ls-remote", "--symref", "--", self.name, "HEAD", seconds=self._answer_seconds)
+        return match[1] if (match := re.search(r"^ref: refs/heads/(\S+)\tHEAD$", answer, re.MULTILINE)) else None
+
+    def fetch(self, *branches: str) -> dict[str, str]:
+        """Bring the tracking refs of `branches` up to date. Returns the tips of those that the remote has."""
+        tips = self.tips(*branches)
+        refs = {branch: self.tracking_ref(branch) for branch in tips}
+        known = self.repo.refs(*refs.values()) if refs else {}
+        if stale := [branch for branch in tips if known.get(refs[branch]) != tips[branch]]:
+            self._fetch([f"+refs/heads/{branch}:{refs[branch]}" for branch in stale])
+            known = self.repo.refs(*refs.values())
+        return {branch: known[ref] for branch, ref in refs.items()}
+
+    def fetch_commits(self, commits: Sequence[str], *, unshallow: bool = False) -> None:
+        """No depth is ever asked for, so a full clone stays full."""
+        self._fetch(commits, *(["--unshallow"] if unshallow else []))
+
+    def push(self, moves: Mapping[str, tuple[str | None, str]], *, run_hooks: bool = False) -> str | None:
+        """Move each branch from its first commit to its second, all or none. Returns git's complaint, if any."""
+        leases = [f"--force-with-lease=refs/heads/{branch}:{old or ''}" for branch, (old, _) in moves.items()]
+        refspecs = [f"{new}:refs/heads/{branch}" for branch, (_, new) in moves.items()]
+        options = [*_PLAIN_PUSH, *(["--atomic"] if len(moves) > 1 else []), *leases]
+        result = self._run(*(() if run_hooks else NO_HOOKS), "push", *options, "--", self.name, *refspecs)
+        return without_credentials(f"{result.text}\n{result.err}").strip() if result.code else None
+
+    def upload_large_files(self, commits: Sequence[str]) -> None:
+        """What Git LFS does in its pre-push hook. It skips any commit that a remote ref already holds."""
+        if commits and os.path.isdir(f"{self.repo.common_dir}/lfs/objects"):
+            self._must("lfs", "push", self.name, *commits)
+
+    def _fetch(self, refspecs: Sequence[str], *options: str) -> None:
+        quiet = (*NO_HOOKS, "-c", "maintenance.auto=false", "-c", "gc.auto=0")
+        arguments = (*quiet, "fetch", *_PLAIN_FETCH, *options, "--", self.name, *refspecs)
+        # Another fetch in this clone may have moved the same tracking ref just then.
+        if self._run(*arguments).code:
+            self._must(*arguments)
+
+    def _must(self, *arguments: str, seconds: float = PATIENT_SECONDS) -> str:
+        result = self._run(*arguments, seconds=seconds)
+        if result.code:
+            raise self._unreachable("could not be reached", result.err)
+        return result.text
+
+    def _run(self, *arguments: str, seconds: float = PATIENT_SECONDS) -> Output:
+        import subprocess
+
+        import git
+
+        # GitPython can add variables but not drop any. A session of its own leaves ssh no terminal to ask on.
+        dropped = [word for name in os.environ.keys() - outside_git_environment().keys() for word in ("-u", name)]
+        handle = git.Git(self.repo.git.directory).execute(
+            ["env", *dropped, "git", *arguments], as_process=True, env=_NO_PROMPTS, start_new_session=True
+        )
+        process, limit = handle.proc, min(seconds, self.seconds_left)
+        assert process is not None
+        try:
+            out, err = process.communicate(timeout=limit)
+        except subprocess.TimeoutExpired:
+            raise self._unreachable(f"gave no answer within {limit:.0f} seconds", timed_out=True) from None
+        finally:
+            if process.returncode is None:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGTERM)
+        return Output(process.returncode, out, err)
+
+    def _unreachable(self, problem: str, output: str = "", *, timed_out: bool = False) -> RemoteFailed:
+        hint = f"see that git fetch {self.name} works without asking for a password, then try again"
+        return RemoteFailed("offline", f"the remote {quoted(self.name)} {problem}", hint, output, timed_out=timed_out)

@@ -1,0 +1,73 @@
+"""Bring together two versions of a task, and find what two ledgers gave to different teammates."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from gitteam.errors import Finding
+from gitteam.rules.matching import Spelling
+from gitteam.rules.ownership import PathSet
+from gitteam.rules.task import Task
+from gitteam.text import command, path_argument, quoted
+
+
+def merged(base: Any, ours: Any, theirs: Any) -> Any:
+    """A three-way merge of JSON values that knows no field by name. `theirs` was shared first, and wins a tie."""
+    if ours in (base, theirs):
+        return theirs
+    if theirs == base:
+        return ours
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        base = base or {}
+        dropped = base.keys() - (ours.keys() & theirs.keys())
+        keys = [key for key in theirs | ours if key not in dropped]
+        return {key: merged(base.get(key), ours.get(key), theirs.get(key)) for key in keys}
+    if isinstance(ours, list) and isinstance(theirs, list):
+        return _merged_lists(base or [], ours, theirs)
+    if {type(ours), type(theirs)} <= {int, float}:
+        # Totals, such as time spent: both sides added to them.
+        return ours + theirs - (base or 0)
+    return theirs or ours
+
+
+def _merged_lists(base: list[Any], ours: list[Any], theirs: list[Any]) -> list[Any]:
+    if all(isinstance(item, str) for item in (*ours, *theirs)):
+        dropped = set(base) - (set(ours) & set(theirs))
+        return [item for item in dict.fromkeys([*theirs, *ours]) if item not in dropped]
+    # Entries are changed in place and added at the end, so the common ones are found by position.
+    common = min(len(base), len(ours), len(theirs))
+    items = [merged(*versions) for versions in zip(base[:common], ours, theirs, strict=False)] + theirs[common:]
+    for item in (item for item in ours[common:] if item not in theirs[common:]):
+        if isinstance(item, dict) and "id" in item and any(other["id"] == item["id"] for other in items):
+            item = item | {"id": f"{item['id'].rstrip('0123456789')}{len(items) + 1}"}
+        items.append(item)
+    return items
+
+
+def clashes(live: Sequence[Task], spelling: Spelling) -> list[Finding]:
+    """Names and paths that two teammates hold at once."""
+    findings = []
+    named: dict[str, Task] = {}
+    claimed: dict[str, Task] = {}
+    granted = [(task, PathSet.of(paths, spelling)) for task in live if (paths := task.held_grants())]
+    for task in live:
+        if (namesake := named.setdefault(task.name.lower(), task)) is not task:
+            findings.append(_one_name(namesake, task))
+        for path in dict.fromkeys([*task.claims, *task.held_grants()]):
+            folded = spelling.fold(path)
+            holders = [claimed.setdefault(folded, task), *(other for other, held in granted if held.covers(folded))]
+            if rival := next((other for other in holders if other is not task), None):
+                findings.append(_one_path(rival, task, path))
+    return list({(finding.rule, finding.path or finding.message): finding for finding in findings}.values())
+
+
+def _one_name(first: Task, second: Task) -> Finding:
+    message = f"tasks {quoted(first.id)} and {quoted(second.id)} are both named {quoted(second.name)}"
+    hint = f"on each machine the name means its own; land or remove one {second.name} before the other opens a PR"
+    return Finding("name-taken", message, hint)
+
+
+def _one_path(first: Task, second: Task, path: str) -> Finding:
+    message = f"{quoted(path)} is held by both {quoted(first.id)} and {quoted(second.id)}"
+    release = command("gitteam", "release", "--as", second.name, path_argument(path))
+    grant = command("gitteam", "grant", first.name, path_argument(path))
+    return Finding("claimed-path", message, f"give it to one of them: run {release}, or {grant}", path=path)

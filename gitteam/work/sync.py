@@ -1,0 +1,89 @@
+"""Exchange the ledger with the remote, and bring in what has been merged there."""
+
+from dataclasses import dataclass
+
+from gitteam.errors import Finding, Refusal
+from gitteam.git.advance import advance, worktree_on
+from gitteam.git.lock import team_lock
+from gitteam.git.remote import Remote
+from gitteam.git.repo import Repo
+from gitteam.ledger import store
+from gitteam.ledger import sync as ledger_sync
+from gitteam.ledger.events import events
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.ledger.transaction import note_landings
+from gitteam.narration import say
+from gitteam.rules.joining import clashes
+from gitteam.text import command, counted, quoted
+
+
+@dataclass(frozen=True)
+class Synced:
+    """`received` and `sent` count events. `notes` say why the target is not the same here as on the remote."""
+
+    remote: str
+    received: int
+    sent: int
+    landed: list[str]
+    target_moved: bool
+    notes: list[str]
+    conflicts: list[Finding]
+
+
+def sync(repo: Repo, remote_name: str | None = None) -> Synced:
+    """Shares the ledger from now on. The target is only ever fast-forwarded here, and never pushed."""
+    remote = ledger_sync.team_remote(repo, remote_name)
+    start, target_before = store.tip(repo), repo.target_tip()
+    unlanded = {task.id for task in store.read(repo, start).tasks.values() if not task.has_landed}
+    their_target = remote.fetch(repo.target).get(repo.target)
+    notes = follow_target(remote, their_target)
+    theirs = ours = None
+    with ledger_sync.turn(remote):
+        for _ in ledger_sync.attempts(remote):
+            theirs = ledger_sync.pull(remote)
+            for target in dict.fromkeys(filter(None, [their_target, repo.target_tip()])):
+                ours = note_landings(repo, target).state.oid
+            if ours is None or ledger_sync.push(remote, theirs, ours):
+                break
+    ledger_sync.share(remote)
+    snapshot = Snapshot.take(repo)
+    return Synced(
+        remote.name,
+        received=len(events(repo, theirs, start)) if theirs else 0,
+        sent=len(events(repo, ours, theirs)) if ours else 0,
+        landed=[task.name for task in snapshot.state.tasks.values() if task.id in unlanded and task.has_landed],
+        target_moved=snapshot.target != target_before,
+        notes=notes,
+        conflicts=clashes(snapshot.state.live(), repo.spelling),
+    )
+
+
+def stop_sharing(repo: Repo) -> None:
+    with team_lock(repo):
+        repo.unset_config(store.REMOTE_KEY)
+
+
+def follow_target(remote: Remote, theirs: str | None) -> list[str]:
+    """Fast-forward the target to the remote's. Returns what keeps the two apart, if anything."""
+    repo, target = remote.repo, remote.repo.target
+    ours, push = repo.target_tip(), command("git", "push", remote.name, target)
+    if theirs is None:
+        return [f"{quoted(remote.name)} has no branch {quoted(target)}; run {push}"]
+    ahead, behind = repo.ahead_behind(ours, theirs)
+    if ahead and behind:
+        pull = command("git", "pull", "--no-rebase", remote.name, target)
+        return [f"{quoted(target)} here and on {quoted(remote.name)} have diverged; on that branch, run {pull}"]
+    if ahead:
+        return [f"{quoted(target)} has {counted(ahead, 'commit')} that other machines cannot see; run {push}"]
+    if not behind:
+        return []
+    try:
+        with team_lock(repo):
+            worktree = worktree_on(repo, target)
+            moved = advance(repo, target, ours, theirs, worktree, "sync")
+    except Refusal as refusal:
+        obstacle = refusal.findings[0]
+        return [f"{quoted(target)} stays behind {quoted(remote.name)}: {obstacle.message}; {obstacle.hint}"]
+    if moved and worktree and (complaint := worktree.run_hook("post-merge", "0")):
+        say(f"warning: the project's post-merge hook failed:\n{complaint}")
+    return [] if moved else follow_target(remote, theirs)

@@ -1,0 +1,121 @@
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from support.project import TEAM
+from support.remote import LEDGER, FakeGh, Forge
+
+# Looked up before a test empties the environment.
+REAL_GH = shutil.which("gh")
+
+
+@pytest.fixture
+def gh(tmp_path, monkeypatch):
+    fake = FakeGh(tmp_path / "gh")
+    monkeypatch.setenv("PATH", f"{fake.folder}:{os.environ['PATH']}")
+    return fake
+
+
+def test_pr_pushes_the_branch_with_the_ledger_and_tells_a_reviewer_the_story(make_project, gh):
+    project = make_project(TEAM + "gates: [{name: tests, run: 'true'}]\n")
+    forge = Forge.behind(project)
+    api = project.start("api", task="Add a health check")
+    api.gitteam("doubt", "Is the path taken?").passes()
+    api.gitteam("resolve", "U1", "--evidence", "grep finds no other use").passes()
+    api.finish({"src/api/health.py": "OK = True\n", "CHANGELOG.md": "health\n"})
+
+    opened = project.json("pr", "api")
+
+    assert (opened["outcome"], opened["url"]) == ("opened", "https://forge.invalid/org/repo/pull/1")
+    assert (forge.head("team/api"), forge.head(LEDGER)) == (api.head(), project.head(LEDGER))
+    [request] = gh.load()["requests"]
+    assert (request["title"], request["base"]) == ("api: Add a health check", "trunk")
+    for part in [
+        "### Task\n\n> Add a health check",
+        "### Intent\n\n> Do the task",
+        "- [x] Write it",
+        "- shared: `CHANGELOG.md`\n- api: `src/api/health.py`",
+        "- **U1** Is the path taken?\n  - Evidence: grep finds no other use",
+        "- `tests`: passed",
+        "### Verdict\n\n- this role has no judge",
+    ]:
+        assert part in request["body"]
+
+
+def test_a_second_pr_follows_a_rebase_and_keeps_what_people_wrote(project, gh):
+    forge = Forge.behind(project)
+    api = project.start("api").finish({"src/api/x.py": "x\n"})
+    project.gitteam("pr", "api").passes()
+    state = gh.load()
+    state["requests"][0]["body"] = f"Closes #7\n\n{state['requests'][0]['body']}\nA reviewer's note"
+    gh.save(state)
+    project.commit({"README.md": "moved on\n"})
+    project.git("push", "--quiet")
+    api.git("rebase", "trunk")
+    api.finish({"src/api/y.py": "y\n"})
+
+    assert project.json("pr", "api")["outcome"] == "updated"
+
+    [request] = gh.load()["requests"]
+    assert request["body"].startswith("Closes #7\n") and request["body"].endswith("A reviewer's note")
+    assert request["body"].count("src/api/y.py") == request["body"].count("src/api/x.py") == 1
+    assert forge.head("team/api") == api.head()
+    if REAL_GH:
+        for _, verb, *words in gh.load()["calls"]:
+            manual = subprocess.check_output([REAL_GH, "pr", verb, "--help"], text=True, env={"GH_TELEMETRY": "0"})
+            assert {word.partition("=")[0] for word in words if word[0] == "-"} <= set(re.findall(r"--\S+", manual))
+
+
+def test_pr_never_overwrites_someone_elses_commit(project, gh):
+    forge = Forge.behind(project)
+    api = project.start("api").finish({"src/api/x.py": "x\n"})
+    project.gitteam("pr", "api").passes()
+    reviewer = forge.clone("reviewer", "--branch", "team/api")
+    suggestion = reviewer.commit({"src/api/x.py": "better\n"})
+    reviewer.git("push", "--quiet")
+
+    assert project.refusal("pr", "api") == ["remote-ahead"]
+    assert forge.head("team/api") == suggestion
+
+    api.git("merge", "origin/team/api")
+    api.finish()
+    project.gitteam("pr", "api").passes()
+
+
+def test_a_refused_branch_leaves_the_ledger_unpushed_too(project, gh):
+    forge = Forge.behind(project)
+    forge.write({"hooks/update": '#!/bin/sh\n[ "$1" != refs/heads/team/api ]\n'})
+    project.start("api").finish({"src/api/x.py": "x\n"})
+
+    assert project.refusal("pr", "api", code=3) == ["push-refused"]
+    assert (forge.branches(), gh.load()["calls"]) == (["trunk"], [])
+
+
+def test_unfinished_work_is_not_pushed_but_work_that_awaits_approval_is(make_project, gh):
+    project = make_project(TEAM.replace("[/src/api/]", "[/src/api/]\n    approve: true"))
+    forge = Forge.behind(project)
+    api = project.start("api")
+    api.commit({"src/api/x.py": "x\n"})
+    assert "not-done" in project.refusal("pr", "api")
+    assert forge.branches() == ["trunk"]
+
+    api.finish()
+    assert "**waiting**: this change needs a human's approval" in project.json("pr", "api")["body"]
+
+
+def test_without_gh_it_prints_the_body_and_a_link_with_no_password(project, monkeypatch):
+    forge = Forge.behind(project)
+    url = "https://ana:secret@forge.invalid/org/repo.git"
+    project.git("config", f"url.file://{forge.path}.insteadOf", url)
+    project.git("remote", "set-url", "origin", url)
+    project.start("api").finish({"src/api/x.py": "x\n"})
+    monkeypatch.setattr(shutil, "which", lambda _: None)
+
+    printed = project.gitteam("pr", "api").passes().stdout
+
+    assert "### Files by owner" in printed
+    assert printed.endswith("at https://forge.invalid/org/repo/compare/trunk...team/api?expand=1\n")
+    assert "secret" not in project.git("log", "--patch", LEDGER)
