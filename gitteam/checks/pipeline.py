@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from functools import cache
 
+from gitteam.checks.weakened import weakened_checks
 from gitteam.errors import Finding
 from gitteam.git import objects
 from gitteam.git.merges import Change, changed_paths, merged_tree, trial_merge
@@ -52,8 +53,13 @@ class Report:
         self.findings += [finding for finding in findings if finding.rule not in waived]
 
 
-def evaluate(snapshot: Snapshot, task: Task, head: str, stage: Stage = Stage.LAND) -> Report:
-    """Every gate but the commands, for merging `head` into the snapshot's target."""
+def evaluate(
+    snapshot: Snapshot, task: Task, head: str, stage: Stage = Stage.LAND, *, with_warnings: bool = True
+) -> Report:
+    """Every gate but the commands, for merging `head` into the snapshot's target.
+
+    Looking for weakened checks reads files, which a caller that shows no warnings can do without.
+    """
     repo, team, role = snapshot.repo, snapshot.team, snapshot.role(task.role)
     change = trial_merge(repo, snapshot.target, head)
     report = Report(change, task.role, task, _holds_for(repo, change, task))
@@ -69,6 +75,7 @@ def evaluate(snapshot: Snapshot, task: Task, head: str, stage: Stage = Stage.LAN
         report.add(record.stale(task, objects.read_file(repo, change.tree, task.record_path)))
     if stage is Stage.LAND:
         report.add(review.unreviewed(team, role, task, report.holds))
+        report.warnings += weakened_checks(repo, team, change) if with_warnings else []
     return report
 
 
@@ -80,6 +87,7 @@ def evaluate_role(snapshot: Snapshot, role_name: str, head: str, branch: str) ->
     _rule_on_paths(snapshot, Seat.of_role(role.name), report)
     report.add(_conflicts(change, "merge the target into the branch, and settle the conflict"))
     report.add(review.unreviewable(snapshot.team, role, branch))
+    report.warnings += weakened_checks(snapshot.repo, snapshot.team, change)
     return report
 
 

@@ -2,13 +2,15 @@
 
 import hashlib
 import json
+import os
 import subprocess
 import tempfile
 from collections.abc import Sequence
 
-from gitteam.errors import CouldNotCheck, Finding
+from gitteam.errors import BadInput, CouldNotCheck, Finding
 from gitteam.git.cache import Cache
 from gitteam.rules.task import Decision
+from gitteam.text import quoted
 
 NAMESPACE = "gitteam-decision"
 
@@ -18,6 +20,20 @@ def payload(task_id: str, decision: Decision) -> bytes:
     fields = ("kind", "by", "at", "subject", "text", "rule", "paths", "amounts")
     signed = {"task": task_id} | {name: getattr(decision, name) for name in fields}
     return json.dumps(signed, sort_keys=True).encode()
+
+
+def sign(task_id: str, decision: Decision, key: str) -> str:
+    """`key` is a private key, or a public one whose other half ssh-agent holds."""
+    return _with_key(key, ["-Y", "sign", "-n", NAMESPACE], payload(task_id, decision))
+
+
+def public_key(key: str) -> str:
+    """The base64 word by which `approvers` lists a key. Reading the .pub file spares a passphrase."""
+    if os.path.isfile(path := key if key.endswith(".pub") else f"{key}.pub"):
+        with open(path, errors="replace") as file:
+            if len(words := file.readline().split()) > 1:
+                return words[1]
+    return _with_key(key, ["-y"], b"").split()[1]
 
 
 def is_signed_by_approver(task_id: str, decision: Decision, approvers: Sequence[str], cache: Cache) -> bool:
@@ -31,12 +47,24 @@ def is_signed_by_approver(task_id: str, decision: Decision, approvers: Sequence[
     with tempfile.NamedTemporaryFile("w") as allowed, tempfile.NamedTemporaryFile("w") as signature:
         print(signers, file=allowed, flush=True)
         print(decision.signature, file=signature, flush=True)
-        verify = ["ssh-keygen", "-Y", "verify", "-n", NAMESPACE, "-f", allowed.name, "-s", signature.name]
-        try:
-            result = subprocess.run([*verify, "-I", decision.by], input=message, capture_output=True, check=False)
-        except OSError as error:
-            finding = Finding("no-ssh-keygen", f"ssh-keygen: {error.strerror}", "install OpenSSH", unchecked=True)
-            raise CouldNotCheck("verify a decision", finding) from None
+        verify = ["-Y", "verify", "-n", NAMESPACE, "-f", allowed.name, "-s", signature.name]
+        result = _ssh_keygen([*verify, "-I", decision.by], message, "verify a decision")
     if result.returncode == 0:
         cache.put(key, True)
     return result.returncode == 0
+
+
+def _with_key(key: str, arguments: list[str], stdin: bytes) -> str:
+    result = _ssh_keygen([*arguments, "-f", key], stdin, "sign the decision")
+    if result.returncode != 0:
+        message, output = f"ssh-keygen cannot use {quoted(key)}", result.stderr.decode(errors="replace").strip()
+        raise BadInput("sign the decision", Finding("bad-key", message, "give your SSH key's file", output=output))
+    return result.stdout.decode().strip()
+
+
+def _ssh_keygen(arguments: list[str], stdin: bytes, action: str) -> subprocess.CompletedProcess[bytes]:
+    try:
+        return subprocess.run(["ssh-keygen", *arguments], input=stdin, capture_output=True, check=False)
+    except OSError as error:
+        finding = Finding("no-ssh-keygen", f"ssh-keygen: {error.strerror}", "install OpenSSH", unchecked=True)
+        raise CouldNotCheck(action, finding) from None

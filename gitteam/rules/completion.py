@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gitteam.errors import Finding
 from gitteam.rules.matching import Spelling, matching
-from gitteam.rules.task import Task, Uncertainty
+from gitteam.rules.task import Decision, Task, Uncertainty
 from gitteam.team.model import Role, Team
 from gitteam.text import command, one_line, quoted
 
@@ -21,10 +21,20 @@ def cannot_start(team: Team, role: Role, task: Task) -> list[Finding]:
     if ("understanding" in team.require or role.approve_plan) and not (task.intent and task.reason and task.plan):
         message = f"{quoted(task.name)} has not declared its intent, confidence and plan"
         return [Finding("undeclared", message, f"run {declare_command(task.name)}")]
-    if role.approve_plan and all(given.subject != task.plan_digest for given in task.decided("approve-plan")):
+    decision = plan_decision(task) if role.approve_plan else None
+    if decision and decision.kind == "reject":
+        message = f"{one_line(decision.by)} rejected the plan of {quoted(task.name)}: {one_line(decision.text, 300)}"
+        return [Finding("rejected-plan", message, f"declare another: {declare_command(task.name)}")]
+    if role.approve_plan and decision is None:
         message = f"the plan of {quoted(task.name)} needs a human's approval (approve_plan at {team.at(role.line)})"
         return [Finding("unapproved-plan", message, f"stop and wait until a person runs gitteam approve {task.name}")]
     return []
+
+
+def plan_decision(task: Task) -> Decision | None:
+    """The latest approval or rejection of the plan as it now is."""
+    given = (one for one in reversed(task.decisions) if one.counts and one.kind in ("approve-plan", "reject"))
+    return next((decision for decision in given if decision.subject == task.plan_digest), None)
 
 
 def unfinished(team: Team, role: Role, task: Task, changed: Sequence[str], spelling: Spelling) -> list[Finding]:

@@ -38,6 +38,15 @@ def standing_overrides(task: Task, holds: Holds) -> list[Decision]:
     return [one for one in task.decided("override") if one.rule not in NEVER_OVERRIDDEN and holds(one.subject)]
 
 
+def verdict_lines(verdict: Verdict) -> list[str]:
+    """The score, then a line for each finding."""
+    lines = [f"{verdict.score:g}/10 by {verdict.judge} on {verdict.commit[:12]}"]
+    for finding in verdict.findings:
+        place = ":".join(str(finding[key]) for key in ("path", "line") if finding.get(key))
+        lines.append(one_line(f"- {place}{': ' if place else ''}{finding.get('message', '')}"))
+    return lines
+
+
 def unreviewed(team: Team, role: Role, task: Task, holds: Holds) -> list[Finding]:
     return [*_not_done(task, holds), *_not_judged(team, role, task, holds), *_unapproved(team, role, task, holds)]
 

@@ -6,9 +6,10 @@ from gitteam.checks.pipeline import Report, evaluate
 from gitteam.errors import GitteamError
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.rules.allowance import OUT_OF_ROUNDS, RETRIED_BY_RUN
 from gitteam.rules.completion import cannot_start, open_uncertainties
-from gitteam.rules.review import standing_completion, standing_decision
-from gitteam.rules.task import Task
+from gitteam.rules.review import standing_completion, standing_decision, verdict_lines
+from gitteam.rules.task import Hold, Task
 from gitteam.text import command, listed, one_line, path_argument
 from gitteam.work.attention import open_questions, still_refused
 
@@ -18,13 +19,15 @@ STATES = ("assigned", "working", "waiting", "needs-human", "stopped", "done", "r
 @dataclass(frozen=True)
 class Need:
     """Something that only a person can settle. `kind` is a hold's rule, or one of question, grant,
-    uncertainty, plan and approval; `subject` is the id of a question or an uncertainty."""
+    uncertainty, plan and approval; `subject` is the id of a question or an uncertainty. `details` are
+    further lines, such as a judge's open findings."""
 
     kind: str
     message: str
     command: str
     subject: str = ""
     paths: list[str] = field(default_factory=list)
+    details: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,14 @@ def progress(snapshot: Snapshot, task: Task) -> Progress:
         need = Need("could-not-check", error.findings[0].message, f"gitteam show {name}")
         return Progress("needs-human", need.message, need.command, needs=[need])
     if report and not report.findings:
-        return Progress("ready", "", f"gitteam land {name}", needs=needs)
+        # A limit that was reached on the way holds nothing up any more.
+        return Progress("ready", "", f"gitteam land {name}", needs=[need for need in needs if need.subject])
     # A claim frees itself when its holder lands, so asking for one needs no human unless one cares to act.
     if pressing := [need for need in needs if not _frees_itself(snapshot, task, need)]:
         return Progress("needs-human", pressing[0].message, pressing[0].command, waits_for, needs)
+    if circle := _waiting_in_circle(snapshot, task, waits_for):
+        detail = f"for {listed(waits_for)}; {listed([name, *circle])} wait on each other"
+        return Progress("waiting", detail, needs[0].command if needs else "gitteam inbox", waits_for, needs)
     if waits_for:
         return Progress("waiting", f"for {listed(waits_for)}", f"gitteam show {waits_for[0]}", waits_for, needs)
     if report and {finding.rule for finding in report.findings} - {"unapproved"} == {"no-verdict"}:
@@ -66,7 +73,7 @@ def _at_work(snapshot: Snapshot, task: Task, obstacle: str) -> Progress:
     if files.had_process() and not running:
         return Progress("stopped", obstacle or "its agent ended before the work was done", f"gitteam run {name}")
     if running and files.last_seen() is None:
-        return Progress("assigned", "its agent runs but has not checked in", f"gitteam show {name}")
+        return Progress("assigned", "its agent runs but has not checked in", f"gitteam show {name} --output")
     if files.last_seen() is None and not task.intent and not task.claims:
         return Progress("assigned", "", f"gitteam run {name}")
     return Progress("working", obstacle, f"gitteam show {name}")
@@ -74,14 +81,23 @@ def _at_work(snapshot: Snapshot, task: Task, obstacle: str) -> Progress:
 
 def _report_if_completed(snapshot: Snapshot, task: Task) -> Report | None:
     """The landing gates' view of a branch whose completion still holds."""
-    head = snapshot.repo.branch_tip(task.branch) if task.completion else None
-    report = evaluate(snapshot, task, head) if head else None
-    return report if report and standing_completion(task, report.holds) else None
+    head = snapshot.repo.branch_tip(task.branch) if task.completion or task.decided("override") else None
+    report = evaluate(snapshot, task, head, with_warnings=False) if head else None
+    return report if report and (not report.findings or standing_completion(task, report.holds)) else None
+
+
+def _hold_need(task: Task, hold: Hold) -> Need:
+    verb = "run" if hold.rule in RETRIED_BY_RUN else "extend"
+    message, *details = hold.message.splitlines() or [""]
+    if hold.rule == OUT_OF_ROUNDS and task.verdicts:
+        accept = f"or accept it: gitteam approve {task.name} --override low-score --why TEXT"
+        details = [*verdict_lines(task.verdicts[-1]), accept]
+    return Need(hold.rule, one_line(message), f"gitteam {verb} {task.name}", details=details)
 
 
 def _needs(snapshot: Snapshot, task: Task, report: Report | None) -> list[Need]:
     role, name = snapshot.role(task.role), task.name
-    needs = [Need(task.hold.rule, one_line(task.hold.message), f"gitteam extend {name}")] if task.hold else []
+    needs = [_hold_need(task, task.hold)] if task.hold else []
     for question in open_questions(snapshot, task):
         message = f"{question.id}: {one_line(question.text)}"
         if question.paths:
@@ -105,6 +121,18 @@ def _rejected(task: Task, report: Report) -> bool:
 
 def _frees_itself(snapshot: Snapshot, task: Task, need: Need) -> bool:
     return bool(need.paths) and all(one.rule == "claimed-path" for one in still_refused(snapshot, task, need.paths))
+
+
+def _waiting_in_circle(snapshot: Snapshot, task: Task, waits_for: list[str]) -> list[str]:
+    """The teammates through whom this one waits for itself."""
+    routes, visited = [[name] for name in waits_for], set(waits_for)
+    for route in routes:
+        awaited = _awaited_teammates(snapshot, snapshot.state.named(route[-1]))
+        if task.name in awaited:
+            return route
+        routes += [[*route, name] for name in awaited if name not in visited]
+        visited.update(awaited)
+    return []
 
 
 def _awaited_teammates(snapshot: Snapshot, task: Task) -> list[str]:

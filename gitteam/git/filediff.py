@@ -1,0 +1,96 @@
+"""How files differ between two trees, line by line. No attribute or diff driver can hide a change."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gitteam.git import objects
+from gitteam.git.repo import Repo
+
+MOST_BYTES = 2 * 1024 * 1024
+_ABSENT, _SUBMODULE = "000000", "160000"
+
+
+@dataclass(frozen=True)
+class Delta:
+    path: str
+    old_mode: str
+    new_mode: str
+    old_oid: str
+    new_oid: str
+
+    @property
+    def is_new(self) -> bool:
+        return self.old_mode == _ABSENT
+
+    @property
+    def is_deleted(self) -> bool:
+        return self.new_mode == _ABSENT
+
+
+@dataclass(frozen=True)
+class FileDiff:
+    """`removed` and `added` are line numbers. `unshown` says why a file has no lines here."""
+
+    delta: Delta
+    old: Sequence[str] = ()
+    new: Sequence[str] = ()
+    removed: Sequence[int] = ()
+    added: Sequence[int] = ()
+    hunks: str = ""
+    unshown: str = ""
+
+
+def deltas(repo: Repo, old: str, new: str) -> list[Delta]:
+    options = ("-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
+    fields = repo.git("diff-tree", *options, old, new, "--").fields
+    return [Delta(path, *raw[1:].split()[:4]) for raw, path in zip(fields[::2], fields[1::2], strict=True)]
+
+
+def read_sides(repo: Repo, wanted: Sequence[Delta]) -> dict[str, bytes]:
+    """The content on both sides, by object id, but for what is over `MOST_BYTES`."""
+    sides = {oid: mode for one in wanted for mode, oid in ((one.old_mode, one.old_oid), (one.new_mode, one.new_oid))}
+    content = {oid: b"" for oid, mode in sides.items() if mode == _ABSENT}
+    content |= {oid: f"Subproject commit {oid}\n".encode() for oid, mode in sides.items() if mode == _SUBMODULE}
+    blobs = [oid for oid in sides if oid not in content]
+    asked = "".join(f"{oid}\n" for oid in blobs).encode()
+    sizes = repo.git("cat-file", "--batch-check=%(objectsize)", stdin=asked).text.splitlines()
+    small = [oid for oid, size in zip(blobs, sizes, strict=True) if not size.isdigit() or int(size) <= MOST_BYTES]
+    return content | dict(zip(small, objects.read_blobs(repo, small), strict=True))
+
+
+def file_diffs(repo: Repo, wanted: Sequence[Delta]) -> list[FileDiff]:
+    content = read_sides(repo, wanted) if wanted else {}
+    return [_diff(delta, content.get(delta.old_oid), content.get(delta.new_oid)) for delta in wanted]
+
+
+def _diff(delta: Delta, old: bytes | None, new: bytes | None) -> FileDiff:
+    if old is None or new is None:
+        return FileDiff(delta, unshown=f"larger than {MOST_BYTES // 1024**2} MiB")
+    if b"\0" in old or b"\0" in new:
+        return FileDiff(delta, unshown="binary")
+    before, after = _lines(old), _lines(new)
+    if not old:
+        # Nothing to compare, which spares a branch that only adds tests the import below.
+        hunk = f"@@ -0,0 +1,{len(after)} @@\n" + "".join(f"+{line}\n" for line in after)
+        return FileDiff(delta, (), after, (), range(1, len(after) + 1), hunk if after else "")
+    import pygit2
+
+    text, removed, added = [], [], []
+    for part in pygit2.Patch.create_from(old, new).hunks:
+        text.append(f"@@ -{part.old_start},{part.old_lines} +{part.new_start},{part.new_lines} @@\n")
+        for line in part.lines:
+            if line.origin == "+":
+                added.append(line.new_lineno)
+                text.append(f"+{after[line.new_lineno - 1]}\n")
+            elif line.origin in "- ":
+                removed += [line.old_lineno] if line.origin == "-" else []
+                text.append(f"{line.origin}{before[line.old_lineno - 1]}\n")
+            else:
+                text.append("\\ No newline at end of file\n")
+    return FileDiff(delta, before, after, removed, added, "".join(text))
+
+
+def _lines(data: bytes) -> list[str]:
+    return data.decode(errors="replace").removesuffix("\n").split("\n") if data else []

@@ -1,0 +1,86 @@
+"""How much money, time and judging a task may use, and how much of it is gone."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from gitteam.rules.task import Task, Verdict
+from gitteam.team.model import Role
+
+# The rules of holds. A new `run` tries the first two again by itself; the others take a person's `extend`.
+COULD_NOT_CHECK = "could-not-check"
+AGENT_FAILED = "agent-failed"
+RETRIED_BY_RUN = (COULD_NOT_CHECK, AGENT_FAILED)
+STUCK = "stuck"
+OVER_BUDGET = "budget"
+OUT_OF_TIME = "timeout"
+OUT_OF_ROUNDS = "judge-rounds"
+
+
+@dataclass(frozen=True)
+class Spend:
+    """`known` is a lower bound unless the sum is `complete`."""
+
+    known: float
+    complete: bool
+
+    @classmethod
+    def of(cls, amounts: Iterable[float | None]) -> "Spend":
+        listed = list(amounts)
+        return cls(round(sum(amount or 0 for amount in listed), 6), bool(listed) and None not in listed)
+
+    def __str__(self) -> str:
+        if self.complete:
+            return in_dollars(self.known)
+        return f"at least {in_dollars(self.known)}" if self.known else "unknown"
+
+    def as_json(self) -> dict[str, object]:
+        return {"usd": self.known if self.complete else None, "at_least_usd": self.known}
+
+
+def spend(task: Task) -> Spend:
+    """A task that gitteam launched no agent for may have had one by hand, so its spend is unknown."""
+    return Spend.of(task.spend.values())
+
+
+def budget(role: Role, task: Task) -> float | None:
+    return None if role.budget is None else role.budget + _extended(task, "dollars")
+
+
+def time_limit(role: Role, task: Task) -> float | None:
+    return None if role.timeout is None else role.timeout + _extended(task, "seconds")
+
+
+def low_scores(role: Role, task: Task) -> list[Verdict]:
+    return [verdict for verdict in task.verdicts if verdict.score < role.judge_pass]
+
+
+def rounds_left(role: Role, task: Task) -> int:
+    return role.judge_rounds + int(_extended(task, "rounds")) - len(low_scores(role, task))
+
+
+def usual_extension(role: Role, task: Task) -> dict[str, float]:
+    """One more round, or the role's budget or timeout once more, for whichever has run out."""
+    amounts: dict[str, float] = {}
+    held_by = task.hold.rule if task.hold else None
+    if role.judge and rounds_left(role, task) <= 0:
+        amounts["rounds"] = 1 - rounds_left(role, task)
+    if role.budget and (held_by == OVER_BUDGET or spend(task).known >= (budget(role, task) or 0)):
+        amounts["dollars"] = role.budget
+    if role.timeout and (held_by == OUT_OF_TIME or task.seconds >= (time_limit(role, task) or 0)):
+        amounts["seconds"] = role.timeout
+    return amounts
+
+
+def in_dollars(amount: float) -> str:
+    """Small amounts keep their digits, so that none rounds to nothing."""
+    return f"${amount:.2f}" if amount >= 0.1 or amount == round(amount, 2) else f"${amount:.3g}"
+
+
+def in_time(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    parts = zip((*divmod(minutes, 60), rest), "hms", strict=True)
+    return "".join(f"{number}{unit}" for number, unit in parts if number) or f"{seconds:.1g}s"
+
+
+def _extended(task: Task, unit: str) -> float:
+    return sum(decision.amounts.get(unit, 0) for decision in task.decided("extend"))

@@ -1,0 +1,129 @@
+"""Approve or reject a plan or a change, and override a gate for one change."""
+
+from collections.abc import Sequence
+
+from gitteam.checks.pipeline import Report, evaluate
+from gitteam.errors import BadInput, Finding, Refusal, require_none
+from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.ledger.state import Event, now
+from gitteam.rules import allowance, review
+from gitteam.rules.completion import plan_decision
+from gitteam.rules.task import Decision, Task
+from gitteam.text import indented, listed, one_line, quoted, shown
+from gitteam.work.decide import Proposal
+from gitteam.work.desk import head_of
+from gitteam.work.dossier import Dossier
+from gitteam.work.inputs import checked_text
+
+# The commit that `review` last showed to a person on this machine.
+LAST_SHOWN = "shown"
+# Whether these apply is known only by running the gate commands.
+_COMMAND_RULES = ("gate-failed", "gate-unchecked", "setup-failed")
+_SETTLED_BY_OVERRIDE = (allowance.OUT_OF_ROUNDS, allowance.COULD_NOT_CHECK, allowance.STUCK)
+
+
+def approve(
+    snapshot: Snapshot, task: Task, overrides: Sequence[str] = (), why: str | None = None, seen: str | None = None
+) -> Proposal:
+    """`seen` is a commit that the person has read: the approval is refused if the change is another by now."""
+    action = f"approve {quoted(task.name)}"
+    if overrides and why is None:
+        raise BadInput(action, Finding("bad-usage", "an override is recorded with its reason", "add --why TEXT"))
+    why = "" if why is None else checked_text(why, "the reason")
+    if not overrides and _plan_waits(snapshot, task):
+        decision = Decision("approve-plan", "", now(), task.plan_digest, why)
+        return _on_plan(task, decision, "Approve", f"approved the plan of {task.name}; the work can start")
+    report = evaluate(snapshot, task, head := head_of(snapshot.repo, task))
+    if seen and not report.holds(seen):
+        message = f"the work of {quoted(task.name)} has changed since {seen[:12]}, which was reviewed"
+        raise Refusal(action, Finding("changed-since-review", message, f"run gitteam review {task.name}"))
+    require_none(action, [finding for rule in overrides for finding in _not_overridable(rule, report)])
+    if not overrides:
+        require_none(action, [finding for finding in report.findings if finding.rule == "not-done"])
+    decisions = [Decision("override", "", now(), head, why, rule) for rule in dict.fromkeys(overrides)]
+    if not overrides or any(finding.rule == "unapproved" for finding in report.findings):
+        decisions.append(Decision("approve", "", now(), head, "" if overrides else why))
+
+    def apply(fresh: Snapshot, changed: Task) -> Event:
+        _require_unmoved(fresh, changed, head, action)
+        if not overrides:
+            return Event("approve", changed, f"approved the work of {task.name} at {head[:12]}", why, keeps=head)
+        if changed.hold and changed.hold.rule in _SETTLED_BY_OVERRIDE:
+            changed.hold = None
+        summary = f"overrode {listed(list(overrides))} for {task.name} at {head[:12]}: {one_line(why, 200)}"
+        return Event("override", changed, summary, keeps=head)
+
+    despite = f", overriding {listed(list(overrides))}" if overrides else ""
+    question = f"Approve the work of {task.name} at {head[:12]}{despite}?"
+    return Proposal(task, decisions, question, apply, as_text(Dossier.gather(snapshot, task, report)))
+
+
+def reject(snapshot: Snapshot, task: Task, why: str) -> Proposal:
+    why = checked_text(why, "the reason", may_be_empty=True) or "no reason was given"
+    if _plan_waits(snapshot, task):
+        decision = Decision("reject", "", now(), task.plan_digest, why)
+        return _on_plan(task, decision, "Reject", f"rejected the plan of {task.name}: {one_line(why, 200)}")
+    head = head_of(snapshot.repo, task)
+    summary = f"rejected the work of {task.name} at {head[:12]}: {one_line(why, 200)}"
+    return Proposal(
+        task,
+        [Decision("reject", "", now(), head, why)],
+        f"Send the work of {task.name} at {head[:12]} back?",
+        lambda _, fresh: Event("reject", fresh, summary, why if why != one_line(why, 200) else "", keeps=head),
+    )
+
+
+def as_text(dossier: Dossier) -> str:
+    """For a person. Every line of a section is indented, so that none can pose as a title."""
+    task, report = dossier.task, dossier.report
+    obstacles = "\n".join(f"{finding.message} [{finding.rule}]" for finding in report.findings)
+    sections = dossier.sections() | ({"Before it can land": obstacles} if obstacles else {})
+    # Last, where a long diff cannot push them out of sight.
+    if "Weakened checks" in sections:
+        sections["Weakened checks"] = sections.pop("Weakened checks")
+    title = f"{task.name} ({task.role}) at {report.change.head[:12]}"
+    return "\n\n".join([title, *(f"{name}:\n{indented(text, '  ')}" for name, text in sections.items())])
+
+
+def last_shown(snapshot: Snapshot, task: Task) -> str | None:
+    return TaskFiles(snapshot.repo, task.id).read(LAST_SHOWN)
+
+
+def _plan_waits(snapshot: Snapshot, task: Task) -> bool:
+    latest = plan_decision(task)
+    return snapshot.role(task.role).approve_plan and bool(task.plan) and (latest is None or latest.kind == "reject")
+
+
+def _on_plan(task: Task, decision: Decision, verb: str, summary: str) -> Proposal:
+    def apply(_: Snapshot, fresh: Task) -> Event:
+        if fresh.plan_digest != decision.subject:
+            message = f"the plan of {quoted(task.name)} changed while you read it"
+            raise Refusal(f"{verb.lower()} it", Finding("changed-since-review", message, "run the command again"))
+        return Event(verb.lower(), fresh, summary, decision.text)
+
+    lines = [
+        f"task: {one_line(task.text)}",
+        f"intent: {one_line(task.intent)}",
+        f"confidence: {task.confidence}: {one_line(task.reason)}",
+        *(f"step {number}: {one_line(step.text)}" for number, step in enumerate(task.plan, 1)),
+        *(f"files: {shown(entry.pattern)}: {one_line(entry.why)}" for entry in task.code_view),
+    ]
+    return Proposal(task, [decision], f"{verb} the plan of {task.name}?", apply, "\n".join(lines))
+
+
+def _require_unmoved(snapshot: Snapshot, task: Task, shown_head: str, action: str) -> None:
+    head = head_of(snapshot.repo, task)
+    if head != shown_head and not evaluate(snapshot, task, head).holds(shown_head):
+        message = f"the work of {quoted(task.name)} changed while you read it"
+        raise Refusal(action, Finding("changed-since-review", message, "run the command again"))
+
+
+def _not_overridable(rule: str, report: Report) -> list[Finding]:
+    if rule in review.NEVER_OVERRIDDEN:
+        return [Finding("not-overridable", f"{quoted(rule)} cannot be overridden", "have the teammate mend it")]
+    failing = list(dict.fromkeys(finding.rule for finding in [*report.findings, *report.overridden]))
+    if rule in (*failing, *_COMMAND_RULES):
+        return []
+    hint = f"the rules to choose from are {', '.join([*failing, *_COMMAND_RULES])}"
+    return [Finding("not-overridable", f"{quoted(rule)} does not refuse this change", hint)]
