@@ -3,22 +3,21 @@
 import tempfile
 from collections.abc import Sequence
 
+from gitteam.git import objects
+from gitteam.git.repo import Repo
 from gitteam.git.runner import NO_HOOKS, nul_joined
 from gitteam.git.worktree import Worktree
 
 _PLAIN_INDEX = (*NO_HOOKS, "-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false")
 
 
-def tree_with_files(worktree: Worktree, treeish: str, paths: Sequence[str], without: Sequence[str] = ()) -> str:
+def tree_with_files(worktree: Worktree, treeish: str, paths: Sequence[str]) -> str:
     """A tree like `treeish`, with `paths` as they are on disk: changed, new or gone."""
     with tempfile.TemporaryDirectory() as folder:
         git = Worktree(worktree.checkout, f"{folder}/index").git
         git(*_PLAIN_INDEX, "read-tree", treeish)
-        update = (*_PLAIN_INDEX, "update-index", "-z")
-        if paths:
-            git(*update, "--add", "--remove", "--replace", "--stdin", stdin=nul_joined(list(paths)))
-        if without:
-            git(*update, "--force-remove", "--stdin", stdin=nul_joined(list(without)))
+        update = ("update-index", "-z", "--add", "--remove", "--replace", "--stdin")
+        git(*_PLAIN_INDEX, *update, stdin=nul_joined(list(paths)))
         return git(*_PLAIN_INDEX, "write-tree", "--missing-ok").text
 
 
@@ -29,3 +28,14 @@ def staged_tree(worktree: Worktree) -> str:
         git = Worktree(worktree.checkout, f"{folder}/index").git
         git(*_PLAIN_INDEX, "update-index", "-z", "--index-info", stdin=nul_joined(rows))
         return git(*_PLAIN_INDEX, "write-tree", "--missing-ok").text
+
+
+def tree_without(repo: Repo, treeish: str, path: str) -> str:
+    entries = objects.list_tree(repo, treeish)
+    name, _, below = path.partition("/")
+    entry = entries.pop(name, None)
+    if entry and below:
+        inner = tree_without(repo, objects.entry_oid(entry), below) if " tree " in entry else None
+        if inner is None or objects.list_tree(repo, inner):
+            entries[name] = objects.folder_entry(inner) if inner else entry
+    return objects.write_tree(repo, entries)

@@ -1,5 +1,6 @@
 """Make linked worktrees, and take back ones that gitteam has just made."""
 
+import contextlib
 import os
 
 from gitteam.git.layout import Checkout, find_checkout, linked_checkouts
@@ -46,3 +47,18 @@ def hold_exactly(worktree: Worktree, commit: str, keep: tuple[str, ...] = ()) ->
 def discard(repo: Repo, path: str) -> None:
     """Delete a worktree, whatever it holds. Call it under the team lock."""
     repo.git(*NO_HOOKS, "worktree", "remove", "--force", "--force", path)
+
+
+def remove(repo: Repo, path: str) -> None:
+    """Delete a worktree whose files are accounted for, unless it is locked. Call it under the team lock."""
+    repo.git(*NO_HOOKS, "worktree", "remove", "--force", path)
+
+
+def is_locked(checkout: Checkout) -> bool:
+    return os.path.exists(f"{checkout.git_dir}/locked")
+
+
+def remove_parent_if_empty(path: str) -> None:
+    """Call it under the team lock, so that no spawn is about to use the folder."""
+    with contextlib.suppress(OSError):
+        os.rmdir(os.path.dirname(path))

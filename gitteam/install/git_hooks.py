@@ -7,6 +7,7 @@ The main checkout gets only the merge guard.
 import glob
 import os
 import re
+from collections.abc import Sequence
 
 from gitteam.git import config
 from gitteam.git.layout import Checkout, relative_to, teammate_checkouts, write_file
@@ -103,9 +104,14 @@ def deactivate(repo: Repo, checkout: Checkout) -> None:
     config.unset(repo, include_key(checkout))
 
 
-def deactivate_all(repo: Repo) -> None:
+def deactivate_gone(repo: Repo) -> None:
+    """Git gives a deleted worktree's name to the next one, which may be a person's."""
+    deactivate_all(repo, but=[include_key(checkout) for checkout in teammate_checkouts(repo.common_dir).values()])
+
+
+def deactivate_all(repo: Repo, but: Sequence[str] = ()) -> None:
     for key, value in config.local_entries(repo):
-        if key.startswith("includeif.") and value == _INCLUDED_CONFIG:
+        if value == _INCLUDED_CONFIG and key.replace("includeif.", "includeIf.", 1) not in but:
             config.unset(repo, key)
 
 
