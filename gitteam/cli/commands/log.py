@@ -5,8 +5,10 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from gitteam.cli.answer import Answer
+from gitteam.errors import BadInput, Finding
 from gitteam.git.repo import Repo
-from gitteam.text import one_line
+from gitteam.team.reader import suggestion
+from gitteam.text import one_line, quoted
 from gitteam.work.audit import audit_trail
 
 GROUP = "look"
@@ -18,7 +20,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Answer:
-    entries = [entry for entry in audit_trail(Repo.open()) if args.name in (None, entry.teammate)]
+    trail = audit_trail(Repo.open())
+    entries = [entry for entry in trail if args.name in (None, entry.teammate)]
+    if args.name is not None and not entries:
+        hint = suggestion(args.name, dict.fromkeys(entry.teammate for entry in trail if entry.teammate), "teammates")
+        raise BadInput("show the log", Finding("unknown-teammate", f"no teammate was named {quoted(args.name)}", hint))
     if args.last is not None:
         entries = entries[max(0, len(entries) - args.last) :]
     width = max((len(entry.teammate) for entry in entries), default=0)

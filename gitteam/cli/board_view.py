@@ -1,0 +1,159 @@
+"""Draw the board. Everything that people or agents wrote goes in as plain text, never as markup."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.text import Text
+
+from gitteam.errors import Finding
+from gitteam.text import counted, listed, one_line, shown
+from gitteam.work.board import Board, Row
+
+_COLOURS = {
+    "working": "cyan",
+    "waiting": "yellow",
+    "needs-human": "bold red",
+    "stopped": "red",
+    "done": "blue",
+    "ready": "bold green",
+    "landed": "dim",
+}
+_COLUMNS = ("NAME", "STATE", "PLAN", "CLAIMS", "DOUBTS", "SCORE", "SPEND", "SEEN")
+_MOST_OVERLAPS = 8
+
+
+def render(board: Board, now: float, width: int) -> RenderableType:
+    heading = Text.assemble((shown(board.target), "bold"), f" at {board.commit[:12]}, ", _tally(board))
+    notes = [*_warnings(board), *_forecast(board)]
+    if not board.rows:
+        return Group(heading, *notes, Text("start one with gitteam spawn ROLE TASK"))
+    return Group(heading, *notes, Text(), *_table(board.rows, now, width))
+
+
+def age(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= size:
+            return f"{int(seconds // size)}{unit} ago"
+    return f"{max(0, int(seconds))}s ago"
+
+
+def spend(row: Row) -> str:
+    if row.spend_unknown:
+        return f"${row.spend:.2f}+?" if row.spend else "unknown"
+    if row.spend is None:
+        return "-"
+    return "<$0.01" if 0 < row.spend < 0.005 else f"${row.spend:.2f}"
+
+
+def _tally(board: Board) -> str:
+    if not board.rows:
+        return "no teammates yet"
+    states = [row.state for row in board.rows]
+    pressing = [f"{states.count(state)} {state}" for state in ("needs-human", "stopped", "ready") if state in states]
+    return counted(len(states), "teammate") + (f": {', '.join(pressing)}" if pressing else "")
+
+
+def _table(rows: list[Row], now: float, width: int) -> Iterator[RenderableType]:
+    """A line of figures for each teammate, and below it what to do next, so that no command is cut short."""
+    cells = [_cells(row, now) for row in rows]
+    widths = [max(len(line[column]) for line in (_COLUMNS, *cells)) for column in range(len(_COLUMNS))]
+    room = width - sum(widths) - 2 * len(widths)
+
+    def line(values: tuple[str, ...], styles: tuple[str, str], task: str) -> Text:
+        padded = [value.ljust(size) for value, size in zip(values, widths, strict=True)]
+        text = Text.assemble((padded[0], styles[0]), "  ", (padded[1], styles[1]), "  ", "  ".join(padded[2:]))
+        if room >= 10:
+            words = Text(task, "dim")
+            words.truncate(room, overflow="ellipsis")
+            text += Text("  ") + words
+        text.rstrip()
+        return text
+
+    header = line(_COLUMNS, ("", ""), "TASK")
+    header.stylize("dim")
+    yield header
+    for row, values in zip(rows, cells, strict=True):
+        yield line(values, ("bold", _COLOURS.get(row.state, "")), one_line(row.task, 200))
+        detail, step = Text(one_line(row.detail, 150)), Text(shown(row.next), "magenta")
+        if detail and len(detail) + len(step) + 4 <= width:
+            yield Text.assemble("  ", detail, ": ", step)
+        else:
+            yield from (_Hanging(Text(" "), text) for text in (detail, step) if text)
+
+
+def _cells(row: Row, now: float) -> tuple[str, ...]:
+    return (
+        row.name,
+        row.state,
+        f"{row.steps_closed}/{row.steps}" if row.steps else "-",
+        str(len(row.claims)),
+        str(len(row.open_uncertainties)),
+        "-" if row.score is None else f"{row.score:g}/10",
+        spend(row),
+        "-" if row.last_seen is None else age(now - row.last_seen),
+    )
+
+
+def _warnings(board: Board) -> Iterator[RenderableType]:
+    for problem in board.problems[:5]:
+        yield _note("warning:", "bold red", _with_hint(problem))
+    affected: dict[str, list[str]] = defaultdict(list)
+    for row in board.rows:
+        for problem in row.problems:
+            affected[_with_hint(problem)].append(row.name)
+    for message, names in affected.items():
+        yield _note("warning:", "bold red", f"{listed(names)}: {message}")
+    for ring in board.deadlocks:
+        yield _note("deadlock:", "bold red", f"{_joined(ring)} wait for each other; see gitteam inbox")
+
+
+def _forecast(board: Board) -> Iterator[RenderableType]:
+    """One line for each set of teammates, however many files and pairs it comes to."""
+    by_path: dict[tuple[bool, str], dict[str, None]] = defaultdict(dict)
+    for overlap in board.overlaps:
+        if len(overlap.between) == 1:
+            name, paths = overlap.between[0], listed(overlap.conflicts, 3)
+            message = f"{name} and {shown(board.target)} in {paths}; gitteam update --as {name}"
+            yield _note("conflict:", "bold yellow", message)
+            continue
+        for path in overlap.paths:
+            by_path[path not in overlap.conflicts, path].update(dict.fromkeys(overlap.between))
+    by_names: dict[tuple[bool, tuple[str, ...]], list[str]] = defaultdict(list)
+    for (clean, path), members in sorted(by_path.items()):
+        by_names[clean, tuple(members)].append(path)
+    for (clean, group), shared in list(by_names.items())[:_MOST_OVERLAPS]:
+        message = f"{_joined(list(group))} in {listed(shared, 3)}"
+        yield (
+            _note("overlap:", "dim", f"{message}, merging cleanly")
+            if clean
+            else _note("conflict:", "bold yellow", message)
+        )
+    if len(by_names) > _MOST_OVERLAPS:
+        yield Text(f"and {len(by_names) - _MOST_OVERLAPS} more overlaps; --json lists them all", "dim")
+
+
+def _joined(names: list[str]) -> str:
+    return " and ".join(names) if len(names) == 2 else listed(names)
+
+
+def _with_hint(problem: Finding) -> str:
+    return one_line(f"{problem.message}; {problem.hint}" if problem.hint else problem.message)
+
+
+def _note(label: str, style: str, message: str) -> RenderableType:
+    return _Hanging(Text(label, style), Text(message))
+
+
+class _Hanging:
+    """Text that wraps beside its label, with no padding at the ends of its lines."""
+
+    def __init__(self, label: Text, text: Text) -> None:
+        self._label = label
+        self._text = text
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        indent = len(self._label) + 1
+        for number, line in enumerate(self._text.wrap(console, max(20, options.max_width - indent))):
+            line.rstrip()
+            yield Text.assemble(Text(" " * indent) if number else self._label + " ", line)
