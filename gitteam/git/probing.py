@@ -1,0 +1,23 @@
+"""Have git call its hooks for real, changing nothing that lasts. Each returns whether it was refused, and why."""
+
+from gitteam.git.runner import NO_HOOKS
+from gitteam.git.worktree import Worktree
+
+_TIMEOUT_SECONDS = 60
+
+
+def try_commit(throwaway: Worktree, path: str) -> tuple[bool, str]:
+    """On the detached HEAD of a worktree that is about to be discarded."""
+    throwaway.git(*NO_HOOKS, "read-tree", "HEAD")
+    throwaway.stage_blob(path, throwaway.git("hash-object", "-w", "--stdin").text)
+    settings = ("-c", "user.name=gitteam", "-c", "user.email=gitteam@localhost", "-c", "maintenance.auto=false")
+    result = throwaway.git(*settings, "commit", "-q", "--no-gpg-sign", "-m", "Probe", ok=None, timeout=_TIMEOUT_SECONDS)
+    return result.code != 0, result.err
+
+
+def try_start_of_merge(worktree: Worktree, commit: str) -> tuple[bool, str]:
+    """The ref update with which every merge begins, taken back before it is committed."""
+    steps = f"start\nupdate ORIG_HEAD {commit}\nprepare\nabort\n".encode()
+    env = {f"GITHEAD_{commit}": "doctor-probe"}
+    result = worktree.git("update-ref", "--stdin", stdin=steps, env=env, ok=None, timeout=_TIMEOUT_SECONDS)
+    return result.code != 0, result.err

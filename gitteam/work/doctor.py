@@ -1,0 +1,127 @@
+"""Check everything that gitteam depends on, and prove that its guards fire."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from gitteam.errors import Finding, GitteamError
+from gitteam.git.advance import worktree_on
+from gitteam.git.layout import teammate_checkouts
+from gitteam.git.lock import team_lock
+from gitteam.git.repo import Repo
+from gitteam.git.teamfile import rules_at
+from gitteam.install import health, managers
+from gitteam.ledger import store
+from gitteam.ledger.events import events
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.text import counted, listed, quoted
+from gitteam.work import claude_setup, probes
+from gitteam.work.board import worktree_problems
+
+# Work can go on with these, and nothing lands unchecked because of them.
+_WARNINGS = ("no-claude", "old-claude", "hook-manager", "no-merge-guard")
+
+_Result = tuple[str, list[Finding]]
+
+
+@dataclass(frozen=True)
+class Check:
+    """`result` is ok, warning, problem, could-not-check or skipped."""
+
+    name: str
+    result: str
+    summary: str
+    findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def problems(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.rule not in _WARNINGS]
+
+
+def examine(repo: Repo) -> Iterator[Check]:
+    target = repo.target_tip()
+    yield _check("git", lambda: (repo.git("version").text.removeprefix("git "), []))
+    yield (team := _check("team file", lambda: _team_file(repo, target)))
+    yield (ledger := _check("ledger", lambda: _ledger(repo)))
+    yield (hooks := _check("hooks", lambda: ("installed", health.clone_problems(repo))))
+    yield _check("hook managers", lambda: _managers(repo))
+    if team.findings or ledger.findings:
+        yield Check("guards", "skipped", "they cannot be tried until the team file and the ledger can be read")
+        return
+    snapshot = Snapshot.take(repo)
+    yield _check("worktrees", lambda: _worktrees(snapshot))
+    yield from _guards(snapshot, hooks)
+    if all(role.command for role in snapshot.team.roles):
+        yield Check("Claude Code", "skipped", "each role has a command of its own")
+    else:
+        yield _check("Claude Code", claude_setup.claude_version)
+    named = sum(role.agent is not None for role in snapshot.team.roles)
+    yield _check("agents", lambda: (f"{named} named by roles", claude_setup.missing_agents(snapshot)))
+
+
+def _check(name: str, look: Callable[[], _Result]) -> Check:
+    try:
+        summary, findings = look()
+    except GitteamError as error:
+        summary, findings = "", error.findings
+    if not findings:
+        return Check(name, "ok", summary)
+    serious = [finding for finding in findings if finding.rule not in _WARNINGS]
+    result = "warning" if not serious else "could-not-check" if all(one.unchecked for one in serious) else "problem"
+    return Check(name, result, "", findings)
+
+
+def _team_file(repo: Repo, target: str) -> _Result:
+    team = rules_at(repo, target).team
+    return f"{team.file} on {repo.target}: {counted(len(team.roles), 'role')}, {counted(len(team.gates), 'gate')}", []
+
+
+def _ledger(repo: Repo) -> _Result:
+    tip = store.tip(repo)
+    state = store.read(repo, tip)
+    known = {
+        marker.task_id: marker.name for one in teammate_checkouts(repo.common_dir).values() if (marker := one.marker())
+    }
+    hint = "if the ledger was moved back, git reflog gitteam/ledger finds its tip; else use git worktree remove"
+    strays = [
+        Finding("removed-task", f"{quoted(name)} has a worktree, but no task in the ledger", hint)
+        for task_id, name in known.items()
+        if task_id not in state.tasks and task_id != probes.STRANGER.task_id
+    ]
+    return (
+        f"{counted(len(events(repo, tip)) if tip else 0, 'event')}, {counted(len(state.live()), 'live task')}",
+        strays,
+    )
+
+
+def _managers(repo: Repo) -> _Result:
+    return listed(managers.configured_managers(repo)) or "none in use", managers.uninstalled_managers(repo)
+
+
+def _worktrees(snapshot: Snapshot) -> _Result:
+    checkouts = teammate_checkouts(snapshot.repo.common_dir)
+    tasks = [task for task in snapshot.state.tasks.values() if task.id in checkouts]
+    findings = [
+        Finding(problem.rule, f"{task.name}: {problem.message}", problem.hint, unchecked=problem.unchecked)
+        for task in tasks
+        for problem in worktree_problems(snapshot.repo, task, checkouts[task.id])
+    ]
+    return f"{len(tasks)} with active hooks", findings
+
+
+def _guards(snapshot: Snapshot, hooks: Check) -> list[Check]:
+    repo = snapshot.repo
+    try:
+        with probes.throwaway_worktree(snapshot) as checkout:
+            checks = [
+                _check("commit guard", lambda: ("refused a probe commit", probes.probe_commit(checkout))),
+                _check("write guard", lambda: ("refused a probe write", probes.probe_tool_call(repo, checkout))),
+            ]
+        with team_lock(repo):
+            holder = worktree_on(repo, repo.target)
+    except GitteamError as error:
+        return [Check("guards", "could-not-check", "", error.findings)]
+    if any(finding.rule == "no-merge-guard" for finding in hooks.findings):
+        return [*checks, Check("merge guard", "skipped", "it cannot be installed here")]
+    if holder is None or holder.branch() != repo.target:
+        return [*checks, Check("merge guard", "skipped", f"it acts only where {repo.target} is checked out")]
+    return [*checks, _check("merge guard", lambda: ("refused a probe merge", probes.probe_merge(snapshot, holder)))]
