@@ -1,0 +1,106 @@
+import json
+
+import pytest
+
+from support.project import TEAM, Project
+
+SETTINGS = ".claude/settings.local.json"
+
+
+@pytest.fixture(autouse=True)
+def quick(request, monkeypatch):
+    """Only the tests about Claude Code's version start it."""
+    if "version" not in request.node.name:
+        monkeypatch.setattr("gitteam.work.claude_setup.claude_version", lambda: ("", []))
+
+
+def not_ok(project, **options):
+    checks = project.gitteam("doctor", "--json", **options).json["checks"]
+    return {one["name"]: [finding["rule"] for finding in one["findings"]] for one in checks if one["result"] != "ok"}
+
+
+def traces(project):
+    asked = (["for-each-ref"], ["worktree", "list"], ["status", "--porcelain", "--ignored"], ["config", "--list"])
+    return [project.git(*words) for words in asked], (project.path / ".git/ORIG_HEAD").exists()
+
+
+def test_it_proves_each_guard_finds_claudes_version_and_leaves_no_trace(project, home):
+    project.start("api")
+    project.write({".git/hooks/pre-commit": '#!/bin/sh\ntouch "$HOME/ran"\n'})
+    before = traces(project)
+
+    checks = {one["name"]: one for one in project.json("doctor")["checks"]}
+
+    assert {one["result"] for one in checks.values()} == {"ok"}
+    assert [checks[f"{kind} guard"]["summary"] for kind in ("commit", "write", "merge")] == [
+        "refused a probe commit",
+        "refused a probe write",
+        "refused a probe merge",
+    ]
+    assert checks["Claude Code"]["summary"].startswith("2.")
+    assert (traces(project), (home / "ran").exists()) == (before, False)
+
+
+def test_an_old_version_of_claude_is_a_warning(project, home, tools):
+    Project(home).write({"bin/claude": "#!/bin/sh\necho '1.0.3 (Claude Code)'\n"})
+
+    result = project.gitteam("doctor", env={"PATH": f"{home}/bin:{tools}:/usr/bin:/bin"}).passes()
+
+    assert "Claude Code 1.0.3 is older than" in result.stdout
+
+
+def test_hooks_that_look_right_but_do_nothing_fail_their_probes(project):
+    for script in ("gitteam/hooks/pre-commit", "hooks/reference-transaction", "gitteam/claude-hook"):
+        project.write({f".git/{script}": "".join(project.read(f".git/{script}").splitlines(True)[:2])})
+
+    assert not_ok(project) == {f"{kind} guard": ["probe-failed"] for kind in ("commit", "write", "merge")}
+    assert project.gitteam("doctor").code == 1
+
+    project.gitteam("init").passes()
+    assert not_ok(project) == {}
+
+
+def test_a_repointed_hooks_path_is_seen_and_land_still_refuses(project):
+    api = project.start("api").finish({"src/api/x.py": ""})
+    project.git("config", "core.hooksPath", ".git/elsewhere")
+    assert "warning: the merge guard is inactive" in project.gitteam("status").stdout
+    assert not_ok(project) == {"hooks": ["hooks-inactive"], "merge guard": ["probe-failed"]}
+
+    project.write({".git/config": project.read(".git/config") + "[core]\nhooksPath = .git/later\n"})
+    assert project.json("status")["teammates"][0]["hooks_active"] is False
+    project.gitteam("init").passes()
+    assert not_ok(project) == {}
+
+    project.git("config", "extensions.worktreeConfig", "true")
+    api.git("config", "--worktree", "core.hooksPath", "/dev/null")
+    api.commit({"src/web/a.ts": "mine\n"})
+    assert "warning: api: git hooks are inactive" in project.gitteam("status").stdout
+    assert "foreign-path" in project.refusal("land", "api")
+    fix = project.gitteam("doctor", "--json").json["findings"][0]["hint"].removeprefix("run ")
+    project.run("sh", "-c", fix).passes()
+    assert not_ok(project) == {}
+
+
+def test_claude_hooks_that_are_gone_or_switched_off_are_flagged(project):
+    project.write({SETTINGS: json.dumps(json.loads(project.read(SETTINGS)) | {"disableAllHooks": True})})
+    assert "sets disableAllHooks" in project.json("status")["problems"][0]["message"]
+
+    project.write({SETTINGS: "{}"})
+    assert not_ok(project) == {"hooks": ["hooks-inactive"]}
+
+
+def test_an_agent_definition_counts_once_it_is_committed(make_project):
+    project = make_project(TEAM.replace("read_only: true", "agent: critic"))
+    definition = {".claude/agents/review.md": "\ufeff---\r\nname: critic\r\ndescription: Reviews\r\n---\r\nBe strict."}
+    project.write(definition)
+    assert "hint: commit its file in .claude/agents/ on trunk" in project.gitteam("doctor").stderr
+
+    project.commit(definition)
+    assert not_ok(project) == {}
+
+
+def test_a_broken_team_file_or_ledger_is_reported_and_no_guard_is_called_sound(project):
+    project.commit({".gitteam/team.yaml": "roles: 7\n"})
+    project.git("branch", "gitteam/ledger", "trunk")
+
+    assert not_ok(project) == {"team file": ["bad-team-file"], "ledger": ["bad-ledger"], "guards": []}

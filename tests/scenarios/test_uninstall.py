@@ -1,0 +1,90 @@
+import json
+import os
+
+import pytest
+
+from gitteam.git.repo import Repo
+from gitteam.ledger.local import TaskFiles
+
+from support.project import FILES, TEAM, Project
+
+SETTINGS = ".claude/settings.local.json"
+OWN_SETUP = {
+    SETTINGS: '{ "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}]},\r\n\t"model": "x" }',
+    ".git/hooks/reference-transaction": "#!/bin/sh\ncat >/dev/null\n",
+    ".git/info/exclude": "no-final-newline",
+}
+
+
+@pytest.fixture
+def plain(tmp_path):
+    return Project.plain(tmp_path.resolve() / "repo", FILES | {".gitteam/team.yaml": TEAM + "gates: ['true']\n"})
+
+
+def setup_of(project):
+    """Every file and folder that `init` or `spawn` might touch."""
+    paths = [path for pattern in (".claude/**/*", ".git/hooks/*", ".git/info/*") for path in project.path.glob(pattern)]
+    paths += [
+        project.path / name for name in (".claude", ".git/config", ".git/gitteam", ".git/worktrees", "../repo.team")
+    ]
+    return {path: path.is_file() and (path.read_bytes(), path.stat().st_mode) for path in paths if path.exists()}
+
+
+@pytest.mark.parametrize("own", [{}, OWN_SETUP], ids=["bare setup", "own setup"])
+def test_after_a_days_work_everything_is_back_byte_for_byte(plain, own):
+    plain.write(own)
+    before = setup_of(plain)
+    plain.gitteam("init").passes()
+    plain.gitteam("init").passes()
+    plain.start("api").finish({"src/api/x.py": "x\n"})
+    plain.gitteam("land", "api").passes()
+    plain.gitteam("remove", "--landed").passes()
+
+    assert plain.json("uninstall")["kept"] == {"worktrees": [], "refs": ["refs/heads/gitteam/ledger"]}
+    assert setup_of(plain) == before
+
+    plain.gitteam("uninstall").passes()
+    assert setup_of(plain) == before
+
+
+def test_a_persons_later_edits_stay(plain):
+    plain.gitteam("init").passes()
+    settings, mine = json.loads(plain.read(SETTINGS)), {"type": "command", "command": "mine"}
+    settings["hooks"]["PreToolUse"][0]["hooks"].append(mine)
+    plain.write({SETTINGS: json.dumps(settings | {"model": "x"}), ".git/hooks/reference-transaction": "#!/bin/sh\n"})
+    plain.write({".git/info/exclude": plain.read(".git/info/exclude") + "mine\n"})
+    plain.git("config", "alias.st", "status")
+
+    plain.gitteam("uninstall").passes()
+
+    matcher = settings["hooks"]["PreToolUse"][0]["matcher"]
+    assert json.loads(plain.read(SETTINGS)) == {
+        "hooks": {"PreToolUse": [{"matcher": matcher, "hooks": [mine]}]},
+        "model": "x",
+    }
+    assert plain.read(".git/hooks/reference-transaction") == "#!/bin/sh\n"
+    assert plain.read(".git/info/exclude").endswith("\nmine\n")
+    assert "gitteam" not in plain.read(".git/info/exclude") + plain.read(".git/config")
+    assert plain.git("config", "alias.st") == "status"
+
+
+def test_a_teammates_worktree_stays_as_a_plain_one_until_the_next_init(project):
+    api = project.start("api")
+    api.write({"src/api/draft.py": "unsaved\n"})
+
+    assert f"git worktree remove {api.path}" in project.gitteam("uninstall").passes().stdout
+    api.commit({"src/web/a.ts": "no guard now\n"})
+    assert api.read("src/api/draft.py") == "unsaved\n"
+
+    project.gitteam("init").passes()
+    assert "[foreign-path]" in api.try_commit({"src/web/a.ts": "guarded again\n"}).stderr
+
+
+def test_neither_a_teammate_nor_anyone_while_an_agent_runs_takes_the_guards_out(project):
+    api = project.start("api")
+    assert (
+        api.refusal("uninstall") == project.refusal("uninstall", env={"GITTEAM_TEAMMATE": "api"}) == ["wrong-teammate"]
+    )
+
+    TaskFiles(Repo.open(str(project.path)), api.task_id).note_process(os.getpid())
+    assert project.refusal("uninstall") == ["live-process"]
