@@ -13,7 +13,7 @@ from gitteam.git.cache import Cache
 from gitteam.git.repo import Repo
 from gitteam.narration import say
 from gitteam.rules.matching import matching
-from gitteam.team.model import Gate, Team
+from gitteam.team.model import Gate, Role, Team
 from gitteam.text import one_line, quoted
 
 _NOT_RUNNABLE = (126, 127)
@@ -36,15 +36,21 @@ def applicable(repo: Repo, team: Team, role: str | None, paths: Sequence[str]) -
     ]
 
 
-def run_gates(repo: Repo, team: Team, gates: Sequence[Gate], commit: str) -> list[GateResult]:
-    """Run every gate on `commit`, even after one fails. Passes are remembered by tree and command."""
+def environment_filter(role: Role | None) -> tuple[object, ...]:
+    """Equal for roles whose gates see the same variables and files."""
+    return (role.env_allow, role.env_deny) if role else (None, ())
+
+
+def run_gates(repo: Repo, team: Team, gates: Sequence[Gate], commit: str, role: Role | None = None) -> list[GateResult]:
+    """Run every gate on `commit`, even after one fails, seeing no more than `role` may.
+
+    Passes are remembered by tree and command.
+    """
     if not gates:
         return []
     cache, tree = Cache(repo.local_dir), objects.tree_of(repo, commit)
-    keys = {
-        gate: "gate-" + hashlib.sha256(ascii((tree, gate.run, team.worktree.setup)).encode()).hexdigest()
-        for gate in gates
-    }
+    setting = (tree, team.worktree.setup, environment_filter(role))
+    keys = {gate: "gate-" + hashlib.sha256(ascii((setting, gate.run)).encode()).hexdigest() for gate in gates}
     results = {
         gate: GateResult(gate.name, passed[0], passed[1], cached=True)
         for gate in gates
@@ -54,8 +60,8 @@ def run_gates(repo: Repo, team: Team, gates: Sequence[Gate], commit: str) -> lis
         say(f"gate {quoted(gate.name)}: passed earlier on this tree")
     if pending := [gate for gate in gates if gate not in results]:
         try:
-            with scratch_worktree(repo, team, commit) as checkout:
-                env = worktree_environment(repo, checkout)
+            with scratch_worktree(repo, team, commit, role) as checkout:
+                env = worktree_environment(repo, checkout, role)
                 for gate in pending:
                     label = f"gate {quoted(gate.name)}"
                     say(f"{label}: {one_line(gate.run)}")

@@ -17,7 +17,7 @@ from gitteam.text import counted, listed
 INCLUDE_FILE = ".worktreeinclude"
 
 
-def copy_files(repo: Repo, team: Team, role: Role | None, checkout: Checkout) -> None:
+def copy_files(repo: Repo, team: Team, role: Role | None, checkout: Checkout, *, quiet: bool) -> None:
     """A file that someone has edited in the worktree stays as it is."""
     source = repo.main_checkout or repo.here
     if source.root in (checkout.root, repo.common_dir) or source.marker():
@@ -26,11 +26,11 @@ def copy_files(repo: Repo, team: Team, role: Role | None, checkout: Checkout) ->
     # Only ignored files: any other would count as the teammate's work, or sway a gate without being committed.
     wanted = Worktree(checkout).ignored(listed_files)
     withheld = {path for path in wanted if is_withheld(role, path)}
-    if role and (unignored := sorted(set(listed_files) - set(wanted))):
+    if not quiet and (unignored := sorted(set(listed_files) - set(wanted))):
         say(f"warning: not copied, as git does not ignore them: {listed(unignored)}")
-    if role and withheld:
+    if not quiet and role and withheld:
         say(f"not copied, as role {role.name} has a filtered environment: {listed(sorted(withheld))}")
-    if role and (given := [path for path in wanted if path not in withheld]):
+    if not quiet and (given := [path for path in wanted if path not in withheld]):
         say(f"copying {counted(len(given), 'file')}: {listed(given, 3)}")
     untouched = furnished_files(checkout)
     for path in wanted:

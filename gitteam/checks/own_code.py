@@ -21,21 +21,21 @@ def preferring_own_code(repo: Repo, checkout: Checkout, env: dict[str, str]) -> 
     changed = env | {"PATH": os.pathsep.join(dict.fromkeys(path)), "PYTHONPATH": os.pathsep.join(python_path)}
     if os.path.isdir(f"{root}/.venv"):
         changed["VIRTUAL_ENV"] = f"{root}/.venv"
-        changed.pop("UV_PROJECT_ENVIRONMENT", None)
+    # `uv run` installs the project into the environment that this names.
+    changed.pop("UV_PROJECT_ENVIRONMENT", None)
     return changed
 
 
 def without_persons_environment(checkout: Checkout, env: dict[str, str]) -> dict[str, str]:
     """For setup: `pip install -e .` in an active environment would repoint it at this worktree."""
-    named = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT", "UV_PYTHON", "UV_SYSTEM_PYTHON", "PIP_PYTHON")
-    path, interpreters = [f"{checkout.root}/.venv/bin"], []
+    named = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PYTHON", "UV_SYSTEM_PYTHON", "PIP_PYTHON")
+    path = [f"{checkout.root}/.venv/bin"]
     for folder in env.get("PATH", os.defpath).split(os.pathsep):
         settings = Path(folder).parent / "pyvenv.cfg"
         if os.path.isdir(folder) and settings.is_file() and relative_to(folder, checkout.root) is None:
             path.append(_tools_only(folder, f"{checkout.git_dir}/gitteam-tools/{len(path)}"))
-            interpreters += re.findall(r"^home *= *(.+)$", settings.read_text(errors="replace"), re.MULTILINE)
             # The Python that the environment was made from takes its place.
-            path += interpreters[-1:]
+            path += re.findall(r"^home *= *(.+)$", settings.read_text(errors="replace"), re.MULTILINE)
         else:
             path.append(folder)
     kept = {name: value for name, value in env.items() if name not in named}

@@ -99,7 +99,7 @@ def run_commands(snapshot: Snapshot, report: Report, commit: str | None = None) 
     gates = commands.applicable(repo, snapshot.team, report.role, report.work_paths)
     if gates and not report.findings:
         commit = commit or objects.write_commit(repo, change.tree, [change.target, change.head], "Trial merge\n")
-        report.gates = commands.run_gates(repo, snapshot.team, gates, commit)
+        report.gates = commands.run_gates(repo, snapshot.team, gates, commit, snapshot.role(report.role))
         report.add([result.finding for result in report.gates if result.finding])
 
 

@@ -12,14 +12,14 @@ from gitteam.git.lock import lock_if_free, team_lock
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.rules.reproducible import DEPENDENCY_FOLDERS
-from gitteam.team.model import Team
+from gitteam.team.model import Role, Team
 
 # No teammate's name starts with a dot.
 SCRATCH_PREFIX = ".gates-"
 
 
 @contextmanager
-def scratch_worktree(repo: Repo, team: Team, commit: str) -> Iterator[Checkout]:
+def scratch_worktree(repo: Repo, team: Team, commit: str, role: Role | None) -> Iterator[Checkout]:
     """The first free one, so that nobody waits for another teammate's tests."""
     for number in itertools.count(1):
         with lock_if_free(f"{repo.local_dir}/locks/gates-{number}") as free:
@@ -28,7 +28,7 @@ def scratch_worktree(repo: Repo, team: Team, commit: str) -> Iterator[Checkout]:
                 # Setup runs each time, as it may build or install the code; kept downloads make that quick.
                 kept = DEPENDENCY_FOLDERS if team.worktree.setup else ()
                 worktree_admin.hold_exactly(Worktree(checkout), commit, kept)
-                prepare(repo, team, None, checkout)
+                prepare(repo, team, role, checkout, for_gates=True)
                 yield checkout
                 return
 

@@ -43,25 +43,27 @@ def worktree_variables(repo: Repo, checkout: Checkout) -> dict[str, str]:
     }
 
 
-def worktree_environment(repo: Repo, checkout: Checkout) -> dict[str, str]:
-    """The whole environment for a command in that worktree."""
+def worktree_environment(repo: Repo, checkout: Checkout, role: Role | None = None) -> dict[str, str]:
+    """The whole environment for a command in that worktree; with `role`, as much of it as that role may see."""
     from gitteam.checks.own_code import preferring_own_code
+    from gitteam.rules.environment import visible_to
 
-    return preferring_own_code(repo, checkout, outside_git_environment()) | worktree_variables(repo, checkout)
+    inherited = visible_to(role, outside_git_environment())
+    return preferring_own_code(repo, checkout, inherited) | worktree_variables(repo, checkout)
 
 
-def prepare(repo: Repo, team: Team, role: Role | None, checkout: Checkout) -> None:
-    """Copy the listed files and run `worktree.setup`. A scratch worktree has no role."""
+def prepare(repo: Repo, team: Team, role: Role | None, checkout: Checkout, *, for_gates: bool = False) -> None:
+    """Copy the listed files and run `worktree.setup`, which before the gates runs code that the role wrote."""
     from gitteam.checks.copies import copy_files
     from gitteam.checks.own_code import without_persons_environment
     from gitteam.checks.shell import run_shell
 
     first_port(repo, checkout)
-    copy_files(repo, team, role, checkout)
+    copy_files(repo, team, role, checkout, quiet=for_gates)
     if not team.worktree.setup:
         return
     say(f"setting up {checkout.root}: {one_line(team.worktree.setup)}")
-    env = without_persons_environment(checkout, worktree_environment(repo, checkout))
+    env = without_persons_environment(checkout, worktree_environment(repo, checkout, role if for_gates else None))
     ran = run_shell(team.worktree.setup, checkout.root, env, timeout=_SETUP_TIMEOUT_SECONDS, label="setup")
     if ran.code != 0:
         ending = "timed out" if ran.code is None else f"exited with {ran.code}"

@@ -7,6 +7,7 @@ from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderR
 from rich.text import Text
 
 from gitteam.errors import Finding
+from gitteam.rules.allowance import in_dollars
 from gitteam.text import counted, listed, one_line, shown
 from gitteam.work.board import Board, Row
 
@@ -40,10 +41,8 @@ def age(seconds: float) -> str:
 
 def spend(row: Row) -> str:
     if row.spend_unknown:
-        return f"${row.spend:.2f}+?" if row.spend else "unknown"
-    if row.spend is None:
-        return "-"
-    return "<$0.01" if 0 < row.spend < 0.005 else f"${row.spend:.2f}"
+        return f"{in_dollars(row.spend)}+?" if row.spend else "unknown"
+    return "-" if row.spend is None else in_dollars(row.spend)
 
 
 def _tally(board: Board) -> str:

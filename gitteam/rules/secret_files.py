@@ -2,6 +2,7 @@
 
 from fnmatch import fnmatchcase
 
+from gitteam.rules.environment import is_restricted
 from gitteam.team.model import Role
 
 _NAMES = (
@@ -33,5 +34,5 @@ _NAMES = (
 
 
 def is_withheld(role: Role | None, path: str) -> bool:
-    restricted = role is not None and (role.env_allow is not None or bool(role.env_deny))
+    restricted = role is not None and is_restricted(role)
     return restricted and any(fnmatchcase(part, name) for part in path.lower().split("/") for name in _NAMES)

@@ -37,8 +37,12 @@ class Batch:
         self._snapshot = snapshot
         self._repo = snapshot.repo
         self._runs = 0
+        self._role = snapshot.role(candidates[0][0].role)
         self.entries: list[Entry] = []
         for task, report in candidates:
+            # A role's code must not see more in a batch than it would alone.
+            if commands.environment_filter(snapshot.role(task.role)) != commands.environment_filter(self._role):
+                continue
             waived = any(one.rule.startswith("gate-") for one in review.standing_overrides(task, report.holds))
             # A failure that a human has accepted for one change must not cover for another.
             if waived and self.entries:
@@ -123,7 +127,7 @@ class Batch:
         return [gate for gate in gates if any(gate.name == failure.name for failure in failures)] or list(gates)
 
     def _run(self, gates: list[Gate], commit: str) -> list[GateResult]:
-        results = commands.run_gates(self._repo, self._snapshot.team, gates, commit)
+        results = commands.run_gates(self._repo, self._snapshot.team, gates, commit, self._role)
         self._runs += any(not result.cached for result in results)
         return results
 

@@ -14,6 +14,7 @@ from gitteam.install import git_hooks
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import Event, now
+from gitteam.ledger.store import REMOTE_KEY
 from gitteam.ledger.transaction import transact
 from gitteam.narration import say
 from gitteam.rules.task import Task
@@ -43,12 +44,11 @@ def remove(repo: Repo, name: str, *, force: bool = False, only_if_landed: bool =
         # What the interrupted removal deleted is nobody's change.
         found.changed = [path for path in found.changed if os.path.lexists(f"{checkout.root}/{path}")]
     losses = reasons_to_keep.losses(snapshot, task, checkout, found, tip)
-    if not task.has_landed and not losses:
-        if only_if_landed:
-            losses = [Finding("not-landed", "its task has not landed", f"to drop the task, run gitteam remove {name}")]
-        elif checkout is None and not os.path.isdir(files.folder):
-            hint = f"remove it there, or here with gitteam remove {name} --force"
-            losses = [Finding("no-worktree", "it was spawned in another clone, which may hold work", hint)]
+    if only_if_landed and not (task.has_landed or losses):
+        losses = [Finding("not-landed", "its task has not landed", f"to drop the task, run gitteam remove {name}")]
+    if REMOTE_KEY in repo.config and checkout is None and not os.path.isdir(files.folder):
+        hint = f"remove it there, or here with gitteam remove {name} --force"
+        losses.append(Finding("no-worktree", "it was spawned in another clone, which may hold work", hint))
     forced = force and (task.has_landed or not only_if_landed)
     require_none(action, [*reasons_to_keep.obstacles(repo, task, checkout, found), *([] if forced else losses)])
 

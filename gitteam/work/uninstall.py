@@ -12,7 +12,7 @@ from gitteam.git.advance import undo_half_move
 from gitteam.git.layout import linked_checkouts, teammate_checkouts
 from gitteam.git.lock import lock_if_free, team_lock
 from gitteam.git.repo import Repo
-from gitteam.install import claude_settings, git_hooks
+from gitteam.install import claude_settings, git_hooks, native_access
 from gitteam.install.excludes import remove_excludes
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.state import REF
@@ -48,7 +48,7 @@ def uninstall(repo: Repo) -> Uninstalled:
         held.enter_context(team_lock(repo))
         undo_half_move(repo)
         for checkout, content in settings:
-            claude_settings.restore(repo, checkout, claude_settings.without_ours(content))
+            claude_settings.restore(repo, checkout, native_access.withdraw(claude_settings.without_ours(content)))
         git_hooks.deactivate_all(repo)
         git_hooks.remove_merge_guard(repo)
         _discard_scratch_worktrees(repo)

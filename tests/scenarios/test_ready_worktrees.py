@@ -181,3 +181,18 @@ def test_work_starts_from_the_target_and_lands_there_whatever_the_person_has_che
     clone.start("api").finish({"src/api/x.py": ""})
     clone.gitteam("land", "api").passes()
     assert (clone.head("trunk^"), clone.head(), clone.git("status", "--porcelain")) == (base, unpushed, "")
+
+
+def test_a_filtered_roles_gates_see_neither_its_secrets_nor_the_copied_env_even_in_a_batch(make_project, home):
+    team = TEAM.replace("[/src/web/]", "[/src/web/]\n    env_deny: [TOKEN]")
+    gate = "echo $(ls src/*/new) $TOKEN $(cat .env 2>/dev/null) >>$HOME/seen"
+    project = make_project(f"{team}worktree: {{copy: .env}}\ngates: ['{gate}']\n", IGNORES)
+    project.write({".env": "KEY\n"})
+    for role in ("api", "web"):
+        project.start(role).finish({f"src/{role}/new": ""})
+    project.commit({"README.md": "so that the gates run again\n"})
+    (home / "seen").unlink()
+
+    project.gitteam("land", "api", "web", env={"TOKEN": "token"}).passes()
+
+    assert (home / "seen").read_text() == "src/api/new token KEY\nsrc/api/new src/web/new\n"

@@ -1,14 +1,18 @@
 """Run every gate, then merge into the target.
 
 Several branches, also from several commands at once, share one run of the gates. If it fails, the branch
-that breaks it goes back to its teammate and the others land.
+that breaks it goes back to its teammate and the others land. Under `landing: pr` it opens pull requests.
 """
 
 from argparse import ArgumentParser, Namespace
 
 from gitteam.cli.answer import Answer
 from gitteam.errors import BadInput, Finding, GitteamError
+from gitteam.forge.deliver import Delivered, deliver
 from gitteam.git.repo import Repo
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.ledger.store import REMOTE_KEY
+from gitteam.ledger.transaction import transact
 from gitteam.work.land import Landed, land_all, ready_names
 
 GROUP = "run a team"
@@ -23,21 +27,40 @@ def run(args: Namespace) -> Answer:
     if bool(args.names) == args.ready:
         raise BadInput("land", Finding("bad-usage", "give either names or --ready", "see gitteam status"))
     repo = Repo.open()
-    names = ready_names(repo) if args.ready else args.names
-    if not names:
-        return Answer({"landed": [], "refused": []}, "nobody is ready; see gitteam status")
-    outcomes = land_all(repo, names)
-    landings = [outcome for outcome in outcomes.values() if isinstance(outcome, Landed)]
+    if REMOTE_KEY in repo.config:
+        # A rejection or a doubt may have come from another machine.
+        transact(repo)
+    names = ready_names(repo) if args.ready else list(dict.fromkeys(args.names))
+    outcomes = _deliver_all(repo, names) if names else {}
+    delivered = [outcome for outcome in outcomes.values() if isinstance(outcome, Delivered)]
     errors = {name: outcome for name, outcome in outcomes.items() if isinstance(outcome, GitteamError)}
-    lines = [
-        f"{'landed' if one.report else 'already landed:'} {one.task.name} on {repo.target} at {one.commit[:12]}"
-        for one in landings
-    ]
     data: dict[str, object] = {
-        "landed": [{"name": one.task.name, "commit": one.commit} for one in landings],
+        "landed": [{"name": one.task.name, "commit": one.commit} for one in delivered if one.has_landed],
+        "pull_requests": [
+            {"name": one.task.name, "outcome": one.outcome, "url": one.url} for one in delivered if not one.has_landed
+        ],
         "refused": _refused(errors),
     }
+    lines = [one.describe(repo.target) for one in delivered] if names else ["nobody is ready; see gitteam status"]
     return Answer(data, "\n".join(lines), errors=list(dict.fromkeys(errors.values())))
+
+
+def _deliver_all(repo: Repo, names: list[str]) -> dict[str, Delivered | GitteamError]:
+    outcomes: dict[str, Delivered | GitteamError] = {}
+    if Snapshot.take(repo).team.landing != "pr":
+        for name, one in land_all(repo, names).items():
+            outcomes[name] = one if isinstance(one, GitteamError) else _delivered(one)
+        return outcomes
+    for name in names:
+        try:
+            outcomes[name] = deliver(repo, name)
+        except GitteamError as error:
+            outcomes[name] = error
+    return outcomes
+
+
+def _delivered(landed: Landed) -> Delivered:
+    return Delivered(landed.task, "landed" if landed.report else "already-landed", landed.commit)
 
 
 def _refused(errors: dict[str, GitteamError]) -> list[dict[str, object]]:
