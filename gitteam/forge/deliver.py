@@ -41,11 +41,15 @@ def deliver(repo: Repo, name: str) -> Delivered:
     """Raises with the findings of `land`, whichever way the work goes."""
     if Snapshot.take(repo).team.landing == "pr":
         return propose(repo, name, may_await_review=False)
-    if REMOTE_KEY in repo.config:
-        # A rejection or a doubt may have come from another machine.
-        transact(repo)
+    catch_up(repo)
     landed = land(repo, name)
     return Delivered(landed.task, "landed" if landed.report else "already-landed", landed.commit)
+
+
+def catch_up(repo: Repo) -> None:
+    """Before a landing: a rejection or a doubt may have come from another machine."""
+    if REMOTE_KEY in repo.config:
+        transact(repo)
 
 
 def propose(repo: Repo, name: str, *, may_await_review: bool) -> Delivered:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from gitteam.git.layout import read_line
 from gitteam.git.repo import Repo
 from gitteam.text import indented, one_line, shown
 
@@ -35,9 +36,49 @@ def commits(repo: Repo, *revisions: str) -> list[Commit]:
     fields = repo.git("log", "-z", *plain, f"--format={'%x00'.join(_FIELDS)}", *revisions, "--").fields
     rows = zip(*[iter(fields)] * len(_FIELDS), strict=True)
     return [
-        Commit(oid, parents.split(), author, email, int(time or 0), subject, _own_trailers(trailers))
+        Commit(
+            oid, parents.split(), author, email, int(time or 0), subject, _own_trailers(trailers) if trailers else []
+        )
         for oid, parents, author, email, time, subject, trailers in rows
     ]
+
+
+def files_written(repo: Repo, folder: str, *revisions: str) -> dict[str, list[str]]:
+    """For each commit that is no merge, the files that it adds or changes in `folder`, if any."""
+    options = (
+        "--no-show-signature",
+        "--no-merges",
+        "--full-history",
+        "--no-follow",
+        "--no-renames",
+        "--diff-filter=AM",
+    )
+    written: dict[str, list[str]] = {}
+    for field in repo.git("log", "-z", "--format=%H", "--name-only", *options, *revisions, "--", folder).fields:
+        if "/" in field:
+            written[next(reversed(written))].append(field.removeprefix("\n"))
+        else:
+            written[field.strip()] = []
+    return written
+
+
+def ever_held(repo: Repo, path: str, blob: str, *revisions: str) -> bool:
+    """Whether those commits have had this very content at `path`. A revision that is missing is left out."""
+    options = ("--no-show-signature", "--no-follow", "--no-patch", "--format=%H", f"--find-object={blob}")
+    return bool(repo.git("log", "-1", "--ignore-missing", *options, *revisions, "--", path).text)
+
+
+def shallow_commits(repo: Repo) -> set[str]:
+    """Those whose parents a shallow clone lacks."""
+    return set((read_line(f"{repo.common_dir}/shallow") or "").split())
+
+
+def is_cut_off(repo: Repo, *tips: str) -> bool:
+    """Whether a shallow clone lacks history of one commit, or history of two above their merge base."""
+    if not (shallow := shallow_commits(repo)):
+        return False
+    bases = repo.git("merge-base", "--all", *tips, ok=(0, 1)).text.split() if len(tips) > 1 else []
+    return not shallow.isdisjoint(repo.git("rev-list", *tips, "--not", *bases, "--").text.split())
 
 
 def body_of(repo: Repo, commit: str) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from gitteam.errors import BadInput, Finding
@@ -13,6 +14,8 @@ from gitteam.team.model import Team
 from gitteam.text import command
 
 TEAM_FILES = (".gitteam/team.yaml", ".claude/team.json")
+# In the order in which GitHub looks for them.
+CODEOWNERS_FILES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
 _ACTION = "use the team file"
 
 
@@ -24,16 +27,19 @@ class Rules:
 
 def rules_at(repo: Repo, commit: str) -> Rules:
     """Raises `BadInput` if the commit's team file is missing or broken."""
-    blobs = objects.find_blobs(repo, commit, *TEAM_FILES)
-    if not blobs:
+    blobs = objects.find_blobs(repo, commit, *TEAM_FILES, *CODEOWNERS_FILES)
+    if not (present := [file for file in TEAM_FILES if file in blobs]):
         raise BadInput(_ACTION, _not_committed(repo))
-    file = _only_one(list(blobs))
+    file = _only_one(present)
+    owners_file = next((file for file in CODEOWNERS_FILES if file in blobs), None)
     spelling = repo.spelling
     key = f"rules-{blobs[file]}-{os.path.basename(file)}-{spelling.ignore_case:d}{spelling.normalize:d}"
+    if owners_file:
+        key += f"-{blobs[owners_file]}-{CODEOWNERS_FILES.index(owners_file)}"
     cache = Cache(repo.local_dir)
     if cached := cache.get(key):
         return Rules(pickle.loads(cached[0]), Policy(cached[1]))
-    rules = _compile(repo, objects.read_blobs(repo, [blobs[file]])[0], file)
+    rules = _compile(repo, lambda name: objects.read_blobs(repo, [blobs[name]])[0], file, owners_file)
     cache.put(key, (pickle.dumps(rules.team), rules.policy.data))
     return rules
 
@@ -47,15 +53,22 @@ def working_copy_rules(repo: Repo) -> Rules:
     file = working_copy_file(repo.here.root)
     if file is None:
         raise BadInput(_ACTION, Finding("no-team-file", f"there is no {TEAM_FILES[0]} here", "run gitteam init"))
-    with open(f"{repo.here.root}/{file}", "rb") as stream:
-        return _compile(repo, stream.read(), file)
+
+    def read(name: str) -> bytes:
+        with open(f"{repo.here.root}/{name}", "rb") as stream:
+            return stream.read()
+
+    owners_file = next((name for name in CODEOWNERS_FILES if os.path.isfile(f"{repo.here.root}/{name}")), None)
+    return _compile(repo, read, file, owners_file)
 
 
-def _compile(repo: Repo, data: bytes, file: str) -> Rules:
+def _compile(repo: Repo, read: Callable[[str], bytes], file: str, owners_file: str | None) -> Rules:
+    from gitteam.team.codeowners import parse_codeowners
     from gitteam.team.parse import parse_team
 
-    team = parse_team(data, file)
-    return Rules(team, Policy.compile(team, repo.spelling))
+    team = parse_team(read(file), file)
+    codeowners = parse_codeowners(read(owners_file), owners_file) if team.codeowners and owners_file else None
+    return Rules(team, Policy.compile(team, repo.spelling, codeowners))
 
 
 def _only_one(present: list[str]) -> str:

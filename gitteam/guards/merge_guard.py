@@ -2,14 +2,15 @@
 
 import os
 
-from gitteam.checks.branches import evaluate_branch
-from gitteam.checks.pipeline import run_commands
+from gitteam.checks.branches import judge_range, run_all_commands
 from gitteam.errors import require_none
+from gitteam.forge.gather import branch_named
 from gitteam.git import history
 from gitteam.git.merges import trial_merge
 from gitteam.git.repo import TARGET_KEY, Repo
 from gitteam.git.worktree import Worktree
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.narration import say
 from gitteam.rules.ownership import RECORDS
 from gitteam.text import quoted
 
@@ -26,9 +27,11 @@ def guard_merge(repo: Repo) -> None:
     for head, spelt in incoming.items():
         if _brings_teammates_work(repo, head):
             snapshot = Snapshot.take(repo)
-            if report := evaluate_branch(snapshot, head, spelt):
-                run_commands(snapshot, report)
-                require_none(f"merge {quoted(spelt)}", report.findings)
+            judgement = judge_range(snapshot, head, branch_named(repo, spelt))
+            run_all_commands(snapshot, judgement)
+            for warning in judgement.warnings:
+                say(f"warning: {warning.message}")
+            require_none(f"merge {quoted(spelt)}", judgement.findings)
 
 
 def _brings_teammates_work(repo: Repo, head: str) -> bool:

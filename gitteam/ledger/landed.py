@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from gitteam.git import objects
-from gitteam.git.merges import changed_paths, trial_merge
+from gitteam.git.merges import Change, changed_paths, trial_merge
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
+from gitteam.ledger import store
+from gitteam.ledger.events import events
 from gitteam.ledger.state import Event, State
 from gitteam.rules.ownership import PathSet
 from gitteam.rules.task import Completion, Task
@@ -37,11 +39,25 @@ def is_on(repo: Repo, task: Task, completion: Completion, target: str) -> bool:
     return completion.commit == recorded_completion(repo, task.record_path, target)
 
 
-def recorded_completion(repo: Repo, record_path: str, treeish: str) -> object:
+def ledger_before_landing(repo: Repo, state: State, task: Task, change: Change) -> str | None:
+    """If `change` brings a landing that took place on another copy of the target, the ledger just before that."""
+    elsewhere = {one.commit: one for one in task.completions if one.landed}
+    done = recorded_completion(repo, task.record_path, change.tree) if elsewhere else ""
+    if state.oid is None or done not in elsewhere or is_on(repo, task, elsewhere[done], change.target):
+        return None
+    for event in events(repo, state.oid):
+        if (event.value("Event"), event.value("Task")) == ("landed", task.id):
+            then = store.read(repo, event.oid).tasks.get(task.id)
+            if then and any(one.commit == done and one.landed for one in then.completions):
+                return event.parents[0]
+    return None
+
+
+def recorded_completion(repo: Repo, record_path: str, treeish: str) -> str:
     """The commit that a tree's copy of a record names as done, if any."""
     from gitteam.ledger import record
 
-    return record.parse(objects.read_file(repo, treeish, record_path)).get("done")
+    return str(record.parse(objects.read_file(repo, treeish, record_path)).get("done", ""))
 
 
 def changed_since_landing(repo: Repo, task: Task, target: str) -> list[str]:

@@ -44,12 +44,24 @@ class Snapshot:
         snapshot.unsettled = bool(list(snapshot.settle()))
         return snapshot
 
+    def moved_to(self, target: str, ledger: str | None = None) -> Snapshot:
+        """The same rules at a trial merge, and the same ledger unless another is given."""
+        return Snapshot.at(self.repo, target, ledger or self.state.oid, self._rules)
+
     def settle(self) -> Iterator[Event]:
         return landed.settle(self.repo, self.state, self.target)
 
     @cached_property
     def _rules(self) -> Rules:
         return rules_at(self.repo, self.target)
+
+    @cached_property
+    def has_rules(self) -> bool:
+        """False while the target's team file is missing or broken."""
+        try:
+            return bool(self._rules)
+        except BadInput:
+            return False
 
     @property
     def team(self) -> Team:

@@ -37,9 +37,10 @@ class Spelling:
 
 
 class Match:
-    """The last pattern of one list that matches a path."""
+    """The last pattern of one list that matches a path. `file` is set if that is not the team file."""
 
-    def __init__(self, group: str, text: str, line: int, spelling: Spelling) -> None:
+    def __init__(self, group: str, text: str, line: int, spelling: Spelling, file: str | None = None) -> None:
+        self.file = file
         self.group = group
         self.text = text
         self.line = line

@@ -107,7 +107,8 @@ def _rule_on_path(policy: Policy, seat: Seat, path: str, ownership: Ownership, r
         return
     elif contest := contested(policy, path, ownership):
         ruling.findings.append(contest)
-    elif ownership.owners and (owner := ownership.owners[0]).group != own.role:
+    elif ownership.owners and all(owner.group != own.role for owner in ownership.owners):
+        owner = ownership.owners[0]
         cause = f"belongs to role {quoted(owner.group)} ({policy.source(owner)})"
         ruling.findings.append(_needs_grant("foreign-path", own, path, cause))
     elif (rival := seat.rival_for(folded)) and not policy.claims_only_warn:
@@ -122,7 +123,7 @@ def _rule_on_path(policy: Policy, seat: Seat, path: str, ownership: Ownership, r
 
 
 def contested(policy: Policy, path: str, ownership: Ownership) -> Finding | None:
-    if len(ownership.owners) < 2:
+    if not ownership.is_contested:
         return None
     sides = " and ".join(f"role {quoted(match.group)} ({policy.source(match)})" for match in ownership.owners)
     hint = f"a person must make one pattern more specific, or grant the file: {_ask(path)}"

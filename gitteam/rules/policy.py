@@ -8,25 +8,35 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from gitteam.team.codeowners import CodeOwners
     from gitteam.team.model import Team
 
 # A role's name never starts with a colon, so these cannot be taken for one.
 SHARED = ":shared"
 PROTECTED = ":protected"
 LEAD_MAY_WRITE = ":may_write"
+CODEOWNERS = ":codeowners"
 
 
 class Ownership:
-    """What the team file says about one path. Two or more `owners` mean that it is contested."""
+    """What the team file says about one path. Two or more `owners` contest it, unless they are `joint`."""
 
     def __init__(self, matches: dict[str, Match], path: str) -> None:
         self.protected = matches.pop(PROTECTED, None)
+        listed = matches.pop(CODEOWNERS, None)
         self.lead_may_write = matches.pop(LEAD_MAY_WRITE, None) is not None
         rivals = list(matches.values())
         unbeaten = [one for one in rivals if not any(two.beats(one, path) for two in rivals if two is not one)]
         roles = [match for match in unbeaten if match.group != SHARED]
         self.owners = sorted(roles, key=lambda match: (match.line, match.group))
         self.shared = unbeaten[0] if unbeaten and not roles else None
+        # The winning line of CODEOWNERS, where the team file's own patterns say nothing.
+        self.codeowners_line = None if rivals else listed
+        self.joint = False
+
+    @property
+    def is_contested(self) -> bool:
+        return len(self.owners) > 1 and not self.joint
 
 
 class Policy:
@@ -40,7 +50,7 @@ class Policy:
         self._index = PatternIndex(data["index"], self.spelling)
 
     @classmethod
-    def compile(cls, team: Team, spelling: Spelling | None = None) -> Policy:
+    def compile(cls, team: Team, spelling: Spelling | None = None, codeowners: CodeOwners | None = None) -> Policy:
         from gitteam.team.patterns import PROTECTED_BY_DEFAULT, parse_pattern
 
         spelling = spelling or Spelling()
@@ -48,6 +58,7 @@ class Policy:
             SHARED: team.shared,
             PROTECTED: (*map(parse_pattern, PROTECTED_BY_DEFAULT), *team.protected),
             LEAD_MAY_WRITE: team.lead.may_write,
+            CODEOWNERS: tuple(pattern for pattern, _ in (codeowners.entries if codeowners else ())),
         }
         return cls(
             {
@@ -56,13 +67,43 @@ class Policy:
                 "read_only_lines": {role.name: role.line for role in team.roles if role.read_only},
                 "refuse_unowned_line": team.key_lines["unowned"] if team.unowned == "refuse" else None,
                 "claims_only_warn": team.claims == "warn",
+                "codeowners": _compile_codeowners(team, codeowners) if codeowners else None,
                 "index": PatternIndex.build(groups, spelling).files,
             }
         )
 
     def ownership(self, path: str) -> Ownership:
-        return Ownership(self._index.matches(path), self.spelling.fold(path))
+        ownership = Ownership(self._index.matches(path), self.spelling.fold(path))
+        if listed := ownership.codeowners_line:
+            codeowners = self.data["codeowners"]
+            listed.file = codeowners["file"]
+            roles = codeowners["roles_by_line"].get(listed.line, ())
+            ownership.owners = [Match(role, listed.text, listed.line, self.spelling, listed.file) for role in roles]
+            ownership.joint = len(roles) > 1
+        return ownership
+
+    @property
+    def codeowners_remarks(self) -> list[str] | None:
+        """What in CODEOWNERS has no effect. None if no such file is in use."""
+        return self.data["codeowners"]["remarks"] if self.data["codeowners"] else None
 
     def source(self, match: Match) -> str:
         """Where a pattern comes from, for messages."""
-        return f"{match.text} at {self.file}:{match.line}" if match.line else f"{match.text}, built in"
+        return f"{match.text} at {match.file or self.file}:{match.line}" if match.line else f"{match.text}, built in"
+
+
+def _compile_codeowners(team: Team, codeowners: CodeOwners) -> dict[str, Any]:
+    roles_of: dict[str, list[str]] = {}
+    for role in team.roles:
+        for handle in role.handles:
+            roles_of.setdefault(handle.lower(), []).append(role.name)
+    roles_by_line = {
+        pattern.line: sorted({role for owner in owners for role in roles_of.get(owner, ())})
+        for pattern, owners in codeowners.entries
+    }
+    unused = sorted(roles_of.keys() - {owner for _, owners in codeowners.entries for owner in owners})
+    return {
+        "file": codeowners.file,
+        "roles_by_line": {line: roles for line, roles in roles_by_line.items() if roles},
+        "remarks": [*codeowners.skipped[:20], *(f"no line of {codeowners.file} names {handle}" for handle in unused)],
+    }

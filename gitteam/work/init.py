@@ -3,14 +3,18 @@
 from dataclasses import dataclass
 
 from gitteam.errors import BadInput, Finding
-from gitteam.git import objects
+from gitteam.git import history, objects
 from gitteam.git.layout import write_file
 from gitteam.git.lock import team_lock
+from gitteam.git.remote import Remote, likely_remote
 from gitteam.git.repo import TARGET_KEY, Repo
 from gitteam.git.teamfile import TEAM_FILES, rules_at, working_copy_file, working_copy_rules
 from gitteam.git.worktree import Worktree
-from gitteam.install import claude_settings, git_hooks
+from gitteam.install import claude_settings, git_hooks, pre_receive
 from gitteam.install.starter import starter_team_file
+from gitteam.ledger import sync as ledger_sync
+from gitteam.ledger.state import BRANCH
+from gitteam.ledger.store import REMOTE_KEY
 from gitteam.narration import say
 from gitteam.text import quoted
 
@@ -22,6 +26,7 @@ class Initialized:
     created: bool
     committed: bool
     merge_guard: bool
+    remote: str | None
 
 
 def init(repo: Repo, target: str | None) -> Initialized:
@@ -44,6 +49,7 @@ def init(repo: Repo, target: str | None) -> Initialized:
             target, objects.list_files(repo, tip), lambda path: objects.read_file(repo, tip, path) or b""
         )
         write_file(f"{repo.here.root}/{TEAM_FILES[0]}", starter.encode())
+    is_first = TARGET_KEY not in repo.config
     with team_lock(repo):
         if repo.branch_tip(target) is None:
             repo.track(target, f"refs/remotes/origin/{target}")
@@ -55,7 +61,28 @@ def init(repo: Repo, target: str | None) -> Initialized:
         git_hooks.install_teammate_hooks(repo)
     if obstacle:
         say(f"warning: a plain git merge is not guarded here, as {obstacle}; use gitteam land")
-    return Initialized(target, existing or TEAM_FILES[0], existing is None, committed is not None, obstacle is None)
+    if is_first:
+        _adopt_shared_ledger(repo)
+    file, remote = existing or TEAM_FILES[0], repo.config.get(REMOTE_KEY)
+    return Initialized(target, file, existing is None, committed is not None, obstacle is None, remote)
+
+
+def install_pre_receive(repo: Repo, target: str | None) -> tuple[str, str]:
+    """Set up a repository that others push to. Returns the hook's path and the target."""
+    target = target or repo.config.get(TARGET_KEY) or _likely_target(repo)
+    _local_or_remote_tip(repo, target)
+    with team_lock(repo):
+        hook = pre_receive.install(repo)
+        repo.set_config(TARGET_KEY, target)
+    return hook, target
+
+
+def _adopt_shared_ledger(repo: Repo) -> None:
+    """A clone that came with a ledger is one more machine of that team."""
+    name = likely_remote(repo, repo.target)
+    if name and (theirs := repo.commit(f"refs/remotes/{name}/{BRANCH}")) and not history.is_cut_off(repo, theirs):
+        ledger_sync.absorb(repo, theirs)
+        ledger_sync.share(Remote(repo, name))
 
 
 def _likely_target(repo: Repo) -> str:

@@ -40,6 +40,10 @@ def _owned(policy: Policy, holders: Sequence[Holder], path: str) -> Owned:
         return Owned(path, None, "protected", policy.source(ownership.protected), held_by)
     if ownership.shared:
         return Owned(path, None, "shared", policy.source(ownership.shared), held_by)
+    if listed := ownership.codeowners_line:
+        roles = [match.group for match in ownership.owners]
+        source = policy.source(listed) + (f", for {' and '.join(roles)}" if ownership.joint else "")
+        return Owned(path, next(iter(roles), None), "owned" if roles else "unowned", source, held_by)
     source = " and ".join(map(policy.source, ownership.owners))
     if len(ownership.owners) == 1:
         return Owned(path, ownership.owners[0].group, "owned", source, held_by)

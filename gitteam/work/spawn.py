@@ -16,6 +16,7 @@ from gitteam.ledger.landed import changed_since_landing
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import Event, now
+from gitteam.ledger.store import REMOTE_KEY
 from gitteam.ledger.transaction import transact
 from gitteam.narration import say
 from gitteam.rules.reproducible import is_reproducible
@@ -60,18 +61,22 @@ def spawn(repo: Repo, request: Request) -> Spawned:
                     return _finish(snapshot, task)
     base = _base(snapshot, request)
     suffix = os.urandom(3).hex()
+    drafted: list[str] = []
     with contextlib.ExitStack() as held:
 
         def edit(fresh: Snapshot) -> Event:
             task = _new_task(fresh, request, text, base, suffix)
             held.enter_context(lock_if_free(TaskFiles(repo, task.id).path(UNFINISHED)))
             fresh.state.tasks[task.id] = task
+            drafted.append(task.id)
             return Event(
                 "spawn", task, f"spawned as {task.role}: {one_line(text, 100)}", trailers=[("Role", task.role)]
             )
 
         snapshot = transact(repo, edit)
-        task = list(snapshot.state.tasks.values())[-1]
+        task = snapshot.task(drafted[-1])
+        for lost_to_another_machine in set(drafted) - {task.id}:
+            TaskFiles(repo, lost_to_another_machine).delete(UNFINISHED)
         try:
             return _finish(snapshot, task)
         except GitFailed:
@@ -114,7 +119,7 @@ def _require_valid_names(repo: Repo, request: Request) -> None:
 def _base(snapshot: Snapshot, request: Request) -> str:
     repo = snapshot.repo
     if request.branch is not None:
-        return repo.require_commit(f"refs/heads/{request.branch}")
+        return repo.branch_tip(request.branch) or _fetched(repo, request.branch)
     if request.start is not None:
         return repo.require_commit(request.start)
     upstream = repo.upstream(repo.target)
@@ -123,6 +128,17 @@ def _base(snapshot: Snapshot, request: Request) -> str:
         lag = f"{counted(behind, 'commit')} behind {quoted(upstream.removeprefix('refs/remotes/'))}"
         say(f"warning: {quoted(repo.target)} is {lag}; the work starts from the local branch")
     return snapshot.target
+
+
+def _fetched(repo: Repo, branch: str) -> str:
+    """A branch that was pushed from elsewhere, such as a cloud agent's."""
+    from gitteam.git.remote import Remote, likely_remote
+
+    name = repo.config.get(REMOTE_KEY) or likely_remote(repo, repo.target)
+    if name and repo.is_branch_name(branch) and (tip := Remote(repo, name).fetch(branch).get(branch)):
+        return tip
+    message = f"there is no branch {quoted(branch)} here" + (f" or on {quoted(name)}" if name else "")
+    raise BadInput("spawn", Finding("unknown-revision", message, "give its name without the remote's"))
 
 
 def _new_task(snapshot: Snapshot, request: Request, text: str, base: str, suffix: str) -> Task:

@@ -10,6 +10,7 @@ from gitteam.errors import Finding, require_none
 from gitteam.git.repo import Repo
 from gitteam.git.teamfile import working_copy_rules
 from gitteam.git.worktree import Worktree
+from gitteam.narration import say
 from gitteam.rules.ownership import contested
 from gitteam.text import counted
 
@@ -30,7 +31,12 @@ def run(args: Namespace) -> Answer:
             finding.hint = 'make one pattern more specific, or leave the path out of one role with "!"'
             contests.setdefault(tuple((match.text, match.line) for match in ownership.owners), finding)
     require_none("accept the team file", list(contests.values()))
-    team = rules.team
+    team, remarks = rules.team, rules.policy.codeowners_remarks
+    if team.codeowners:
+        for remark in ["codeowners is on, but there is no CODEOWNERS file"] if remarks is None else remarks:
+            say(f"warning: {remark}")
+    elif any(role.handles for role in team.roles):
+        say("warning: handles has no effect without codeowners: true")
     data = {"file": team.file, "roles": [role.name for role in team.roles], "gates": [gate.name for gate in team.gates]}
     return Answer(
         {**data}, f"{team.file} is valid: {counted(len(team.roles), 'role')}, {counted(len(team.gates), 'gate')}"

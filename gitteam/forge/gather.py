@@ -1,0 +1,122 @@
+"""Get what `check` needs into a clone that may be shallow, hold one branch, and never have seen `init`."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from gitteam.errors import BadInput, CouldNotCheck, Finding
+from gitteam.forge.ci import Job
+from gitteam.git import history
+from gitteam.git.remote import Remote, likely_remote, remote_names
+from gitteam.git.repo import TARGET_KEY, Repo
+from gitteam.git.worktree import Worktree
+from gitteam.ledger import store
+from gitteam.ledger.state import BRANCH
+from gitteam.narration import say
+from gitteam.text import quoted
+
+
+@dataclass(frozen=True)
+class Range:
+    base_name: str
+    base: str
+    head: str
+    branch: str | None
+    queued: bool
+
+
+class Gatherer:
+    """In a CI job nothing from the remote is taken to be current, as a runner may reuse its clone."""
+
+    def __init__(self, repo: Repo, job: Job | None, *, may_fetch: bool = True) -> None:
+        self._repo = repo
+        self._job = job
+        self._may_fetch = may_fetch
+        self._remote_name = repo.config.get(store.REMOTE_KEY) or likely_remote(repo, repo.config.get(TARGET_KEY))
+
+    @cached_property
+    def _remote(self) -> Remote | None:
+        return Remote(self._repo, self._remote_name) if self._may_fetch and self._remote_name else None
+
+    def range(self, base: str | None, head: str | None, branch: str | None) -> Range:
+        job = self._job or Job()
+        base_name = base or job.base or self._usual_base()
+        base_commit = self._commit(base_name, prefer_remote=self._job is not None and base is None)
+        head_commit = self._commit(head or job.head or "HEAD")
+        if head in (None, "HEAD"):
+            branch = branch or job.branch or Worktree(self._repo.here).branch()
+        self._complete_history(base_commit, head_commit)
+        return Range(base_name, base_commit, head_commit, branch or branch_named(self._repo, head), job.queued)
+
+    def ledger(self) -> str | None:
+        """A clone that is set up has its own; a plain clone of every branch has the remote's as last fetched."""
+        repo = self._repo
+        if self._job is None and ((own := store.tip(repo)) or (TARGET_KEY in repo.config and not self._copy())):
+            return own
+        follows_all = "*" in repo.config.get(f"remote.{self._remote_name}.fetch", "")
+        if self._job is None and follows_all and not history.shallow_commits(repo) and (copy := self._copy()):
+            return copy
+        return self.remote_ledger() or store.tip(repo)
+
+    def remote_ledger(self) -> str | None:
+        tip = self._remote.fetch(BRANCH).get(BRANCH) if self._remote else self._copy()
+        if tip:
+            self._complete_history(tip)
+        return tip
+
+    def _copy(self) -> str | None:
+        return self._repo.commit(f"refs/remotes/{self._remote_name}/{BRANCH}")
+
+    def _usual_base(self) -> str:
+        repo, name = self._repo, self._remote_name
+        if TARGET_KEY in repo.config:
+            return repo.target
+        if name and (default := repo.default_branch_of(name) or (self._remote and self._remote.default_branch())):
+            return f"{name}/{default}"
+        if usual := next((branch for branch in ("main", "master", "trunk") if repo.branch_tip(branch)), None):
+            return usual
+        raise BadInput("check", Finding("no-target", "nothing says which branch is the target", "add --base BRANCH"))
+
+    def _commit(self, revision: str, *, prefer_remote: bool = False) -> str:
+        repo, remote = self._repo, self._remote_name
+        is_oid = re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", revision)
+        if (is_oid or not prefer_remote) and (commit := repo.commit(revision)):
+            return commit
+        branch = branch_named(repo, revision) or revision
+        if self._remote and is_oid:
+            self._remote.fetch_commits([revision])
+        elif self._remote and repo.is_branch_name(branch) and (tip := self._remote.fetch(branch).get(branch)):
+            return tip
+        if commit := (None if self._remote else repo.commit(f"refs/remotes/{remote}/{branch}")):
+            return commit
+        if not self._may_fetch and remote and not repo.commit(revision):
+            raise _incomplete(f"this clone lacks {quoted(revision)}", "fetch it, or leave out --no-fetch")
+        return repo.require_commit(revision)
+
+    def _complete_history(self, *tips: str) -> None:
+        """Where a history is cut off, git finds a wrong merge base or none, and so a wrong change."""
+        repo = self._repo
+        if not history.shallow_commits(repo):
+            return
+        is_own_clone = TARGET_KEY in repo.config and self._job is None
+        if self._remote and not (is_own_clone and not history.is_cut_off(repo, *tips)):
+            say("this clone is shallow; fetching the rest of its history")
+            self._remote.fetch_commits(tips, unshallow=True)
+        if history.is_cut_off(repo, *tips):
+            hint = "run git fetch --unshallow; in CI, check out with fetch-depth: 0 or GIT_DEPTH: 0"
+            raise _incomplete("this clone is shallow, and lacks history that the answer depends on", hint)
+
+
+def branch_named(repo: Repo, revision: str | None) -> str | None:
+    """The branch in a revision such as origin/team/api."""
+    if revision is None or revision == "HEAD":
+        return None
+    name = revision.removeprefix("refs/heads/").removeprefix("refs/remotes/")
+    remote = next((remote for remote in remote_names(repo) if name.startswith(f"{remote}/")), None)
+    return name.removeprefix(f"{remote}/") if remote else name
+
+
+def _incomplete(message: str, hint: str) -> CouldNotCheck:
+    return CouldNotCheck("check", Finding("incomplete-clone", message, hint, unchecked=True))

@@ -1,0 +1,87 @@
+"""A self-hosted remote's check of a push: the target gets `check`, and the ledger may only grow."""
+
+import os
+
+from gitteam.checks.branches import PATH_RULES, judge_range
+from gitteam.checks.proposal import judge_proposal
+from gitteam.errors import Finding, require_none
+from gitteam.git import objects
+from gitteam.git.layout import Checkout
+from gitteam.git.repo import TARGET_KEY, Repo, require_recent_git
+from gitteam.git.teamfile import TEAM_FILES
+from gitteam.git.worktree import Worktree
+from gitteam.ledger import store
+from gitteam.ledger.events import JOIN, events
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.ledger.state import BRANCH
+from gitteam.narration import say
+from gitteam.text import quoted
+
+# Until the hook has passed, the pushed objects can be found only through these.
+_QUARANTINE = ("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH")
+
+
+def guard_push(updates: str) -> None:
+    """`updates` is the hook's input. Git runs the hook in the git dir."""
+    git_dir = os.path.realpath(os.environ.get("GIT_DIR", "."))
+    repo = Repo(Checkout(git_dir, git_dir), {name: os.environ[name] for name in _QUARANTINE if name in os.environ})
+    require_recent_git(repo.git)
+    rows = (line.split(" ", 2) for line in updates.split("\n") if line.count(" ") >= 2)
+    pushed = {
+        ref.removeprefix("refs/heads/"): new if new.strip("0") else None
+        for _, new, ref in rows
+        if ref.startswith("refs/heads/")
+    }
+    ledger = store.tip(repo)
+    if BRANCH in pushed:
+        old, ledger = ledger, pushed.pop(BRANCH)
+        require_none("accept the ledger", _rewritten_ledger(repo, old, ledger))
+    target = repo.config.get(TARGET_KEY) or Worktree(repo.here).branch() or ""
+    base = repo.branch_tip(target)
+    if target in pushed:
+        old, base = base, pushed.pop(target)
+        if old and objects.find_blobs(repo, old, *TEAM_FILES):
+            require_none(f"accept {quoted(target)}", _target_findings(repo, target, old, base, ledger))
+    if base is None:
+        say(f"warning: nothing was checked, as the target {quoted(target)} does not exist; set {TARGET_KEY} here")
+    elif pushed and (snapshot := Snapshot.at(repo, base, ledger)).has_rules:
+        for branch, head in pushed.items():
+            if head and repo.git("merge-base", base, head, ok=(0, 1)).text:
+                require_none(f"accept {quoted(branch)}", _work_in_progress(snapshot, head, branch))
+
+
+def _rewritten_ledger(repo: Repo, old: str | None, new: str | None) -> list[Finding]:
+    if new and (old is None or _grows_from(repo, old, new)):
+        store.read(repo, new)
+        return []
+    message = f"this push would drop events from {BRANCH}"
+    return [Finding("ledger-rewritten", message, "run gitteam sync, which joins ledgers and loses nothing")]
+
+
+def _grows_from(repo: Repo, old: str, new: str) -> bool:
+    """Being an ancestor is not enough: the second parent of most events is no part of the ledger."""
+    return old == new or any(
+        old in event.parents[: 2 if event.value("Event") == JOIN else 1] for event in events(repo, new, old)
+    )
+
+
+def _target_findings(repo: Repo, target: str, old: str, new: str | None, ledger: str | None) -> list[Finding]:
+    if new is None or not repo.is_ancestor(old, new):
+        message = f"this push would drop commits from {quoted(target)}"
+        return [Finding("target-rewritten", message, "merge the remote's branch first; undo a change with git revert")]
+    proposal = judge_proposal(Snapshot.at(repo, old, ledger), new)
+    for warning in proposal.judgement.warnings:
+        say(f"warning: {warning.message}")
+    for line in proposal.team_changes:
+        say(f"notice: {line}")
+    return proposal.findings
+
+
+def _work_in_progress(snapshot: Snapshot, head: str, branch: str) -> list[Finding]:
+    """Unfinished work may be pushed, so only ownership counts. A landed task's commits may go anywhere."""
+    findings = []
+    for judged in judge_range(snapshot, head, branch).units:
+        if judged.task is None or judged.task.live:
+            refused = [finding for finding in judged.findings if finding.rule in PATH_RULES]
+            findings += refused + [finding for finding in judged.findings if refused and finding.unchecked]
+    return findings
