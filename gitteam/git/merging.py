@@ -1,5 +1,8 @@
-"""A real merge in a teammate's worktree."""
+"""A real merge in a teammate's worktree, and many trial merges at once."""
 
+from collections.abc import Sequence
+
+from gitteam.git.repo import Repo
 from gitteam.git.runner import GitFailed
 from gitteam.git.worktree import Worktree
 
@@ -17,3 +20,14 @@ def merge_into(worktree: Worktree, commit: str, message: str) -> list[str]:
 
 def conclude_merge(worktree: Worktree) -> None:
     worktree.git("commit", "--no-edit", "--cleanup=strip")
+
+
+def conflicts_of_pairs(repo: Repo, pairs: Sequence[tuple[str, str]]) -> dict[tuple[str, str], list[str]]:
+    """The conflicting paths of each merge, from one process. Empty if that fails: git 2.38 has no --stdin."""
+    stdin = "".join(f"{ours} {theirs}\n" for ours, theirs in pairs).encode()
+    result = repo.git("merge-tree", "--stdin", "-z", "--name-only", "--no-messages", stdin=stdin, ok=None)
+    # Each answer is a status, a tree and the paths, and ends in an empty field.
+    answers = result.text.split("\0\0")[:-1]
+    if result.code or len(answers) != len(pairs):
+        return {}
+    return {pair: answer.split("\0")[2:] for pair, answer in zip(pairs, answers, strict=True)}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from gitteam.errors import GitteamError
 from gitteam.git.cache import Cache
 from gitteam.git.merges import merged_tree, trial_merge
+from gitteam.git.merging import conflicts_of_pairs
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.rules.ownership import RECORDS
 
@@ -35,12 +36,12 @@ def forecast(snapshot: Snapshot) -> Forecast:
     heads = {task.name: tips[ref] for task in live if (ref := f"refs/heads/{task.branch}") in tips}
     earlier: dict[tuple[str, str], tuple[list[str], list[str]]] = cache.get("forecast") or {}
     merges: dict[tuple[str, str], tuple[list[str], list[str]]] = {}
-    result = Forecast([], {})
+    known, result = dict(earlier), Forecast([], {})
 
     def merge(name: str, ours: str, theirs: str) -> tuple[list[str], list[str]]:
         try:
-            if (ours, theirs) in earlier:
-                merges[ours, theirs] = earlier[ours, theirs]
+            if (ours, theirs) in known:
+                merges[ours, theirs] = known[ours, theirs]
             elif ours == snapshot.target:
                 change = trial_merge(repo, ours, theirs)
                 merges[ours, theirs] = (_work(change.paths), _work(change.conflicts))
@@ -61,6 +62,9 @@ def forecast(snapshot: Snapshot) -> Forecast:
     for path, names in writers.items():
         for pair in itertools.combinations(names, 2):
             shared[pair].append(path)
+    if fresh := [pair for one, other in shared if (pair := (heads[one], heads[other])) not in earlier]:
+        found = conflicts_of_pairs(repo, fresh)
+        known |= {pair: ([], conflicts) for pair, conflicts in found.items()}
     for (one, other), paths in shared.items():
         clashing = set(merge(one, heads[one], heads[other])[1])
         result.overlaps.append(Overlap([one, other], paths, [path for path in paths if path in clashing]))

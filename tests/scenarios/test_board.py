@@ -113,16 +113,19 @@ def test_an_overlap_in_a_shared_file_is_forecast_and_the_conflict_goes_back(proj
     assert "api\nweb" in project.read("CHANGELOG.md")
 
 
-def test_only_branches_that_share_a_path_are_merged_with_each_other_and_only_once(make_project, monkeypatch):
+@pytest.mark.parametrize("has_stdin", [True, False], ids=["git 2.39", "git 2.38"])
+def test_only_branches_that_share_a_path_are_merged_and_only_once(make_project, monkeypatch, has_stdin):
     project = make_project(OPEN_TEAM)
     files = {name: {"CHANGELOG.md" if name in "ab" else name: name} for name in "abcdef"}
     finish_without_worktrees(project, files)
     real, pairs, target = runner._run, [], project.head()
 
-    def run(argv, *rest):
+    def run(argv, stdin, *rest):
+        if "merge-tree" in argv and "--stdin" in argv and not has_stdin:
+            return runner.Output(129, b"", b"unknown option")
         if "merge-tree" in argv and target not in argv:
-            pairs.append(argv[-2:])
-        return real(argv, *rest)
+            pairs.append(stdin.decode().split() or argv[-2:])
+        return real(argv, stdin, *rest)
 
     monkeypatch.setattr(runner, "_run", run)
     for _ in range(2):
