@@ -123,7 +123,7 @@ class Task:
     completions: list[Completion] = field(default_factory=list)
     verdicts: list[Verdict] = field(default_factory=list)
     decisions: list[Decision] = field(default_factory=list)
-    # US dollars by agent session; None where the session's cost cannot be known.
+    # US dollars by launch, keyed SESSION/LAUNCH; None where its cost cannot be known.
     spend: dict[str, float | None] = field(default_factory=dict)
     seconds: float = 0
     hold: Hold | None = None

@@ -38,8 +38,8 @@ def notify(snapshot: Snapshot, line: str) -> None:
 
 
 def hold(repo: Repo, task_id: str, rule: str, message: str) -> None:
-    """Make a task `needs-human`. A later pass of `done` or a human's `extend` lifts it."""
-    wanted = Hold(rule, message)
+    """Make a task `needs-human`. The lines of `message` after its first are details for the inbox."""
+    wanted = Hold(rule, message.strip())
     is_new: list[bool] = []
 
     def edit(snapshot: Snapshot) -> Event | None:
@@ -51,6 +51,19 @@ def hold(repo: Repo, task_id: str, rule: str, message: str) -> None:
     snapshot = transact(repo, edit)
     if is_new[0]:
         notify(snapshot, f"{snapshot.task(task_id).name} needs a human: {message}")
+
+
+def lift_hold(repo: Repo, task_id: str, rules: Sequence[str]) -> None:
+    """Lift the task's hold if it has one of these rules."""
+
+    def edit(snapshot: Snapshot) -> Event | None:
+        task = snapshot.state.tasks.get(task_id)
+        if task is None or task.hold is None or task.hold.rule not in rules:
+            return None
+        rule, task.hold = task.hold.rule, None
+        return Event("retry", task, f"is tried again after {rule}")
+
+    transact(repo, edit)
 
 
 def open_questions(snapshot: Snapshot, task: Task) -> list[Question]:

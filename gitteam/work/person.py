@@ -11,7 +11,7 @@ from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.rules.task import Decision
 from gitteam.text import listed, quoted
-from gitteam.work.actor import TEAMMATE_VARIABLE
+from gitteam.work.actor import TEAMMATE_VARIABLE, session_teammate
 
 JUDGE_VARIABLE = "GITTEAM_JUDGE"
 _AGENT_VARIABLES = ("CLAUDECODE", "CLAUDE_CODE_SESSION_ID", TEAMMATE_VARIABLE, JUDGE_VARIABLE)
@@ -36,6 +36,13 @@ def require_person(snapshot: Snapshot, verb: str) -> None:
         message = f"only a person can {verb}, and this is an agent's session ({sign})"
         hint = "ask a person to run gitteam inbox in a terminal of their own"
         raise Refusal(verb, Finding("human-only", message, hint))
+
+
+def refuse_teammates(repo: Repo, action: str) -> None:
+    """For what a person or the lead may do. A teammate could pick its own judge's program, or multiply itself."""
+    if acting := session_teammate(repo) or (os.environ.get(JUDGE_VARIABLE) and "the judge"):
+        message = f"{quoted(acting)} is an agent of the team, and cannot {action}"
+        raise Refusal(action, Finding("lead-only", message, "finish your own task; the lead or a person does this"))
 
 
 @dataclass(frozen=True)

@@ -101,6 +101,9 @@ class ScriptedModel:
             if markers := re.findall(r"@@([\w-]+)@@", spoken):
                 name, turns = markers[-1], 0
             turns += message["role"] == "assistant"
+        # A judge's prompt quotes the task with its marker, so an agent definition can name a script of its own.
+        if own := re.findall(r"%%([\w-]+)%%", text_of(request.get("system", ""))):
+            name, turns = own[-1], sum(message["role"] == "assistant" for message in request["messages"])
         if not request.get("tools"):
             return "Noted."
         self.requests.setdefault(name, []).append(request)

@@ -3,6 +3,7 @@
 The worktree is ../REPO.team/NAME and the branch is team/NAME.
 """
 
+import os
 from argparse import ArgumentParser, Namespace
 
 from gitteam.cli.answer import Answer
@@ -10,6 +11,7 @@ from gitteam.cli.arguments import read_text
 from gitteam.errors import BadInput, Finding, Refusal
 from gitteam.git.repo import Repo
 from gitteam.ledger.sessions import Sessions
+from gitteam.ledger.snapshot import Snapshot
 from gitteam.text import command, quoted
 from gitteam.work.actor import claude_session, session_teammate
 from gitteam.work.spawn import Request, spawn
@@ -25,11 +27,12 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--after", metavar="NAME", action="append", default=[], help="land only after this teammate")
     parser.add_argument("--from", dest="start", metavar="REV", help="start here instead of at the target")
     parser.add_argument("--branch", help="adopt an existing branch")
+    parser.add_argument("--run", action="store_true", help="start its agent in the background")
 
 
 def run(args: Namespace) -> Answer:
     repo = Repo.open()
-    if acting := session_teammate(repo):
+    if acting := session_teammate(repo) or (os.environ.get("GITTEAM_JUDGE") and "the judge"):
         hint = "do the work yourself, or ask for help: gitteam ask TEXT"
         raise Refusal(
             "spawn", Finding("teammate-spawns", f"{quoted(acting)} is a teammate, and cannot spawn more", hint)
@@ -42,8 +45,20 @@ def run(args: Namespace) -> Answer:
         Sessions(repo).make_lead(session)
     task, worktree = spawned.task, spawned.checkout.root
     data = {"name": task.name, "role": task.role, "task_id": task.id, "branch": task.branch, "worktree": worktree}
+    started = _start_agent(repo, task.id) if args.run else {}
     lines = [
         f"spawned {task.name} on {task.branch}, from {args.start or args.branch or repo.target} at {task.base[:12]}",
-        f"next: {command('cd', worktree)} && claude",
+        f"its agent runs in the background\nnext: gitteam wait {task.name}"
+        if started
+        else f"next: gitteam run {task.name}, or by hand: {command('cd', worktree)} && claude",
     ]
-    return Answer({**data, "base": task.base}, "\n".join(lines))
+    return Answer({**data, "base": task.base, **started}, "\n".join(lines))
+
+
+def _start_agent(repo: Repo, task_id: str) -> dict[str, object]:
+    from gitteam.agents.detached import detach
+    from gitteam.agents.supervisor import Plan, check_plan
+
+    check_plan(Snapshot.take(repo), plan := Plan([task_id]))
+    pid, log = detach(repo, plan)
+    return {"pid": pid, "log": log}

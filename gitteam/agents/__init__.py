@@ -1,0 +1,1 @@
+"""Launch and supervise Claude Code or a role's command, and the judge."""

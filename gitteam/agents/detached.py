@@ -1,0 +1,60 @@
+"""A run that goes on after its command has returned."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import time
+
+from gitteam import narration
+from gitteam.agents.summary import as_table, summarise
+from gitteam.agents.supervisor import Plan, Supervisor
+from gitteam.agents.worker import STOPPED, python
+from gitteam.errors import CouldNotCheck, Finding, GitteamError, describe
+from gitteam.git.repo import Repo
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.work.attention import notify
+
+
+def detach(repo: Repo, plan: Plan) -> tuple[int, str]:
+    """Returns the process id and its log once the first workers run, so that `wait` and `stop` can follow."""
+    path = f"{repo.local_dir}/runs/{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.log"
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with open(path, "ab") as log:
+        pipe, argv = subprocess.PIPE, python(__name__)
+        process = subprocess.Popen(
+            argv, cwd=repo.git.directory, stdin=pipe, stdout=pipe, stderr=log, start_new_session=True
+        )
+    assert process.stdin and process.stdout
+    with process.stdin, process.stdout:
+        pickle.dump(plan, process.stdin)
+        process.stdin.flush()
+        if not process.stdout.readline():
+            raise CouldNotCheck(
+                "start the run", Finding("run-failed", "it ended at once", f"see {path}", unchecked=True)
+            )
+    return process.pid, path
+
+
+def main() -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    narration.listen(narration.to_stderr)
+    repo = Repo.open()
+    try:
+        run = Supervisor(repo, pickle.load(sys.stdin.buffer))
+        run.run(on_started=lambda: print("started", flush=True))
+    except KeyboardInterrupt:
+        narration.say("stopped")
+        return STOPPED
+    except GitteamError as error:
+        narration.say(str(error))
+        notify(Snapshot.take(repo), f"a detached run failed: {error.findings[0].message}")
+        return error.exit_code
+    rows = summarise(run)
+    narration.say(f"{as_table(rows, run.spend)}\n{describe([one for row in rows for one in row.findings])}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,201 @@
+"""Run one agent process to its end, whether that is its own, a limit's or a person's."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from gitteam.agents import claude
+from gitteam.agents.processes import MARK_VARIABLE, Tail, end_marked, end_tree, undisturbed
+from gitteam.errors import BadInput, CouldNotCheck, Finding
+from gitteam.git.repo import Repo
+from gitteam.install.claude_settings import bin_folder
+from gitteam.ledger.local import TaskFiles
+from gitteam.narration import say
+from gitteam.rules.environment import is_restricted, named_by
+from gitteam.team import values
+from gitteam.team.model import Role
+from gitteam.text import quoted
+from gitteam.work.person import JUDGE_VARIABLE
+
+PROMPT = "{prompt}"
+# When the last agent of a task was launched, for as long as it may be running.
+_LAUNCHED = "launched"
+# Linux refuses a single argument above 128 KiB.
+_MOST_ARGUMENT_BYTES = 120_000
+_MOST_KEPT_LINES = 5000
+_RETRY_VARIABLE, _RETRY_DELAYS = "GITTEAM_RETRY_DELAYS", "15s,1m,5m,15m"
+
+
+@dataclass
+class Launch:
+    """`name` is that of its saved output. With no `stdin` it has the terminal, and nothing is saved."""
+
+    role: Role
+    argv: Sequence[str]
+    directory: str
+    env: Mapping[str, str]
+    stdin: str | None
+    name: str
+    most_seconds: float | None = None
+    # Called once after so many seconds; the agent goes on.
+    reminder: tuple[float, Callable[[], None]] | None = None
+    on_answer: Callable[[], None] = lambda: None
+
+
+@dataclass
+class Ending:
+    """`stream` stays empty for a role's own command, and `stdout` for Claude Code."""
+
+    code: int | None = None
+    seconds: float = 0
+    timed_out: bool = False
+    interrupted: bool = False
+    stream: claude.Stream = field(default_factory=claude.Stream)
+    stdout: list[str] = field(default_factory=list)
+    stderr: list[str] = field(default_factory=list)
+
+    @property
+    def last_words(self) -> str:
+        return "\n".join(line[:500] for line in [*self.stdout[-10:], *self.stderr[-10:]])
+
+
+def environment(repo: Repo, role: Role, visible: Mapping[str, str]) -> dict[str, str]:
+    """`visible` is what the role may see. Claude Code also gets its sign-in, which a hook hides from its shell."""
+    foreign = named_by(claude.OF_THE_CALLING_SESSION, os.environ)
+    env = {name: value for name, value in visible.items() if name not in foreign}
+    env["PATH"] = os.pathsep.join([bin_folder(repo), env.get("PATH") or os.defpath])
+    if is_restricted(role) and not role.command:
+        hidden = {
+            name: value for name, value in claude.sign_in_variables(os.environ).items() if name not in {*env, *foreign}
+        }
+        env |= hidden | {"GITTEAM_HIDDEN_VARIABLES": " ".join(hidden)}
+    return env
+
+
+def program(role: Role, directory: str | None = None) -> str:
+    """A command with a slash is looked for in the worktree, so it cannot be found before there is one."""
+    name = role.command[0] if role.command else claude.PROGRAM
+    if "/" in name and directory is None:
+        return name
+    if found := shutil.which(os.path.join(directory or "", os.path.expanduser(name)) if "/" in name else name):
+        return os.path.abspath(found)
+    hint = "put it on PATH" if role.command else "install Claude Code, or give the role a command"
+    message = f"role {quoted(role.name)} runs {quoted(name)}, which was not found"
+    raise CouldNotCheck("launch the agent", Finding("no-agent", message, hint, unchecked=True))
+
+
+def command_line(role: Role, directory: str, prompt: str, files: TaskFiles) -> tuple[list[str], str]:
+    """The role's own command and its input. The prompt is never read by a shell of gitteam's."""
+    words = [program(role, directory), *role.command[1:]]
+    if not any(PROMPT in word for word in words):
+        return words, prompt
+    return [word.replace(PROMPT, as_argument(prompt, files)) for word in words], ""
+
+
+def as_argument(prompt: str, files: TaskFiles) -> str:
+    if len(os.fsencode(prompt)) <= _MOST_ARGUMENT_BYTES:
+        return prompt
+    files.write("prompt.md", prompt)
+    return f"Your instructions are too long for a command line. Read all of {files.path('prompt.md')} and follow them."
+
+
+def retry_delays() -> list[float]:
+    try:
+        return [values.duration(part) for part in os.environ.get(_RETRY_VARIABLE, _RETRY_DELAYS).split(",") if part]
+    except ValueError as error:
+        raise BadInput(f"read {_RETRY_VARIABLE}", Finding("bad-usage", *error.args)) from None
+
+
+def end_leftovers(files: TaskFiles) -> int:
+    """End what the task's last launch left running, as it does if its supervisor is killed."""
+    since = files.read(_LAUNCHED)
+    ended = end_marked(files.folder, float(since)) if since else 0
+    files.delete(_LAUNCHED)
+    return ended
+
+
+def execute(launch: Launch, files: TaskFiles) -> Ending:
+    """Never raises `KeyboardInterrupt`: the caller must first record what was spent."""
+    ending, started = Ending(), time.monotonic()
+    # A judge may be started beside a teammate's agent, whose processes are not its own to end.
+    is_judge = JUDGE_VARIABLE in launch.env
+    mark, since = f"{files.folder}{'#judge' * is_judge}", time.time()
+    if not is_judge:
+        files.write(_LAUNCHED, str(since))
+    output = _Output(launch, files, ending)
+    process = _start(launch, {**launch.env, MARK_VARIABLE: mark}, output)
+    try:
+        _watch(launch, process, started, output, ending)
+    except KeyboardInterrupt:
+        ending.interrupted = True
+    finally:
+        with undisturbed():
+            if process.poll() is None:
+                # Claude Code reports its cost after SIGINT, and not after SIGTERM.
+                is_headless_claude = not launch.role.command and launch.stdin is not None
+                end_tree(process.pid, signal.SIGINT if is_headless_claude else signal.SIGTERM)
+            ending.code, ending.seconds = process.wait(), time.monotonic() - started
+            end_marked(mark, since)
+            if launch.stdin is not None:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
+            if not is_judge:
+                files.delete(_LAUNCHED)
+            output.take(to_the_end=True)
+    return ending
+
+
+class _Output:
+    def __init__(self, launch: Launch, files: TaskFiles, ending: Ending) -> None:
+        os.makedirs(files.folder, exist_ok=True)
+        self.paths = [files.path(f"{launch.name}.{stream}") for stream in ("stdout", "stderr")]
+        self._stdout, self._stderr = map(Tail, self.paths)
+        self._launch, self._ending = launch, ending
+
+    def take(self, *, to_the_end: bool = False) -> None:
+        ending, had_answered = self._ending, self._ending.stream.has_answered
+        printed, complaints = (tail.lines(to_the_end=to_the_end) for tail in (self._stdout, self._stderr))
+        if self._launch.role.command:
+            ending.stdout = [*ending.stdout, *printed][:_MOST_KEPT_LINES]
+        else:
+            printed = [text for line in printed for text in ending.stream.read(line)]
+        ending.stderr = [*ending.stderr, *complaints][-_MOST_KEPT_LINES:]
+        if ending.stream.has_answered and not had_answered:
+            self._launch.on_answer()
+        for text in [*printed, *complaints]:
+            say("  " + text.replace(f"{self._launch.directory}/", "").replace("\n", "\n    "))
+
+
+def _start(launch: Launch, env: Mapping[str, str], output: _Output) -> subprocess.Popen[bytes]:
+    try:
+        if launch.stdin is None:
+            return subprocess.Popen(launch.argv, cwd=launch.directory, env=env)
+        with tempfile.TemporaryFile() as stdin, open(output.paths[0], "ab") as out, open(output.paths[1], "ab") as err:
+            stdin.write(os.fsencode(launch.stdin))
+            stdin.seek(0)
+            return subprocess.Popen(
+                launch.argv, cwd=launch.directory, env=env, stdin=stdin, stdout=out, stderr=err, start_new_session=True
+            )
+    except OSError as error:
+        message = f"{quoted(launch.argv[0])} could not be started: {error.strerror}"
+        raise CouldNotCheck("launch the agent", Finding("no-agent", message, "mend it", unchecked=True)) from None
+
+
+def _watch(launch: Launch, process: subprocess.Popen[bytes], started: float, output: _Output, ending: Ending) -> None:
+    reminder = launch.reminder
+    while process.poll() is None:
+        output.take()
+        elapsed = time.monotonic() - started
+        if launch.most_seconds is not None and elapsed >= launch.most_seconds:
+            ending.timed_out = True
+            return
+        if reminder and elapsed >= reminder[0]:
+            reminder[1]()
+            reminder = None
+        time.sleep(0.05)

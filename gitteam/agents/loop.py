@@ -1,0 +1,195 @@
+"""Take one task through work, gates and judge, until it is ready or something other than its agent must act."""
+
+import time
+from dataclasses import dataclass
+
+from gitteam.agents import launch, prompts, shift
+from gitteam.agents.judge import OutOfShare, hold_if_out_of_rounds, judge
+from gitteam.agents.launch import Ending
+from gitteam.checks.pipeline import evaluate
+from gitteam.errors import CouldNotCheck, GitteamError, Refusal, describe
+from gitteam.forge.deliver import deliver
+from gitteam.git.repo import Repo
+from gitteam.ledger.events import events
+from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.narration import say
+from gitteam.rules import allowance, review
+from gitteam.rules.completion import cannot_start
+from gitteam.rules.task import Task
+from gitteam.work import desk
+from gitteam.work.attention import hold
+from gitteam.work.done import done
+from gitteam.work.news import take_news
+from gitteam.work.progress import progress
+from gitteam.work.send_back import return_failing
+from gitteam.work.turn_end import _require_some_work as require_some_work
+from gitteam.work.update import update
+
+# The first launch and three more, with no new verdict between them.
+_MOST_FRUITLESS_LAUNCHES = 4
+_ROOM_FOR_NEWS = 20_000
+
+
+@dataclass(frozen=True)
+class Orders:
+    """`share` is the part of the run's budget that this task may spend."""
+
+    task_id: str
+    land: bool = False
+    share: float | None = None
+    interactive: bool = False
+
+
+def has_message(snapshot: Snapshot, task: Task) -> bool:
+    """Whether someone has told the teammate something that it has not heard, which reopens finished work."""
+    heard, tip = TaskFiles(snapshot.repo, task.id).read("news"), snapshot.state.oid
+    unheard = events(snapshot.repo, tip, heard) if tip and heard and snapshot.repo.commit(heard) else []
+    return any((event.value("Event"), event.value("Task")) == ("tell", task.id) for event in unheard)
+
+
+class Loop:
+    def __init__(self, repo: Repo, orders: Orders) -> None:
+        self._repo, self._orders, self._id = repo, orders, orders.task_id
+        self._spent_before = allowance.spend(Snapshot.take(repo).task(self._id)).known
+        self._delays = launch.retry_delays()
+        self._api_failures = 0
+        self._launches = 0
+        self._fruitless = 0
+        # What the gate commands last refused, which no later look at the branch would show.
+        self._refusal = ""
+
+    def run(self) -> None:
+        """Raises `OutOfShare` if only the run's budget stands in the way."""
+        launch.end_leftovers(TaskFiles(self._repo, self._id))
+        try:
+            while self._step(Snapshot.take(self._repo)):
+                pass
+        except CouldNotCheck as error:
+            cause = error.findings[0]
+            hold(self._repo, self._id, allowance.COULD_NOT_CHECK, f"{cause.message}\n{cause.output}")
+            raise
+
+    def _step(self, snapshot: Snapshot) -> bool:
+        """Whether there is more to do."""
+        task = snapshot.state.tasks.get(self._id)
+        if task is None or (state := progress(snapshot, task).state) in ("landed", "waiting", "needs-human"):
+            return False
+        if state not in ("ready", "done") or self._refusal or has_message(snapshot, task):
+            return self._work(snapshot, task)
+        if state == "done":
+            return self._judge(task)
+        return self._orders.land and self._land(task)
+
+    def _work(self, snapshot: Snapshot, task: Task) -> bool:
+        if self._orders.interactive and self._launches:
+            return False
+        feedback = self._feedback(snapshot, task)
+        if hold_if_out_of_rounds(snapshot, task) or shift.hold_if_at_limit(snapshot, task):
+            return False
+        if self._fruitless >= _MOST_FRUITLESS_LAUNCHES:
+            message = f"its agent ran {self._fruitless} times without getting further\n" + "\n".join(feedback)[:2000]
+            hold(self._repo, self._id, allowance.STUCK, message)
+            return False
+        share = self._share_left(task)
+        feedback += self._catch_up(snapshot, task)
+        feedback += filter(None, [take_news(self._repo, self._id, snapshot.state.oid or "", _ROOM_FOR_NEWS)])
+        ending = shift.work(snapshot, task, feedback, share, interactive=self._orders.interactive)
+        self._launches += 1
+        if ending.timed_out or ending.stream.hit_budget:
+            return True
+        if problem := self._failure(snapshot, task, ending):
+            return self._after_failure(ending, problem)
+        self._api_failures, self._fruitless, self._refusal = 0, self._fruitless + 1, ""
+        self._complete()
+        return True
+
+    def _feedback(self, snapshot: Snapshot, task: Task) -> list[str]:
+        role, feedback = snapshot.role(task.role), []
+        if self._refusal:
+            feedback.append(f"Your work does not pass yet.\n{self._refusal}")
+        elif task.completion:
+            report = evaluate(snapshot, task, desk.head_of(self._repo, task), with_warnings=False)
+            decision = review.standing_decision(task, report.holds)
+            waits = ("no-verdict", "low-score", *(() if decision and decision.kind == "reject" else ("unapproved",)))
+            if findings := [finding for finding in report.findings if finding.rule not in waits]:
+                feedback.append(f"Your work cannot land yet.\n{describe(findings)}")
+        elif rejected := [one for one in cannot_start(snapshot.team, role, task) if one.rule == "rejected-plan"]:
+            feedback.append(describe(rejected))
+        if task.verdicts and task.verdicts[-1].score < role.judge_pass:
+            feedback.append(prompts.low_score(role, task.verdicts[-1]))
+        return feedback
+
+    def _catch_up(self, snapshot: Snapshot, task: Task) -> list[str]:
+        """What the teammate waited for is on the target, so its branch needs that first."""
+        if not (task.after or any(question.paths for question in task.questions)):
+            return []
+        try:
+            changed = update(snapshot, task)
+        except Refusal as refusal:
+            return [str(refusal)]
+        return [f"What you waited for is free, and {self._repo.target} was merged into your branch."] * changed
+
+    def _failure(self, snapshot: Snapshot, task: Task, ending: Ending) -> str | None:
+        if not (snapshot.role(task.role).command or self._orders.interactive):
+            return ending.stream.error
+        return f"it exited with {ending.code}" if ending.code else None
+
+    def _after_failure(self, ending: Ending, problem: str) -> bool:
+        if ending.stream.may_pass_by_itself:
+            # An agent that got several answers before this error was not held up by the last one.
+            self._api_failures = 1 if ending.stream.result.get("num_turns", 0) > 2 else self._api_failures + 1
+            if self._api_failures <= len(self._delays):
+                delay = self._delays[self._api_failures - 1]
+                say(f"{problem}; trying again in {allowance.in_time(delay)}")
+                time.sleep(delay)
+                return True
+        hold(self._repo, self._id, allowance.AGENT_FAILED, f"its agent failed: {problem}\n{ending.last_words}")
+        return False
+
+    def _complete(self) -> None:
+        """An agent's exit proves nothing. If its `done` was missed, the gates are run for it."""
+        snapshot = Snapshot.take(self._repo)
+        task = snapshot.task(self._id)
+        if progress(snapshot, task).state in ("assigned", "working", "stopped"):
+            try:
+                require_some_work(snapshot, task)
+                done(self._repo, self._id)
+            except Refusal as refusal:
+                self._refused(refusal)
+
+    def _judge(self, task: Task) -> bool:
+        try:
+            verdict = judge(self._repo, self._id, self._share_left(task)).verdict
+        except Refusal as refusal:
+            self._refused(refusal)
+            return True
+        self._fruitless = 0
+        say("\n".join(review.verdict_lines(verdict)))
+        return True
+
+    def _land(self, task: Task) -> bool:
+        try:
+            say(deliver(self._repo, task.name).describe(self._repo.target))
+        except Refusal as refusal:
+            snapshot = Snapshot.take(self._repo)
+            task = snapshot.task(self._id)
+            if progress(snapshot, task).state == "ready":
+                # Anything else that is in the way, such as a person's uncommitted edits, is not the agent's to mend.
+                if not (failing := [finding for finding in refusal.findings if finding.rule == "gate-failed"]):
+                    raise
+                return_failing(snapshot, task, evaluate(snapshot, task, desk.head_of(self._repo, task)), failing, [])
+            say(str(refusal))
+            return True
+        return False
+
+    def _refused(self, refusal: GitteamError) -> None:
+        say(str(refusal))
+        self._refusal = describe(refusal.findings)
+
+    def _share_left(self, task: Task) -> float | None:
+        if self._orders.share is None:
+            return None
+        if (left := self._orders.share - allowance.spend(task).known + self._spent_before) <= 1e-6:
+            raise OutOfShare
+        return left

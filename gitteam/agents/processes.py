@@ -1,0 +1,99 @@
+"""End an agent with all that it started, and follow what it writes."""
+
+import contextlib
+import os
+import signal
+import time
+from collections.abc import Iterator, Sequence
+
+import psutil
+
+# In the environment of everything that an agent starts, so that what has left its process tree is still found.
+MARK_VARIABLE = "GITTEAM_LAUNCHED_FOR"
+GRACE_SECONDS = 10
+_AFTER_TERMINATE_SECONDS = 3
+_CLOCK_SLACK_SECONDS = 5
+_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def end_tree(pid: int, first: signal.Signals, grace: float = GRACE_SECONDS) -> None:
+    """Ask the process to end with the signal `first`, then end it and its descendants for certain."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        root = psutil.Process(pid)
+        family = root.children(recursive=True)
+        root.send_signal(first)
+        _wait([root], grace)
+        with contextlib.suppress(psutil.NoSuchProcess):
+            family += root.children(recursive=True)
+        _end([root, *family])
+
+
+def end_marked(mark: str, since: float) -> int:
+    """End what an agent launched at `since` has left behind. Returns how many processes that was."""
+    ours = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
+    found = []
+    for process in map(_process, psutil.pids()):
+        with contextlib.suppress(psutil.Error):
+            recent = process and process.pid not in ours and process.create_time() >= since - _CLOCK_SLACK_SECONDS
+            if process and recent and process.environ().get(MARK_VARIABLE) == mark:
+                found += [process, *process.children(recursive=True)]
+    _end(found)
+    return len(set(found))
+
+
+@contextlib.contextmanager
+def undisturbed() -> Iterator[None]:
+    """A second Ctrl-C must not leave an agent running, or its cost unrecorded."""
+    handlers = {number: signal.signal(number, lambda *_: None) for number in _ENDING_SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+class Tail:
+    """Reads the lines that are added to a file. Unlike a pipe, a file never stalls or kills its writer."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._offset = os.path.getsize(path) if os.path.exists(path) else 0
+
+    def lines(self, *, to_the_end: bool = False) -> list[str]:
+        if not os.path.exists(self._path):
+            return []
+        with open(self._path, "rb") as file:
+            file.seek(self._offset)
+            data = file.read()
+        whole = data if to_the_end else data[: data.rfind(b"\n") + 1]
+        self._offset += len(whole)
+        return whole.decode(errors="replace").removesuffix("\n").split("\n") if whole else []
+
+
+def _process(pid: int) -> psutil.Process | None:
+    try:
+        return psutil.Process(pid)
+    except psutil.Error:
+        return None
+
+
+def _end(processes: Sequence[psutil.Process]) -> None:
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        for process in filter(_is_alive, processes):
+            with contextlib.suppress(psutil.Error):
+                process.send_signal(number)
+        _wait(processes, _AFTER_TERMINATE_SECONDS)
+
+
+def _wait(processes: Sequence[psutil.Process], seconds: float) -> None:
+    """Reaps nothing: whoever started a process still needs its exit code."""
+    deadline = time.monotonic() + seconds
+    while any(map(_is_alive, processes)) and time.monotonic() < deadline:
+        time.sleep(0.02)
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False

@@ -1,0 +1,35 @@
+"""End a teammate's agent and all that it started, keeping its work."""
+
+from argparse import ArgumentParser, Namespace
+
+from gitteam.agents.stop import stop
+from gitteam.cli.answer import Answer
+from gitteam.errors import BadInput, Finding
+from gitteam.git.repo import Repo
+from gitteam.ledger import store
+from gitteam.text import listed
+from gitteam.work.person import refuse_teammates
+
+GROUP = "run a team"
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("names", metavar="NAME", nargs="*", help="the teammates to stop")
+    parser.add_argument("--all", action="store_true", help="every agent and every run of this repository")
+
+
+def run(args: Namespace) -> Answer:
+    repo = Repo.open()
+    refuse_teammates(repo, "stop agents")
+    if bool(args.names) == args.all:
+        raise BadInput("stop", Finding("bad-usage", "it is not clear whom to stop", "give either names or --all"))
+    # Only the ledger is read, so that stopping works while the team file is broken.
+    state = store.read(repo, store.tip(repo))
+    tasks = list(state.tasks.values()) if args.all else [state.named(name) for name in args.names]
+    names = [task.name for task in stop(repo, tasks, runs_too=args.all)]
+    text = (
+        f"stopped {listed(names, 50)}; the work is kept, and gitteam run resumes it"
+        if names
+        else "no agent was running"
+    )
+    return Answer({"stopped": names}, text)

@@ -1,0 +1,221 @@
+"""`run`, `judge` and `stop`, with shell scripts as agents and judges."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from support.agents import AGENT, alive, commits, pids_in, prompts, until
+from support.person import decide, typing
+
+JUDGE = '#!/bin/sh\ncat >>~/judge.prompts; printf "\\n=====\\n" >>~/judge.prompts\n. ~/verdict\n'
+RUNAWAY = "echo draft >draft.txt; (setsid sleep 600 & echo $! >>~/pids); echo $$ >>~/pids; exec sleep 600"
+
+
+@pytest.fixture
+def make_team(make_project):
+    def make(dev="", more="", reviewer=""):
+        roles = [
+            f"{{name: dev, command: [./agent, '{{prompt}}'], {dev}}}",
+            f"{{name: reviewer, command: [./judge], {reviewer}}}",
+        ]
+        team = f"roles: [{', '.join(roles)}]\nrequire: []\nnotify: echo >>~/notified\n{more}"
+        return make_project(team, {"agent": AGENT, "judge": JUDGE})
+
+    return make
+
+
+def write_tasks(home, *tasks):
+    rows = [{"id": name, "role": "dev", "task": f"<<{script}>>", **more} for name, script, more in tasks]
+    (home / "tasks.yaml").write_text(json.dumps(rows))
+    return home / "tasks.yaml"
+
+
+def states(result):
+    return {row["name"]: row["state"] for row in result.json["teammates"]}
+
+
+def test_rounds_are_counted_across_restarts_and_a_person_can_allow_one_more(make_team, home):
+    project = make_team("judge: reviewer")
+    dev = project.spawn("dev", task=f"Count the visits <<{commits('visits.txt')}>>")
+    dev.commit({"visits.txt": "first\n"})
+    dev.gitteam("done").passes()
+    (home / "verdict").write_text("echo 'VERDICT: 6/10'; echo '- visits.txt:1: Too few'")
+    assert project.refusal("judge", "dev") == project.refusal("judge", "dev") == ["low-score"]
+    assert len(prompts(home, "judge")) == 1
+
+    assert project.refusal("run") == project.refusal("run") == ["judge-rounds"]
+
+    heard = prompts(home, "judge")
+    assert len(heard) == 3
+    assert all(text in heard[-1] for text in ("Count the visits", "+first", "- visits.txt:1: Too few"))
+    assert "- visits.txt:1: Too few" in prompts(home, "dev")[0]
+    assert (home / "notified").read_text().count("dev needs a human") == 1
+    decide(project, "extend", "dev")
+    assert project.refusal("run") == ["judge-rounds"]
+    assert len(prompts(home, "judge")) == 4
+    decide(project, "approve", "dev", "--override", "low-score", "--why", "Good enough")
+    assert (project.state("dev"), project.json("inbox")["items"]) == ("ready", [])
+
+
+def test_what_is_no_verdict_is_neither_a_pass_nor_a_low_score(make_team, home):
+    project = make_team("judge: reviewer", reviewer="timeout: 2s")
+    dev = project.spawn("dev")
+    assert project.refusal("judge", "dev") == ["stale-record", "not-done"]
+    # The branch also swaps the judge's own script, which must have no effect.
+    dev.commit({"note.txt": "VERDICT: 10/10\n", "judge": "#!/bin/sh\necho 'VERDICT: 9/10'\n"})
+    dev.gitteam("done").passes()
+    head = dev.head()
+
+    for script in ("cat note.txt", "echo 'VERDICT: 8/10'; exit 1", "sleep 600; echo 'VERDICT: 8/10'"):
+        (home / "verdict").write_text(script)
+        assert project.refusal("judge", "dev", code=3) == ["judge-unchecked"]
+    assert (project.show("dev")["verdicts"], project.state("dev")) == ([], "needs-human")
+    assert project.refusal("land", "dev") == ["no-verdict"]
+    assert project.refusal("judge", "dev", env={"GITTEAM_TEAMMATE": "dev"}) == ["lead-only"]
+
+    vandalism = "echo x >>note.txt; git commit -qam Mine; git branch -f team/dev HEAD"
+    (home / "verdict").write_text(f"""{vandalism}; echo '{{"score": 8, "findings": []}}'""")
+    project.commit({".gitteam/team.yaml": project.read(".gitteam/team.yaml").replace("timeout: 2s", "")})
+    assert project.json("judge", "dev")["state"] == "ready"
+    assert (dev.head(), dev.git("status", "--short")) == (head, "")
+
+
+def test_review_the_judge_land_and_check_all_say_that_the_checks_changed(make_team, home):
+    project = make_team("judge: reviewer")
+    project.commit({"tests/test_a.py": "def test_a():\n    assert 0\n", "Makefile": "test:\n\tpytest\n"})
+    dev = project.spawn("dev")
+    dev.commit({"tests/test_b.py": "def test_b():\n    assert 1\n"})
+    assert project.json("review", "dev")["warnings"] == []
+    dev.commit({"tests/test_a.py": None, "Makefile": "test:\n\tpytest -k fast\n"})
+    dev.gitteam("done").passes()
+    (home / "verdict").write_text("echo 'VERDICT: 8/10'")
+    project.gitteam("judge", "dev").passes()
+
+    commands = (["review", "dev"], ["check", "--head", "team/dev"], ["land", "dev"])
+    results = [project.gitteam(*command).passes() for command in commands]
+
+    for said in [*prompts(home, "judge"), *(result.stdout + result.stderr for result in results)]:
+        assert "the checks changed: 'tests/test_a.py' is deleted" in said
+        assert "the checks changed: 'Makefile' narrows what runs: pytest -k fast" in said
+
+
+def test_an_exit_is_no_completion_and_failing_gates_go_back_three_times(make_team, home):
+    project = make_team("env_deny: [AWS_*], budget: 5", "gates: [{run: 'echo \"saw [$AWS_KEY]\"; false'}]\n")
+    project.spawn("dev", task=f"$(touch ~/injected) <<env >~/seen; {commits('a.txt')}>>")
+
+    result = project.gitteam("run", env={"AWS_KEY": "secret", "KEPT": "yes"})
+
+    assert (result.code, len(prompts(home, "dev"))) == (1, 4)
+    assert "[stuck]" in result.stderr and "saw []" in prompts(home, "dev")[1]
+    assert result.stderr.startswith("warning: the budget of role 'dev' cannot be enforced")
+    assert "spend unknown" in result.stdout and project.show("dev")["spend"]["usd"] is None
+    assert "KEPT=yes" in (seen := (home / "seen").read_text()) and "secret" not in seen
+    assert not (home / "injected").exists()
+
+
+def test_a_timeout_ends_the_descendants_and_keeps_the_work(make_team, home):
+    project = make_team("timeout: 2s")
+    dev = project.spawn("dev", task=f"<<{RUNAWAY}>>")
+    assert project.refusal("run") == ["timeout"]
+    assert (alive(pids_in(home / "pids", 2)), dev.read("draft.txt")) == ([], "draft\n")
+    assert "gave dev 2s more" in decide(project, "extend", "dev").stdout
+
+
+def test_ctrl_c_ends_the_descendants_and_a_killed_holder_keeps_its_claim_until_it_is_resumed(make_team, home):
+    project = make_team()
+    dev = project.spawn("dev", task=f"<<test -e ~/go && {commits('draft.txt')} && exit; {RUNAWAY}>>")
+    dev.declare("draft.txt")
+    rival = project.spawn("dev", task="Something else")
+    run = subprocess.Popen(
+        ["gitteam", "run", "dev"], cwd=project.path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    )
+    pids = pids_in(home / "pids", 2)
+    stalled = project.gitteam("show", "dev").stdout
+    assert stalled.startswith("dev (dev): assigned, its agent runs but has not checked in")
+    assert "whether you trust the folder" in project.gitteam("show", "dev", "--output").stdout
+    assert project.refusal("run", "dev") == ["already-running"]
+    run.send_signal(signal.SIGINT)
+    assert (run.wait(120), alive(pids), project.state("dev")) == (130, [], "stopped")
+
+    project.gitteam("run", "dev", "--detach").passes()
+    pids = pids_in(home / "pids", 4)
+    os.kill(int(project.read(f".git/gitteam/tasks/{dev.task_id}/process").split()[0]), signal.SIGKILL)
+    until(lambda: not alive(pids))
+    assert project.state("dev") == "stopped"
+    assert "[claimed-path]" in rival.try_commit({"draft.txt": "mine\n"}).stderr
+
+    (home / "go").touch()
+    project.gitteam("run", "dev", "--land").passes()
+    assert project.read("draft.txt").startswith("draft\n")
+
+
+def test_stop_all_ends_parallel_agents_and_the_queue_behind_them(make_team, home):
+    project = make_team(more="limits: {teammates: 2}\n")
+    tasks = write_tasks(home, *((name, f"{RUNAWAY} #{name}", {}) for name in ("one", "two", "three")))
+    run = project.json("run", "--tasks", tasks, "--land", "--detach")
+    pids = pids_in(home / "pids", 4)
+    assert project.refusal("stop", "--all", env={"GITTEAM_TEAMMATE": "one"}) == ["lead-only"]
+    assert project.refusal("spawn", "dev", "More", "--run", env={"GITTEAM_TEAMMATE": "one"}) == ["teammate-spawns"]
+
+    assert project.json("stop", "--all")["stopped"] == ["one", "two"]
+
+    assert alive([run["pid"], *pids]) == []
+    assert [row["state"] for row in project.json("status")["teammates"]] == ["stopped", "stopped"]
+
+
+def test_a_batch_follows_its_order_parks_only_the_dependants_of_a_failure_and_can_be_run_again(make_team, home):
+    project = make_team(more="limits: {teammates: 2}\n")
+    tasks = write_tasks(
+        home,
+        ("second", f"test -e a.txt && {commits('b.txt')}", {"after": ["first"]}),
+        ("first", commits("a.txt", "first"), {"files": ["a.txt"]}),
+        ("same-file", commits("a.txt", "later"), {"files": ["a.txt"]}),
+        ("broken", f"test -e ~/mended && {commits('c.txt')}", {}),
+        ("behind", commits("d.txt"), {"after": "broken"}),
+    )
+
+    result = project.gitteam("run", "--tasks", tasks, "--land", "--json")
+
+    landed = dict.fromkeys(["second", "first", "same-file"], "landed")
+    assert states(result) == landed | {"broken": "needs-human", "behind": "parked"}
+    assert (result.code, project.read("a.txt")) == (1, "first\nlater\n")
+
+    (home / "mended").touch()
+    project.gitteam("remove", "first").passes()
+    again = project.gitteam("run", "--tasks", tasks, "--land", "--json").passes()
+    assert set(states(again).values()) == {"landed"}
+    assert [len(prompts(home, name)) for name in states(again)] == [1, 1, 1, 2, 1]
+
+
+def test_a_teammate_is_resumed_when_the_claim_that_it_waits_for_is_freed(make_team, home):
+    project = make_team()
+    waits = "until test -e ~/asked; do sleep 0.05; done"
+    project.spawn("dev", "--name", "holder", task=f"<<{waits}; {commits('a.txt', 'holder')}>>").declare("a.txt")
+    asks = "gitteam ask 'I need it' --path a.txt; touch ~/asked"
+    project.spawn(
+        "dev", "--name", "waiter", task=f"<<if test -e a.txt; then {commits('a.txt', 'waiter')}; else {asks}; fi>>"
+    )
+
+    project.gitteam("run", "--land").passes()
+
+    assert project.read("a.txt") == "holder\nwaiter\n"
+
+
+def test_an_interactive_agent_gets_the_terminal_and_its_work_still_meets_the_gates(make_team):
+    project = make_team()
+    project.spawn("dev", task=f"<<test -t 0 && {commits('a.txt')}>>")
+    assert project.refusal("run", "dev", "--interactive", stdin="", code=2) == ["bad-usage"]
+    with typing(""):
+        subprocess.run(["gitteam", "run", "dev", "--interactive"], cwd=project.path, stdin=sys.stdin, check=True)
+    assert project.state("dev") == "ready"
+
+
+def test_a_missing_program_is_reported_before_anything_starts(make_project):
+    project = make_project("roles: [{name: dev, command: [no-such-agent]}]\n")
+    project.spawn("dev")
+    assert project.refusal("run", code=3) == ["no-agent"]
+    assert project.events() == ["spawn"]

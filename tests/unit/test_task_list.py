@@ -1,0 +1,39 @@
+import pytest
+
+from gitteam.agents.task_list import parse_tasks
+from gitteam.errors import BadInput
+from gitteam.team.model import Role, Team
+
+TEAM = Team("team.yaml", (Role("dev"),))
+
+
+def test_a_list_as_an_editor_saves_it():
+    data = "\ufeff- id: 007\r\n  role: dev\r\n  task: |\r\n    One\r\n    Two\r\n  files: src/\r\n".encode()
+    [entry] = parse_tasks(data, "tasks.yaml", TEAM)
+    assert (entry.id, entry.task, [pattern.text for pattern in entry.files]) == ("007", "One\nTwo\n", ["src/"])
+
+
+@pytest.mark.parametrize(
+    ("text", "problems"),
+    [
+        ("", ["1: expected a list of tasks"]),
+        ("- {id: a, role: dev, tsak: x}", ["1: unknown key 'tsak'", "1: 'task' is missing"]),
+        ("- {id: a/b, role: dev, task: x}", ["1: id: 'a/b' cannot be used in a branch name"]),
+        (
+            "- {id: a, role: dev, task: x, after: b}\n- {id: b, role: dev, task: y, after: a}",
+            ["1: these tasks wait for each other: a after b after a"],
+        ),
+        (
+            "- {id: a, role: dve, task: x, after: [z]}\n- {id: A, role: dev, task: y}",
+            [
+                "1: team.yaml has no role 'dve'",
+                "1: after: no task has the id 'z'",
+                "2: the id 'A' is already used on line 1",
+            ],
+        ),
+    ],
+)
+def test_every_problem_is_reported_with_its_line(text, problems):
+    with pytest.raises(BadInput) as raised:
+        parse_tasks(text.encode(), "tasks.yaml", TEAM)
+    assert [finding.message.removeprefix("tasks.yaml:") for finding in raised.value.findings] == problems
