@@ -30,6 +30,10 @@ def staged_tree(worktree: Worktree) -> str:
         return git(*_PLAIN_INDEX, "write-tree", "--missing-ok").text
 
 
+def unstaged_paths(worktree: Worktree) -> list[str]:
+    return worktree.git("diff", "--name-only", "-z", "--no-renames", "--no-ext-diff").fields
+
+
 def tree_without(repo: Repo, treeish: str, path: str) -> str:
     entries = objects.list_tree(repo, treeish)
     name, _, below = path.partition("/")

@@ -15,7 +15,10 @@ _CACHE_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
 
 
 def untracked_files(worktree: Worktree) -> list[str]:
-    """Ignored or not, without tools' caches. No link is followed; a repository inside ends in a slash."""
+    """Ignored or not, without tools' caches, sockets and pipes. No link is followed.
+
+    A repository inside, or a folder that cannot be read, is one entry that ends in a slash.
+    """
     found = []
     for entry in worktree.git("ls-files", "-z", "--others", "--directory").fields:
         # A folder that holds tracked files is no cache, whatever its name.
@@ -59,12 +62,13 @@ def _stamp(checkout: Checkout, path: str) -> list[int] | None:
 
 def _walk(base: str, path: str) -> Iterator[str]:
     full = base + path
-    if os.path.islink(full) or not os.path.isdir(full):
-        if not is_reproducible(f"{path}/" if os.path.isdir(full) else path):
-            yield path
-    elif not is_reproducible(f"{path}/"):
-        names = sorted(os.listdir(full))
-        if ".git" in names:
+    if is_reproducible(f"{path}/" if os.path.isdir(full) else path):
+        return
+    if os.path.islink(full) or os.path.isfile(full):
+        yield path
+    elif os.path.isdir(full):
+        names = sorted(os.listdir(full)) if os.access(full, os.R_OK | os.X_OK) else None
+        if names is None or ".git" in names:
             yield f"{path}/"
         elif not any(mark in names for mark in _CACHE_MARKS):
             for name in names:

@@ -60,7 +60,7 @@ def losses(
         ("uncommitted-work", "uncommitted changes", [path for path in found.changed if path != task.record_path]),
         ("untracked-files", "untracked files", found.untracked),
         ("ignored-files", "ignored files that are new or edited", found.ignored),
-        ("inner-repository", "repositories with files of their own", found.repositories),
+        ("inner-repository", "repositories or closed folders inside it", found.repositories),
         ("inner-repository", "submodules with commits on no remote", found.submodules),
     )
     reasons += [(rule, f"its worktree has {what}: {listed(paths)}") for rule, what, paths in lists if paths]

@@ -9,7 +9,7 @@ from gitteam.git import objects
 from gitteam.git.inventory import Inventory, commits_beyond, submodule_git_dirs
 from gitteam.git.layout import Checkout
 from gitteam.git.repo import Repo
-from gitteam.git.snapshots import staged_tree, tree_with_files, tree_without
+from gitteam.git.snapshots import staged_tree, tree_with_files, tree_without, unstaged_paths
 from gitteam.git.worktree import Worktree
 from gitteam.ledger.state import REF
 from gitteam.rules.task import Task
@@ -38,9 +38,8 @@ def rescue_work(repo: Repo, task: Task, checkout: Checkout | None, found: Invent
         saved += _startable(repo, task, "the commits and uncommitted files" if files else "the commits", head, tree)
     if tip and head and not repo.is_ancestor(tip, head):
         saved += _startable(repo, task, f"the branch {task.branch}", tip, tip, "-branch")
-    if checkout and head and found.changed and set(Worktree(checkout).staged(head)):
-        staged = staged_tree(Worktree(checkout))
-        found.tips.append(objects.write_commit(repo, staged, [head], f"What {task.name} had staged\n"))
+    if checkout and head and found.changed:
+        saved += _staged_versions(repo, task, Worktree(checkout), head)
     return [*saved, *(_move_aside(repo, task, checkout, found) if checkout else [])]
 
 
@@ -68,6 +67,15 @@ def _startable(repo: Repo, task: Task, what: str, head: str, treeish: str, suffi
         repo, task.id + suffix, objects.write_commit(repo, tree, [base, head], f"Rescue the work of {task.name}\n")
     )
     return [Saved(what, ref, command("gitteam", "spawn", task.role, "TASK", "--from", ref))]
+
+
+def _staged_versions(repo: Repo, task: Task, worktree: Worktree, head: str) -> list[Saved]:
+    """Only if a file was staged and then changed again, so that the index has a version of its own."""
+    if not set(worktree.staged(head)).intersection(unstaged_paths(worktree)):
+        return []
+    commit = objects.write_commit(repo, staged_tree(worktree), [head], f"What {task.name} had staged\n")
+    ref = _keep(repo, f"{task.id}-staged", commit)
+    return [Saved("the staged versions", ref, command("git", "show", ref))]
 
 
 def _keep(repo: Repo, name: str, commit: str) -> str:

@@ -12,7 +12,7 @@ from gitteam.git.advance import undo_half_move
 from gitteam.git.layout import linked_checkouts, teammate_checkouts
 from gitteam.git.lock import lock_if_free, team_lock
 from gitteam.git.repo import Repo
-from gitteam.install import claude_settings, git_hooks, native_access
+from gitteam.install import claude_settings, git_hooks, native_access, pre_receive
 from gitteam.install.excludes import remove_excludes
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.state import REF
@@ -51,6 +51,7 @@ def uninstall(repo: Repo) -> Uninstalled:
             claude_settings.restore(repo, checkout, native_access.withdraw(claude_settings.without_ours(content)))
         git_hooks.deactivate_all(repo)
         git_hooks.remove_merge_guard(repo)
+        pre_receive.uninstall(repo)
         _discard_scratch_worktrees(repo)
         remove_excludes(repo)
         for key in dict(config.local_entries(repo)):

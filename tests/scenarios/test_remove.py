@@ -106,7 +106,7 @@ def test_rescued_work_can_land_under_a_new_task(project):
     ]
     assert project.git("log", "--all", "--oneline", "--", "debug.log") == ""
     assert Project(saved["ignored files"]).read("debug.log") == "secret\n"
-    assert "+staged" in project.git("log", "-p", saved["earlier commits"])
+    assert "+staged" in project.git("show", saved["the staged versions"])
 
 
 def test_done_is_not_landed(project):
@@ -222,3 +222,16 @@ def test_an_adopted_branch_stays_and_a_teammate_removes_nobody(project):
     assert api.refusal("remove", "api", env={"GITTEAM_TEAMMATE": "api"}) == ["wrong-teammate"]
     assert project.gitteam("remove", "api").passes().stdout == "removed api; the branch mine stays\n"
     assert project.head("mine") == project.head()
+
+
+def test_a_commit_that_only_the_worktrees_reflog_names_is_saved_without_asking(project, api):
+    api.git("switch", "--detach")
+    forgotten = api.commit({"src/api/idea.py": "idea\n"})
+    api.git("switch", "-")
+    (api.path / "run").mkdir()
+    os.mkfifo(api.path / "run/pipe")
+
+    (saved,) = project.json("remove", "--landed")["removed"][0]["saved"]
+
+    collect_garbage(project)
+    assert project.head(saved["where"] + "^") == forgotten

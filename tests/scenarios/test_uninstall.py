@@ -91,3 +91,14 @@ def test_neither_a_teammate_nor_anyone_while_an_agent_runs_takes_the_guards_out(
 
     TaskFiles(Repo.open(str(project.path)), api.task_id).note_process(os.getpid())
     assert project.refusal("uninstall") == ["live-process"]
+
+
+def test_a_server_gets_its_own_pre_receive_hook_back(plain):
+    server = plain.clone("server.git", "--bare")
+    server.write({"hooks/pre-receive": "#!/bin/sh\n"})
+    before = server.read("config")
+    server.gitteam("init", "--pre-receive").passes()
+
+    server.gitteam("uninstall").passes()
+
+    assert (server.read("hooks/pre-receive"), server.read("config")) == ("#!/bin/sh\n", before)
