@@ -18,7 +18,7 @@ from gitteam.rules import allowance, review
 from gitteam.rules.completion import cannot_start
 from gitteam.rules.task import Task
 from gitteam.work import desk
-from gitteam.work.attention import hold
+from gitteam.work.attention import hold, notify_of_declarations, notify_unsent
 from gitteam.work.done import done
 from gitteam.work.news import take_news
 from gitteam.work.progress import progress
@@ -73,7 +73,11 @@ class Loop:
     def _step(self, snapshot: Snapshot) -> bool:
         """Whether there is more to do."""
         task = snapshot.state.tasks.get(self._id)
-        if task is None or (state := progress(snapshot, task).state) in ("landed", "waiting", "needs-human"):
+        if task is None:
+            return False
+        notify_unsent(snapshot, task)
+        notify_of_declarations(snapshot, task)
+        if (state := progress(snapshot, task).state) in ("landed", "waiting", "needs-human"):
             return False
         if state not in ("ready", "done") or self._refusal or has_message(snapshot, task):
             return self._work(snapshot, task)

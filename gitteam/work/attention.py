@@ -1,5 +1,6 @@
 """Stop a task at a human, and let the human know."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 
@@ -11,14 +12,17 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import Event
 from gitteam.ledger.transaction import transact
 from gitteam.narration import say
+from gitteam.rules.completion import cannot_start, open_uncertainties
 from gitteam.rules.ownership import rule_on
 from gitteam.rules.task import Hold, Question, Task
 from gitteam.text import command, listed, one_line
+from gitteam.work.actor import TEAMMATE_VARIABLE
 from gitteam.work.inputs import checked_text
 
 REFUSALS_BEFORE_ASKING = 3
 _GRANTABLE = ("foreign-path", "protected-path", "unowned-path", "contested-path", "claimed-path")
 _NOTIFY_TIMEOUT_SECONDS = 10
+_UNSENT, _ANNOUNCED = "unsent", "announced"
 
 
 def notify(snapshot: Snapshot, line: str) -> None:
@@ -35,6 +39,32 @@ def notify(snapshot: Snapshot, line: str) -> None:
         ran = run_shell(script, snapshot.repo.git.directory, env, timeout=_NOTIFY_TIMEOUT_SECONDS, label="notify")
         if ran.code != 0:
             say(f"warning: notify failed: {one_line(ran.output, 200)}")
+            if task := snapshot.state.find(os.environ.get(TEAMMATE_VARIABLE, "")):
+                files = TaskFiles(snapshot.repo, task.id)
+                files.write(_UNSENT, f"{files.read(_UNSENT) or ''}\n{one_line(line, 500)}")
+
+
+def notify_unsent(snapshot: Snapshot, task: Task) -> None:
+    """Send what could not be sent from the agent's environment, which may lack what `notify` needs."""
+    files = TaskFiles(snapshot.repo, task.id)
+    unsent = files.read(_UNSENT) or ""
+    files.delete(_UNSENT)
+    for line in filter(None, unsent.splitlines()):
+        notify(snapshot, line)
+
+
+def notify_of_declarations(snapshot: Snapshot, task: Task) -> None:
+    """Announce a plan or an uncertainty that waits for a person, each once."""
+    role, files, name = snapshot.role(task.role), TaskFiles(snapshot.repo, task.id), task.name
+    doubts = open_uncertainties(role, task) if role.resolve_by == "human" else []
+    waiting = {doubt.id: f"{name} is unsure: {doubt.text} (gitteam inbox)" for doubt in doubts}
+    if any(finding.rule == "unapproved-plan" for finding in cannot_start(snapshot.team, role, task)):
+        waiting[task.plan_digest] = f"the plan of {name} waits for approval (gitteam approve {name})"
+    announced = (files.read(_ANNOUNCED) or "").split()
+    if new := [key for key in waiting if key not in announced]:
+        files.write(_ANNOUNCED, " ".join([*announced, *new]))
+    for key in new:
+        notify(snapshot, waiting[key])
 
 
 def hold(repo: Repo, task_id: str, rule: str, message: str) -> None:

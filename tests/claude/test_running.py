@@ -23,7 +23,8 @@ FINDING = {"path": "auth.py", "line": 1, "message": "Compare in constant time"}
 
 
 def definition(name):
-    return f"---\nname: {name}\ndescription: The {name}\n---\nYou are the {name}. %%{name}%%\n"
+    tools = "tools: Read, Grep, Bash\n" if "reviewer" in name else ""
+    return f"---\nname: {name}\ndescription: The {name}\n{tools}---\nYou are the {name}. %%{name}%%\n"
 
 
 def create(path, team=TEAM_JSON):

@@ -8,8 +8,9 @@ import sys
 
 import pytest
 
-from support.agents import AGENT, alive, commits, pids_in, prompts, until
+from support.agents import AGENT, DECLARE, alive, commits, pids_in, prompts, until
 from support.person import decide, typing
+from support.remote import Forge
 
 JUDGE = '#!/bin/sh\ncat >>~/judge.prompts; printf "\\n=====\\n" >>~/judge.prompts\n. ~/verdict\n'
 RUNAWAY = "echo draft >draft.txt; (setsid sleep 600 & echo $! >>~/pids); echo $$ >>~/pids; exec sleep 600"
@@ -138,6 +139,7 @@ def test_ctrl_c_ends_the_descendants_and_a_killed_holder_keeps_its_claim_until_i
     assert stalled.startswith("dev (dev): assigned, its agent runs but has not checked in")
     assert "whether you trust the folder" in project.gitteam("show", "dev", "--output").stdout
     assert project.refusal("run", "dev") == ["already-running"]
+    assert project.show("dev")["claims"] == ["draft.txt"]
     run.send_signal(signal.SIGINT)
     assert (run.wait(120), alive(pids), project.state("dev")) == (130, [], "stopped")
 
@@ -219,3 +221,39 @@ def test_a_missing_program_is_reported_before_anything_starts(make_project):
     project.spawn("dev")
     assert project.refusal("run", code=3) == ["no-agent"]
     assert project.events() == ["spawn"]
+
+
+def test_a_plan_and_a_rejection_pass_through_a_person_who_is_told_despite_the_filter(make_project, home):
+    role = "{name: dev, command: [./agent, '{prompt}'], approve_plan: true, approve: true, env_allow: [PATH, HOME]}"
+    project = make_project(f"roles: [{role}]\nnotify: echo >>$PAGER_FILE\n", {"agent": AGENT})
+    work = f"gitteam step 1 && {commits('a.txt')} && gitteam done"
+    project.spawn("dev", task=f"<<if test -e ~/declared; then {work}; else {DECLARE}; touch ~/declared; fi>>")
+    env = {"PAGER_FILE": str(home / "notified")}
+
+    assert project.refusal("run", env=env) == ["unapproved-plan"]
+    decide(project, "approve", "dev")
+    assert project.refusal("run", env=env) == ["unapproved"]
+    decide(project, "reject", "dev", "Add a line")
+    assert project.refusal("run", env=env) == ["unapproved"]
+
+    assert "rejected this change: Add a line" in prompts(home, "dev")[2]
+    assert [line.partition(" (")[0] for line in (home / "notified").read_text().splitlines()] == [
+        "the plan of dev waits for approval",
+        *["dev waits for approval"] * 2,
+    ]
+
+
+def test_a_dependant_starts_once_the_pull_request_before_it_is_merged(make_team, home):
+    project = make_team(more="landing: pr\n")
+    forge = Forge.behind(project)
+    tasks = write_tasks(
+        home, ("first", commits("a.txt"), {}), ("next", f"test -e a.txt && {commits('b.txt')}", {"after": "first"})
+    )
+    run = project.json("run", "--tasks", tasks, "--land", "--detach")
+    until(lambda: "waiting for the pull request of first" in project.read(run["log"]))
+
+    forge.merge("team/first", squash=True)
+    project.gitteam("sync").passes()
+
+    until(lambda: not alive([run["pid"]]))
+    assert forge.git("ls-tree", "--name-only", "team/next", "a.txt", "b.txt").split() == ["a.txt", "b.txt"]

@@ -8,10 +8,12 @@ from argparse import ArgumentParser, Namespace
 
 from gitteam.cli.answer import Answer
 from gitteam.cli.arguments import read_text
-from gitteam.errors import BadInput, Finding, Refusal
+from gitteam.errors import BadInput, Finding, GitteamError, Refusal
 from gitteam.git.repo import Repo
 from gitteam.ledger.sessions import Sessions
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.narration import say
+from gitteam.rules.task import Task
 from gitteam.text import command, quoted
 from gitteam.work.actor import claude_session, session_teammate
 from gitteam.work.spawn import Request, spawn
@@ -45,7 +47,7 @@ def run(args: Namespace) -> Answer:
         Sessions(repo).make_lead(session)
     task, worktree = spawned.task, spawned.checkout.root
     data = {"name": task.name, "role": task.role, "task_id": task.id, "branch": task.branch, "worktree": worktree}
-    started = _start_agent(repo, task.id) if args.run else {}
+    started = _start_agent(repo, task) if args.run else {}
     lines = [
         f"spawned {task.name} on {task.branch}, from {args.start or args.branch or repo.target} at {task.base[:12]}",
         f"its agent runs in the background\nnext: gitteam wait {task.name}"
@@ -55,10 +57,14 @@ def run(args: Namespace) -> Answer:
     return Answer({**data, "base": task.base, **started}, "\n".join(lines))
 
 
-def _start_agent(repo: Repo, task_id: str) -> dict[str, object]:
+def _start_agent(repo: Repo, task: Task) -> dict[str, object]:
     from gitteam.agents.detached import detach
     from gitteam.agents.supervisor import Plan, check_plan
 
-    check_plan(Snapshot.take(repo), plan := Plan([task_id]))
-    pid, log = detach(repo, plan)
+    try:
+        check_plan(Snapshot.take(repo), plan := Plan([task.id]))
+        pid, log = detach(repo, plan)
+    except GitteamError:
+        say(f"{task.name} is spawned; once the cause below is mended, run gitteam run {task.name}")
+        raise
     return {"pid": pid, "log": log}
