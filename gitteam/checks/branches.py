@@ -7,7 +7,7 @@ from gitteam.checks.pipeline import Report, evaluate, evaluate_role, run_command
 from gitteam.checks.signs import Identity, Signs, records_brought, role_of_branch
 from gitteam.checks.units import Splitter, Unit, first_parents, merged_branch
 from gitteam.errors import BadInput, Finding
-from gitteam.git import history
+from gitteam.git import history, objects
 from gitteam.git.history import Commit
 from gitteam.git.merges import Change, trial_merge
 from gitteam.ledger import landed
@@ -85,8 +85,6 @@ def judge_range(
 
 def run_all_commands(snapshot: Snapshot, judgement: Judgement) -> None:
     """Each teammate's gate commands, on the tree that merging the whole range gives."""
-    from gitteam.git import objects
-
     change, commit = judgement.change, None
     for judged in judgement.units:
         if judged.report and snapshot.team.gates and not judgement.findings:
@@ -122,7 +120,7 @@ def _is_one_change(
 ) -> bool:
     """The common cases, told without another look at the history."""
     records = records_brought(snapshot, change)
-    signed = [commit for commit in commits.values() if signs.is_signed(commit)]
+    signed = signs.signed(commits.values())
     is_plain_chain = len(chain) == len(commits)
     if not (records or signed):
         merges = [commit for commit in commits.values() if len(commit.parents) > 1]

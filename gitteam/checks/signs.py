@@ -1,7 +1,7 @@
 """Whose a change is: read from its branch's name, the records that it brings and its commits' trailers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
@@ -60,6 +60,13 @@ class Signs:
     def is_signed(self, commit: Commit) -> bool:
         return bool(commit.trailers) or commit.oid in self._known
 
+    def signed(self, commits: Iterable[Commit]) -> list[Commit]:
+        """The first commit with each set of signs."""
+        first: dict[object, Commit] = {}
+        for commit in filter(self.is_signed, commits):
+            first.setdefault(tuple(commit.trailers) or commit.oid, commit)
+        return list(first.values())
+
     def tasks_on(self, branch: str | None) -> list[str]:
         """Newest first."""
         return [task.id for task in reversed(self._snapshot.state.tasks.values()) if task.branch == branch]
@@ -68,7 +75,7 @@ class Signs:
         """`commits` is the change's first-parent chain, newest first. `role` is what the caller insists on."""
         snapshot = self._snapshot
         records = records_brought(snapshot, change)
-        signed = [commit for commit in commits if self.is_signed(commit)]
+        signed = self.signed(commits)
         named = list(dict.fromkeys(filter(None, map(self.task_of, signed))))
         on_branch = self.tasks_on(branch)
         candidates = [*(one for one in on_branch if one in (*records, *named)), *on_branch]

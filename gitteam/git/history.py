@@ -11,7 +11,7 @@ PREFIX = "Gitteam-"
 _FIELDS = ("%H", "%P", "%an", "%ae", "%ct", "%s", "%(trailers:only,unfold)")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Commit:
     """`trailers` holds gitteam's own, without their prefix."""
 
@@ -35,10 +35,10 @@ def commits(repo: Repo, *revisions: str) -> list[Commit]:
     plain = ("--no-show-signature", "--no-notes", "--encoding=UTF-8")
     fields = repo.git("log", "-z", *plain, f"--format={'%x00'.join(_FIELDS)}", *revisions, "--").fields
     rows = zip(*[iter(fields)] * len(_FIELDS), strict=True)
+    # On a long branch, nearly every commit has the same trailers.
+    parsed = {block: _own_trailers(block) for block in set(fields[len(_FIELDS) - 1 :: len(_FIELDS)])}
     return [
-        Commit(
-            oid, parents.split(), author, email, int(time or 0), subject, _own_trailers(trailers) if trailers else []
-        )
+        Commit(oid, parents.split(), author, email, int(time or 0), subject, parsed[trailers])
         for oid, parents, author, email, time, subject, trailers in rows
     ]
 

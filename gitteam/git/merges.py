@@ -1,6 +1,8 @@
 """What merging a branch would change, worked out without a worktree."""
 
+import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from gitteam.git.repo import Repo
 from gitteam.git.runner import GitFailed
@@ -18,8 +20,17 @@ class Change:
 
 
 def trial_merge(repo: Repo, target: str, head: str) -> Change:
+    """`check` and the pipeline each ask for the same merge, so the last one of two commit ids is remembered."""
+    are_ids = re.fullmatch(r"[0-9a-f]{80,}", target + head)
+    return (_last_trial_merge if are_ids else _trial_merge)(repo, target, head)
+
+
+def _trial_merge(repo: Repo, target: str, head: str) -> Change:
     tree, conflicts = merged_tree(repo, target, head)
     return Change(target, head, tree, changed_paths(repo, target, tree), conflicts)
+
+
+_last_trial_merge = lru_cache(maxsize=1)(_trial_merge)
 
 
 def merged_tree(repo: Repo, ours: str, theirs: str) -> tuple[str, list[str]]:

@@ -144,7 +144,9 @@ def _fetched(repo: Repo, branch: str) -> str:
 def _new_task(snapshot: Snapshot, request: Request, text: str, base: str, suffix: str) -> Task:
     team, live = snapshot.team, snapshot.state.live()
     action = f"spawn a teammate in role {quoted(request.role)}"
-    if team.limits.teammates is not None and len(live) >= team.limits.teammates:
+    # In a batch, a task that waits for a human runs no agent, and must not stall the rest.
+    counting = [task for task in live if not (request.batch_key and task.hold)]
+    if team.limits.teammates is not None and len(counting) >= team.limits.teammates:
         message = f"the team is at its limit of {team.limits.teammates} ({team.at(team.key_lines['limits'])})"
         raise Refusal(action, Finding("team-full", message, "land or remove a teammate first; see gitteam status"))
     twin = next((task for task in live if text and (task.role, task.text) == (request.role, text)), None)

@@ -7,6 +7,7 @@ import yaml
 
 from gitteam.install.assets import shipped
 
+from support.person import decide
 from support.project import TEAM, Place
 from support.remote import LEDGER, Forge
 
@@ -179,6 +180,20 @@ def test_gate_commands_run_only_when_asked_for_and_check_says_so(make_project):
 
     assert "[gates-not-run]" in project.gitteam("check", "--head", "team/api").passes().stderr
     assert project.refusal("check", "--head", "team/api", "--gates") == ["gate-failed"]
+
+
+def test_check_shows_weakened_checks_and_what_a_person_overrode(make_project):
+    project = make_project(files={"src/api/test_app.py": "def test_port():\n    assert True\n"})
+    api = project.start("api")
+    api.commit({"src/api/test_app.py": None, "src/web/a.ts": "mine\n"}, skip_hooks=True)
+    api.gitteam("step", "1").passes()
+    decide(project, "approve", "api", "--override", "foreign-path", "--why", "Agreed with web")
+    api.gitteam("done").passes()
+
+    printed = project.gitteam("check", "--head", "team/api", "--format", "github").passes()
+
+    assert "::warning file=src/api/test_app.py," in printed.stdout
+    assert "notice: overridden by a person: 'src/web/a.ts' belongs to role 'web'" in printed.stderr
 
 
 def pushing(place, *refspecs):

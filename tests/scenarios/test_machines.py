@@ -7,12 +7,12 @@ import pytest
 
 from gitteam.git.repo import Repo
 from gitteam.ledger import transaction
-from gitteam.work.claim import claim, release
+from gitteam.work.claim import claim
 
-from support.project import TEAM, Place
+from support.person import decide, typing
 from support.remote import LEDGER, Forge
 
-RACE_ROUNDS = 20 if os.environ.get("GITTEAM_TEST_LONG") else 4
+RACE_ROUNDS = 20 if os.environ.get("GITTEAM_TEST_LONG") else 6
 
 
 @pytest.fixture
@@ -62,9 +62,25 @@ def test_names_claims_and_releases_go_through_the_remote(project, forge):
     assert other.refusal("spawn", "web", "Three", "--name", "api") == ["name-taken"]
     assert second.refusal("declare", "--file", "src/api/app.py:mine") == ["claimed-path"]
 
-    release(Repo.open(str(project.path)), first.task_id, ["src/api/app.py"])
-    second.commit({"src/api/app.py": "PORT = 2\n"})
+    first.gitteam("release", "src/api/app.py").passes()
+    second.gitteam("declare", "--file", "src/api/app.py:mine").passes()
     assert first.refusal("declare", "--file", "src/api/app.py:mine") == ["claimed-path"]
+
+
+def test_a_decision_made_on_one_machine_counts_on_another(project, forge):
+    api = project.start("api").finish({"src/api/x.py": "x\n"})
+    api.git("push", "--quiet", "origin", "HEAD")
+    project.gitteam("sync").passes()
+    other = forge.machine("other")
+    other.git("branch", "team/api", "origin/team/api")
+    forge.go_offline()
+    with typing("y\n"):
+        assert other.refusal("grant", "api", "src/web/a.ts", code=3) == ["offline"]
+    forge.come_back()
+
+    decide(other, "reject", "api", "--why", "Not like this")
+
+    assert "unapproved" in project.refusal("land", "api")
 
 
 def test_ledgers_that_began_apart_are_joined_and_their_clashes_reported(project, forge):
@@ -167,9 +183,7 @@ def test_sync_keeps_a_persons_edit_and_still_sees_the_merge(project, forge):
     assert project.read("src/api/app.py") == "unsaved thoughts\n"
 
 
-def test_spawn_adopts_a_branch_that_a_cloud_agent_pushed(make_project):
-    project = make_project(TEAM)
-    forge = Forge.behind(project)
+def test_spawn_adopts_a_branch_that_a_cloud_agent_pushed(project, forge):
     cloud = forge.clone("cloud")
     head = cloud.commit({"src/web/b.ts": "b\n"})
     cloud.git("push", "--quiet", "origin", "HEAD:refs/heads/cloud/fix")
@@ -184,7 +198,7 @@ def test_spawn_adopts_a_branch_that_a_cloud_agent_pushed(make_project):
 
 
 def test_large_files_reach_the_remote_although_the_ledger_carries_their_commits_first(project, forge):
-    if Place(project.path).run("git", "lfs", "version").code:
+    if project.run("git", "lfs", "version").code:
         pytest.skip("git-lfs is not installed")
     project.git("lfs", "install")
     project.commit({".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n"})

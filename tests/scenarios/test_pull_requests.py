@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from support.person import decide
 from support.project import TEAM
 from support.remote import LEDGER, FakeGh, Forge
 
@@ -85,6 +86,26 @@ def test_pr_never_overwrites_someone_elses_commit(project, gh):
     project.gitteam("pr", "api").passes()
 
 
+def test_under_landing_pr_land_opens_it_and_dependants_start_once_it_is_merged(make_project, gh):
+    project = make_project(TEAM + "landing: pr\n")
+    forge, before = Forge.behind(project), project.head()
+    api = project.start("api")
+    decide(project, "grant", "api", "src/web/a.ts")
+    api.finish({"src/web/a.ts": "granted\n"})
+    project.start("web", "--after", "api")
+
+    [request] = project.json("land", "api")["pull_requests"]
+
+    assert (request["outcome"], project.head(), forge.head("trunk")) == ("opened", before, before)
+    assert "### Grants\n\n- `src/web/a.ts`, by " in gh.load()["requests"][0]["body"]
+    forge.ci_checkout("team/api").gitteam("check").passes()
+    assert project.state("web") == "waiting"
+
+    forge.merge("team/api", squash=True)
+    assert project.json("land", "api")["landed"] == [{"name": "api", "commit": forge.head("trunk")}]
+    assert (project.head(), project.state("web")) == (forge.head("trunk"), "working")
+
+
 def test_a_refused_branch_leaves_the_ledger_unpushed_too(project, gh):
     forge = Forge.behind(project)
     forge.write({"hooks/update": '#!/bin/sh\n[ "$1" != refs/heads/team/api ]\n'})
@@ -104,6 +125,11 @@ def test_unfinished_work_is_not_pushed_but_work_that_awaits_approval_is(make_pro
 
     api.finish()
     assert "**waiting**: this change needs a human's approval" in project.json("pr", "api")["body"]
+    job = forge.ci_checkout("team/api")
+    assert job.refusal("check", env={"CI": "true"}) == ["unapproved"]
+
+    decide(project, "approve", "api")
+    job.gitteam("check", env={"CI": "true"}).passes()
 
 
 def test_without_gh_it_prints_the_body_and_a_link_with_no_password(project, monkeypatch):
