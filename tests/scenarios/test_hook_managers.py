@@ -39,6 +39,8 @@ def husky(tmp_path_factory):
 def manager(request):
     """Its config files, and the command that installs its hooks."""
     name = request.param
+    if name != "husky" and not shutil.which(name):
+        pytest.skip(f"{name} is not installed; it is in the test extra")
     return CONFIGS[name], request.getfixturevalue("husky") if name == "husky" else [name, "install"]
 
 
