@@ -59,8 +59,12 @@ class Edit:
 
 def concerns_checks(path: str, gate_words: Sequence[str]) -> bool:
     """`gate_words` are the words of the gate commands, so that a script which they name counts."""
-    patterns = (_TEST_FILE, _CHECK_SETTINGS, _MIXED_SETTINGS, r"(^|/)conftest\.py$")
-    return path in gate_words or any(re.search(pattern, path) for pattern in patterns)
+    return path in gate_words or steers_tests(path) or re.search(_TEST_FILE, path) is not None
+
+
+def steers_tests(path: str) -> bool:
+    """Whether the file can weaken the checks just by being added."""
+    return any(re.search(pattern, path) for pattern in (_CHECK_SETTINGS, _MIXED_SETTINGS, r"(^|/)conftest\.py$"))
 
 
 def weakened(edits: Sequence[Edit], gate_words: Sequence[str] = ()) -> list[Finding]:
