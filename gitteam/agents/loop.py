@@ -23,7 +23,7 @@ from gitteam.work.done import done
 from gitteam.work.news import take_news
 from gitteam.work.progress import progress
 from gitteam.work.send_back import return_failing
-from gitteam.work.turn_end import _require_some_work as require_some_work
+from gitteam.work.turn_end import require_some_work
 from gitteam.work.update import update
 
 # The first launch and three more, with no new verdict between them.

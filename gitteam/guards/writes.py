@@ -31,12 +31,14 @@ def admit(
     seat = standing.seat(task_id)
     ruling = rule_on(standing.policy, seat, paths)
     unsettled = [*ruling.to_claim, *(finding.path or "" for finding in ruling.findings)]
-    if unsettled and (ignored := set(find_ignored(unsettled))):
+    if ignored := set(find_ignored(unsettled) if unsettled else ()):
         ruling = rule_on(standing.policy, seat, paths, ignored)
-    if ruling.to_claim and (already_written or not ruling.findings):
-        from gitteam.work.claim import claim
+    # With a shared ledger, a release or a grant on another machine may have lifted a refusal.
+    worth_asking = ruling.findings and standing.is_shared
+    if not (worth_asking or (ruling.to_claim and (already_written or not ruling.findings))):
+        return ruling
+    from gitteam.work.claim import claim
 
-        under_lock = claim(repo, task_id, ruling.to_claim, even_if_some_refused=already_written)
-        ruling.findings += under_lock.findings
-        ruling.warnings += under_lock.warnings
-    return ruling
+    refused = {finding.path for finding in ruling.findings}
+    in_git = [path for path in paths if path not in ignored or path in refused]
+    return claim(repo, task_id, in_git, even_if_some_refused=already_written)

@@ -25,6 +25,7 @@ class Standing:
         self.target_branch: str = data["target_branch"]
         self.target: str = data["target"]
         self.ledger: str | None = data["ledger"]
+        self.is_shared: bool = data["is_shared"]
         self.unsettled: bool = data["unsettled"]
         self.lead_must_delegate: bool = data["lead_must_delegate"]
         self.most_subagents: int | None = data["most_subagents"]
@@ -67,6 +68,7 @@ def _refs_unmoved(repo: Repo, data: dict[str, Any]) -> bool:
 
 def _distil(snapshot: Snapshot) -> dict[str, Any]:
     from gitteam.errors import BadInput
+    from gitteam.ledger.store import REMOTE_KEY
     from gitteam.rules.completion import cannot_start
 
     team, tasks = snapshot.team, list(snapshot.state.tasks.values())
@@ -82,6 +84,7 @@ def _distil(snapshot: Snapshot) -> dict[str, Any]:
         "target_branch": snapshot.repo.target,
         "target": snapshot.target,
         "ledger": snapshot.state.oid,
+        "is_shared": REMOTE_KEY in snapshot.repo.config,
         "unsettled": snapshot.unsettled,
         "lead_must_delegate": team.lead.delegate_only and bool(snapshot.state.live()),
         "most_subagents": team.limits.subagents,

@@ -42,7 +42,7 @@ def end_turn(repo: Repo, task_id: str) -> Outcome:
     if reason := parked(snapshot, task):
         return Outcome(notice=f"gitteam: {task.name} is unfinished: {reason}")
     try:
-        _require_some_work(snapshot, task)
+        require_some_work(snapshot, task)
         done(repo, task_id)
     except Refusal as refusal:
         return _send_back(repo, task, refusal.findings)
@@ -60,7 +60,7 @@ def parked(snapshot: Snapshot, task: Task) -> str | None:
     return f"{now.state}, {now.detail}" if now.state in ("waiting", "needs-human") and not only_approval else None
 
 
-def _require_some_work(snapshot: Snapshot, task: Task) -> None:
+def require_some_work(snapshot: Snapshot, task: Task) -> None:
     """Where nothing is required, an agent that just exits would pass. Only its own `done` may say so."""
     if task.plan or task.completion or "understanding" in snapshot.team.require:
         return
