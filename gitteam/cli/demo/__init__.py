@@ -1,0 +1,1 @@
+"""`gitteam demo`: the whole story in a scratch repository, with scripted teammates."""
