@@ -135,4 +135,5 @@ class Remote:
 
     def _unreachable(self, problem: str, output: str = "", *, timed_out: bool = False) -> RemoteFailed:
         hint = f"see that git fetch {self.name} works without asking for a password, then try again"
+        hint += "; on a slow link, run gitteam sync first" if timed_out else ""
         return RemoteFailed("offline", f"the remote {quoted(self.name)} {problem}", hint, output, timed_out=timed_out)

@@ -69,8 +69,12 @@ def init(repo: Repo, target: str | None) -> Initialized:
 
 def install_pre_receive(repo: Repo, target: str | None) -> tuple[str, str]:
     """Set up a repository that others push to. Returns the hook's path and the target."""
-    target = target or repo.config.get(TARGET_KEY) or _likely_target(repo)
-    _local_or_remote_tip(repo, target)
+    target = target or repo.config.get(TARGET_KEY)
+    if repo.refs("refs/heads"):
+        _local_or_remote_tip(repo, target := target or _likely_target(repo))
+    elif not (target and repo.is_branch_name(target)):
+        finding = Finding("no-target", "nothing has been pushed here yet", "name the target with --target BRANCH")
+        raise BadInput("set up", finding)
     with team_lock(repo):
         hook = pre_receive.install(repo)
         repo.set_config(TARGET_KEY, target)

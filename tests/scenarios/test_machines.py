@@ -1,4 +1,3 @@
-import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
@@ -12,7 +11,7 @@ from gitteam.work.claim import claim
 from support.person import decide, typing
 from support.remote import LEDGER, Forge
 
-RACE_ROUNDS = 20 if os.environ.get("GITTEAM_TEST_LONG") else 6
+RACE_ROUNDS = 20
 
 
 @pytest.fixture
@@ -21,14 +20,11 @@ def forge(project):
 
 
 def test_eight_clones_race_for_one_path_and_exactly_one_wins_each_time(project, forge):
+    project.spawn("web")
     project.gitteam("sync").passes()
     machines = [forge.machine(f"machine-{number}") for number in range(8)]
     start = Barrier(len(machines))
-    project.spawn("web")
-    racers = []
-    for machine in machines:
-        machine.gitteam("sync").passes()
-        racers.append((Repo.open(str(machine.path)), machine.spawn("api", task=machine.path.name)))
+    racers = [(Repo.open(str(one.path)), one.spawn("api", task=one.path.name)) for one in machines]
 
     def race(racer, path):
         start.wait()
@@ -114,6 +110,8 @@ def test_offline_a_teammate_goes_on_with_what_it_holds(project, forge):
     refused = api.try_commit({"src/api/new.py": "new\n"})
     assert refused.code != 0
     assert "'src/api/new.py' could not be agreed with the other machines" in refused.stderr
+    assert project.write_denial(api, "src/api/app.py") is None
+    assert "[offline]" in project.write_denial(api, "src/api/new.py")
     assert project.refusal("spawn", "web", "More", code=3) == ["offline"]
     assert project.show("api")["claims"] == ["src/api/app.py"]
 
