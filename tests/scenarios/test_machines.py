@@ -19,7 +19,10 @@ def forge(project):
     return Forge.behind(project)
 
 
-def test_eight_clones_race_for_one_path_and_exactly_one_wins_each_time(project, forge):
+def test_eight_clones_race_for_one_path_and_exactly_one_wins_each_time(project, forge, monkeypatch):
+    # The answer must not depend on how loaded this machine is.
+    monkeypatch.setattr(transaction, "REMOTE_SECONDS", 600)
+    monkeypatch.setattr(transaction, "ANSWER_SECONDS", 600)
     project.spawn("web")
     project.gitteam("sync").passes()
     machines = [forge.machine(f"machine-{number}") for number in range(8)]
