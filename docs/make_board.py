@@ -21,6 +21,8 @@ DOCS = Path(__file__).resolve().parent
 sys.path.insert(0, str(DOCS.parent / "tests"))
 from support.project import Project  # noqa: E402
 
+CELL_WIDTH = 12.2
+LEADING_SPACES = re.compile(r' x="([\d.]+)"([^>]*)textLength="([\d.]+)"([^>]*>)((?:&#160;)++)(?!<)')
 TEAM = """\
 roles:
   - {name: api, owns_files: /src/api/, judge: reviewer}
@@ -47,6 +49,13 @@ def play_a_morning(folder):
     return project
 
 
+def move_right(match):
+    """Some viewers drop the spaces with which a piece of text begins."""
+    x, between, length, rest, spaces = match.groups()
+    shift = spaces.count(";") * CELL_WIDTH
+    return f' x="{float(x) + shift:g}"{between}textLength="{float(length) - shift:g}"{rest}'
+
+
 def main():
     with tempfile.TemporaryDirectory() as home:
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -58,7 +67,8 @@ def main():
         console.print(render(board(Repo.open(str(project.path))), time.time(), console.width))
     picture = console.export_svg(title="gitteam status", unique_id="board")
     # The picture should fetch nothing; any monospace font will do.
-    (DOCS / "board.svg").write_text(re.sub(r"\s*@font-face \{.*?\}", "", picture, flags=re.DOTALL))
+    picture = re.sub(r"\s*@font-face \{.*?\}", "", picture, flags=re.DOTALL)
+    (DOCS / "board.svg").write_text(LEADING_SPACES.sub(move_right, picture))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from gitteam.errors import Finding, Refusal
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
+from gitteam.ledger.store import REMOTE_KEY
 from gitteam.rules.reproducible import is_reproducible
 from gitteam.rules.task import Task
 from gitteam.text import command, quoted
@@ -18,7 +19,9 @@ def worktree_of(repo: Repo, task: Task) -> Worktree:
 
 
 def head_of(repo: Repo, task: Task) -> str:
-    if head := repo.branch_tip(task.branch):
+    """For a task that works on another machine, as last fetched from there."""
+    remote = repo.config.get(REMOTE_KEY)
+    if head := repo.branch_tip(task.branch) or (remote and repo.commit(f"refs/remotes/{remote}/{task.branch}")):
         return head
     message = f"the branch {quoted(task.branch)} of {quoted(task.name)} is not in this clone"
     raise Refusal("find the branch", Finding("no-branch", message, "fetch it, or bring it back with git branch"))

@@ -33,10 +33,12 @@ class Uninstalled:
 def uninstall(repo: Repo) -> Uninstalled:
     """Safe to repeat. It needs neither the team file nor the ledger, so it works when they are broken."""
     teammates = teammate_checkouts(repo.common_dir)
+    # A `gitteam run` notes its own process beside those of the tasks.
+    noted = os.listdir(folder) if os.path.isdir(folder := f"{repo.local_dir}/tasks") else []
     running = [
-        Finding("live-process", f"the agent in {quoted(checkout.root)} is running", "end it: gitteam stop --all")
-        for task_id, checkout in teammates.items()
-        if TaskFiles(repo, task_id).live_process()
+        Finding("live-process", f"process {pid} is at work on {quoted(name)}", "end it: gitteam stop --all")
+        for name in noted
+        if (pid := TaskFiles(repo, name).live_process())
     ]
     require_none(_ACTION, running)
     settings = [(checkout, claude_settings.read_settings(checkout)) for checkout in repo.checkouts()]

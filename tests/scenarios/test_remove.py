@@ -235,3 +235,16 @@ def test_a_commit_that_only_the_worktrees_reflog_names_is_saved_without_asking(p
 
     collect_garbage(project)
     assert project.head(saved["where"] + "^") == forgotten
+
+
+def test_a_teammate_of_another_machine_can_be_reviewed_here_but_is_not_removed(project):
+    project.git("remote", "add", "origin", project.clone("remote.git", "--bare").path)
+    project.gitteam("sync").passes()
+    project.start("api").finish({"src/api/x.py": "from afar\n"})
+    project.git("push", "origin", "team/api")
+    other = Project(project.path.parent / "remote.git").clone("other")
+    other.gitteam("init").passes()
+    other.gitteam("sync").passes()
+
+    assert "from afar" in other.gitteam("review", "api").passes().stdout
+    assert other.refusal("remove", "api") == ["no-worktree"]
