@@ -62,7 +62,7 @@ def test_names_claims_and_releases_go_through_the_remote(project, forge):
     assert second.refusal("declare", "--file", "src/api/app.py:mine") == ["claimed-path"]
 
     first.gitteam("release", "src/api/app.py").passes()
-    second.gitteam("declare", "--file", "src/api/app.py:mine").passes()
+    second.commit({"src/api/app.py": "PORT = 2\n"})
     assert first.refusal("declare", "--file", "src/api/app.py:mine") == ["claimed-path"]
 
 
