@@ -71,7 +71,6 @@ def test_a_decision_made_on_one_machine_counts_on_another(project, forge):
     api.git("push", "--quiet", "origin", "HEAD")
     project.gitteam("sync").passes()
     other = forge.machine("other")
-    other.git("branch", "team/api", "origin/team/api")
     forge.go_offline()
     with typing("y\n"):
         assert other.refusal("grant", "api", "src/web/a.ts", code=3) == ["offline"]
