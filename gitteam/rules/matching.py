@@ -7,18 +7,20 @@ is unpacked only when a path has that part, so a lookup costs the same among 20,
 from __future__ import annotations
 
 import marshal
-import re
-from collections.abc import Iterable, Mapping
+
+from gitteam.rules.globbing import depths_matched
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping, Sequence
+
     from gitteam.team.model import Pattern
+    from gitteam.team.patterns import Segment
 
-    # group, position in the group, text, line, regex, and a run of text that a match must hold
-    _Entry = tuple[str, int, str, int, str, str]
+    # group, position in the group, text, line, segments, and whether it leaves out what is in subfolders
+    _Entry = tuple[str, int, str, int, tuple[Segment, ...], bool]
 
-_WILDCARD = r"\\.|\[[!^]?\]?[^\]]*\]|[*?]"
-_CATCH_ALLS = ("*", "**", "/*", "/**", "**/*", "/**/*")
+_ANY_NAME = (None,)
 
 
 class Spelling:
@@ -39,48 +41,24 @@ class Spelling:
 class Match:
     """The last pattern of one list that matches a path. `file` is set if that is not the team file."""
 
-    def __init__(self, group: str, text: str, line: int, spelling: Spelling, file: str | None = None) -> None:
-        self.file = file
+    def __init__(self, group: str, text: str, line: int, file: str | None = None) -> None:
         self.group = group
         self.text = text
         self.line = line
-        self._folded = spelling.fold(text)
+        self.file = file
+        self.names_the_file = False
+        self.is_catch_all = False
+        # The depth of the plain folder that it stands for, if it stands for one.
+        self.folder_depth: int | None = None
+        # Its literal folders from the top, and one more if a wildcard narrows them down.
+        self.anchored_depth = 0
 
-    def beats(self, other: Match, path: str) -> bool:
-        """Whether this match settles the folded `path` against `other`."""
-        if other._names(path):
-            return False
-        if self._names(path):
-            return True
-        if other._folded in _CATCH_ALLS:
-            return self._folded not in _CATCH_ALLS
-        above = other._directory_depth(path)
-        return above is not None and self._anchored_depth() > above
-
-    def _names(self, path: str) -> bool:
-        literal = _unescaped(self._folded)
-        if literal is None or literal.endswith("/"):
-            return False
-        return literal.removeprefix("/") == (path if "/" in literal else path.rpartition("/")[2])
-
-    def _directory_depth(self, path: str) -> int | None:
-        """How deep the plain directory is that this pattern stands for, if it stands for one."""
-        whole = _without_trailing_wildcards(self._folded)
-        literal = _unescaped(whole)
-        if literal is None:
-            return None
-        if _is_anchored(self._folded):
-            return len(literal.strip("/").split("/"))
-        folders = path.split("/")[:-1]
-        return len(folders) - folders[::-1].index(literal) if literal in folders else None
-
-    def _anchored_depth(self) -> int:
-        """The literal folders from the top, and one more if a wildcard narrows them down."""
-        if not _is_anchored(self._folded):
-            return 0
-        segments = _without_trailing_wildcards(self._folded).strip("/").split("/")
-        literal = _literal_head(segments)
-        return len(literal) + (0 < len(literal) < len(segments))
+    def beats(self, other: Match) -> bool:
+        if self.names_the_file or other.names_the_file:
+            return not other.names_the_file
+        if other.is_catch_all:
+            return not self.is_catch_all
+        return other.folder_depth is not None and self.anchored_depth > other.folder_depth
 
 
 class PatternIndex:
@@ -88,46 +66,34 @@ class PatternIndex:
         self.files = files
         self.spelling = spelling
         self._unpacked: dict[str, list[_Entry]] = {}
-        self._compiled: dict[str, re.Pattern[str]] = {}
 
     @classmethod
     def build(cls, groups: Mapping[str, Iterable[Pattern]], spelling: Spelling | None = None) -> PatternIndex:
+        from gitteam.team.patterns import segments_of
+
         spelling = spelling or Spelling()
-        unicode_only = Spelling(normalize=spelling.normalize)
         files: dict[str, list[_Entry]] = {}
         for group, patterns in groups.items():
             for position, pattern in enumerate(patterns):
-                body = spelling.fold(pattern.text.removeprefix("!"))
-                needle = max((run.strip("/ ") for run in re.split(_WILDCARD, body)), key=len)
-                entry = (group, position, pattern.text, pattern.line, unicode_only.fold(pattern.regex), needle)
-                files.setdefault(_file_key(body), []).append(entry)
+                segments = segments_of(spelling.fold(pattern.text.removeprefix("!")))
+                entry = (group, position, pattern.text, pattern.line, segments, pattern.shallow)
+                files.setdefault(_file_key(segments), []).append(entry)
         return cls({key: marshal.dumps(entries) for key, entries in files.items()}, spelling)
 
     def matches(self, path: str) -> dict[str, Match]:
         """For each list that takes in `path`, the pattern that does so."""
-        path = self.spelling.fold(path)
-        last: dict[str, tuple[int, str, int]] = {}
-        for key in _lookup_keys(path):
-            for group, position, text, line, regex, needle in self._entries(key):
-                if needle in path and position > last.get(group, (-1,))[0] and self._search(regex, path):
-                    last[group] = (position, text, line)
-        return {
-            group: Match(group, text, line, self.spelling)
-            for group, (_, text, line) in last.items()
-            if not text.startswith("!")
-        }
+        names = self.spelling.fold(path).split("/")
+        last: dict[str, tuple[_Entry, int]] = {}
+        for entry in (entry for key in _lookup_keys(names) if key in self.files for entry in self._entries(key)):
+            group, position = entry[:2]
+            if (group not in last or position > last[group][0][1]) and (depth := _depth_matched(entry, names)):
+                last[group] = (entry, depth)
+        return {group: _match(*found, len(names)) for group, found in last.items() if not found[0][2].startswith("!")}
 
     def _entries(self, key: str) -> list[_Entry]:
-        if key not in self.files:
-            return []
         if key not in self._unpacked:
             self._unpacked[key] = marshal.loads(self.files[key])
         return self._unpacked[key]
-
-    def _search(self, regex: str, path: str) -> bool:
-        if regex not in self._compiled:
-            self._compiled[regex] = re.compile(regex, re.DOTALL | (re.I if self.spelling.ignore_case else 0))
-        return self._compiled[regex].search(path) is not None
 
 
 def matching(patterns: Iterable[Pattern], paths: Iterable[str], spelling: Spelling | None = None) -> list[str]:
@@ -138,49 +104,58 @@ def matching(patterns: Iterable[Pattern], paths: Iterable[str], spelling: Spelli
 
 def literal_path(pattern: Pattern) -> str | None:
     """The one file that a pattern spells out, read from the top of the repository."""
-    literal = None if pattern.negated else _unescaped(pattern.text)
-    return None if literal is None or literal.endswith("/") else literal.removeprefix("/")
+    from gitteam.team.patterns import segments_of
+
+    segments = segments_of("/" + pattern.text.removeprefix("/"))
+    names = _literal_head(segments)
+    return "/".join(names) if len(names) == len(segments) and not pattern.negated and pattern.text[-1] != "/" else None
 
 
-def _file_key(body: str) -> str:
-    segments = body.rstrip(" ").strip("/").split("/")
-    if _is_anchored(body.rstrip(" ")) and (head := _literal_head(segments)):
+def _depth_matched(entry: _Entry, names: Sequence[str]) -> int:
+    """The deepest of the file and its folders that the pattern matches; 0 for none."""
+    _, _, text, _, segments, shallow = entry
+    depths = depths_matched(segments, names[:-1] if text.endswith("/") else names)
+    return depths[-1] if depths and not (shallow and depths[-1] < len(names)) else 0
+
+
+def _match(entry: _Entry, depth: int, path_depth: int) -> Match:
+    group, _, text, line, segments, _ = entry
+    match = Match(group, text, line)
+    # "/src/", "/src/*" and "/src/**" all stand for the folder.
+    stem = list(segments)
+    while stem and stem[-1] in (None, _ANY_NAME):
+        stem.pop()
+    head = _literal_head(stem)
+    is_bare_name = len(segments) == 2 and segments[0] is None and isinstance(segments[1], str)
+    match.is_catch_all = not stem
+    match.names_the_file = depth == path_depth and (len(head) == len(segments) or is_bare_name)
+    match.folder_depth = depth if is_bare_name else len(head) if len(head) == len(stem) else None
+    match.anchored_depth = len(head) + (0 < len(head) < len(stem))
+    return match
+
+
+def _literal_head(segments: Sequence[Segment]) -> list[str]:
+    head = []
+    for segment in segments:
+        if not isinstance(segment, str):
+            break
+        head.append(segment)
+    return head
+
+
+def _file_key(segments: Sequence[Segment]) -> str:
+    if head := _literal_head(segments):
         return "/" + "/".join(head)
-    if literal := next((segment for segment in segments if _is_plain(segment)), None):
-        return literal
-    _, dot, extension = segments[-1].rpartition(".")
-    return f"*.{extension}" if dot and _is_plain(extension) and "]" not in extension else ""
+    if name := next((segment for segment in segments if isinstance(segment, str)), None):
+        return name
+    ending = segments[-1][-1] if segments[-1] else None
+    return f"*.{ending.rpartition('.')[2]}" if isinstance(ending, str) and "." in ending else ""
 
 
-def _lookup_keys(path: str) -> set[str]:
+def _lookup_keys(names: Sequence[str]) -> set[str]:
     keys = {""}
     prefix = ""
-    for segment in path.split("/"):
-        prefix += f"/{segment}"
-        keys.update((prefix, segment, f"*.{segment.rpartition('.')[2]}"))
+    for name in names:
+        prefix += f"/{name}"
+        keys.update((prefix, name, f"*.{name.rpartition('.')[2]}"))
     return keys
-
-
-def _is_plain(segment: str) -> bool:
-    return not any(special in segment for special in "*?[\\")
-
-
-def _literal_head(segments: list[str]) -> list[str]:
-    end = next((index for index, segment in enumerate(segments) if not _is_plain(segment)), len(segments))
-    return segments[:end]
-
-
-def _is_anchored(body: str) -> bool:
-    return "/" in body.rstrip("/")
-
-
-def _without_trailing_wildcards(body: str) -> str:
-    """`/src/`, `/src/*` and `/src/**` all stand for the folder."""
-    return body.removesuffix("/*").removesuffix("/**").rstrip("/")
-
-
-def _unescaped(body: str) -> str | None:
-    """The text of a pattern that has no wildcard."""
-    if "\\" not in body:
-        return body if _is_plain(body) else None
-    return re.sub(r"\\(.)", r"\1", body) if _is_plain(re.sub(r"\\.", "", body)) else None

@@ -21,12 +21,12 @@ CODEOWNERS = ":codeowners"
 class Ownership:
     """What the team file says about one path. Two or more `owners` contest it, unless they are `joint`."""
 
-    def __init__(self, matches: dict[str, Match], path: str) -> None:
+    def __init__(self, matches: dict[str, Match]) -> None:
         self.protected = matches.pop(PROTECTED, None)
         listed = matches.pop(CODEOWNERS, None)
         self.lead_may_write = matches.pop(LEAD_MAY_WRITE, None) is not None
         rivals = list(matches.values())
-        unbeaten = [one for one in rivals if not any(two.beats(one, path) for two in rivals if two is not one)]
+        unbeaten = [one for one in rivals if not any(two.beats(one) for two in rivals if two is not one)]
         roles = [match for match in unbeaten if match.group != SHARED]
         self.owners = sorted(roles, key=lambda match: (match.line, match.group))
         self.shared = unbeaten[0] if unbeaten and not roles else None
@@ -73,12 +73,12 @@ class Policy:
         )
 
     def ownership(self, path: str) -> Ownership:
-        ownership = Ownership(self._index.matches(path), self.spelling.fold(path))
+        ownership = Ownership(self._index.matches(path))
         if listed := ownership.codeowners_line:
             codeowners = self.data["codeowners"]
             listed.file = codeowners["file"]
             roles = codeowners["roles_by_line"].get(listed.line, ())
-            ownership.owners = [Match(role, listed.text, listed.line, self.spelling, listed.file) for role in roles]
+            ownership.owners = [Match(role, listed.text, listed.line, listed.file) for role in roles]
             ownership.joint = len(roles) > 1
         return ownership
 

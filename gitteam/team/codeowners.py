@@ -42,8 +42,7 @@ def _pattern(written: str, line: int) -> Pattern:
     if not written.endswith("/*") or written.lstrip("/") == "**/*":
         return pattern
     # Unlike git, GitHub stops here at the folder's own files.
-    up_to_the_name = pattern.regex[: pattern.regex.rindex("[^/]")]
-    return replace(pattern, regex=rf"{up_to_the_name}[^/]+\Z")
+    return replace(pattern, shallow=True)
 
 
 def _owner(word: str) -> str:

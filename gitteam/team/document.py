@@ -6,6 +6,8 @@ value decides what it means. Building from events bounds nesting and alias expan
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -14,6 +16,7 @@ import yaml
 MOST_BYTES = 1024 * 1024
 MOST_VALUES = 200_000
 MOST_DEPTH = 32
+_SURROGATE_PAIR = rb"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}"
 _QUOTE_PATTERNS = 'put a value that starts with * or ! in quotes, as in "*.py"'
 
 
@@ -53,8 +56,8 @@ def load(data: bytes, *, is_json: bool = False, most_bytes: int = MOST_BYTES) ->
     if len(data) > most_bytes:
         raise Invalid(1, f"the file is larger than {most_bytes // 1024} KiB", "shorten it")
     if is_json:
-        # JSON has tabs only between tokens, where YAML wants spaces.
-        data = data.replace(b"\t", b" ")
+        # JSON has tabs only between tokens, where YAML wants spaces, and it escapes an emoji as two halves.
+        data = re.sub(_SURROGATE_PAIR, lambda pair: json.loads(b'"%s"' % pair[0]).encode(), data.replace(b"\t", b" "))
     try:
         return _Builder(yaml.parse(data, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))).document()
     except yaml.MarkedYAMLError as error:

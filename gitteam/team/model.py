@@ -7,11 +7,14 @@ REQUIREMENTS = ("understanding", "plan", "code_view", "uncertainties")
 
 @dataclass(frozen=True)
 class Pattern:
-    """A gitignore pattern. `text` keeps its `!`; line 0 means that no file holds it."""
+    """A gitignore pattern. `text` keeps its `!`; line 0 means that no file holds it.
+
+    A `shallow` one matches only files, not everything in a folder whose name it matches.
+    """
 
     text: str
-    regex: str
     line: int = 0
+    shallow: bool = False
 
     @property
     def negated(self) -> bool:

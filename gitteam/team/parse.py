@@ -6,7 +6,7 @@ import shlex
 from gitteam.team import values
 from gitteam.team.document import Invalid, Node
 from gitteam.team.model import REQUIREMENTS, CiOptions, Gate, Lead, Limits, Pattern, Role, Team, WorktreeOptions
-from gitteam.team.patterns import parse_pattern
+from gitteam.team.patterns import parse_pattern, segments_of
 from gitteam.team.reader import Convert, Reader, child, from_text, list_of, one_of, section, suggestion, text
 from gitteam.text import quoted
 
@@ -168,10 +168,10 @@ def _check_judges(reader: Reader, team: Team, roles_node: Node) -> None:
 
 
 def _check_single_owners(reader: Reader, team: Team) -> None:
-    first: dict[str, tuple[Role, Pattern]] = {}
+    first: dict[object, tuple[Role, Pattern]] = {}
     for role in team.roles:
         for owned in (owned for owned in role.owns_files if not owned.negated):
-            other, earlier = first.setdefault(owned.regex, (role, owned))
+            other, earlier = first.setdefault((segments_of(owned.text), owned.text.endswith("/")), (role, owned))
             if other is not role:
                 reader.report(
                     owned.line,

@@ -1,15 +1,17 @@
-"""Turn what people write as a path pattern into a checked `Pattern`."""
+"""Turn what people write as a gitignore pattern into a checked `Pattern`, and into steps to match by."""
 
 import re
-import warnings
-
-from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from gitteam.team.model import Pattern
 from gitteam.text import quoted
 
-MOST_WILDCARDS = 8
+# A step is plain text, None for a wildcard that takes any run, or a class of one character:
+# whether it is negated, and the two ends of each of its ranges.
+Step = str | tuple[bool, str] | None
+# A segment of a path is a plain name, None for any run of folders, or the steps of a name.
+Segment = str | tuple[Step, ...] | None
 
+MOST_CHARACTERS = 4096
 PROTECTED_BY_DEFAULT = (
     "/.gitteam/",
     "/.claude/team.json",
@@ -23,51 +25,77 @@ PROTECTED_BY_DEFAULT = (
     "/.gitlab/CODEOWNERS",
     "/docs/CODEOWNERS",
 )
+_STEP = re.compile(r"\*+|\?|\[[!^]?+\]?+(?:\\.|[^\]\\])*+\]|\\.|[^*?\[\\]+|.", re.DOTALL)
+_CONTROL = "[\x00-\x1f\x7f\x85\u2028\u2029]"
+_ANY_CHARACTER = (True, "")
 
 
 def parse_pattern(written: str, line: int = 0) -> Pattern:
     """Raises `ValueError(message, hint)`."""
     negation = "!" if written.startswith("!") else ""
     body = written.removeprefix("!")
-    body = "/**" if body in (".", "./") else re.sub(r"^\./", "/", body)
+    body = "/**" if body in (".", "./") else body[1:] if body.startswith("./") else body
+    # As in git, spaces at the end count only if they are escaped.
+    trimmed = body.rstrip(" ")
+    body = trimmed + " " * (trimmed != body and trimmed.endswith("\\"))
     _refuse_lookalikes(written, body)
-    return Pattern(negation + body, _regex(written, body), line)
+    if not body.strip("/") or body.startswith(("!", "#")) or ("[" in body and not _brackets_are_sound(body)):
+        raise ValueError(f"{quoted(written)} is not a gitignore pattern", "write it as in /src/ or *.md")
+    return Pattern(negation + body, line)
 
 
 def literal_pattern(path: str) -> str:
-    """The pattern that matches exactly this path."""
-    return "/" + re.sub(r"([\\*?\[]| $)", r"\\\1", path)
+    """The pattern that matches this path. A pattern cannot spell a control character, so ? stands in."""
+    return "/" + re.sub(_CONTROL, "?", re.sub(r"([\\*?\[]| $)", r"\\\1", path))
+
+
+def segments_of(body: str) -> tuple[Segment, ...]:
+    """A pattern without a slash before its end matches at any depth."""
+    names = body.strip("/").split("/")
+    segments = [None if len(name) > 1 and not name.strip("*") else _segment(name) for name in names]
+    if segments[-1] is None:
+        # "a/**" is everything inside a, but not a itself.
+        segments.append((None,))
+    return tuple(segments) if "/" in body.rstrip("/") else (None, *segments)
+
+
+def _segment(name: str) -> Segment:
+    if not any(special in name for special in "*?[\\"):
+        return name
+    steps = tuple(_step(part) for part in _STEP.findall(name))
+    plain = [step for step in steps if isinstance(step, str)]
+    return "".join(plain) if len(plain) == len(steps) else steps
+
+
+def _step(part: str) -> Step:
+    if part[0] == "*":
+        return None
+    if part == "?":
+        return _ANY_CHARACTER
+    if part[0] != "[" or len(part) == 1:
+        return part[1:] if part[0] == "\\" else part
+    negated = part[1] in "!^"
+    ranges = re.findall(r"\\?(.)(?:-\\?(.))?", part[1 + negated : -1], re.DOTALL)
+    return negated, "".join(low + (high or low) for low, high in ranges)
+
+
+def _brackets_are_sound(body: str) -> bool:
+    parts = [part for name in body.split("/") for part in _STEP.findall(name)]
+    classes = [step[1] for step in map(_step, parts) if isinstance(step, tuple)]
+    return "[" not in parts and all(ends[at] <= ends[at + 1] for ends in classes for at in range(0, len(ends), 2))
 
 
 def _refuse_lookalikes(written: str, body: str) -> None:
-    if "\\" in re.sub(r"\\[\\*?\[\]!# ]", "", body):
+    if len(body) > MOST_CHARACTERS:
+        raise ValueError(f"a pattern is longer than {MOST_CHARACTERS:,} characters", "shorten it")
+    if "\\" in body and "\\" in re.sub(r"\\[\\*?\[\]!# ]", "", body):
         forward = written.replace("\\", "/")
         raise ValueError(f"{quoted(written)} has a backslash", f"use forward slashes: {forward}")
+    if not body.isprintable() and re.search(_CONTROL, body):
+        # In double quotes, "src\tests" holds a tab.
+        message = f"{quoted(written)} holds a line break, or a backslash that became a control character"
+        raise ValueError(message, "use forward slashes, and give each pattern as an item of the list")
     if "//" in body or {".", ".."} & set(body.split("/")):
         raise ValueError(f"{quoted(written)} can match nothing", "write it from the repository's top, as /src/")
     if "[:" in body and ":]" in body:
         raise ValueError(f"{quoted(written)} uses a character class", "write a range such as [a-z]")
-    if len(re.findall(r"(?<!\\)\*+", body)) > MOST_WILDCARDS:
-        raise ValueError(f"{quoted(written)} has more than {MOST_WILDCARDS} wildcards", "split it up")
-
-
-def _regex(written: str, body: str) -> str:
-    # pathspec reads "a/**/" as "a/"; git wants a folder below "a".
-    body = re.sub(r"\*{2,}", lambda run: "**" if _is_whole_segment(run) else "*", body)
-    body = re.sub(r"(?<=.)/\*\*/$", "/*/", body)
-    try:
-        regex, _ = GitIgnoreSpecPattern.pattern_to_regex(body)
-        if regex and "[" in body:
-            with warnings.catch_warnings(action="ignore"):
-                re.compile(regex)
-    except (ValueError, re.error):
-        regex = None
-    if not regex or body.startswith("!"):
-        raise ValueError(f"{quoted(written)} is not a gitignore pattern", "write it as in /src/ or *.md")
-    # Git lets no bracket match a slash, and a file's name may end in a newline.
-    return re.sub(r"\[\^(?!/\])", "(?!/)[^", regex).replace("|$)", r"|\Z)")
-
-
-def _is_whole_segment(run: re.Match[str]) -> bool:
-    before, after = run.string[: run.start()], run.string[run.end() :]
-    return before[-1:] in ("", "/") and after[:1] in ("", "/")
