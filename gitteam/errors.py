@@ -3,9 +3,13 @@
 Plain classes: the tool-call guard imports this module, and `dataclasses` costs an interpreter start.
 """
 
-from collections.abc import Sequence
+from __future__ import annotations
 
 from gitteam.text import indented, printable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
 
 MOST_FINDINGS_SHOWN = 40
 

@@ -1,9 +1,14 @@
 """Progress and notices. The library says them; an entry point decides where they go."""
 
+from __future__ import annotations
+
 import sys
-from collections.abc import Callable
 
 from gitteam.text import printable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 _listeners: list[Callable[[str], None]] = []
 

@@ -1,7 +1,5 @@
 """Keep text from people and agents inert, wherever it is written."""
 
-import re
-
 # Control characters, line separators, bidirectional overrides, and the bytes of a name that is not UTF-8.
 _UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
@@ -10,6 +8,8 @@ def printable(text: str) -> str:
     """Spell out what a terminal would act on. Newlines and tabs stay."""
     if text.replace("\n", "").isprintable():
         return text
+    import re
+
     return re.sub(_UNSAFE, lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 

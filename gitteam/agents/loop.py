@@ -12,6 +12,7 @@ from gitteam.forge.deliver import deliver
 from gitteam.git.repo import Repo
 from gitteam.ledger.events import events
 from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.news import take_news
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.narration import say
 from gitteam.rules import allowance, review
@@ -20,7 +21,6 @@ from gitteam.rules.task import Task
 from gitteam.work import desk
 from gitteam.work.attention import hold, notify_of_declarations, notify_unsent
 from gitteam.work.done import done
-from gitteam.work.news import take_news
 from gitteam.work.progress import progress
 from gitteam.work.send_back import return_failing
 from gitteam.work.turn_end import require_some_work

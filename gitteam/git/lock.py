@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
+from gitteam import deadline
 from gitteam.errors import CouldNotCheck, Finding
 from gitteam.git.repo import Repo
 from gitteam.narration import say
@@ -32,6 +33,7 @@ def waiting_lock(path: str, holder: str, patience: float | None = None) -> Itera
             if acquired:
                 yield
                 return
+        deadline.seconds_left()
         waited = time.monotonic() - started
         if patience is not None and waited > patience:
             message = f"{holder} has held the lock for {patience:g} seconds"

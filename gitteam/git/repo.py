@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
-from functools import cached_property
 
 from gitteam.errors import BadInput, Finding
 from gitteam.git.layout import Checkout, find_checkout, linked_checkouts, teammate_checkouts
 from gitteam.git.runner import NO_HOOKS, Git
 from gitteam.rules.matching import Spelling
 from gitteam.text import quoted
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
 
 OLDEST_GIT = (2, 38)
 TARGET_KEY = "gitteam.target"
@@ -23,7 +25,12 @@ class Repo:
         self.here = here
         self.common_dir = here.common_dir
         self.local_dir = f"{here.common_dir}/gitteam"
+        # Runs outside every teammate's worktree, so that no branch's attributes or config sway it.
+        in_main_checkout = os.path.basename(self.common_dir) == ".git"
+        self.git = Git(os.path.dirname(self.common_dir) if in_main_checkout else self.common_dir, env)
         self._env = env
+        self._config: dict[str, str] | None = None
+        self._stamp_when_read: tuple[int, ...] = ()
 
     @classmethod
     def open(cls, directory: str = ".") -> Repo:
@@ -36,34 +43,38 @@ class Repo:
         require_recent_git(repo.git)
         return repo
 
-    @cached_property
-    def git(self) -> Git:
-        """Runs outside every teammate's worktree, so that no branch's attributes or config sway it."""
-        in_main_checkout = os.path.basename(self.common_dir) == ".git"
-        return Git(os.path.dirname(self.common_dir) if in_main_checkout else self.common_dir, self._env)
-
-    @cached_property
+    @property
     def config(self) -> dict[str, str]:
         """The last value of each key, as read when first needed."""
-        entries = (entry.partition("\n") for entry in self.git("config", "--list", "-z").fields)
-        return {key: value if has_value else "true" for key, has_value, value in entries}
+        if self._config is None:
+            self._stamp_when_read = self.config_stamp()
+            entries = (entry.partition("\n") for entry in self.git("config", "--list", "-z").fields)
+            self._config = {key: value if has_value else "true" for key, has_value, value in entries}
+        return self._config
+
+    def config_stamp(self) -> tuple[int, ...]:
+        """Changes with the repository's config file. Once `config` is read, it tells of that moment."""
+        if self._config is not None:
+            return self._stamp_when_read
+        file = os.stat(f"{self.common_dir}/config")
+        return (file.st_ino, file.st_mtime_ns, file.st_size)
 
     def config_flag(self, key: str) -> bool:
         return self.config.get(key, "").lower() in ("true", "yes", "on", "1")
 
     def set_config(self, key: str, value: str) -> None:
         self.git("config", "--local", key, value)
-        self.__dict__.pop("config", None)
+        self._config = None
 
     def unset_config(self, key: str) -> None:
         self.git("config", "--local", "--unset-all", key, ok=(0, 5))
-        self.__dict__.pop("config", None)
+        self._config = None
 
-    @cached_property
+    @property
     def spelling(self) -> Spelling:
         return Spelling(self.config_flag("core.ignorecase"), self.config_flag("core.precomposeunicode"))
 
-    @cached_property
+    @property
     def main_checkout(self) -> Checkout | None:
         """None in a bare repository."""
         if self.config_flag("core.bare"):

@@ -8,9 +8,13 @@ from __future__ import annotations
 import os
 import select
 import time
-from collections.abc import Mapping
 
+from gitteam import deadline
 from gitteam.errors import CouldNotCheck, Finding
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
 
 # Git exports these to hooks. Inherited, they would point a command at the wrong repository or index.
 _REPOSITORY_VARIABLES = frozenset(
@@ -90,10 +94,12 @@ class Git:
     ) -> Output:
         """Raises `GitFailed` for an exit code not in `ok`; None takes any. None in `env` unsets."""
         changed = self.env if env is None else {k: v for k, v in {**self.env, **env}.items() if v is not None}
+        limit = min(filter(None, (timeout, deadline.seconds_left())), default=None)
         try:
-            output = _run(["git", "-C", self.directory, *args], stdin, changed, timeout)
+            output = _run(["git", "-C", self.directory, *args], stdin, changed, limit)
         except TimeoutError:
-            raise GitFailed(args, f"gave no answer within {timeout:g} seconds") from None
+            deadline.seconds_left()
+            raise GitFailed(args, f"gave no answer within {limit:g} seconds") from None
         except OSError as error:
             raise GitFailed(args, f"could not be started: {error.strerror}; is git on PATH?") from None
         if output.code < 0 or (ok is not None and output.code not in ok):
@@ -127,7 +133,7 @@ def _run(argv: list[str], stdin: bytes, env: Mapping[str, str], timeout: float |
             os.kill(pid, _SIGTERM)
 
 
-def _exchange(open_fds: set[int], feed: int, stdin: bytes, deadline: float | None) -> dict[int, list[bytes]]:
+def _exchange(open_fds: set[int], feed: int, stdin: bytes, end: float | None) -> dict[int, list[bytes]]:
     """Write and read at once, so that no full pipe stalls either side. Closes each end that is done."""
     received: dict[int, list[bytes]] = {fd: [] for fd in open_fds}
     unsent = memoryview(stdin)
@@ -136,7 +142,7 @@ def _exchange(open_fds: set[int], feed: int, stdin: bytes, deadline: float | Non
     for fd in open_fds:
         poller.register(fd, select.POLLOUT if fd == feed else select.POLLIN)
     while open_fds:
-        ready = poller.poll(None if deadline is None else max(0, deadline - time.monotonic()) * 1000)
+        ready = poller.poll(None if end is None else max(0, end - time.monotonic()) * 1000)
         if not ready:
             raise TimeoutError
         for fd, _ in ready:

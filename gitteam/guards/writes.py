@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-
 from gitteam.git.repo import Repo
 from gitteam.ledger.standing import Standing
 from gitteam.rules.ownership import Ruling, rule_on
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
 
 
 def needs_a_closer_look(standing: Standing, task_id: str, paths: Sequence[str]) -> bool:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import os
 import time
-from collections.abc import Sequence
 
 from gitteam.errors import Finding
 from gitteam.git.layout import read_line, write_file
@@ -13,6 +11,7 @@ from gitteam.git.repo import Repo
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any
 
 
@@ -60,12 +59,16 @@ class TaskFiles:
 
     def log_refusal(self, checkpoint: str, findings: Sequence[Finding]) -> None:
         """Refusals change no state, so they stay out of the ledger; `log` shows both."""
+        import json
+
         os.makedirs(self.folder, exist_ok=True)
         rows = ({"time": time.time(), "checkpoint": checkpoint, **finding.as_json()} for finding in findings)
         with open(self.path("refusals.jsonl"), "ab", buffering=0) as log:
             log.write("".join(json.dumps(row | {"output": ""}) + "\n" for row in rows).encode())
 
     def refusals(self) -> list[dict[str, Any]]:
+        import json
+
         lines = (self.read("refusals.jsonl") or "").splitlines()
         return [json.loads(line) for line in lines if line.endswith("}")]
 

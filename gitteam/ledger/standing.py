@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from gitteam.errors import Finding, Refusal
 from gitteam.git.cache import Cache
 from gitteam.git.repo import Repo
@@ -24,7 +22,7 @@ class Standing:
         self.policy = Policy(data["policy"])
         self.target_branch: str = data["target_branch"]
         self.target: str = data["target"]
-        self.ledger: str | None = data["ledger"]
+        self.latest_news: str | None = data["latest_news"]
         self.is_shared: bool = data["is_shared"]
         self.unsettled: bool = data["unsettled"]
         self.lead_must_delegate: bool = data["lead_must_delegate"]
@@ -37,15 +35,18 @@ class Standing:
 
     @classmethod
     def current(cls, repo: Repo) -> Standing:
-        cache = Cache(repo.local_dir)
-        config = os.stat(f"{repo.common_dir}/config")
-        config_stamp = (config.st_ino, config.st_mtime_ns, config.st_size)
-        data = cache.get("standing")
-        if not (data and data["config"] == config_stamp and _refs_unmoved(repo, data)):
-            from gitteam.ledger.snapshot import Snapshot
+        data = Cache(repo.local_dir).get("standing")
+        if data and data["config"] == repo.config_stamp() and _refs_unmoved(repo, data):
+            return cls(data)
+        from gitteam.ledger.snapshot import Snapshot
 
-            data = _distil(Snapshot.take(repo)) | {"config": config_stamp}
-            cache.put("standing", data)
+        return cls.remember(Snapshot.take(repo))
+
+    @classmethod
+    def remember(cls, snapshot: Snapshot) -> Standing:
+        """Whoever has just written the ledger can spare every teammate's next tool call a reload."""
+        data = _distil(snapshot)
+        Cache(snapshot.repo.local_dir).put("standing", data)
         return cls(data)
 
     def seat(self, task_id: str) -> Seat:
@@ -68,6 +69,7 @@ def _refs_unmoved(repo: Repo, data: dict[str, Any]) -> bool:
 
 def _distil(snapshot: Snapshot) -> dict[str, Any]:
     from gitteam.errors import BadInput
+    from gitteam.ledger.news import latest_news
     from gitteam.ledger.store import REMOTE_KEY
     from gitteam.rules.completion import cannot_start
 
@@ -80,6 +82,8 @@ def _distil(snapshot: Snapshot) -> dict[str, Any]:
             findings = unknown_role.findings
         blockers[task.id] = [(finding.rule, finding.message, finding.hint) for finding in findings]
     return {
+        "config": snapshot.repo.config_stamp(),
+        "latest_news": latest_news(snapshot.repo, snapshot.state.oid),
         "policy": snapshot.policy.data,
         "target_branch": snapshot.repo.target,
         "target": snapshot.target,

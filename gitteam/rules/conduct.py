@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-
 from gitteam.errors import Finding
 from gitteam.rules.ownership import Holder
 from gitteam.rules.policy import Policy
 from gitteam.text import quoted
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
 
 HUMAN_COMMANDS = ("approve", "reject", "answer", "grant", "extend")
 _SET_UP_COMMANDS = ("init", "uninstall")

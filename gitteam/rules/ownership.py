@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-
 from gitteam.errors import Finding
 from gitteam.rules.matching import Spelling
 from gitteam.rules.policy import Ownership, Policy
 from gitteam.text import command, path_argument, quoted
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
 
 RECORDS = ".gitteam/tasks"
 

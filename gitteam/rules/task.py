@@ -1,10 +1,14 @@
 """The facts about a task that the ledger stores and the gates read."""
 
-import hashlib
+from __future__ import annotations
+
 from dataclasses import dataclass, field
-from typing import Any
 
 from gitteam.rules.ownership import record_path
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 @dataclass
@@ -150,6 +154,8 @@ class Task:
     @property
     def plan_digest(self) -> str:
         """Names the intent and the steps, so that an approval covers only the plan that was shown."""
+        import hashlib
+
         parts = "\0".join([self.intent, *(step.text for step in self.plan)])
         return hashlib.sha256(parts.encode(errors="surrogateescape")).hexdigest()
 

@@ -7,6 +7,7 @@ from gitteam.git.merges import trial_merge
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.ledger.standing import Standing
 from gitteam.ledger.state import Event
 from gitteam.ledger.transaction import transact
 from gitteam.rules.ownership import PathSet, Ruling, rule_on
@@ -33,7 +34,7 @@ def claim(repo: Repo, task_id: str, paths: Sequence[str], *, even_if_some_refuse
         task.claims += ruling.to_claim
         return Event("claim", task, f"claimed {listed(ruling.to_claim)}", trailers=claim_trailers(ruling.to_claim))
 
-    transact(repo, edit)
+    Standing.remember(transact(repo, edit))
     return rulings[-1]
 
 

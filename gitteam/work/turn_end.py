@@ -8,13 +8,13 @@ from gitteam.git import objects
 from gitteam.git.merges import trial_merge
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.news import take_news
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.rules.task import Task
 from gitteam.text import quoted
 from gitteam.work import desk
 from gitteam.work.attention import hold
 from gitteam.work.done import done
-from gitteam.work.news import take_news
 from gitteam.work.progress import progress
 
 RETURNS_WITHOUT_PROGRESS = 3

@@ -289,6 +289,6 @@ def test_the_hot_path_imports_nothing_heavy(project, call):
         env=env,
     )
 
-    heavy = "argparse dataclasses git pathlib pathspec psutil pygit2 rich subprocess tree_sitter typing yaml"
+    heavy = "collections dataclasses enum git json pathlib psutil pygit2 re rich subprocess tree_sitter typing yaml"
     assert "gitteam.rules.ownership" in printed.split()
     assert set(printed.split()) & set(heavy.split()) == set()

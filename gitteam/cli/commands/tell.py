@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from gitteam.cli.answer import Answer
 from gitteam.git.repo import Repo
 from gitteam.work.actor import claude_session, session_teammate
-from gitteam.work.news import tell
+from gitteam.work.tell import tell
 
 GROUP = "run a team"
 

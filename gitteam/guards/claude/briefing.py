@@ -7,6 +7,7 @@ import os
 from gitteam.guards.claude.actor import LEAD, PERSON, UNASSIGNED, Teammate
 from gitteam.guards.claude.call import Call, Reply
 from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.standing import Standing
 
 _LEAST_ROOM_FOR_NEWS = 4500
 
@@ -62,15 +63,15 @@ def check_in(call: Call, reply: Reply) -> None:
     files.check_in()
     if actor.is_subagent or reply.room < _LEAST_ROOM_FOR_NEWS:
         return
-    ledger = call.standing.ledger
-    if call.standing.unsettled:
-        from gitteam.ledger.transaction import transact
+    standing = call.standing
+    if standing.unsettled:
+        from gitteam.ledger.transaction import note_landings
 
-        ledger = transact(call.repo).state.oid
-    if ledger and files.read("news") != ledger:
-        from gitteam.work.news import take_news
+        standing = Standing.remember(note_landings(call.repo, standing.target))
+    if standing.latest_news and files.read("news") != standing.latest_news:
+        from gitteam.ledger.news import take_news
 
-        reply.context += filter(None, [take_news(call.repo, actor.task_id, ledger, reply.room)])
+        reply.context += filter(None, [take_news(call.repo, actor.task_id, standing.latest_news, reply.room)])
 
 
 def _note_process(call: Call, actor: Teammate) -> None:

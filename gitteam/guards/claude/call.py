@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-
 from gitteam.git.repo import Repo
 from gitteam.guards.claude.actor import Actor, identify
 from gitteam.ledger.standing import Standing
@@ -61,4 +59,8 @@ class Reply:
         specific = self.fields | ({"additionalContext": context} if context else {})
         output: dict[str, object] = {"hookSpecificOutput": {"hookEventName": event, **specific}} if specific else {}
         output |= {"systemMessage": printable(self.notice)} if self.notice else {}
-        return json.dumps(output) if output else ""
+        if not output:
+            return ""
+        import json
+
+        return json.dumps(output)

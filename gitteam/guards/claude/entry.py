@@ -5,21 +5,32 @@ An error refuses a teammate's write. It never blocks reading, stopping, or a per
 
 from __future__ import annotations
 
-import json
+import faulthandler
+import gc
 import os
 import sys
-from collections.abc import Callable
 
-from gitteam import narration
+import jiter
+
+from gitteam import deadline, narration
 from gitteam.errors import CouldNotCheck, Finding, GitteamError, Refusal
 from gitteam.git.layout import Checkout, find_checkout
 from gitteam.git.repo import Repo
-from gitteam.guards.claude import deadline
 from gitteam.guards.claude.actor import LEAD, PERSON, Teammate
 from gitteam.guards.claude.call import Call, Reply
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
 # hooks/claude-hook turns this into Claude Code's 2.
 _BLOCK = 42
+# hooks/hooks.json allows 60 seconds, and 7,200 where gates or a worktree's setup may run.
+_QUICK_SECONDS = 45
+_SLOW_SECONDS = 7100
+_OPTIONAL_SECONDS = 4
+_GRACE_SECONDS = 12
 # Modules by event, each with `handle(call, reply)`; only the one that is needed gets imported.
 _HANDLERS = {
     "SessionStart": "briefing",
@@ -36,24 +47,48 @@ _HANDLERS = {
 }
 
 
-def main() -> None:
-    call, reply = Call(_repository(sys.argv[1]), json.loads(sys.stdin.buffer.read())), Reply()
+def run() -> None:
+    """Collecting garbage and tearing the interpreter down would add a tenth to each tool call."""
+    gc.disable()
+    code = main()
+    sys.stdout.flush()
+    os._exit(code)
+
+
+def main() -> int:
+    call, reply = Call(_repository(sys.argv[1]), _read_payload()), Reply()
     if module := _HANDLERS.get(call.event):
         narration.listen(lambda line: reply.context.append(line) if line.startswith("warning:") else None)
         handle = __import__(f"gitteam.guards.claude.{module}", fromlist=["handle"]).handle
         slow = module == "stopping" or (call.event, call.tool) == ("PreToolUse", "Agent")
-        if error := _attempt(deadline.SLOW_SECONDS if slow else deadline.QUICK_SECONDS, lambda: handle(call, reply)):
+        seconds = _SLOW_SECONDS if slow else _QUICK_SECONDS
+        # Should anything but git or a lock hang, this ends the process, which hooks/claude-hook takes as a failure.
+        faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True)
+        if error := _attempt(seconds, lambda: handle(call, reply)):
             _fail(call, reply, error)
         if call.event == "PreToolUse" and isinstance(call.actor, Teammate):
             from gitteam.guards.claude.briefing import check_in
 
-            _attempt(deadline.OPTIONAL_SECONDS, lambda: check_in(call, reply))
+            _attempt(_OPTIONAL_SECONDS, lambda: check_in(call, reply))
         if module in ("stopping", "settings", "permissions"):
             reply.context.clear()
     if reply.block:
         narration.to_stderr(reply.block)
-        sys.exit(_BLOCK)
+        return _BLOCK
     sys.stdout.write(reply.as_json(call.event))
+    return 0
+
+
+def _read_payload() -> Any:
+    """With `re`, importing `json` costs over half an interpreter start; jiter costs a twentieth."""
+    data = sys.stdin.buffer.read()
+    try:
+        return jiter.from_json(data)
+    except ValueError:
+        import json
+
+        # JavaScript can cut a string in the middle of an emoji, and only this parser takes the half.
+        return json.loads(data)
 
 
 def _repository(common_dir: str) -> Repo:
@@ -63,19 +98,15 @@ def _repository(common_dir: str) -> Repo:
 
 def _attempt(seconds: float, step: Callable[[], None]) -> GitteamError | None:
     try:
-        deadline.set_deadline(seconds)
+        deadline.answer_within(min(seconds, float(os.environ.get("GITTEAM_HOOK_DEADLINE", seconds))))
         step()
         return None
     except GitteamError as error:
         return error
-    except deadline.OutOfTime as late:
-        return late.error
     except Exception as error:
         message = f"the guard failed: {type(error).__name__}: {error}"
         finding = Finding("guard-failed", message, "a person should run gitteam doctor", unchecked=True)
         return CouldNotCheck("go on", finding)
-    finally:
-        deadline.set_deadline(0)
 
 
 def _fail(call: Call, reply: Reply, error: GitteamError) -> None:
@@ -87,4 +118,4 @@ def _fail(call: Call, reply: Reply, error: GitteamError) -> None:
     if isinstance(actor, Teammate):
         from gitteam.work.attention import note_refusal
 
-        _attempt(deadline.OPTIONAL_SECONDS, lambda: note_refusal(call.repo, actor.task_id, call.tool, error.findings))
+        _attempt(_OPTIONAL_SECONDS, lambda: note_refusal(call.repo, actor.task_id, call.tool, error.findings))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 
 from gitteam.errors import Finding, Refusal, require_none
 from gitteam.git.worktree import Worktree
@@ -13,6 +12,10 @@ from gitteam.guards.claude.places import Place
 from gitteam.guards.writes import admit
 from gitteam.rules import conduct
 from gitteam.rules.ownership import edited_record, record_path, wrong_checkout
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
 
 
 def check_writes(call: Call, reply: Reply, places: Sequence[Place]) -> None:

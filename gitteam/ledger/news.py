@@ -4,15 +4,10 @@ from gitteam.git import history
 from gitteam.git.history import Commit
 from gitteam.git.lock import lock_if_free
 from gitteam.git.repo import Repo
-from gitteam.ledger.events import events
+from gitteam.ledger.events import JOIN, events
 from gitteam.ledger.local import TaskFiles
-from gitteam.ledger.snapshot import Snapshot
-from gitteam.ledger.state import Event
-from gitteam.ledger.transaction import transact
-from gitteam.text import indented, one_line
-from gitteam.work.inputs import checked_text
+from gitteam.text import indented
 
-MOST_MESSAGE_CHARACTERS = 4000
 _FOR_EVERYONE = ("landed", "grant")
 _FOR_THE_TASK = ("tell", "answer", "approve", "reject", "override", "extend", "returned")
 # A teammate that has not heard one of these must not stop yet.
@@ -20,14 +15,11 @@ _CALLS_FOR_WORK = ("tell", "answer", "grant", "reject", "returned")
 _MOST_PIECES = 30
 
 
-def tell(repo: Repo, name: str, sender: str, text: str) -> None:
-    text = checked_text(text, "the message", MOST_MESSAGE_CHARACTERS)
-
-    def edit(snapshot: Snapshot) -> Event:
-        summary = f"message from {sender}: {one_line(text, 100)}"
-        return Event("tell", snapshot.state.named(name), summary, "" if one_line(text, 100) == text else text)
-
-    transact(repo, edit)
+def latest_news(repo: Repo, ledger: str | None) -> str | None:
+    """The newest event that may be news to anyone. A spawn is none, but it keeps the search short."""
+    kinds = [f"--grep=^Gitteam-Event: {kind}$" for kind in (*_FOR_EVERYONE, *_FOR_THE_TASK, JOIN, "spawn")]
+    found = history.commits(repo, "--first-parent", "--basic-regexp", "-1", *kinds, ledger) if ledger else []
+    return found[0].oid if found else None
 
 
 def take_news(repo: Repo, task_id: str, ledger: str, room: int, *, only_if_urgent: bool = False) -> str:
