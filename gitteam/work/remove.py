@@ -46,7 +46,7 @@ def remove(repo: Repo, name: str, *, force: bool = False, only_if_landed: bool =
     losses = reasons_to_keep.losses(snapshot, task, checkout, found, tip)
     if only_if_landed and not (task.has_landed or losses):
         losses = [Finding("not-landed", "its task has not landed", f"to drop the task, run gitteam remove {name}")]
-    if REMOTE_KEY in repo.config and checkout is None and not os.path.isdir(files.folder):
+    if REMOTE_KEY in repo.config and checkout is None and not _began_here(files):
         hint = f"remove it there, or here with gitteam remove {name} --force"
         losses.append(Finding("no-worktree", "it was spawned in another clone, which may hold work", hint))
     forced = force and (task.has_landed or not only_if_landed)
@@ -62,6 +62,11 @@ def remove(repo: Repo, name: str, *, force: bool = False, only_if_landed: bool =
             say(f"saved {one.what} at {one.where}")
         raise
     return Removed(task, saved, kept_branch)
+
+
+def _began_here(files: TaskFiles) -> bool:
+    """A review or a refusal leaves files too, so only those of a spawn or a removal count."""
+    return any(files.read(name) is not None for name in ("news", UNFINISHED, _UNDER_WAY))
 
 
 def _checkout_of(repo: Repo, task: Task) -> Checkout | None:
