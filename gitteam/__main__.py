@@ -1,3 +1,17 @@
-from gitteam.cli.main import main
+"""Start the `gitteam` command in a process of its own."""
 
-raise SystemExit(main())
+import gc
+
+
+def run() -> int:
+    # Searching freshly imported modules for garbage, on the way in and out, takes a tenth of a short command.
+    gc.set_threshold(200_000)
+    from gitteam.cli.main import main
+
+    code = main()
+    gc.freeze()
+    return code
+
+
+if __name__ == "__main__":
+    raise SystemExit(run())

@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import os
+from functools import partial
 from types import ModuleType
 from typing import NoReturn
 
@@ -38,7 +39,9 @@ def summary(command: ModuleType) -> str:
 
 
 def command_parser(name: str) -> Parser:
-    parser = Parser(prog=f"gitteam {name}", formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False)
+    # Argparse makes a formatter for each argument, and one with no width imports shutil to ask the terminal.
+    formatter = partial(argparse.RawDescriptionHelpFormatter, width=100)
+    parser = Parser(prog=f"gitteam {name}", formatter_class=formatter, allow_abbrev=False)
     configure(parser, load_command(name))
     return parser
 

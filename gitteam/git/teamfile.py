@@ -63,12 +63,14 @@ def working_copy_rules(repo: Repo) -> Rules:
 
 
 def _compile(repo: Repo, read: Callable[[str], bytes], file: str, owners_file: str | None) -> Rules:
-    from gitteam.team.codeowners import parse_codeowners
     from gitteam.team.parse import parse_team
 
     team = parse_team(read(file), file)
-    codeowners = parse_codeowners(read(owners_file), owners_file) if team.codeowners and owners_file else None
-    return Rules(team, Policy.compile(team, repo.spelling, codeowners))
+    if not (team.codeowners and owners_file):
+        return Rules(team, Policy.compile(team, repo.spelling))
+    from gitteam.team.codeowners import parse_codeowners
+
+    return Rules(team, Policy.compile(team, repo.spelling, parse_codeowners(read(owners_file), owners_file)))
 
 
 def _only_one(present: list[str]) -> str:
