@@ -199,6 +199,25 @@ def test_the_subagent_limit_holds_under_twenty_calls_at_once(make_project):
     assert "[teammate-spawns]" in project.shell_denial(api, "claude --bare -p 'do it'")
 
 
+def test_agents_that_could_not_be_counted_or_placed_are_refused(make_project):
+    project = make_project(TEAM + "limits: {subagents: 2}\n")
+    api = project.start("api")
+    project.gitteam("lead", env={"CLAUDE_CODE_SESSION_ID": "session-1"}).passes()
+
+    assert "[subagent-limit]" in project.denial(api, "Workflow", {})
+    assert "[subagent-limit]" in project.denial(api, "Agent", {"prompt": "Help"}, env={"GITTEAM_JUDGE": "1"})
+    assert "[wrong-checkout]" in project.denial(api, "Agent", {"prompt": "Help", "isolation": "worktree"})
+    assert "[lead-delegates]" in project.shell_denial(project, "gitteam join api")
+    assert "[unassigned]" in context(project.hook("SubagentStart", **IN_PROCESS_API))
+
+
+def test_a_command_past_the_size_limit_is_refused_and_half_an_emoji_is_not(project):
+    api = project.start("api")
+
+    assert "[too-large]" in project.shell_denial(api, "echo > src/api/x " + "x" * 1_000_000)
+    assert project.shell_denial(api, "echo \ud83d > src/api/x") is None
+
+
 def test_the_teammate_limit_holds_under_twenty_spawns_at_once(make_project):
     project = make_project(TEAM + "limits: {teammates: 3}\n")
 
