@@ -27,7 +27,7 @@ def check_command(call: Call, reply: Reply, command: str) -> None:
         message = f"the command has {len(command):,} characters, and the limit is {MOST_COMMAND_CHARACTERS:,}"
         raise Refusal(_ACTION, Finding("too-large", message, "write large files with the Write tool"))
     own = {"GITTEAM_WORKTREE": call.actor.checkout.root} if isinstance(call.actor, Teammate) else {}
-    script = read_script(command, call.cwd, own)
+    script = read_script(command.encode(errors="replace").decode(), call.cwd, own)
     targets = [Target(path) for path in script.redirected_to if UNKNOWN not in path]
     for invocation in script.invocations:
         require_none(_ACTION, list(filter(None, _objections(call, invocation))))
