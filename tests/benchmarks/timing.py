@@ -1,0 +1,56 @@
+"""Time commands side by side, and find their peak memory."""
+
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+# A process inherits its parent's peak memory across exec, so a bare interpreter stands in between.
+PEAK_MEMORY = """
+import os, sys
+quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)]
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)
+print(usage.ru_maxrss)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+@dataclass
+class Command:
+    """`before` runs ahead of each run, untimed, and may change the command. `silent` ones must print nothing."""
+
+    argv: list
+    cwd: Path
+    stdin: str = ""
+    env: dict | None = None
+    before: Callable = field(default=lambda command: None)
+    silent: bool = False
+
+    def seconds(self):
+        self.before(self)
+        started = time.perf_counter()
+        printed = self._run(self.argv).stdout
+        elapsed = time.perf_counter() - started
+        if self.silent and printed:
+            raise SystemExit(f"{self.argv} had something to say: {printed}")
+        return elapsed
+
+    def megabytes(self):
+        self.before(self)
+        peak = int(self._run([sys.executable, "-I", "-S", "-c", PEAK_MEMORY, *self.argv]).stdout)
+        return peak / 1024 / (1024 if sys.platform == "darwin" else 1)
+
+    def _run(self, argv):
+        done = subprocess.run(argv, cwd=self.cwd, input=self.stdin, env=self.env, capture_output=True, text=True)
+        if done.returncode:
+            raise SystemExit(f"{self.argv} did not pass:\n{done.stdout}{done.stderr}")
+        return done
+
+
+def medians(rounds, **commands):
+    """Interleaved, so that a busy moment hits all of them alike. The first round only warms up."""
+    samples = [{name: command.seconds() for name, command in commands.items()} for _ in range(rounds + 1)][1:]
+    return {name: statistics.median(sample[name] for sample in samples) for name in commands}
