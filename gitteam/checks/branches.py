@@ -43,15 +43,15 @@ class Judgement:
 
     @property
     def findings(self) -> list[Finding]:
-        return _distinct(finding for judged in self.units for finding in judged.findings)
+        return distinct(finding for judged in self.units for finding in judged.findings)
 
     @property
     def warnings(self) -> list[Finding]:
-        return _distinct(finding for judged in self.units if judged.report for finding in judged.report.warnings)
+        return distinct(finding for judged in self.units if judged.report for finding in judged.report.warnings)
 
     @property
     def overridden(self) -> list[Finding]:
-        return _distinct(finding for judged in self.units if judged.report for finding in judged.report.overridden)
+        return distinct(finding for judged in self.units if judged.report for finding in judged.report.overridden)
 
 
 def judge_range(
@@ -166,7 +166,7 @@ def _judge(base: Snapshot, signs: Signs, unit: Unit, change: Change, role: str |
         judged.findings.append(removed_task(task.id))
         return judged
     try:
-        judged.report = evaluate(snapshot, task, unit.head)
+        judged.report = evaluate(snapshot, task, unit.head, with_signs=False)
     except BadInput as error:
         if error.findings[0].rule != "unknown-role":
             raise
@@ -186,5 +186,5 @@ def _without_ledger(snapshot: Snapshot, identity: Identity, head: str, branch: s
     return [*certain, Finding("no-ledger", message, hint, unchecked=True)]
 
 
-def _distinct(findings: Iterable[Finding]) -> list[Finding]:
+def distinct(findings: Iterable[Finding]) -> list[Finding]:
     return list({(finding.rule, finding.message): finding for finding in findings}.values())

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from enum import Enum
 from functools import cache
 
+from gitteam.checks import team_file
+from gitteam.checks.signs import disagreements_on
 from gitteam.checks.weakened import weakened_checks
 from gitteam.errors import Finding
-from gitteam.git import objects
+from gitteam.git import history, objects
 from gitteam.git.merges import Change, changed_paths, merged_tree, trial_merge
 from gitteam.git.repo import Repo
 from gitteam.ledger import record
@@ -54,22 +56,33 @@ class Report:
 
 
 def evaluate(
-    snapshot: Snapshot, task: Task, head: str, stage: Stage = Stage.LAND, *, with_warnings: bool = True
+    snapshot: Snapshot,
+    task: Task,
+    head: str,
+    stage: Stage = Stage.LAND,
+    *,
+    with_warnings: bool = True,
+    with_signs: bool = True,
 ) -> Report:
     """Every gate but the commands, for merging `head` into the snapshot's target.
 
     Looking for weakened checks reads files, which a caller that shows no warnings can do without.
+    A caller that has worked the task out from the branch's signs has compared them already.
     """
     repo, team, role = snapshot.repo, snapshot.team, snapshot.role(task.role)
     change = trial_merge(repo, snapshot.target, head)
-    report = Report(change, task.role, task, _holds_for(repo, change, task))
+    chain = history.commits(repo, "--first-parent", head, f"^{change.target}") if with_signs else []
+    report = Report(change, task.role, task, _holds_for(repo, change, task, chain[0].parents if chain else []))
     if pending := _lands_first(snapshot, task, change):
         # Until then the change holds another task's work too, and every other finding would be about that.
         report.add(review.unlanded_dependencies(task, pending))
         if report.findings:
             return report
-    _rule_on_paths(snapshot, snapshot.seat(task), report)
-    report.add(completion.unfinished(team, role, task, report.work_paths, repo.spelling))
+    report.add(disagreements_on(snapshot, task, change, chain) if with_signs else [])
+    refused = _rule_on_paths(snapshot, snapshot.seat(task), report)
+    # Describing a path that the teammate may not write would be refused too.
+    to_describe = [path for path in report.work_paths if path not in refused]
+    report.add(completion.unfinished(team, role, task, to_describe, repo.spelling))
     report.add(_conflicts(change, f"run gitteam update --as {task.name}, settle the conflict and commit"))
     if task.record_path not in change.conflicts:
         report.add(record.stale(task, objects.read_file(repo, change.tree, task.record_path)))
@@ -103,10 +116,14 @@ def run_commands(snapshot: Snapshot, report: Report, commit: str | None = None) 
         report.add([result.finding for result in report.gates if result.finding])
 
 
-def _rule_on_paths(snapshot: Snapshot, seat: Seat, report: Report) -> None:
-    ruling = rule_on(snapshot.policy, seat, report.change.paths)
+def _rule_on_paths(snapshot: Snapshot, seat: Seat, report: Report) -> set[str | None]:
+    """Returns the paths that ownership refuses, and nobody has overridden."""
+    ruling, earlier = rule_on(snapshot.policy, seat, report.change.paths), len(report.findings)
     report.add(ruling.findings)
     report.warnings += ruling.warnings
+    refused = {finding.path for finding in report.findings[earlier:]}
+    report.add(team_file.broken_by(snapshot, report.change))
+    return refused
 
 
 def _conflicts(change: Change, hint: str) -> list[Finding]:
@@ -123,11 +140,15 @@ def _lands_first(snapshot: Snapshot, task: Task, change: Change) -> list[Task]:
     return list({other.id: other for other in [*snapshot.pending_before(task), *beneath]}.values())
 
 
-def _holds_for(repo: Repo, change: Change, task: Task) -> review.Holds:
+def _holds_for(repo: Repo, change: Change, task: Task, parents: list[str]) -> review.Holds:
     @cache
     def holds(reviewed: str) -> bool:
         """Merging the reviewed commit and merging the head give the same tree, record aside."""
         if reviewed == change.head:
+            return True
+        # As `done` leaves a branch: the record's commit on top of the one that passed.
+        is_parent = parents == [reviewed] and not change.conflicts
+        if is_parent and changed_paths(repo, reviewed, change.head) == [task.record_path]:
             return True
         if repo.commit(reviewed) != reviewed:
             return False

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from gitteam.checks.branches import Judgement, judge_range, refuse_unattributed
-from gitteam.errors import BadInput, Finding
+from gitteam.checks.branches import Judgement, distinct, judge_range, refuse_unattributed
+from gitteam.checks.team_file import broken_by, changes_rules, deletes_team_file
+from gitteam.errors import Finding
 from gitteam.git import objects
 from gitteam.git.merges import Change
-from gitteam.git.teamfile import CODEOWNERS_FILES, TEAM_FILES, rules_at
+from gitteam.git.teamfile import rules_at
 from gitteam.ledger.snapshot import Snapshot
 
 
@@ -20,7 +21,7 @@ class Proposal:
 
     @property
     def findings(self) -> list[Finding]:
-        return [*self.judgement.findings, *self.team_findings]
+        return distinct([*self.judgement.findings, *self.team_findings])
 
 
 def judge_proposal(
@@ -29,14 +30,11 @@ def judge_proposal(
     """While the target's team file is missing or broken, only a person's change to that file can pass."""
     proposal = Proposal(judge_range(snapshot, head, branch, role, queued=queued))
     change = proposal.judgement.change
-    touched = set(change.paths) - set(change.conflicts)
-    if snapshot.has_rules or not touched.intersection(TEAM_FILES + CODEOWNERS_FILES):
+    if snapshot.has_rules or not changes_rules(change):
         refuse_unattributed(snapshot, proposal.judgement)
-    if touched.intersection(TEAM_FILES + CODEOWNERS_FILES) and not set(change.conflicts).intersection(TEAM_FILES):
-        try:
-            proposal.team_changes = _team_changes(snapshot, change)
-        except BadInput as error:
-            proposal.team_findings = error.findings
+    proposal.team_findings = broken_by(snapshot, change)
+    if changes_rules(change) and not proposal.team_findings:
+        proposal.team_changes = _team_changes(snapshot, change)
     return proposal
 
 
@@ -44,7 +42,7 @@ def _team_changes(snapshot: Snapshot, change: Change) -> list[str]:
     from gitteam.rules.team_changes import changed_owners, changed_settings
 
     repo = snapshot.repo
-    if snapshot.has_rules and not objects.find_blobs(repo, change.tree, *TEAM_FILES):
+    if deletes_team_file(snapshot, change):
         return ["the team file is deleted, so no teammate's work can land"]
     new = rules_at(repo, change.tree)
     if not snapshot.has_rules:

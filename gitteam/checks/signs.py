@@ -92,9 +92,12 @@ class Signs:
         return Identity(next(iter(candidates), None), next(iter(known), None), mismatches)
 
 
-def disagreements_on(snapshot: Snapshot, task: Task, change: Change) -> list[Finding]:
+def disagreements_on(snapshot: Snapshot, task: Task, change: Change, chain: Sequence[Commit]) -> list[Finding]:
     """For a caller that knows the task: the signs on its branch that say otherwise."""
-    chain = history.commits(snapshot.repo, "--first-parent", change.head, f"^{change.target}")
+    named = {*(one for commit in chain for one in commit.values("Task")), *map(task_of_record, change.paths)}
+    if named <= {task.id, None}:
+        # Which records it brings matters only where another task is named, and takes git calls to tell.
+        return _disagreements(snapshot, task, [], chain)
     return _disagreements(snapshot, task, records_brought(snapshot, change), chain)
 
 

@@ -81,7 +81,6 @@ def test_done_reports_every_cheap_finding_at_once(project):
         "foreign-path",
         "unfinished-plan",
         "undescribed-change",
-        "undescribed-change",
         "open-uncertainty",
     ]
 
