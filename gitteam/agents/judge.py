@@ -13,7 +13,7 @@ from gitteam.checks.pipeline import Report, evaluate, run_commands
 from gitteam.errors import BadInput, CouldNotCheck, Finding, require_none
 from gitteam.git import objects
 from gitteam.git.export import export
-from gitteam.git.filediff import deltas
+from gitteam.git.filediff import MOST_BYTES, deltas
 from gitteam.git.lock import waiting_lock
 from gitteam.git.repo import Repo
 from gitteam.git.runner import outside_git_environment
@@ -28,13 +28,15 @@ from gitteam.rules.environment import visible_to
 from gitteam.rules.review import standing_verdict, verdict_lines
 from gitteam.rules.task import Task, Verdict
 from gitteam.team.model import Role
-from gitteam.text import counted, quoted
-from gitteam.work.attention import hold, notify
+from gitteam.text import counted, listed, quoted
+from gitteam.work.attention import hold, hold_unchecked, notify
 from gitteam.work.desk import head_of
 from gitteam.work.dossier import Dossier
 from gitteam.work.person import JUDGE_VARIABLE
 
 _DEFAULT_TIMEOUT_SECONDS = 30 * 60
+MOST_OUTPUT_BYTES = 4 * 1024 * 1024
+MOST_DIFF_CHARACTERS = 400_000
 _DECIDED_LATER = ("no-verdict", "low-score", "unapproved")
 # Files that an agent takes as orders. The judge gets the target's, so that a branch cannot instruct it.
 _INSTRUCTIONS = r"(?i)(^|/)(\.(claude|codex|gemini|cursor)(/|$)|(CLAUDE(\.local)?|AGENTS|GEMINI)\.md$|\.mcp\.json$)"
@@ -52,7 +54,7 @@ class OutOfShare(Exception):
 
 def judge(repo: Repo, task_id: str, most_dollars: float | None = None) -> Judged:
     """Raises `Refusal` for work that is not fit to judge, and `CouldNotCheck` for anything but a verdict."""
-    with waiting_lock(TaskFiles(repo, task_id).path("judging"), "the judge that is already at work"):
+    with waiting_lock(TaskFiles(repo, task_id).path(launch.JUDGING), "the judge that is already at work"):
         snapshot = Snapshot.take(repo)
         task = snapshot.task(task_id)
         role, action = snapshot.role(task.role), f"judge {quoted(task.name)}"
@@ -72,7 +74,7 @@ def judge(repo: Repo, task_id: str, most_dollars: float | None = None) -> Judged
         try:
             score, findings = _hear(snapshot, Dossier.gather(snapshot, task, report), most_dollars)
         except CouldNotCheck as error:
-            hold(repo, task_id, allowance.COULD_NOT_CHECK, f"{error.findings[0].message}\n{error.findings[0].output}")
+            hold_unchecked(repo, task_id, error.findings[0])
             raise
         covers = [doubt.id for doubt in task.uncertainties if doubt.evidence]
         given = Verdict(report.change.head, now(), role.judge, score, findings, covers)
@@ -112,6 +114,8 @@ def _record(repo: Repo, task_id: str, role: Role, given: Verdict) -> None:
 def _hear(snapshot: Snapshot, dossier: Dossier, most_dollars: float | None) -> verdict.Scored:
     role = snapshot.role(dossier.task.role)
     judge_role = snapshot.role(str(role.judge))
+    dossier = _fit_to_judge(dossier)
+    notes = [f"not shown to the judge: {listed(dossier.unshown, 10)}"] if dossier.unshown else []
     own_cap = judge_role.budget if judge_role.budget_action == "pause" else None
     cap = min((amount for amount in (own_cap, most_dollars) if amount is not None), default=None)
     with tempfile.TemporaryDirectory(prefix="gitteam-judge-", ignore_cleanup_errors=True) as temporary:
@@ -133,13 +137,29 @@ def _hear(snapshot: Snapshot, dossier: Dossier, most_dollars: float | None) -> v
     if own_cap is None and judge_role.budget and (ending.stream.dollars or 0) >= judge_role.budget:
         notify(snapshot, f"{judge_role.name} went over its budget in judging {dossier.task.name}")
     try:
-        return _read(judge_role, ending, dossier)
+        score, findings = _read(judge_role, ending, dossier)
     except ValueError as problem:
         name = dossier.task.name
         message = f"judge {quoted(judge_role.name)} gave no verdict: {problem}"
         hint = f"mend the cause and run gitteam judge {name}; a person can override no-verdict with gitteam approve"
         finding = Finding("judge-unchecked", message, hint, output=ending.last_words, unchecked=True)
         raise CouldNotCheck(f"judge {quoted(name)}", finding) from None
+    return score, [*findings, *map(verdict.remark, notes)]
+
+
+def _fit_to_judge(dossier: Dossier) -> Dossier:
+    """A score for part of a change would pass the rest unread, so code is never left out."""
+    dossier, name = dossier.without_bulk(MOST_DIFF_CHARACTERS), dossier.task.name
+    if dossier.too_large:
+        message = (
+            f"{listed(dossier.too_large)} cannot be shown to a judge: the limit for a file is {MOST_BYTES >> 20} MiB"
+        )
+    elif (size := len(dossier.diff())) > MOST_DIFF_CHARACTERS:
+        message = f"the diff has {size:,} characters, and a judge gets at most {MOST_DIFF_CHARACTERS:,}"
+    else:
+        return dossier
+    hint = f"split the work, or have a person read it and run gitteam approve {name} --override no-verdict --why TEXT"
+    raise CouldNotCheck(f"judge {quoted(name)}", Finding("too-large", message, hint, unchecked=True))
 
 
 def _lay_out(repo: Repo, judge_role: Role, report: Report, folder: str) -> None:
@@ -163,6 +183,7 @@ def _launch(snapshot: Snapshot, role: Role, task: Task, folder: str, prompt: str
         argv = [launch.program(role), *options, *claude.common_options(repo, role, identity)]
     env = launch.environment(repo, role, visible_to(role, outside_git_environment()) | {"PWD": folder} | identity)
     prepared = Launch(role, argv, folder, env, prompt, "judge", role.timeout or _DEFAULT_TIMEOUT_SECONDS)
+    prepared.most_output_bytes = MOST_OUTPUT_BYTES if role.command else None
     if role.timeout and role.timeout_action == "notify":
         prepared.most_seconds = None
         prepared.reminder = (role.timeout, lambda: notify(snapshot, f"{role.name} is over its time on {task.name}"))
@@ -170,6 +191,8 @@ def _launch(snapshot: Snapshot, role: Role, task: Task, folder: str, prompt: str
 
 
 def _read(role: Role, ending: Ending, dossier: Dossier) -> verdict.Scored:
+    if ending.printed_too_much:
+        raise ValueError(f"it printed more than {MOST_OUTPUT_BYTES >> 20} MiB")
     if ending.timed_out:
         raise ValueError(f"it did not answer within {allowance.in_time(role.timeout or _DEFAULT_TIMEOUT_SECONDS)}")
     added = ("\n".join(diff.new[number - 1] for number in diff.added) for diff in dossier.diffs)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -13,6 +14,7 @@ from dataclasses import dataclass, field
 from gitteam.agents import claude
 from gitteam.agents.processes import MARK_VARIABLE, Tail, end_marked, end_tree, undisturbed
 from gitteam.errors import BadInput, CouldNotCheck, Finding
+from gitteam.git.lock import lock_if_free
 from gitteam.git.repo import Repo
 from gitteam.install.claude_settings import bin_folder
 from gitteam.ledger.local import TaskFiles
@@ -24,8 +26,17 @@ from gitteam.text import quoted
 from gitteam.work.person import JUDGE_VARIABLE
 
 PROMPT = "{prompt}"
+# Locked by the process that has a task judged.
+JUDGING = "judging"
 # When the last agent of a task was launched, for as long as it may be running.
 _LAUNCHED = "launched"
+# A judge may be started beside a teammate's agent, whose processes are not its own to end.
+_OF_JUDGE = "#judge"
+# In words joined by NULs: an interpreter, its options, and the prompt within the first word that is none.
+_PROMPT_IN_SCRIPT = (
+    r"(?:^|[/\0])((?:ba|da|a|k|z|fi)?sh|python[\d.]*|node|perl|ruby)\0"
+    r"(?:-\w*o\0\w+\0|-[-\w]+\0)+[^\0]*\{prompt\}"
+)
 # Linux refuses a single argument above 128 KiB.
 _MOST_ARGUMENT_BYTES = 120_000
 _MOST_KEPT_LINES = 5000
@@ -46,6 +57,8 @@ class Launch:
     # Called once after so many seconds; the agent goes on.
     reminder: tuple[float, Callable[[], None]] | None = None
     on_answer: Callable[[], None] = lambda: None
+    # With a limit, all of a command's standard output is kept; without one, its last lines.
+    most_output_bytes: int | None = None
 
 
 @dataclass
@@ -56,6 +69,7 @@ class Ending:
     seconds: float = 0
     timed_out: bool = False
     interrupted: bool = False
+    printed_too_much: bool = False
     stream: claude.Stream = field(default_factory=claude.Stream)
     stdout: list[str] = field(default_factory=list)
     stderr: list[str] = field(default_factory=list)
@@ -80,6 +94,7 @@ def environment(repo: Repo, role: Role, visible: Mapping[str, str]) -> dict[str,
 
 def program(role: Role, directory: str | None = None) -> str:
     """A command with a slash is looked for in the worktree, so it cannot be found before there is one."""
+    _refuse_prompt_as_code(role)
     name = role.command[0] if role.command else claude.PROGRAM
     if "/" in name and directory is None:
         return name
@@ -88,6 +103,14 @@ def program(role: Role, directory: str | None = None) -> str:
     hint = "put it on PATH" if role.command else "install Claude Code, or give the role a command"
     message = f"role {quoted(role.name)} runs {quoted(name)}, which was not found"
     raise CouldNotCheck("launch the agent", Finding("no-agent", message, hint, unchecked=True))
+
+
+def _refuse_prompt_as_code(role: Role) -> None:
+    """Pasted into a script, a task or a diff would run as part of it, however the script quotes it."""
+    if script := re.search(_PROMPT_IN_SCRIPT, "\0".join(role.command)):
+        message = f"role {quoted(role.name)} puts {PROMPT} inside a script, where {script[1]} would run it as code"
+        hint = f"""pass it as an argument: [sh, -c, 'PROGRAM "$1"', sh, "{PROMPT}"]"""
+        raise BadInput("launch the agent", Finding("prompt-as-code", message, hint, line=role.line))
 
 
 def command_line(role: Role, directory: str, prompt: str, files: TaskFiles) -> tuple[list[str], str]:
@@ -114,20 +137,27 @@ def retry_delays() -> list[float]:
 
 def end_leftovers(files: TaskFiles) -> int:
     """End what the task's last launch left running, as it does if its supervisor is killed."""
-    since = files.read(_LAUNCHED)
-    ended = end_marked(files.folder, float(since)) if since else 0
-    files.delete(_LAUNCHED)
+    ended = _end_launched(files, "")
+    if files.read(_LAUNCHED + _OF_JUDGE):
+        with lock_if_free(files.path(JUDGING)) as is_orphaned:
+            ended += _end_launched(files, _OF_JUDGE) if is_orphaned else 0
+    return ended
+
+
+def _end_launched(files: TaskFiles, whose: str) -> int:
+    since = files.read(_LAUNCHED + whose)
+    ended = end_marked(files.folder + whose, float(since)) if since else 0
+    files.delete(_LAUNCHED + whose)
     return ended
 
 
 def execute(launch: Launch, files: TaskFiles) -> Ending:
     """Never raises `KeyboardInterrupt`: the caller must first record what was spent."""
     ending, started = Ending(), time.monotonic()
-    # A judge may be started beside a teammate's agent, whose processes are not its own to end.
-    is_judge = JUDGE_VARIABLE in launch.env
-    mark, since = f"{files.folder}{'#judge' * is_judge}", time.time()
-    if not is_judge:
-        files.write(_LAUNCHED, str(since))
+    whose = _OF_JUDGE if JUDGE_VARIABLE in launch.env else ""
+    _end_launched(files, whose)
+    mark, since = files.folder + whose, time.time()
+    files.write(_LAUNCHED + whose, str(since))
     output = _Output(launch, files, ending)
     process = _start(launch, {**launch.env, MARK_VARIABLE: mark}, output)
     try:
@@ -145,8 +175,7 @@ def execute(launch: Launch, files: TaskFiles) -> Ending:
             if launch.stdin is not None:
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
-            if not is_judge:
-                files.delete(_LAUNCHED)
+            files.delete(_LAUNCHED + whose)
             output.take(to_the_end=True)
     return ending
 
@@ -160,9 +189,15 @@ class _Output:
 
     def take(self, *, to_the_end: bool = False) -> None:
         ending, had_answered = self._ending, self._ending.stream.has_answered
+        most = self._launch.most_output_bytes
+        if ending.printed_too_much or (most and self._stdout.size + self._stderr.size > most):
+            ending.printed_too_much = True
+            for tail in (self._stdout, self._stderr) if to_the_end else ():
+                tail.drop_unread()
+            return
         printed, complaints = (tail.lines(to_the_end=to_the_end) for tail in (self._stdout, self._stderr))
         if self._launch.role.command:
-            ending.stdout = [*ending.stdout, *printed][:_MOST_KEPT_LINES]
+            ending.stdout = [*ending.stdout, *printed][0 if most else -_MOST_KEPT_LINES :]
         else:
             printed = [text for line in printed for text in ending.stream.read(line)]
         ending.stderr = [*ending.stderr, *complaints][-_MOST_KEPT_LINES:]
@@ -191,6 +226,8 @@ def _watch(launch: Launch, process: subprocess.Popen[bytes], started: float, out
     reminder = launch.reminder
     while process.poll() is None:
         output.take()
+        if ending.printed_too_much:
+            return
         elapsed = time.monotonic() - started
         if launch.most_seconds is not None and elapsed >= launch.most_seconds:
             ending.timed_out = True

@@ -19,7 +19,7 @@ from gitteam.rules import allowance, review
 from gitteam.rules.completion import cannot_start
 from gitteam.rules.task import Task
 from gitteam.work import desk
-from gitteam.work.attention import hold, notify_of_declarations, notify_unsent
+from gitteam.work.attention import hold, hold_unchecked, notify_of_declarations, notify_unsent
 from gitteam.work.done import done
 from gitteam.work.progress import progress
 from gitteam.work.send_back import return_failing
@@ -66,8 +66,7 @@ class Loop:
             while self._step(Snapshot.take(self._repo)):
                 pass
         except CouldNotCheck as error:
-            cause = error.findings[0]
-            hold(self._repo, self._id, allowance.COULD_NOT_CHECK, f"{cause.message}\n{cause.output}")
+            hold_unchecked(self._repo, self._id, error.findings[0])
             raise
 
     def _step(self, snapshot: Snapshot) -> bool:

@@ -57,7 +57,15 @@ class Tail:
 
     def __init__(self, path: str) -> None:
         self._path = path
-        self._offset = os.path.getsize(path) if os.path.exists(path) else 0
+        self._start = self._offset = os.path.getsize(path) if os.path.exists(path) else 0
+
+    @property
+    def size(self) -> int:
+        """How many bytes have been added, read or not."""
+        return os.path.getsize(self._path) - self._start if os.path.exists(self._path) else 0
+
+    def drop_unread(self) -> None:
+        os.truncate(self._path, self._offset)
 
     def lines(self, *, to_the_end: bool = False) -> list[str]:
         if not os.path.exists(self._path):

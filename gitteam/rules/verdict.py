@@ -55,6 +55,11 @@ def from_object(answer: object, judged: Iterable[str], as_printed: str = "") -> 
     return scored
 
 
+def remark(message: str) -> dict[str, Any]:
+    """A finding of gitteam's own about a verdict."""
+    return {"path": None, "line": None, "message": message}
+
+
 def _refuse_if_planted(spellings: list[str], judged: Iterable[str]) -> None:
     for text in map(_squeezed, judged):
         if any(_squeezed(spelling) in text for spelling in spellings):
@@ -93,4 +98,6 @@ def _findings(given: object) -> list[dict[str, Any]]:
                 "message": one_line(fields["message"], 2000),
             }
         )
+    if len(given) > MOST_FINDINGS:
+        findings.append(remark(f"and {len(given) - MOST_FINDINGS} more, which were not kept"))
     return findings

@@ -12,6 +12,7 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import Event
 from gitteam.ledger.transaction import transact
 from gitteam.narration import say
+from gitteam.rules.allowance import COULD_NOT_CHECK
 from gitteam.rules.completion import cannot_start, open_uncertainties
 from gitteam.rules.ownership import rule_on
 from gitteam.rules.task import Hold, Question, Task
@@ -55,7 +56,10 @@ def notify_unsent(snapshot: Snapshot, task: Task) -> None:
 
 def notify_of_declarations(snapshot: Snapshot, task: Task) -> None:
     """Announce a plan or an uncertainty that waits for a person, each once."""
-    role, files, name = snapshot.role(task.role), TaskFiles(snapshot.repo, task.id), task.name
+    role = snapshot.team.role(task.role) if snapshot.has_rules else None
+    if role is None:
+        return
+    files, name = TaskFiles(snapshot.repo, task.id), task.name
     doubts = open_uncertainties(role, task) if role.resolve_by == "human" else []
     waiting = {doubt.id: f"{name} is unsure: {doubt.text} (gitteam inbox)" for doubt in doubts}
     if any(finding.rule == "unapproved-plan" for finding in cannot_start(snapshot.team, role, task)):
@@ -81,6 +85,11 @@ def hold(repo: Repo, task_id: str, rule: str, message: str) -> None:
     snapshot = transact(repo, edit)
     if is_new[0]:
         notify(snapshot, f"{snapshot.task(task_id).name} needs a human: {message}")
+
+
+def hold_unchecked(repo: Repo, task_id: str, cause: Finding) -> None:
+    """The hint goes to the inbox too: running it again is not always the way forward."""
+    hold(repo, task_id, COULD_NOT_CHECK, "\n".join(filter(None, [cause.message, cause.output, cause.hint])))
 
 
 def lift_hold(repo: Repo, task_id: str, rules: Sequence[str]) -> None:

@@ -1,6 +1,6 @@
 """What a reviewer reads: the task as it was given, what the teammate declared, and the whole change."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gitteam.checks.pipeline import Report
 from gitteam.git.filediff import FileDiff, deltas, file_diffs
@@ -10,6 +10,8 @@ from gitteam.rules import weakening
 from gitteam.rules.review import verdict_lines
 from gitteam.rules.task import Task
 from gitteam.text import printable, shown
+
+_LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "packages.lock.json", "go.sum")
 
 
 @dataclass(frozen=True)
@@ -35,15 +37,26 @@ class Dossier:
             for diff in self.diffs
         ]
 
-    def diff(self, most_characters: int | None = None) -> str:
-        """Past the limit, the longest files give way, each leaving a line that says so."""
-        room, left_out = most_characters, set()
-        for diff in sorted(self.diffs, key=lambda diff: len(diff.hunks)):
-            if room is not None and (room := room - len(diff.hunks)) < 0:
-                left_out.add(diff.delta.path)
-        return "".join(_patch(diff, diff.delta.path in left_out) for diff in self.diffs)
+    @property
+    def unshown(self) -> list[str]:
+        return [f"{diff.delta.path} ({diff.unshown})" for diff in self.diffs if diff.unshown]
 
-    def sections(self, most_diff_characters: int | None = None) -> dict[str, str]:
+    @property
+    def too_large(self) -> list[str]:
+        """The files that may hold new code, and whose lines were not even read."""
+        return [diff.delta.path for diff in self.diffs if diff.unshown not in ("", "binary") and not _is_bulk(diff)]
+
+    def diff(self) -> str:
+        return "".join(map(_patch, self.diffs))
+
+    def without_bulk(self, most_characters: int) -> "Dossier":
+        """Past the limit, deleted files and lock files are only named."""
+        if len(self.diff()) <= most_characters:
+            return self
+        named = (replace(one, unshown=one.unshown or "too long") if _is_bulk(one) else one for one in self.diffs)
+        return replace(self, diffs=list(named))
+
+    def sections(self) -> dict[str, str]:
         """Titles with their text, in reading order. Those with nothing to say are left out."""
         task = self.task
         sections = {
@@ -58,7 +71,7 @@ class Dossier:
             ),
             "Earlier verdicts": "\n".join(line for verdict in task.verdicts for line in verdict_lines(verdict)),
             "Files": "\n".join(self.files),
-            "Diff": self.diff(most_diff_characters) or "(no file changes)",
+            "Diff": self.diff() or "(no file changes)",
         }
         return {title: printable(text).rstrip("\n") for title, text in sections.items() if text}
 
@@ -72,7 +85,12 @@ class Dossier:
         return f"passed on {done.commit[:12]}: {', '.join(done.gates)}" if done and done.gates else ""
 
 
-def _patch(diff: FileDiff, too_long: bool) -> str:
+def _is_bulk(diff: FileDiff) -> bool:
+    name = diff.delta.path.rpartition("/")[2]
+    return diff.delta.is_deleted or name.endswith((".lock", ".lockfile")) or name in _LOCK_FILES
+
+
+def _patch(diff: FileDiff) -> str:
     delta, path = diff.delta, shown(diff.delta.path)
     lines = [f"diff --git a/{path} b/{path}"]
     if delta.is_new:
@@ -81,7 +99,7 @@ def _patch(diff: FileDiff, too_long: bool) -> str:
         lines.append(f"deleted file mode {delta.old_mode}")
     elif delta.old_mode != delta.new_mode:
         lines += [f"old mode {delta.old_mode}", f"new mode {delta.new_mode}"]
-    if diff.unshown or too_long:
-        return "\n".join([*lines, f"[not shown: {diff.unshown or 'too long; read the file itself'}]", ""])
+    if diff.unshown:
+        return "\n".join([*lines, f"[not shown: {diff.unshown}]", ""])
     old, new = "/dev/null" if delta.is_new else f"a/{path}", "/dev/null" if delta.is_deleted else f"b/{path}"
     return "\n".join([*lines, f"--- {old}", f"+++ {new}", diff.hunks])
