@@ -47,9 +47,11 @@ def summary(
 def defuse(findings: Sequence[Finding]) -> None:
     """The runner also obeys ##[command] anywhere in a line of the log, where these findings go."""
     for finding in findings:
-        finding.message, finding.hint, finding.output = (
-            text.replace("##[", "## [") for text in (finding.message, finding.hint, finding.output)
-        )
+        finding.message, finding.hint, finding.output = map(defused, (finding.message, finding.hint, finding.output))
+
+
+def defused(text: str) -> str:
+    return text.replace("##[", "## [")
 
 
 def _data(text: str) -> str:

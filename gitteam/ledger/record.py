@@ -40,12 +40,13 @@ def render(task: Task) -> bytes:
 
 
 def parse(data: bytes | None) -> dict[str, object]:
-    """Every scalar comes back as text. What is no record comes back empty."""
+    """Every scalar comes back as text. What is no record comes back empty, and a newer one as its version alone."""
     try:
         parsed = document.load(data or b"", most_bytes=_MOST_BYTES).plain()
     except document.Invalid:
         return {}
-    return parsed if isinstance(parsed, dict) else {}
+    fields = parsed if isinstance(parsed, dict) else {}
+    return {"version": fields["version"]} if _is_newer(fields) else fields
 
 
 def stale(task: Task, data: bytes | None) -> list[Finding]:
@@ -53,11 +54,16 @@ def stale(task: Task, data: bytes | None) -> list[Finding]:
     if data == (expected := render(task)) or (parsed := parse(data)) == parse(expected):
         return []
     path = task.record_path
-    if (version := str(parsed.get("version"))).isdecimal() and len(version) < 10 and int(version) > VERSION:
-        message = f"{quoted(path)} has version {version}, and this gitteam reads up to {VERSION}"
+    if _is_newer(parsed):
+        message = f"{quoted(path)} has version {parsed['version']}, and this gitteam reads up to {VERSION}"
         return [Finding("newer-format", message, "upgrade gitteam", path=path, unchecked=True)]
     message = f"{quoted(path)} {'is missing' if data is None else 'differs from the ledger'}"
     return [Finding("stale-record", message, f"run gitteam done --as {task.name}, which rewrites it", path=path)]
+
+
+def _is_newer(fields: dict[str, object]) -> bool:
+    version = str(fields.get("version"))
+    return version.isdecimal() and len(version) < 10 and int(version) > VERSION
 
 
 def _uncertainty(task: Task, doubt: Uncertainty) -> dict[str, str]:

@@ -72,12 +72,16 @@ def _unfinished_steps(task: Task) -> list[Finding]:
 def _undescribed(task: Task, changed: Sequence[str], spelling: Spelling) -> list[Finding]:
     from gitteam.team.patterns import literal_pattern, parse_pattern
 
+    def entry_for(path: str) -> str:
+        """The first colon ends the pattern, so ? stands in for any in the name."""
+        return f"{literal_pattern(path).replace(':', '?')}:WHY"
+
     described = set(matching([parse_pattern(entry.pattern) for entry in task.code_view], changed, spelling))
     return [
         Finding(
             "undescribed-change",
             f"{quoted(path)} changed, and the code view does not say why",
-            "run " + command("gitteam", "declare", "--as", task.name, "--file", f"{literal_pattern(path)}:WHY"),
+            "run " + command("gitteam", "declare", "--as", task.name, "--file", entry_for(path)),
             path=path,
         )
         for path in changed

@@ -10,7 +10,7 @@ from gitteam.ledger.transaction import transact
 from gitteam.rules import allowance
 from gitteam.rules.ownership import RECORDS, PathSet
 from gitteam.rules.task import Decision, Task
-from gitteam.text import counted, listed, one_line, quoted
+from gitteam.text import counted, indented, listed, one_line, quoted
 from gitteam.work.inputs import checked_text
 from gitteam.work.person import Person
 from gitteam.work.record_commit import commit_record
@@ -66,7 +66,7 @@ def answer(task: Task, item_id: str, text: str) -> Proposal:
         [Decision("answer", "", now(), item_id, text)],
         f"Answer {item_id} of {task.name} with {quoted(one_line(text, 200))}?",
         lambda _, fresh: Event("answer", fresh, summary, text if text != one_line(text, 200) else ""),
-        f"{item_id}: {asked[item_id]}",
+        f"{item_id}:\n{indented(asked[item_id])}",
     )
 
 
@@ -113,7 +113,9 @@ def extend(snapshot: Snapshot, task: Task, amounts: dict[str, float]) -> Proposa
         return Event("extend", fresh, f"gave {fresh.name} {more}")
 
     decision = Decision("extend", "", now(), amounts=amounts)
-    return Proposal(task, [decision], f"Give {task.name} {more}?", apply, task.hold.message if task.hold else "")
+    # Below its first line, a hold's message is what an agent or a gate printed.
+    cause, _, details = (task.hold.message if task.hold else "").partition("\n")
+    return Proposal(task, [decision], f"Give {task.name} {more}?", apply, f"{cause}\n{indented(details)}".rstrip())
 
 
 def _held_by_others(snapshot: Snapshot, task: Task, paths: Sequence[str]) -> list[tuple[Task, list[str]]]:

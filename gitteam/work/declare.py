@@ -16,6 +16,7 @@ from gitteam.rules.ownership import rule_on
 from gitteam.rules.task import Described, Step, Task
 from gitteam.team.patterns import parse_pattern
 from gitteam.text import one_line
+from gitteam.work.attention import notify_of_declarations
 from gitteam.work.claim import claim_trailers
 from gitteam.work.declaration import Declaration
 from gitteam.work.record_commit import commit_record
@@ -46,10 +47,12 @@ def declare(repo: Repo, task_id: str, declaration: Declaration) -> Declared:
         task.claims += claimed
         return Event("declare", task, f"declared {one_line(task.intent, 100)}", trailers=claim_trailers(claimed))
 
-    task = transact(repo, edit).task(task_id)
+    snapshot = transact(repo, edit)
+    task = snapshot.task(task_id)
     for warning in warnings:
         say(f"warning: {warning.message}")
     commit_record(repo, task, f"Declare the plan of {task.name}", claim_trailers(claimed))
+    notify_of_declarations(snapshot, task)
     return Declared(task, claimed)
 
 

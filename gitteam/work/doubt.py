@@ -8,6 +8,7 @@ from gitteam.ledger.transaction import transact
 from gitteam.narration import say
 from gitteam.rules.task import Task, Uncertainty
 from gitteam.text import one_line, quoted
+from gitteam.work.attention import notify_of_declarations
 from gitteam.work.inputs import checked_text
 from gitteam.work.record_commit import commit_record
 
@@ -21,9 +22,11 @@ def doubt(repo: Repo, task_id: str, text: str) -> Uncertainty:
         task.uncertainties.append(raised)
         return Event("doubt", task, f"doubts {raised.id} {one_line(text, 100)}", trailers=[doubt_trailer(raised)])
 
-    task = transact(repo, edit).task(task_id)
+    snapshot = transact(repo, edit)
+    task = snapshot.task(task_id)
     raised = task.uncertainties[-1]
     commit_record(repo, task, f"Note uncertainty {raised.id} of {task.name}", [doubt_trailer(raised)])
+    notify_of_declarations(snapshot, task)
     return raised
 
 

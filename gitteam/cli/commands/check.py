@@ -15,7 +15,7 @@ from gitteam.forge.check import Checked, check, describe_unit, outcome_of
 from gitteam.forge.ci import Job, current_job
 from gitteam.forge.gather import Gatherer
 from gitteam.git.repo import Repo
-from gitteam.narration import say
+from gitteam.narration import listen, say, to_stderr
 
 GROUP = "CI"
 
@@ -37,6 +37,10 @@ def run(args: Namespace) -> Answer:
 
         guard_push(os.fsdecode(sys.stdin.buffer.read()))
         return Answer({"findings": []})
+    if _logs_to_github(args):
+        from gitteam.forge.annotations import defused
+
+        listen(lambda line: to_stderr(defused(line)))
     try:
         checked = _check(args)
     except GitteamError as error:
@@ -84,6 +88,10 @@ def _data(checked: Checked) -> dict[str, object]:
     return {**data, "units": units, **{key: [one.as_json() for one in some] for key, some in lists.items()}}
 
 
+def _logs_to_github(args: Namespace) -> bool:
+    return args.format == "github" or bool(os.environ.get("GITHUB_ACTIONS"))
+
+
 def _tell_github(
     args: Namespace,
     outcome: str,
@@ -92,11 +100,13 @@ def _tell_github(
     warnings: Sequence[Finding] = (),
     notices: Sequence[Finding] = (),
 ) -> None:
-    if args.format != "github":
+    if not _logs_to_github(args):
         return
     from gitteam.forge.annotations import annotations, defuse, summary
 
     defuse([*findings, *warnings, *notices])
+    if args.format != "github":
+        return
     for level, some in (("error", findings), ("warning", warnings), ("notice", notices)):
         for line in annotations(level, some):
             print(line, file=sys.stderr if args.json else sys.stdout, flush=True)

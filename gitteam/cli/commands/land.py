@@ -8,11 +8,9 @@ from argparse import ArgumentParser, Namespace
 
 from gitteam.cli.answer import Answer
 from gitteam.errors import BadInput, Finding, GitteamError
-from gitteam.forge.deliver import Delivered, deliver
+from gitteam.forge.deliver import Delivered, catch_up, deliver
 from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.ledger.store import REMOTE_KEY
-from gitteam.ledger.transaction import transact
 from gitteam.work.land import Landed, land_all, ready_names
 
 GROUP = "run a team"
@@ -27,9 +25,7 @@ def run(args: Namespace) -> Answer:
     if bool(args.names) == args.ready:
         raise BadInput("land", Finding("bad-usage", "give either names or --ready", "see gitteam status"))
     repo = Repo.open()
-    if REMOTE_KEY in repo.config:
-        # A rejection or a doubt may have come from another machine.
-        transact(repo)
+    catch_up(repo)
     names = ready_names(repo) if args.ready else list(dict.fromkeys(args.names))
     outcomes = _deliver_all(repo, names) if names else {}
     delivered = [outcome for outcome in outcomes.values() if isinstance(outcome, Delivered)]
