@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import PurePosixPath
 
+from gitteam.git.holders import persons_checkout
 from gitteam.git.layout import Checkout, relative_to
 from gitteam.git.repo import Repo
 from gitteam.git.untracked import furnished_files, matching_untracked
@@ -19,8 +20,8 @@ INCLUDE_FILE = ".worktreeinclude"
 
 def copy_files(repo: Repo, team: Team, role: Role | None, checkout: Checkout, *, quiet: bool) -> None:
     """A file that someone has edited in the worktree stays as it is."""
-    source = repo.main_checkout or repo.here
-    if source.root in (checkout.root, repo.common_dir) or source.marker():
+    source = persons_checkout(repo)
+    if source is None or source.root == checkout.root:
         return
     listed_files = _listed_files(team, source)
     # Only ignored files: any other would count as the teammate's work, or sway a gate without being committed.

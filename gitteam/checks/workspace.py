@@ -8,7 +8,7 @@ import zlib
 
 from gitteam.checks.ports import PORTS_EACH, first_port
 from gitteam.errors import CouldNotCheck, Finding
-from gitteam.git.layout import Checkout
+from gitteam.git.layout import Checkout, enclosing, relative_to
 from gitteam.git.repo import Repo
 from gitteam.git.runner import outside_git_environment
 from gitteam.narration import say
@@ -28,6 +28,10 @@ def worktrees_root(repo: Repo, team: Team) -> str:
         top = os.path.dirname(top)
     if team.worktree.root:
         return os.path.realpath(os.path.join(top, os.path.expanduser(team.worktree.root)))
+    # Beside a submodule they would lie in its superproject, whose `git add --all` would take them.
+    for outer in list(enclosing(top))[:0:-1]:
+        if relative_to(repo.common_dir, f"{outer.git_dir}/modules"):
+            return f"{outer.root}.{os.path.relpath(top, outer.root).replace('/', '.')}.team"
     return os.path.realpath(f"{top.removesuffix('.git')}.team")
 
 

@@ -5,23 +5,24 @@ either swallows the incoming changes or leaves them staged. So the order is turn
 locks the branch, and its reference-transaction hook writes the files before the lock is given up.
 """
 
-import fcntl
 import os
 import signal
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from gitteam.errors import CouldNotCheck, Finding, Refusal
 from gitteam.git.layout import find_checkout, read_line, write_file
 from gitteam.git.lock import waiting_lock
 from gitteam.git.merges import changed_paths
+from gitteam.git.objects import list_tree
+from gitteam.git.orphans import locked_for_git
 from gitteam.git.repo import Repo
 from gitteam.git.runner import NO_HOOKS, GitFailed, Output, nul_joined
-from gitteam.git.snapshots import tree_with_files
+from gitteam.git.snapshots import hidden_edits, tree_with_files
 from gitteam.git.worktree import Worktree
 from gitteam.narration import say
-from gitteam.text import listed, quoted
+from gitteam.text import command, listed, quoted
 
 LOCK_PATIENCE_SECONDS = 10.0
 # A lock that made git fail is often gone by the time anyone looks for it.
@@ -34,24 +35,6 @@ cat >/dev/null
 git -c core.hooksPath=/dev/null update-index -q --refresh >/dev/null
 exec git -c core.hooksPath=/dev/null read-tree -m -u --no-recurse-submodules "$GITTEAM_OLD" "$GITTEAM_NEW"
 """
-
-
-def worktree_on(repo: Repo, branch: str) -> Worktree | None:
-    """The checkout that has `branch`, counting one that is rebasing it. Call it under the team lock."""
-    rows = repo.git("worktree", "list", "--porcelain", "-z").fields
-    roots = [row.removeprefix("worktree ") for row in rows if row.startswith("worktree ")]
-    position, holder = -1, None
-    for row in rows:
-        position += row.startswith("worktree ")
-        if row == f"branch refs/heads/{branch}":
-            holder = position
-    for checkout in repo.checkouts():
-        # For a submodule, git lists the git dir in place of the main checkout.
-        is_holder = holder is not None and (checkout.root == roots[holder] if checkout.is_linked else holder == 0)
-        worktree = Worktree(checkout)
-        if os.path.exists(f"{checkout.root}/.git") and (is_holder or worktree.branch_being_rewritten() == branch):
-            return worktree
-    return None
 
 
 def advance(repo: Repo, branch: str, old: str, new: str, worktree: Worktree | None, reason: str) -> bool:
@@ -68,7 +51,7 @@ def advance(repo: Repo, branch: str, old: str, new: str, worktree: Worktree | No
         if operation := worktree.operation():
             message = f"a {operation} is under way in {quoted(worktree.root)}"
             raise Refusal(action, Finding("target-busy", message, "finish or abort it, then run this again"))
-        in_the_way = edits_in_the_way(worktree, incoming)
+        in_the_way = edits_in_the_way(repo, worktree, dict.fromkeys(incoming, new))
         if repo.branch_tip(branch) != old or worktree.branch() != branch:
             return False
         if in_the_way:
@@ -84,14 +67,21 @@ def advance(repo: Repo, branch: str, old: str, new: str, worktree: Worktree | No
             raise GitFailed(("update-ref",), f"could not move {quoted(branch)}", result.err)
 
 
-def edits_in_the_way(worktree: Worktree, incoming: Sequence[str]) -> list[str]:
-    """Those of `incoming` that would overwrite something uncommitted, ignored files included."""
-    changed, found = set(worktree.status().changed), []
+def edits_in_the_way(repo: Repo, worktree: Worktree, incoming: Mapping[str, str]) -> list[str]:
+    """Those of `incoming` that would overwrite something uncommitted, ignored files included.
+
+    It maps each path to the tree that brings it.
+    """
+    changed, found = {*worktree.status().changed, *hidden_edits(repo, worktree, among=incoming)}, []
     occupied = {path: place for path in incoming if (place := _occupant(worktree.root, path))}
     tracked = set(worktree.tracked()) if occupied else set()
-    for path in incoming:
+    for path, tree in incoming.items():
         place = occupied.get(path)
-        if path in changed or (place and place not in tracked and _holds_untracked(worktree, place)):
+        if path in tracked and os.path.exists(f"{worktree.root}/{path}/.git"):
+            # Git leaves a submodule's files alone, unless something else takes its place.
+            is_replaced = not list_tree(repo, tree, path).get(path, "160000").startswith("160000")
+            found += [path] if is_replaced or path in worktree.staged("HEAD") else []
+        elif path in changed or (place and place not in tracked and _holds_untracked(worktree, place)):
             found.append(path)
     return found
 
@@ -106,7 +96,6 @@ def undo_half_move(repo: Repo) -> None:
     journal = _journal(repo)
     if not os.path.exists(journal):
         return
-    # The git command of a gitteam that was killed may still be at work.
     with waiting_lock(journal, "an earlier landing", 60):
         root, branch, old, new = (read_line(journal) or "").split("\0")
         checkout = find_checkout(root)
@@ -131,18 +120,12 @@ def _move_with_files(repo: Repo, worktree: Worktree, branch: str, old: str, new:
         hint = f"mount it without noexec, or switch {quoted(worktree.root)} to another branch"
         raise CouldNotCheck(f"move {quoted(branch)}", Finding("system-error", message, hint, unchecked=True))
     write_file(_journal(repo), os.fsencode("\0".join([worktree.root, branch, old, new])))
-    with open(_journal(repo)) as journal:
-        fcntl.flock(journal, fcntl.LOCK_SH)
-        os.set_inheritable(journal.fileno(), True)
-        # post-merge hooks compare with ORIG_HEAD.
-        updates = os.fsencode(f"update {ref} {new} {old}\nupdate ORIG_HEAD {old}\n")
-        env = {"GITTEAM_REF": ref, "GITTEAM_OLD": old, "GITTEAM_NEW": new}
-        command = ("-c", f"core.hooksPath={hooks}", "update-ref", "-m", f"gitteam: {reason}", "--stdin")
-        try:
-            result = worktree.git(*command, stdin=updates, env=env, ok=None)
-        finally:
-            # A daemon that git started has the descriptor too.
-            fcntl.flock(journal, fcntl.LOCK_UN)
+    # post-merge hooks compare with ORIG_HEAD.
+    updates = os.fsencode(f"update {ref} {new} {old}\nupdate ORIG_HEAD {old}\n")
+    env = {"GITTEAM_REF": ref, "GITTEAM_OLD": old, "GITTEAM_NEW": new}
+    arguments = ("-c", f"core.hooksPath={hooks}", "update-ref", "-m", f"gitteam: {reason}", "--stdin")
+    with locked_for_git(_journal(repo)):
+        result = worktree.git(*arguments, stdin=updates, env=env, ok=None)
     if result.code == 0:
         os.remove(_journal(repo))
     return result
@@ -170,11 +153,12 @@ def _take_back(repo: Repo, worktree: Worktree, branch: str, incoming: list[str],
 
 def _wait_for_locks(worktree: Worktree, branch: str, deadline: float) -> None:
     git_dir, common_dir = worktree.checkout.git_dir, worktree.checkout.common_dir
-    locks = (f"{git_dir}/index.lock", f"{git_dir}/HEAD.lock", f"{common_dir}/refs/heads/{branch}.lock")
-    while held := next(filter(os.path.exists, locks), None):
+    own = [f"{git_dir}/{name}.lock" for name in ("index", "HEAD", "ORIG_HEAD", "reftable/tables.list")]
+    shared = [f"{common_dir}/{name}.lock" for name in (f"refs/heads/{branch}", "reftable/tables.list")]
+    while held := [lock for lock in dict.fromkeys([*own, *shared]) if os.path.exists(lock)]:
         if time.monotonic() > deadline:
-            message = f"another git command holds {quoted(held)}"
-            hint = "let it finish, then run this again; if no git command is running, delete that file"
+            message = f"another git command holds {', '.join(map(quoted, held))}"
+            hint = f"let it finish, then run this again; if no git command is running, run {command('rm', *held)}"
             raise CouldNotCheck(f"move {quoted(branch)}", Finding("target-busy", message, hint, unchecked=True))
         time.sleep(0.02)
 

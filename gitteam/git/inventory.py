@@ -4,14 +4,14 @@ import filecmp
 import os
 from dataclasses import dataclass, field
 
+from gitteam.git.holders import persons_checkout
 from gitteam.git.layout import Checkout
-from gitteam.git.merges import changed_paths
 from gitteam.git.repo import Repo
 from gitteam.git.runner import Git
-from gitteam.git.snapshots import tree_with_files
+from gitteam.git.snapshots import hidden_edits
 from gitteam.git.untracked import furnished_files, untracked_files
 from gitteam.git.worktree import Worktree
-from gitteam.git.worktree_admin import is_filled
+from gitteam.git.worktree_admin import checked_out_submodules, is_filled
 
 
 @dataclass
@@ -39,15 +39,16 @@ def take_inventory(repo: Repo, checkout: Checkout) -> Inventory:
     present = os.path.exists(f"{checkout.root}/.git")
     worktree = Worktree(checkout)
     if present and is_filled(checkout):
-        found.changed = [*worktree.status().changed, *_hidden_edits(repo, worktree)]
+        found.changed = [*worktree.status().changed, *hidden_edits(repo, worktree)]
     if present:
         loose = [path for path in untracked_files(worktree) if path not in found.changed]
         found.repositories = [path.rstrip("/") for path in loose if path.endswith("/")]
         files = [path for path in loose if not path.endswith("/")]
         ignored, furnished = set(worktree.ignored(files)), furnished_files(checkout)
         found.untracked = [path for path in files if path not in ignored and path not in furnished]
-        found.ignored = [path for path in sorted(ignored - furnished) if not _is_copy(repo, checkout, path)]
-        found.repositories += [path for path in _checked_out_submodules(worktree) if _is_dirty(worktree, path)]
+        source = persons_checkout(repo)
+        found.ignored = [path for path in sorted(ignored - furnished) if not _is_copy(source, checkout, path)]
+        found.repositories += [path for path in checked_out_submodules(worktree) if _is_dirty(worktree, path)]
     found.submodules = [name for name, git_dir in submodule_git_dirs(checkout).items() if _has_own_commits(git_dir)]
     return found
 
@@ -71,29 +72,13 @@ def commits_beyond(repo: Repo, tips: list[str], known: list[str], ignoring: str)
     return repo.git("rev-list", "--full-history", "--stdin", "--not", *known, *paths, stdin=stdin).text.split()
 
 
-def _hidden_edits(repo: Repo, worktree: Worktree) -> list[str]:
-    """`git status` does not look at files marked assume-unchanged or skip-worktree."""
-    rows = worktree.git("ls-files", "-z", "-v").fields
-    marked = [row[2:] for row in rows if row[0] in "hsS" and os.path.lexists(f"{worktree.root}/{row[2:]}")]
-    head = worktree.commit() if marked else None
-    return changed_paths(repo, head, tree_with_files(worktree, head, marked)) if head else []
-
-
-def _is_copy(repo: Repo, checkout: Checkout, path: str) -> bool:
-    if repo.main_checkout is None:
+def _is_copy(source: Checkout | None, checkout: Checkout, path: str) -> bool:
+    if source is None:
         return False
-    ours, theirs = f"{checkout.root}/{path}", f"{repo.main_checkout.root}/{path}"
+    ours, theirs = f"{checkout.root}/{path}", f"{source.root}/{path}"
     # The main checkout's may be no more than a link to this one.
     leads_here = os.path.realpath(theirs).startswith(f"{checkout.root}/")
     return os.path.isfile(ours) and os.path.isfile(theirs) and not leads_here and filecmp.cmp(ours, theirs, False)
-
-
-def _checked_out_submodules(worktree: Worktree) -> list[str]:
-    rows = worktree.git("ls-files", "-z", "--stage").fields
-    paths = dict.fromkeys(row.partition("\t")[2] for row in rows if row.startswith("160000"))
-    return [
-        path for path in paths if os.path.isdir(f"{worktree.root}/{path}") and os.listdir(f"{worktree.root}/{path}")
-    ]
 
 
 def _is_dirty(worktree: Worktree, submodule: str) -> bool:
@@ -102,7 +87,7 @@ def _is_dirty(worktree: Worktree, submodule: str) -> bool:
     if not os.path.isfile(f"{root}/.git"):
         return True
     inner = Worktree(Checkout(root, f"{root}/.git"))
-    nested = any(_is_dirty(inner, path) for path in _checked_out_submodules(inner))
+    nested = any(_is_dirty(inner, path) for path in checked_out_submodules(inner))
     return nested or bool(inner.status().changed or untracked_files(inner))
 
 

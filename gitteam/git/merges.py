@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from gitteam.git.holders import persons_checkout
 from gitteam.git.repo import Repo
-from gitteam.git.runner import GitFailed
+from gitteam.git.runner import Git, GitFailed, Output
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,23 @@ _last_trial_merge = lru_cache(maxsize=1)(_trial_merge)
 
 def merged_tree(repo: Repo, ours: str, theirs: str) -> tuple[str, list[str]]:
     """The merged tree, and the paths that conflict in it."""
-    result = repo.git("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs, ok=(0, 1))
+    result = merge_tree(repo, ours, "--write-tree", ours, theirs, ok=(0, 1))
     if not result.fields:
         raise GitFailed(("merge-tree",), "gave no result", result.err)
     tree, *conflicts = result.fields
     # Some conflicts, such as a folder renamed two ways, leave no unmerged file to name.
     return tree, list(dict.fromkeys(filter(None, conflicts))) or (["."] if result.code else [])
+
+
+def merge_tree(repo: Repo, attributes: str, *arguments: str, stdin: bytes = b"", ok: tuple[int, ...] | None) -> Output:
+    """With the project's merge drivers, as the commit `attributes` assigns them.
+
+    Git before 2.43 reads .gitattributes only from the folder that it runs in, and a driver may be a script there.
+    """
+    home = persons_checkout(repo)
+    git = Git(home.root, repo.git.env) if home and home.root != repo.git.directory else repo.git
+    options = ("-z", "--name-only", "--no-messages")
+    return git("-c", f"attr.tree={attributes}", "merge-tree", *options, *arguments, stdin=stdin, ok=ok)
 
 
 def changed_paths(repo: Repo, old: str, new: str) -> list[str]:

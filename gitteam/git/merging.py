@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from gitteam.git.merges import merge_tree
 from gitteam.git.repo import Repo
 from gitteam.git.runner import GitFailed
 from gitteam.git.worktree import Worktree
@@ -25,7 +26,7 @@ def conclude_merge(worktree: Worktree) -> None:
 def conflicts_of_pairs(repo: Repo, pairs: Sequence[tuple[str, str]]) -> dict[tuple[str, str], list[str]]:
     """The conflicting paths of each merge, from one process. Empty if that fails: git 2.38 has no --stdin."""
     stdin = "".join(f"{ours} {theirs}\n" for ours, theirs in pairs).encode()
-    result = repo.git("merge-tree", "--stdin", "-z", "--name-only", "--no-messages", stdin=stdin, ok=None)
+    result = merge_tree(repo, f"refs/heads/{repo.target}", "--stdin", stdin=stdin, ok=None)
     # Each answer is a status, a tree and the paths, and ends in an empty field.
     answers = result.text.split("\0\0")[:-1]
     if result.code or len(answers) != len(pairs):

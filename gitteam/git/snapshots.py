@@ -1,9 +1,11 @@
 """Turn files on disk into trees, leaving the worktree's own index alone."""
 
+import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from gitteam.git import objects
+from gitteam.git.merges import changed_paths
 from gitteam.git.repo import Repo
 from gitteam.git.runner import NO_HOOKS, nul_joined
 from gitteam.git.worktree import Worktree
@@ -19,6 +21,14 @@ def tree_with_files(worktree: Worktree, treeish: str, paths: Sequence[str]) -> s
         update = ("update-index", "-z", "--add", "--remove", "--replace", "--stdin")
         git(*_PLAIN_INDEX, *update, stdin=nul_joined(list(paths)))
         return git(*_PLAIN_INDEX, "write-tree", "--missing-ok").text
+
+
+def hidden_edits(repo: Repo, worktree: Worktree, among: Container[str] | None = None) -> list[str]:
+    """`git status` does not look at files marked assume-unchanged or skip-worktree."""
+    marked = [row[2:] for row in worktree.git("ls-files", "-z", "-v").fields if row[0] in "hsS"]
+    present = [one for one in marked if (among is None or one in among) and os.path.lexists(f"{worktree.root}/{one}")]
+    head = worktree.commit() if present else None
+    return changed_paths(repo, head, tree_with_files(worktree, head, present)) if head else []
 
 
 def staged_tree(worktree: Worktree) -> str:

@@ -2,11 +2,19 @@
 
 import contextlib
 import os
+from collections.abc import Iterator
+from pathlib import Path
 
-from gitteam.git.layout import Checkout, find_checkout, linked_checkouts
+from gitteam.git.layout import Checkout, enclosing, find_checkout, linked_checkouts, relative_to
+from gitteam.git.lock import waiting_lock
+from gitteam.git.orphans import locked_for_git
 from gitteam.git.repo import Repo
 from gitteam.git.runner import NO_HOOKS, GitFailed
 from gitteam.git.worktree import Worktree
+
+# Under submodule.recurse, git dies at a submodule that this worktree has not cloned.
+_CHECKOUT = ("checkout", "--quiet", "--no-recurse-submodules")
+_LONGEST_CHECKOUT_SECONDS = 600
 
 
 def registered_at(repo: Repo, path: str) -> Checkout | None:
@@ -29,19 +37,35 @@ def is_filled(checkout: Checkout) -> bool:
 
 def fill(worktree: Worktree) -> None:
     """The first checkout of a worktree from `add_empty`."""
-    worktree.git(*NO_HOOKS, "read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD")
+    with _as_only_writer(worktree.checkout):
+        worktree.git(*NO_HOOKS, "read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD")
 
 
 def restart_branch(worktree: Worktree, branch: str, commit: str) -> None:
     """Point a clean worktree's branch at `commit`. Git refuses if a file would be overwritten."""
-    worktree.git(*NO_HOOKS, "checkout", "--quiet", "--no-overwrite-ignore", "-B", branch, commit)
+    worktree.git(*NO_HOOKS, *_CHECKOUT, "--no-overwrite-ignore", "-B", branch, commit)
 
 
 def hold_exactly(worktree: Worktree, commit: str, keep: tuple[str, ...] = ()) -> None:
     """Make a scratch worktree hold `commit` and nothing else, apart from folders named in `keep`."""
     everything = ("-c", "core.sparseCheckout=false")
-    worktree.git(*NO_HOOKS, *everything, "checkout", "--quiet", "--force", "--detach", commit)
+    with _as_only_writer(worktree.checkout):
+        worktree.git(*NO_HOOKS, *everything, *_CHECKOUT, "--force", "--detach", commit)
     worktree.git("clean", "-ffdxq", *(f"--exclude={name}/" for name in keep))
+    has_submodules = os.path.isdir(f"{worktree.checkout.git_dir}/modules")
+    for path in checked_out_submodules(worktree) if has_submodules else ():
+        inner = next(enclosing(f"{worktree.root}/{path}"))
+        # Only a clone that is this worktree's own.
+        if relative_to(inner.git_dir, worktree.checkout.git_dir):
+            hold_exactly(Worktree(inner), "HEAD", keep)
+
+
+def checked_out_submodules(worktree: Worktree) -> list[str]:
+    rows = worktree.git("ls-files", "-z", "--stage").fields
+    paths = dict.fromkeys(row.partition("\t")[2] for row in rows if row.startswith("160000"))
+    return [
+        path for path in paths if os.path.isdir(f"{worktree.root}/{path}") and os.listdir(f"{worktree.root}/{path}")
+    ]
 
 
 def discard(repo: Repo, path: str) -> None:
@@ -62,3 +86,14 @@ def remove_parent_if_empty(path: str) -> None:
     """Call it under the team lock, so that no spawn is about to use the folder."""
     with contextlib.suppress(OSError):
         os.rmdir(os.path.dirname(path))
+
+
+@contextlib.contextmanager
+def _as_only_writer(checkout: Checkout) -> Iterator[None]:
+    """For a worktree that nobody else uses, so that a lock file there is one that a killed checkout left."""
+    under_way = f"{checkout.git_dir}/gitteam-checkout"
+    with waiting_lock(under_way, "an earlier checkout", _LONGEST_CHECKOUT_SECONDS):
+        for name in ("index", "HEAD"):
+            Path(checkout.git_dir, f"{name}.lock").unlink(missing_ok=True)
+    with locked_for_git(under_way):
+        yield

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from gitteam.errors import Finding, GitteamError
-from gitteam.git.advance import worktree_on
+from gitteam.git.holders import worktree_on
 from gitteam.git.layout import teammate_checkouts
 from gitteam.git.lock import team_lock
 from gitteam.git.repo import Repo

@@ -40,7 +40,7 @@ def init(repo: Repo, target: str | None) -> Initialized:
     tip = _local_or_remote_tip(repo, target)
     committed = next(iter(objects.find_blobs(repo, tip, *TEAM_FILES)), None)
     existing = committed or working_copy_file(repo.here.root)
-    if existing is None and repo.here.root == repo.common_dir:
+    if existing is None and settings_home is None:
         hint = f"add one with git worktree add FOLDER {target}, and run it there"
         raise BadInput("write a team file", Finding("bad-usage", "a bare repository has no working tree", hint))
 

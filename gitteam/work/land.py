@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from gitteam.checks.commands import GateResult
 from gitteam.checks.pipeline import Report, evaluate
 from gitteam.errors import BadInput, CouldNotCheck, Finding, GitteamError, failure
-from gitteam.git.advance import advance, dirty_target, edits_in_the_way, undo_half_move, worktree_on
+from gitteam.git.advance import advance, dirty_target, edits_in_the_way, undo_half_move
+from gitteam.git.holders import worktree_to_follow
 from gitteam.git.lock import team_lock, waiting_lock
 from gitteam.git.repo import Repo
 from gitteam.ledger.landed import changed_since_landing
@@ -92,10 +93,12 @@ class _Queue:
         setbacks = 0
         while pending := [task_id for task_id in self._task_ids if task_id not in self.outcomes]:
             if self._one_batch(pending):
+                setbacks = 0
                 continue
             if (setbacks := setbacks + 1) == _ATTEMPTS:
                 message = f"{quoted(self._repo.target)} moved during each of {_ATTEMPTS} attempts"
-                raise CouldNotCheck("land", Finding("target-busy", message, "try again later", unchecked=True))
+                hint = "leave it alone for one run of the gates, and run this again"
+                raise CouldNotCheck("land", Finding("target-busy", message, hint, unchecked=True))
             say(f"{quoted(self._repo.target)} or a task changed while the gates ran; checking again")
         try:
             transact(self._repo)
@@ -138,10 +141,11 @@ class _Queue:
     def _clear_of_edits(self, candidates: list[tuple[Task, Report]]) -> list[tuple[Task, Report]]:
         """A person's uncommitted edit holds up only the branches that would overwrite it."""
         with team_lock(self._repo):
-            worktree = worktree_on(self._repo, self._repo.target)
+            worktree = worktree_to_follow(self._repo, self._repo.target)
         if worktree is None or worktree.operation() or not candidates:
             return candidates
-        blocked = set(edits_in_the_way(worktree, [path for _, report in candidates for path in report.change.paths]))
+        incoming = {path: report.change.tree for _, report in candidates for path in report.change.paths}
+        blocked = set(edits_in_the_way(self._repo, worktree, incoming))
         for task, report in candidates:
             if paths := sorted(blocked.intersection(report.change.paths)):
                 self._refuse(task, [dirty_target(worktree, paths)])
@@ -154,7 +158,7 @@ class _Queue:
             tasks = Snapshot.take(repo).state.tasks
             if any(tasks.get(entry.task.id) != entry.task for entry in entries):
                 return False
-            worktree, reason = worktree_on(repo, repo.target), " ".join(entry.task.name for entry in entries)
+            worktree, reason = worktree_to_follow(repo, repo.target), " ".join(entry.task.name for entry in entries)
             if not advance(repo, repo.target, snapshot.target, entries[-1].commit, worktree, f"land {reason}"):
                 return False
         for entry in entries:

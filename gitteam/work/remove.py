@@ -3,9 +3,10 @@
 import os
 from dataclasses import dataclass
 
+from gitteam.checks.workspace import worktrees_root
 from gitteam.errors import CouldNotCheck, Finding, Refusal, require_none
 from gitteam.git import config, worktree_admin
-from gitteam.git.advance import worktree_on
+from gitteam.git.holders import worktree_on
 from gitteam.git.inventory import Inventory, take_inventory
 from gitteam.git.layout import Checkout, read_line, teammate_checkouts
 from gitteam.git.lock import team_lock
@@ -20,7 +21,7 @@ from gitteam.narration import say
 from gitteam.rules.task import Task
 from gitteam.text import command, quoted
 from gitteam.work import reasons_to_keep
-from gitteam.work.rescue import Saved, rescue_history, rescue_work
+from gitteam.work.rescue import Saved, earlier_rescues, rescue_history, rescue_work
 from gitteam.work.spawn import UNFINISHED
 
 # Written once everything is accounted for. It holds the worktree's path.
@@ -52,7 +53,8 @@ def remove(repo: Repo, name: str, *, force: bool = False, only_if_landed: bool =
     forced = force and (task.has_landed or not only_if_landed)
     require_none(action, [*reasons_to_keep.obstacles(repo, task, checkout, found), *([] if forced else losses)])
 
-    saved = rescue_work(repo, task, checkout, found, tip) if losses else []
+    saved = earlier_rescues(repo, task, _folder_above(snapshot, checkout))
+    saved += rescue_work(repo, task, checkout, found, tip) if losses else []
     saved += rescue_history(repo, task, list(filter(None, [tip, found.head, *found.tips])), snapshot.target)
     try:
         kept_branch = _delete(snapshot, task, checkout, tip)
@@ -79,6 +81,12 @@ def _checkout_of(repo: Repo, task: Task) -> Checkout | None:
         holder = worktree_on(repo, task.branch)
     is_ours = holder and holder.checkout.is_linked and os.path.basename(holder.root) == task.name
     return holder.checkout if holder and is_ours and holder.checkout.marker() is None else None
+
+
+def _folder_above(snapshot: Snapshot, checkout: Checkout | None) -> str | None:
+    if checkout:
+        return os.path.dirname(checkout.root)
+    return worktrees_root(snapshot.repo, snapshot.team) if snapshot.has_rules else None
 
 
 def _delete(snapshot: Snapshot, task: Task, checkout: Checkout | None, tip: str | None) -> bool:

@@ -1,5 +1,6 @@
 """Save what a removal would lose: commits under refs, and what no commit should hold in a folder."""
 
+import glob
 import itertools
 import os
 import shutil
@@ -26,6 +27,17 @@ class Saved:
     what: str
     where: str
     command: str
+
+
+def earlier_rescues(repo: Repo, task: Task, worktrees: str | None) -> list[Saved]:
+    """What a removal that was cut short has saved, perhaps without a word. `worktrees` is their folder."""
+    what = "work from an earlier attempt"
+    refs = repo.refs(f"{RESCUE_REFS}/{task.id}", f"{RESCUE_REFS}/{task.id}-*")
+    folders = sorted(glob.glob(glob.escape(f"{worktrees}/{RESCUE_FOLDER}/{task.id}") + "*")) if worktrees else []
+    return [
+        *(Saved(what, ref, command("git", "show", "--first-parent", ref)) for ref in refs),
+        *(Saved(what, folder, command("ls", "-AR", folder)) for folder in folders),
+    ]
 
 
 def rescue_work(repo: Repo, task: Task, checkout: Checkout | None, found: Inventory, tip: str | None) -> list[Saved]:

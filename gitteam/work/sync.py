@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from gitteam.errors import Finding, Refusal
-from gitteam.git.advance import advance, worktree_on
+from gitteam.git.advance import advance
+from gitteam.git.holders import worktree_to_follow
 from gitteam.git.lock import team_lock
 from gitteam.git.remote import Remote
 from gitteam.git.repo import Repo
@@ -79,7 +80,7 @@ def follow_target(remote: Remote, theirs: str | None) -> list[str]:
         return []
     try:
         with team_lock(repo):
-            worktree = worktree_on(repo, target)
+            worktree = worktree_to_follow(repo, target)
             moved = advance(repo, target, ours, theirs, worktree, "sync")
     except Refusal as refusal:
         obstacle = refusal.findings[0]

@@ -64,10 +64,21 @@ def test_a_second_pr_follows_a_rebase_and_keeps_what_people_wrote(project, gh):
     assert request["body"].startswith("Closes #7\n") and request["body"].endswith("A reviewer's note")
     assert request["body"].count("src/api/y.py") == request["body"].count("src/api/x.py") == 1
     assert forge.head("team/api") == api.head()
-    if REAL_GH:
-        for _, verb, *words in gh.load()["calls"]:
-            manual = subprocess.check_output([REAL_GH, "pr", verb, "--help"], text=True, env={"GH_TELEMETRY": "0"})
-            assert {word.partition("=")[0] for word in words if word[0] == "-"} <= set(re.findall(r"--\S+", manual))
+
+
+@pytest.mark.skipif(REAL_GH is None, reason="gh is not installed")
+def test_the_real_gh_knows_every_flag_that_pr_uses(project, gh):
+    Forge.behind(project)
+    api = project.start("api")
+    for name in ("x", "y"):
+        api.finish({f"src/api/{name}.py": ""})
+        project.gitteam("pr", "api").passes()
+
+    flags = {verb: {word.partition("=")[0] for word in rest if word[0] == "-"} for _, verb, *rest in gh.load()["calls"]}
+    assert set(flags) == {"list", "create", "edit"}
+    for verb, used in flags.items():
+        manual = subprocess.check_output([REAL_GH, "pr", verb, "--help"], text=True, env={"GH_TELEMETRY": "0"})
+        assert used <= set(re.findall(r"--\S+", manual))
 
 
 def test_pr_never_overwrites_someone_elses_commit(project, gh):
