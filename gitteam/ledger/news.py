@@ -22,6 +22,12 @@ def latest_news(repo: Repo, ledger: str | None) -> str | None:
     return found[0].oid if found else None
 
 
+def has_unheard_message(repo: Repo, task_id: str, ledger: str | None) -> bool:
+    heard = TaskFiles(repo, task_id).read("news")
+    unheard = events(repo, ledger, heard) if ledger and heard and repo.commit(heard) else []
+    return any((event.value("Event"), event.value("Task")) == ("tell", task_id) for event in unheard)
+
+
 def take_news(repo: Repo, task_id: str, ledger: str, room: int, *, only_if_urgent: bool = False) -> str:
     """The unheard news up to the ledger commit, in at most `room` characters. It then counts as heard."""
     files = TaskFiles(repo, task_id)

@@ -73,6 +73,11 @@ def teammates_worktree(name: str, path: str) -> Finding:
     return Finding("wrong-checkout", f"{quoted(path)} is in the worktree of teammate {quoted(name)}", hint, path=path)
 
 
+def deleted_checkout(root: str) -> Finding:
+    hint = "delete only what you made; gitteam remove takes a teammate's worktree away without losing work"
+    return Finding("wrong-checkout", f"this would delete the whole checkout {quoted(root)}", hint, path=root)
+
+
 def claude_settings(path: str) -> Finding:
     message = f"{quoted(path)} holds Claude Code's settings, which can turn the guards off"
     return Finding("protected-path", message, "tell the person what should change there", path=path)

@@ -77,10 +77,14 @@ def skipped_hooks(command: GitCommand, env: Mapping[str, str]) -> Finding | None
     return None
 
 
-def shared_stash(command: GitCommand) -> Finding | None:
+def shared_stash(command: GitCommand, *, own_worktree: bool = True) -> Finding | None:
     if command.name != "stash" or command.arguments.operands[:1] in (["list"], ["show"], ["create"]):
         return None
-    hint = "commit the work instead (git commit -am WIP); git reset HEAD~ takes it back out later"
+    hint = (
+        "commit the work instead (git commit -am WIP); git reset HEAD~ takes it back out later"
+        if own_worktree
+        else "leave uncommitted changes here to the person; gitteam land keeps them"
+    )
     return Finding("shared-stash", "all worktrees share one stash, so a pop can take someone else's work", hint)
 
 
@@ -91,8 +95,14 @@ def moved_branch(command: GitCommand, is_protected: Callable[[str], bool], *, ma
         if is_protected(name):
             hint = "stay on your own branch: gitteam update brings the target in, and gitteam land moves it"
             return Finding("protected-branch", f"this git {command.name} would take over {quoted(name)}", hint)
-    if command.name == "worktree" and command.arguments.operands[:1] in (["remove"], ["move"]) and not may_switch:
-        return Finding("wrong-checkout", "worktrees belong to their teammates", "leave that to gitteam remove")
+    return None
+
+
+def new_branch(command: GitCommand) -> Finding | None:
+    """In a teammate's worktree: only its own branch lands, so commits on another would be left behind."""
+    if command.name in ("checkout", "switch") and command.arguments.has("-b -c --create --orphan"):
+        hint = "commit on the branch that you are on; it is yours alone, and the one that lands"
+        return Finding("wrong-branch", "a teammate works on one branch", hint)
     return None
 
 

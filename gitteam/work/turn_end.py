@@ -32,7 +32,8 @@ class Outcome:
     notice: str | None = None
 
 
-def end_turn(repo: Repo, task_id: str) -> Outcome:
+def end_turn(repo: Repo, task_id: str, *, may_be_waiting: bool = False) -> Outcome:
+    """`may_be_waiting`: it has a command in the background, which may wake it or may be a server that never ends."""
     snapshot = Snapshot.take(repo)
     task = snapshot.state.tasks.get(task_id)
     if task is None or not task.live:
@@ -45,7 +46,7 @@ def end_turn(repo: Repo, task_id: str) -> Outcome:
         require_some_work(snapshot, task)
         done(repo, task_id)
     except Refusal as refusal:
-        return _send_back(repo, task, refusal.findings)
+        return _send_back(repo, task, refusal.findings, may_be_waiting)
     except CouldNotCheck as error:
         hold(repo, task_id, "could-not-check", error.findings[0].message)
         return Outcome(notice=f"gitteam: {error}")
@@ -70,16 +71,19 @@ def require_some_work(snapshot: Snapshot, task: Task) -> None:
         raise Refusal("stop", Finding("not-done", f"{quoted(task.name)} has committed nothing", hint))
 
 
-def _send_back(repo: Repo, task: Task, findings: list[Finding]) -> Outcome:
+def _send_back(repo: Repo, task: Task, findings: list[Finding], may_be_waiting: bool) -> Outcome:
     files = TaskFiles(repo, task.id)
     head = repo.branch_tip(task.branch)
     facts = (head and objects.tree_of(repo, head), [finding.message for finding in findings])
     situation = hashlib.sha256(ascii(facts).encode()).hexdigest()
     earlier = (files.read(_HISTORY) or "").split()
+    if may_be_waiting and situation in earlier:
+        return Outcome(notice=f"gitteam: {task.name} is unfinished, and waits for a command in the background")
     if earlier.count(situation) >= RETURNS_WITHOUT_PROGRESS or len(earlier) >= RETURNS_IN_ALL:
         hold(repo, task.id, "stuck", f"sent back {len(earlier)} times, and still: {findings[0].message}")
         files.delete(_HISTORY)
         return Outcome(notice=f"gitteam: {task.name} is stuck and needs a person; see gitteam inbox")
     files.write(_HISTORY, " ".join([*earlier, situation]))
     way_out = f"If only a person can settle it, run gitteam ask 'TEXT' --as {task.name}, then stop."
+    way_out += " If you are only waiting for your background command, end your turn again." * may_be_waiting
     return Outcome(f"gitteam: the task of {task.name} is not finished.\n{describe(findings)}\n{way_out}")

@@ -117,6 +117,19 @@ def test_a_teammate_that_gives_up_is_sent_back_three_times_and_then_needs_a_huma
     assert project.state("api") == "needs-human"
 
 
+def test_waiting_for_a_background_command_is_not_being_stuck(project, model):
+    api = project.start("api")
+    slow = bash(f"while [ ! -e {project.path}/../go ]; do sleep 0.1; done", run_in_background=True)
+
+    def wait_again(_):
+        (project.path.parent / "go").touch()
+        return "Still waiting."
+
+    run_claude(api, model, model.script("api", slow, "Waiting.", wait_again, bash("gitteam step 1")))
+
+    assert "only waiting for your background command" in model.heard("api")
+
+
 def test_the_brief_tells_of_the_others_and_news_comes_once(project, model):
     project.start("web", task="Draw the chart", claims=["README.md"]).gitteam("doubt", "Log scale?").passes()
     api = project.start("api").finish()

@@ -19,8 +19,8 @@ def context(result):
     return result.passes().json["hookSpecificOutput"]["additionalContext"] if result.stdout else ""
 
 
-def after_shell(project, place, **payload):
-    return context(project.hook("PostToolUse", place, tool_name="Bash", tool_input={"command": "x"}, **payload))
+def after_shell(project, place, command="make", **payload):
+    return context(project.hook("PostToolUse", place, tool_name="Bash", tool_input={"command": command}, **payload))
 
 
 def bind_in_process(project, name):
@@ -97,6 +97,50 @@ def test_a_native_teammates_script_that_wrote_into_the_leads_checkout_is_reporte
 
     assert "generated.txt' is outside the worktree of 'api'" in report
     assert "README.md" not in report
+    assert "do not restore or delete them" in report
+    assert after_shell(project, project, "sleep 4; gitteam wait", duration_ms=60_000, **IN_PROCESS_API) == ""
+
+
+def test_a_command_that_reaches_into_another_checkout_is_refused_or_reported(project):
+    api, web = project.start("api"), project.spawn("web")
+    visible = [
+        f"cd {project.path} && for f in src/web/*; do sed -i s/a/b/ $f; done",
+        f"find {web.path} -name '*.ts' -delete",
+        f"git worktree remove {web.path}",
+        "rm -rf ..",
+    ]
+    for command in visible:
+        assert "[wrong-checkout]" in project.shell_denial(api, command)
+    for command in ("git worktree remove /tmp/base", "cd $(mktemp -d) && git init && git checkout trunk", "claude -v"):
+        assert project.shell_denial(api, command) is None
+    project.write({"README.md": "formatted\n"})
+    web.write({"README.md": None})
+
+    assert after_shell(project, api, f"cd {api.path} && black .", duration_ms=60_000) == ""
+    assert f"'{project.path}/README.md'" in after_shell(project, api, f"cd {project.path}; black .", duration_ms=60_000)
+    assert f"'{web.path}/README.md'" in after_shell(project, api, "python clean.py ../web", duration_ms=60_000)
+
+
+def test_the_claim_on_a_scratch_file_goes_with_the_file(project):
+    api = project.start("api", claims=["planned.txt"])
+    assert project.shell_denial(api, "pytest > out.txt; echo > kept.txt") is None
+    api.write({"out.txt": "", "by-script.txt": ""})
+    api.commit({"kept.txt": ""})
+    after_shell(project, api)
+    assert len(project.show("api")["claims"]) == 4
+
+    api.write({"out.txt": None, "by-script.txt": None})
+    after_shell(project, api)
+
+    assert project.show("api")["claims"] == ["kept.txt", "planned.txt"]
+
+
+def test_a_persons_own_agent_team_is_left_alone_while_no_teammate_exists(project):
+    for call in ({"name": "web-search"}, {"name": "web", "subagent_type": "Explore"}):
+        assert project.hook("PreToolUse", tool_name="Agent", tool_input=call, env=TEAMS_ON).passes().stdout == ""
+
+    assert project.events() == []
+    assert project.write_denial(project, "README.md", agent_id="afixer-0123456789abcdef", agent_type="fixer") is None
 
 
 def test_policy_and_settings_are_out_of_a_teammates_reach(project, home):

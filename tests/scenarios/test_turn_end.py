@@ -57,11 +57,13 @@ def test_a_teammate_that_waits_may_stop_at_once_but_not_tick_its_task_off(projec
     assert "[not-done]" in project.denial(api, "TaskUpdate", {"taskId": "1", "status": "completed"})
 
 
-def test_a_running_subagent_lets_its_parent_pause(project):
+def test_a_teammate_may_pause_for_its_subagent_and_after_one_reminder_for_its_command(project):
     api = project.start("api")
 
     assert project.hook("Stop", api, background_tasks=[{"type": "subagent", "status": "running"}]).code == 0
-    assert project.hook("Stop", api, background_tasks=[{"type": "shell", "status": "running"}]).code == 2
+    shell = [{"type": "shell", "status": "running"}]
+    assert [project.hook("Stop", api, background_tasks=shell).code for _ in range(5)] == [2, 0, 0, 0, 0]
+    assert project.state("api") == "working"
 
 
 def test_an_agent_that_just_exits_is_unfinished_even_where_nothing_is_required(make_project):

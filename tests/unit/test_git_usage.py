@@ -31,7 +31,7 @@ REFUSED = {
         "rebase HEAD trunk",
         "worktree add ../x trunk",
     ],
-    "wrong-checkout": ["worktree remove ../web"],
+    "wrong-branch": ["checkout -b fix", "switch -c fix trunk"],
 }
 ALLOWED = [
     "commit -m --no-verify",
@@ -44,7 +44,7 @@ ALLOWED = [
     "stash list",
     "branch -f mine trunk",
     "checkout trunk -- src/a.py",
-    "checkout -b try trunk",
+    "checkout --detach trunk",
     "rebase trunk",
     "fetch origin trunk",
     "push origin HEAD",
@@ -56,6 +56,7 @@ def rules_against(line, env=None):
     findings = [
         git_usage.skipped_hooks(command, env or {}),
         git_usage.shared_stash(command),
+        git_usage.new_branch(command),
         git_usage.moved_branch(command, lambda name: name in ("trunk", "gitteam/ledger"), may_switch=False),
     ]
     return [finding.rule for finding in findings if finding]

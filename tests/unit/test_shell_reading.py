@@ -58,6 +58,10 @@ WRITES = {
     'r\\m f; "r"m g': ["f", "g"],
     "touch my\\ file $'a\\nb'": ["my file", "a\nb"],
     "if true; then rm f; fi": ["f"],
+    "for f in src/*.py; do sed -i s/a/b/ $f; done": ["src/a.py", "src/b.py"],
+    "f() { cd src; }; touch q": ["q"],
+    "uv run --frozen rm f": ["f"],
+    "tee <<EOF > f; ls g\nbody\nEOF": ["f"],
     "true && " * 2000 + "touch f": ["f"],
 }
 NO_VISIBLE_WRITES = [
@@ -69,6 +73,7 @@ NO_VISIBLE_WRITES = [
     "[[ a > b ]] && echo $((2 > 1))",
     "cat < f  # rm g",
     "command -v rm",
+    'cd "$(mktemp -d)" && touch f',
     "rm $UNSET/f; cd $(pwd)/x && touch g",
     "find . -name x | xargs -I{} rm {}",
     "F=f; for F in $(ls); do rm $F; done",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from gitteam.git.layout import Checkout, linked_checkouts
+from gitteam.git.layout import Checkout, linked_checkouts, teammate_checkouts
 from gitteam.git.repo import Repo
 from gitteam.ledger.sessions import Sessions, agent_key, native_key
 
@@ -43,12 +43,17 @@ def identify(repo: Repo, session: str, agent_id: str | None, agent_type: str | N
         if bound := sessions.teammate(key) or named:
             return _teammate(repo, bound.name, is_subagent=sessions.noted(key, "subagent") is not None)
         if in_process:
-            return Actor(UNASSIGNED)
+            return Actor(UNASSIGNED if team_is_at_work(repo, session) else PERSON)
     if bound := sessions.teammate(session):
         return _teammate(repo, bound.name, is_subagent=agent_id is not None)
     if sessions.noted(session, UNASSIGNED) is not None:
         return Actor(UNASSIGNED)
     return Actor(LEAD if sessions.is_lead(session) else PERSON)
+
+
+def team_is_at_work(repo: Repo, lead_session: str) -> bool:
+    """While it is not, a native agent team has nothing to do with gitteam, and is left alone."""
+    return Sessions(repo).is_lead(lead_session) or bool(teammate_checkouts(repo.common_dir))
 
 
 def _teammate(repo: Repo, name: str, is_subagent: bool) -> Actor:

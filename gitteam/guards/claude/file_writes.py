@@ -74,4 +74,8 @@ def _admit_for_teammate(call: Call, reply: Reply, actor: Teammate, paths: list[s
         raise Refusal("write", *blockers)
     ruling = admit(call.repo, call.standing, actor.task_id, paths, Worktree(actor.checkout).ignored)
     require_none("write", ruling.findings)
+    if new_files := [path for path in ruling.to_claim if not os.path.lexists(f"{actor.checkout.root}/{path}")]:
+        from gitteam.guards.claude import provisional
+
+        provisional.note(call, actor, new_files)
     reply.context += [f"gitteam: warning: {warning.message}" for warning in ruling.warnings]

@@ -4,7 +4,7 @@ import os
 
 from gitteam.errors import Finding, GitteamError, Refusal
 from gitteam.git.lock import team_lock
-from gitteam.guards.claude.actor import LEAD, UNASSIGNED
+from gitteam.guards.claude.actor import LEAD, UNASSIGNED, team_is_at_work
 from gitteam.guards.claude.call import Call, Reply
 from gitteam.install import native_access
 from gitteam.ledger.sessions import Sessions, agent_key, native_key
@@ -15,6 +15,9 @@ from gitteam.work.brief import lead_brief
 from gitteam.work.desk import worktree_of
 from gitteam.work.join import JOINED_BY_HOOK, joinable, marker_of
 
+# Claude Code's built-in agents that change nothing.
+_ONLY_READ = ("Explore", "Plan")
+
 
 def spawn_and_bind(call: Call, reply: Reply) -> None:
     """For the lead's Agent call. A name that already has a task is bound to that task."""
@@ -22,7 +25,8 @@ def spawn_and_bind(call: Call, reply: Reply) -> None:
 
     name, prompt, sessions = str(call.tool_input["name"]), str(call.tool_input.get("prompt", "")), Sessions(call.repo)
     snapshot = Snapshot.take(call.repo)
-    existing, role = snapshot.state.find(name), _role_for(snapshot.team, name, call.tool_input.get("subagent_type"))
+    existing = snapshot.state.find(name)
+    role = _role_for(snapshot.team, name, call.tool_input.get("subagent_type"), by_lead=call.actor.kind == LEAD)
     try:
         if existing and existing.live and call.repo.worktree_of(existing.id):
             task = joinable(snapshot, name)
@@ -30,9 +34,8 @@ def spawn_and_bind(call: Call, reply: Reply) -> None:
             task = spawn(call.repo, Request(role.name, prompt, name)).task
         else:
             roles = ", ".join(role.name for role in snapshot.team.roles)
-            reply.context.append(
-                f"gitteam: {name} fits no role, so it may only read. To write, name it after one: {roles}"
-            )
+            unfit = f"gitteam: {name} fits no role, so it may only read. To write, name it after one: {roles}"
+            reply.context += [unfit] * team_is_at_work(call.repo, call.session)
             return
     except GitteamError as error:
         # Started without its worktree, the teammate could do nothing.
@@ -58,9 +61,10 @@ def recognise_tmux_teammate(call: Call) -> None:
     command_line = psutil.Process(int(pid)).cmdline() if pid.isdigit() else []
     given, sessions = Arguments(command_line, "--agent-name --parent-session-id"), Sessions(call.repo)
     if name := given.value("--agent-name"):
-        if marker := sessions.teammate(native_key(given.value("--parent-session-id") or "", name)):
+        lead_session = given.value("--parent-session-id") or ""
+        if marker := sessions.teammate(native_key(lead_session, name)):
             sessions.bind(call.session, marker)
-        else:
+        elif team_is_at_work(call.repo, lead_session):
             sessions.note(call.session, UNASSIGNED)
 
 
@@ -74,9 +78,13 @@ def join(call: Call, name: str) -> None:
         raise Refusal("join", Finding("lead-delegates", "the lead takes no teammate's task", f"run gitteam run {name}"))
 
 
-def _role_for(team: Team, name: str, agent_type: object) -> Role | None:
-    """By the agent's definition, else by the teammate's name, as in api or api-2."""
-    by_name = [role for role in team.roles if name == role.name or name.startswith(f"{role.name}-")]
+def _role_for(team: Team, name: str, agent_type: object, *, by_lead: bool) -> Role | None:
+    """By the agent's definition, else by the teammate's name: api or api-2, and from a lead also api-auth."""
+    stem = name.rstrip("0123456789").removesuffix("-")
+    by_name = [
+        role for role in team.roles if role.name in (name, stem) or (by_lead and name.startswith(f"{role.name}-"))
+    ]
+    by_name = [] if agent_type in _ONLY_READ else by_name
     by_type = [role for role in team.roles if agent_type and agent_type in (role.name, role.agent)]
     fitting = [role for role in by_type if role in by_name] or (by_type if len(by_type) == 1 else by_name)
     return max(fitting, key=lambda role: len(role.name), default=None)

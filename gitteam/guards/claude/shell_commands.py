@@ -1,9 +1,11 @@
 """Check a shell command before it runs: its git and gitteam calls, and the files that it visibly writes."""
 
 import os
+from itertools import takewhile
 
 from gitteam.errors import Finding, Refusal, require_none
 from gitteam.git import objects
+from gitteam.git.layout import relative_to
 from gitteam.git.worktree import Worktree
 from gitteam.guards.claude.actor import LEAD, PERSON, UNASSIGNED, Teammate
 from gitteam.guards.claude.call import Call, Reply
@@ -12,12 +14,13 @@ from gitteam.guards.claude.places import Place, locate
 from gitteam.guards.shell.screen import READING_GIT_COMMANDS
 from gitteam.guards.shell.script import Invocation, read_script
 from gitteam.guards.shell.targets import Target, targets_of
-from gitteam.guards.shell.words import UNKNOWN
+from gitteam.guards.shell.words import SCRATCH, UNKNOWN
 from gitteam.rules import conduct, git_usage
 from gitteam.rules.options import Arguments
 
 MOST_COMMAND_CHARACTERS = 1_000_000
 _ACTION = "run this command"
+_CLAUDE_STARTS_NO_AGENT = ("-v", "--version", "-h", "--help", "plugin", "mcp", "doctor")
 # Beyond this many, asking git which of them the target has would pass the system's limit on arguments.
 _MOST_DELETIONS_LOOKED_UP = 1000
 
@@ -27,11 +30,12 @@ def check_command(call: Call, reply: Reply, command: str) -> None:
         message = f"the command has {len(command):,} characters, and the limit is {MOST_COMMAND_CHARACTERS:,}"
         raise Refusal(_ACTION, Finding("too-large", message, "write large files with the Write tool"))
     own = {"GITTEAM_WORKTREE": call.actor.checkout.root} if isinstance(call.actor, Teammate) else {}
-    script = read_script(command.encode(errors="replace").decode(), call.cwd, own)
+    script = read_script(command, call.cwd, own)
     targets = [Target(path) for path in script.redirected_to if UNKNOWN not in path]
     for invocation in script.invocations:
         require_none(_ACTION, list(filter(None, _objections(call, invocation))))
         targets += targets_of(_as_plain_file_command(invocation))
+    require_none(_ACTION, [finding for target in targets if (finding := _takes_a_checkout_along(call, target))])
     refuse_settings_writes(call, [target.path for target in targets])
     check_writes(call, reply, [place for target in targets for place in _places(call, target)])
 
@@ -44,7 +48,13 @@ def _objections(call: Call, invocation: Invocation) -> list[Finding | None]:
         if git.name == "team":
             return [_gitteam_objection(call, git.args, git.directory)]
         return _git_objections(call, git, invocation.env)
-    asks_about_itself = invocation.args in (["--version"], ["--help"]) or invocation.args[:1] == ["plugin"]
+    if invocation.program == "find" and {"-delete", "rm", "-i"} & set(invocation.args):
+        # Which files it will find is unknown, but not in which checkout.
+        starts = takewhile(lambda arg: not arg.startswith(("-", "(", "!")), invocation.args)
+        folders = [os.path.join(invocation.cwd, start) for start in starts] or [invocation.cwd]
+        places = (locate(call.repo, folder) for folder in folders if UNKNOWN not in folder)
+        return [misplaced(call, place) for place in places if place]
+    asks_about_itself = next(iter(invocation.args), None) in _CLAUDE_STARTS_NO_AGENT
     if invocation.program == "claude" and call.actor.kind not in (PERSON, LEAD) and not asks_about_itself:
         return [conduct.teammate_spawns()]
     return []
@@ -54,11 +64,17 @@ def _git_objections(call: Call, git: git_usage.GitCommand, env: dict[str, str]) 
     actor = call.actor
     is_known = UNKNOWN not in git.directory
     place = locate(call.repo, git.directory) if is_known else None
-    if git.name in READING_GIT_COMMANDS or (is_known and place is None):
+    is_scratch = git.directory.startswith(SCRATCH)
+    if git.name in READING_GIT_COMMANDS or is_scratch or (is_known and place is None):
         return []
     objections = [misplaced(call, place)] if place and git.changes_checkout else []
+    if git.name == "worktree" and git.arguments.operands[:1] in (["remove"], ["move"]):
+        named = (Target(os.path.join(git.directory, path), deletes=True) for path in git.arguments.operands[1:2])
+        objections += [_takes_a_checkout_along(call, target) for target in named if UNKNOWN not in target.path]
     if actor.kind == PERSON:
         return objections
+    if isinstance(actor, Teammate) and place and place.is_in(actor.checkout):
+        objections.append(git_usage.new_branch(git))
     own_branch = f"team/{actor.name}" if isinstance(actor, Teammate) else None
 
     def is_protected(branch: str) -> bool:
@@ -68,7 +84,7 @@ def _git_objections(call: Call, git: git_usage.GitCommand, env: dict[str, str]) 
     return [
         *objections,
         git_usage.skipped_hooks(git, env),
-        git_usage.shared_stash(git),
+        git_usage.shared_stash(git, own_worktree=actor.kind != LEAD),
         git_usage.moved_branch(git, is_protected, may_switch=actor.kind == LEAD),
     ]
 
@@ -102,6 +118,18 @@ def _as_plain_file_command(invocation: Invocation) -> Invocation:
         if git.name in ("rm", "mv") and not git.arguments.has("-n --dry-run"):
             return Invocation(git.name, git.args, git.directory, invocation.env)
     return invocation
+
+
+def _takes_a_checkout_along(call: Call, target: Target) -> Finding | None:
+    """Deleting a teammate's worktree or a folder above it, or for an agent of the team the main checkout."""
+    if not target.deletes or not os.path.isdir(target.path) or os.path.islink(target.path):
+        return None
+    folder = os.path.realpath(target.path)
+    for checkout in call.repo.checkouts():
+        is_guarded = checkout.marker() or (not checkout.is_linked and call.actor.kind != PERSON)
+        if is_guarded and relative_to(checkout.root, folder) is not None:
+            return conduct.deleted_checkout(checkout.root)
+    return None
 
 
 def _places(call: Call, target: Target) -> list[Place]:

@@ -18,10 +18,10 @@ def handle(call: Call, reply: Reply) -> None:
     if actor.is_subagent:
         if call.event == "SubagentStop":
             subagents.release(call, actor, call.agent_id)
-    elif not _has_more_coming(call):
+    elif not _is_running(call, "subagent") and call.payload.get("permission_mode") != "plan":
         if call.event == "Stop":
             subagents.forget_all(TaskFiles(call.repo, actor.task_id))
-        outcome = end_turn(call.repo, actor.task_id)
+        outcome = end_turn(call.repo, actor.task_id, may_be_waiting=_is_running(call, "shell"))
         reply.block, reply.notice = outcome.send_back, outcome.notice
 
 
@@ -36,8 +36,7 @@ def refuse_completion_while_parked(call: Call, actor: Teammate) -> None:
         raise Refusal("mark it completed", finding)
 
 
-def _has_more_coming(call: Call) -> bool:
-    """It is only planning, or its subagent will wake it. An in-process teammate sees its lead's tasks here."""
+def _is_running(call: Call, kind: str) -> bool:
+    """An in-process teammate's payload lists its lead's background tasks, which say nothing about it."""
     background = [] if call.agent_id else call.payload.get("background_tasks") or []
-    awaited = any(task.get("type") == "subagent" and task.get("status") == "running" for task in background)
-    return awaited or call.payload.get("permission_mode") == "plan"
+    return any((task.get("type"), task.get("status")) == (kind, "running") for task in background)

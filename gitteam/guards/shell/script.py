@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import re
 from dataclasses import dataclass, field
+from itertools import dropwhile
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -16,7 +17,8 @@ from gitteam.guards.shell.words import UNKNOWN, expand, source, text_of
 
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
 _MOST_NESTING = 8
-_OWN_SHELL = ("subshell", "command_substitution", "process_substitution")
+_MOST_LOOP_PASSES = 500
+_OWN_SHELL = ("subshell", "command_substitution", "process_substitution", "function_definition")
 _WRITING_OPERATORS = (">", ">>", ">|", "&>", "&>>", ">&", "<>")
 # Programs that run the rest of their line, with those of their options that take a value.
 _WRAPPERS = {
@@ -67,7 +69,8 @@ class _Shell:
 
 def read_script(command: str, cwd: str, variables: dict[str, str]) -> Script:
     walker = _Walker()
-    walker.run(command, _Shell(cwd, {"HOME": os.path.expanduser("~"), **variables}))
+    # Half an emoji, which JavaScript can leave behind, has no bytes to parse.
+    walker.run(command.encode(errors="replace").decode(), _Shell(cwd, {"HOME": os.path.expanduser("~"), **variables}))
     return walker.script
 
 
@@ -76,6 +79,7 @@ class _Walker:
         self.script = Script()
         self._parser = Parser(Language(tree_sitter_bash.language()))
         self._nesting = 0
+        self._passes = 0
 
     def run(self, text: str, shell: _Shell) -> None:
         if self._nesting < _MOST_NESTING:
@@ -106,12 +110,24 @@ class _Walker:
         for redirect in redirects:
             self._redirect(redirect, shell)
         inner = shell.fork() if node.type in _OWN_SHELL else shell
-        if node.type == "for_statement" and (variable := node.child_by_field_name("variable")):
-            inner.variables[source(variable)] = UNKNOWN
+        body = node.child_by_field_name("body") if node.type == "for_statement" else None
         for child in node.named_children:
-            self._visit(child, inner)
+            if child == body:
+                self._loop(node, child, inner)
+            else:
+                self._visit(child, inner)
         if node.type == "variable_assignment":
             shell.variables.update([_assignment(node, shell)])
+
+    def _loop(self, node: Node, body: Node, shell: _Shell) -> None:
+        variable = node.child_by_field_name("variable")
+        values = [
+            word for one in node.children_by_field_name("value") for word in expand(one, shell.known(), shell.cwd)
+        ]
+        self._passes += len(values)
+        for value in values if values and self._passes <= _MOST_LOOP_PASSES else [UNKNOWN]:
+            shell.variables[source(variable) if variable else ""] = value
+            self._visit(body, shell)
 
     def _command(self, node: Node, shell: _Shell, redirects: list[Node]) -> None:
         words, stdin = [], None
@@ -143,7 +159,8 @@ class _Walker:
         operator = next((child.type for child in node.children if not child.is_named), "")
         if operator in _WRITING_OPERATORS and not (operator == ">&" and re.fullmatch(r"\d+|-", words[0])):
             self.script.redirected_to.append(os.path.join(shell.cwd, words[0]))
-        return words[1:] + extra
+        # The grammar cannot read `cat <<EOF >f; more`, and takes the next command for arguments.
+        return extra if node.has_error else words[1:] + extra
 
     def _after_heredoc(self, redirect: Node, shell: _Shell) -> None:
         """The grammar puts the rest of the line, as in `cat <<EOF | tee f`, inside the heredoc's node."""
@@ -194,6 +211,7 @@ def _unwrapped(words: list[str], env: dict[str, str], cwd: str) -> tuple[list[st
         runs_module = re.fullmatch(r"python[\d.]*", program) and "-m" in words[1:4]
         if runs_module or (program in _PROJECT_RUNNERS and words[1:2] == ["run"]):
             words = words[words.index("-m" if runs_module else "run") + 1 :]
+            words = list(dropwhile(lambda word: word.startswith("-"), words))
             continue
         if program not in _WRAPPERS or (program == "command" and words[1:2] in (["-v"], ["-V"])):
             break
@@ -216,7 +234,8 @@ def _change_directory(shell: _Shell, program: str, args: list[str]) -> None:
         shell.cwd = shell.previous.pop() if shell.previous else UNKNOWN
     else:
         shell.previous.append(shell.cwd)
-        shell.cwd = UNKNOWN if UNKNOWN in folder else os.path.normpath(os.path.join(shell.cwd, folder))
+        joined = os.path.join(shell.cwd, folder)
+        shell.cwd = joined if UNKNOWN in joined else os.path.normpath(joined)
 
 
 def _shell_script(args: list[str], stdin: str | None) -> str | None:

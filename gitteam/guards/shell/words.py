@@ -9,6 +9,8 @@ from tree_sitter import Node
 
 # Stands for a part that only the running shell knows. No real word holds a NUL.
 UNKNOWN = "\0"
+# What $(mktemp) prints: unknown too, but outside any repository.
+SCRATCH = f"/{UNKNOWN}mktemp"
 _MOST_BRACE_WORDS = 200
 
 
@@ -59,7 +61,11 @@ def _parts(node: Node, variables: Mapping[str, str], first: bool = True) -> list
         return [(variables.get(text.lstrip("${").rstrip("}"), UNKNOWN), True)]
     if node.type in ("concatenation", "command_name"):
         return [part for at, child in enumerate(node.children) for part in _parts(child, variables, first and not at)]
-    return [(UNKNOWN if node.is_named else text, True)]
+    return [(_output_of(node) if node.is_named else text, True)]
+
+
+def _output_of(node: Node) -> str:
+    return SCRATCH if source(node).strip().strip("$()`").split()[:1] == ["mktemp"] else UNKNOWN
 
 
 def _double_quoted(node: Node, variables: Mapping[str, str]) -> str:
@@ -68,7 +74,9 @@ def _double_quoted(node: Node, variables: Mapping[str, str]) -> str:
     for child in (child for child in node.named_children if child.type != "string_content"):
         start = child.start_byte - node.start_byte + len(child.text or b"") - len((child.text or b"").lstrip())
         is_variable = child.type in ("simple_expansion", "expansion")
-        value = variables.get(source(child).strip().lstrip("${").rstrip("}"), UNKNOWN) if is_variable else UNKNOWN
+        value = (
+            variables.get(source(child).strip().lstrip("${").rstrip("}"), UNKNOWN) if is_variable else _output_of(child)
+        )
         text += _unescaped(raw[position:start]) + value
         position = child.end_byte - node.start_byte
     return text + _unescaped(raw[position:-1])
