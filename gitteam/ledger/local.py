@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+# The processes of runs are noted beside those of tasks, under a name that no task can have.
+RUN_PREFIX = ".run-"
+
+
 class TaskFiles:
     """Small files under `gitteam/tasks/ID/` in the common git dir."""
 
@@ -71,6 +75,13 @@ class TaskFiles:
 
         lines = (self.read("refusals.jsonl") or "").splitlines()
         return [json.loads(line) for line in lines if line.endswith("}")]
+
+
+def live_runs(repo: Repo) -> list[TaskFiles]:
+    folder = f"{repo.local_dir}/tasks"
+    names = os.listdir(folder) if os.path.isdir(folder) else []
+    runs = (TaskFiles(repo, name) for name in names if name.startswith(RUN_PREFIX))
+    return [run for run in runs if run.live_process()]
 
 
 def _started(pid: int) -> float | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from gitteam.errors import CouldNotCheck, Finding
 from gitteam.git.repo import Repo
-from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.local import TaskFiles, live_runs
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.narration import say
 from gitteam.rules.task import Task
@@ -26,12 +26,13 @@ def wait(repo: Repo, names: Sequence[str], timeout: float | None, *, for_any: bo
         snapshot, waited = Snapshot.take(repo), time.monotonic() - started
         everyone = [(task, progress(snapshot, task)) for task in snapshot.state.tasks.values()]
         at_work = {task.name for task, now in everyone if _is_at_work(repo, task, now, waited)}
-        rows = [(task, now) for task, now in everyone if task.id in awaited]
+        # A run of a task list spawns its teammates one after another.
+        rows = [(task, now) for task, now in everyone if task.id in awaited or not (names or task.id in state.tasks)]
         busy = [task.name for task, now in rows if task.name in at_work or at_work.intersection(now.waits_for)]
-        if not busy or (for_any and len(busy) < len(rows)):
+        if (for_any and len(busy) < len(rows)) or not (busy or (not names and live_runs(repo))):
             return rows
         if timeout is not None and waited >= timeout:
-            finding = Finding("out-of-time", f"still at work: {listed(busy)}", "wait again", unchecked=True)
+            finding = Finding("out-of-time", f"still at work: {listed(busy) or 'a run'}", "wait again", unchecked=True)
             raise CouldNotCheck("see the work finished", finding)
         for task, now in rows:
             if reported.get(task.id) != now.state:
@@ -45,5 +46,5 @@ def _is_at_work(repo: Repo, task: Task, now: Progress, waited: float) -> bool:
     running = TaskFiles(repo, task.id).live_process() is not None
     if now.state == "assigned":
         return running or waited < _START_SECONDS
-    # Under `run`, the judge comes next.
-    return now.state == "working" or (now.state == "done" and running)
+    # Under `run`, the judge and the landing come next. A session started by hand just stays open.
+    return now.state == "working" or (running and now.state in ("done", "ready") and bool(live_runs(repo)))

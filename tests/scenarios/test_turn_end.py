@@ -100,7 +100,7 @@ def test_news_arrives_once_and_a_subagent_does_not_use_it_up(project):
 
 def test_an_unheard_message_sends_a_finished_teammate_back_once(project):
     api = project.start("api").finish({"src/api/x.py": ""})
-    project.gitteam("tell", "api", "One more thing").passes()
+    assert "gitteam run api" in project.gitteam("tell", "api", "One more thing").passes().stdout
 
     assert "One more thing" in project.hook("Stop", api).stderr
     assert project.hook("Stop", api).code == 0

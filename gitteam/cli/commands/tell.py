@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from gitteam.cli.answer import Answer
 from gitteam.git.repo import Repo
+from gitteam.ledger.local import TaskFiles
 from gitteam.work.actor import claude_session, session_teammate
 from gitteam.work.tell import tell
 
@@ -18,5 +19,8 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Answer:
     repo = Repo.open()
     sender = session_teammate(repo) or ("an agent of the team" if claude_session() else "a person")
-    tell(repo, args.name, sender, args.text)
-    return Answer({"name": args.name}, f"{args.name} will hear it with its next tool call, or when it is resumed")
+    task = tell(repo, args.name, sender, args.text)
+    files = TaskFiles(repo, task.id)
+    ended = not files.live_process() and (files.had_process() or task.completion is not None)
+    when = f"when it is resumed: gitteam run {task.name}" if ended else "with its next tool call"
+    return Answer({"name": task.name}, f"{task.name} will hear it {when}")
