@@ -35,7 +35,13 @@ def standing_decision(task: Task, holds: Holds) -> Decision | None:
 
 
 def standing_overrides(task: Task, holds: Holds) -> list[Decision]:
-    return [one for one in task.decided("override") if one.rule not in NEVER_OVERRIDDEN and holds(one.subject)]
+    given = (one for one in task.decided("override") if one.rule not in NEVER_OVERRIDDEN)
+    return [one for one in given if one.amounts == override_scope(task, one.rule) and holds(one.subject)]
+
+
+def override_scope(task: Task, rule: str) -> dict[str, float]:
+    """A new doubt changes only the record, yet whoever waived the earlier ones has not seen it."""
+    return {"uncertainties": len(task.uncertainties)} if rule == "open-uncertainty" else {}
 
 
 def verdict_lines(verdict: Verdict) -> list[str]:

@@ -41,7 +41,10 @@ def approve(
     require_none(action, [finding for rule in overrides for finding in _not_overridable(rule, report)])
     if not overrides:
         require_none(action, [finding for finding in report.findings if finding.rule == "not-done"])
-    decisions = [Decision("override", "", now(), head, why, rule) for rule in dict.fromkeys(overrides)]
+    decisions = [
+        Decision("override", "", now(), head, why, rule, amounts=review.override_scope(task, rule))
+        for rule in dict.fromkeys(overrides)
+    ]
     if not overrides or any(finding.rule == "unapproved" for finding in report.findings):
         decisions.append(Decision("approve", "", now(), head, "" if overrides else why))
 

@@ -193,3 +193,24 @@ def test_a_signed_approval_is_of_what_review_showed_and_lapses_with_its_key(sign
     project.commit({".gitteam/team.yaml": APPROVED + f"approvers: {json.dumps([successor])}\n"})
 
     assert project.refusal("land", "api") == ["unapproved"]
+
+
+def test_a_plan_and_a_doubt_that_wait_for_a_person_are_announced_once_without_a_run(make_project, home):
+    keys = "[/src/api/]\n    approve_plan: true\n    resolve_by: human"
+    api = make_project(TEAM.replace("[/src/api/]", keys) + "notify: echo >>~/notified\n").start("api")
+    assert (home / "notified").read_text() == "the plan of api waits for approval (gitteam approve api)\n"
+
+    api.gitteam("doubt", "Which port?").passes()
+
+    assert (home / "notified").read_text().splitlines()[1:] == ["api is unsure: Which port? (gitteam inbox)"]
+
+
+def test_waiving_the_open_doubts_does_not_waive_a_later_one(project):
+    api = project.start("api").finish({"src/api/x.py": "x\n"})
+    api.gitteam("doubt", "Is the name right?").passes()
+    decide(project, "approve", "api", "--override", "open-uncertainty", "--why", "Any name will do")
+    assert project.state("api") == "ready"
+
+    api.gitteam("doubt", "Does it lose data?").passes()
+
+    assert set(project.refusal("land", "api")) == {"open-uncertainty"}
