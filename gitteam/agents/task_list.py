@@ -1,6 +1,7 @@
 """The file behind `run --tasks`: a list of tasks, and which must land before which."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
@@ -13,6 +14,8 @@ from gitteam.text import quoted
 from gitteam.work.inputs import MOST_TASK_CHARACTERS
 
 MOST_TASKS = 1000
+# As in "task: Fix issue #12", where nobody means a comment.
+_CUT_BY_COMMENT = r"(?m)^[ -]*+task: ++([^#\n]*[^#\s])[ \t]+(#\d+)"
 _KEYS = {
     "id": from_text(values.name),
     "role": text,
@@ -46,6 +49,7 @@ def parse_tasks(data: bytes, file: str, team: Team) -> list[Entry]:
     reader.finish(action)
     seen: dict[str, Entry] = {}
     ids = [entry.id for entry in entries]
+    cut_short = dict(re.findall(_CUT_BY_COMMENT, data.decode(errors="replace")))
     for entry in entries:
         if (first := seen.setdefault(entry.id.lower(), entry)) is not entry:
             reader.report(entry.line, f"the id {quoted(entry.id)} is already used on line {first.line}", "rename one")
@@ -54,6 +58,9 @@ def parse_tasks(data: bytes, file: str, team: Team) -> list[Entry]:
             reader.report(entry.line, f"{team.file} has no role {quoted(entry.role)}", hint)
         if not 0 < len(entry.task.strip()) <= MOST_TASK_CHARACTERS:
             reader.report(entry.line, f"a task has 1 to {MOST_TASK_CHARACTERS:,} characters", "say what is to be done")
+        if number := cut_short.get(entry.task):
+            message = f"YAML reads {number} as the start of a comment, which would cut the task short"
+            reader.report(entry.line, message, "put the task in quotes")
         for earlier in (name for name in entry.after if name not in ids):
             reader.report(entry.line, f"after: no task has the id {quoted(earlier)}", suggestion(earlier, ids, "ids"))
     try:

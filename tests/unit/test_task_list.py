@@ -14,10 +14,29 @@ def test_a_list_as_an_editor_saves_it():
 
 
 @pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("tasks.yaml", "# For today\ntasks:\n- id: no  # first\n  role: dev\n  task: Do it\n  files: ./src/\n"),
+        ("tasks.json", '[\n\t{\n\t\t"id": "no",\t"role": "dev", "task": "Do it", "files": ["/src/"]\n\t}\n]'),
+    ],
+)
+def test_comments_tabs_and_a_dot_before_a_path_change_nothing(file, text):
+    [entry] = parse_tasks(text.replace("\n", "\r\n").encode("utf-8-sig"), file, TEAM)
+
+    assert (entry.id, entry.task, [pattern.text for pattern in entry.files]) == ("no", "Do it", ["/src/"])
+
+
+@pytest.mark.parametrize(
     ("text", "problems"),
     [
         ("", ["1: expected a list of tasks"]),
         ("- {id: a, role: dev, tsak: x}", ["1: unknown key 'tsak'", "1: 'task' is missing"]),
+        (
+            "- id: a\n  role: dev\n  task: Fix issue #12 too\n- id: b\n  role: dev\n  task: 'Fix #13' #1 of 2",
+            ["1: YAML reads #12 as the start of a comment, which would cut the task short"],
+        ),
+        ("- {id: a, role: dev, task: x, files: *.py}", ["1: YAML gives an unquoted * or ! a meaning of its own"]),
+        ("- {id: a, role: dev, task: x, files: 'src\\a.py'}", ["1: 'src\\a.py' has a backslash"]),
         ("- {id: a/b, role: dev, task: x}", ["1: id: 'a/b' cannot be used in a branch name"]),
         (
             "- {id: a, role: dev, task: x, after: b}\n- {id: b, role: dev, task: y, after: a}",
