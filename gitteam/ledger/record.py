@@ -9,6 +9,8 @@ from gitteam.text import printable, quoted, shown
 
 VERSION = 1
 _MOST_BYTES = 16 * 1024 * 1024
+# A record that is too large to parse could never show that its task has landed.
+_MOST_CLAIMS_LISTED = 20_000
 _HEADER = "# Written by gitteam from its ledger. Change it with gitteam declare, step, doubt and resolve.\n"
 
 
@@ -28,7 +30,7 @@ def view(task: Task) -> dict[str, object]:
             for step in task.plan
         ],
         "code_view": [{"files": shown(entry.pattern), "why": printable(entry.why)} for entry in task.code_view],
-        "claims": [shown(path) for path in sorted(task.claims)],
+        "claims": _claims(task),
         "grants": [shown(path) for path in sorted(task.held_grants())],
         "uncertainties": [_uncertainty(task, doubt) for doubt in task.uncertainties],
     } | ({"done": task.completion.commit} if task.completion else {})
@@ -59,6 +61,11 @@ def stale(task: Task, data: bytes | None) -> list[Finding]:
         return [Finding("newer-format", message, "upgrade gitteam", path=path, unchecked=True)]
     message = f"{quoted(path)} {'is missing' if data is None else 'differs from the ledger'}"
     return [Finding("stale-record", message, f"run gitteam done --as {task.name}, which rewrites it", path=path)]
+
+
+def _claims(task: Task) -> list[str]:
+    rest = len(task.claims) - _MOST_CLAIMS_LISTED
+    return [*map(shown, sorted(task.claims)[:_MOST_CLAIMS_LISTED]), *[f"and {rest} more"] * (rest > 0)]
 
 
 def _is_newer(fields: dict[str, object]) -> bool:
