@@ -257,3 +257,17 @@ def test_a_dependant_starts_once_the_pull_request_before_it_is_merged(make_team,
 
     until(lambda: not alive([run["pid"]]))
     assert forge.git("ls-tree", "--name-only", "team/next", "a.txt", "b.txt").split() == ["a.txt", "b.txt"]
+
+
+def test_stop_ends_a_judge_whose_supervisor_was_killed(make_team, home):
+    project = make_team("judge: reviewer")
+    project.spawn("dev").gitteam("done").passes()
+    (home / "verdict").write_text(RUNAWAY)
+    with subprocess.Popen([sys.executable, "-m", "gitteam", "judge", "dev"], cwd=project.path) as supervisor:
+        pids = pids_in(home / "pids", 2)
+        supervisor.kill()
+    assert alive(pids) == pids
+
+    project.gitteam("stop", "dev").passes()
+
+    assert alive(pids) == []
