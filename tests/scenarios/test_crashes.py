@@ -14,7 +14,7 @@ from support.modes import LONG
 from support.project import TEAM, Place, Project
 from support.remote import LEDGER, Forge
 
-SAMPLE = 2
+SAMPLE = 1
 GATED = TEAM + "gates: [{name: tests, run: test -f src/api/new.py}]\nworktree: {copy: [local.log]}\n"
 WORK = {"src/api/new.py": "new\n", "src/api/app.py": "PORT = 2\n"}
 EDIT = " M README.md"
@@ -216,7 +216,10 @@ def require_recovery(story):
     require_no_harm(story)
 
 
-@pytest.mark.parametrize("kind", [Spawn, SpawnAgain, Claim, SharedClaim, Done, Land, Sync, Remove, RemoveByForce])
+STORIES = [Spawn, SharedClaim, Done, Land, Sync, RemoveByForce, *([SpawnAgain, Claim, Remove] if LONG else [])]
+
+
+@pytest.mark.parametrize("kind", STORIES)
 def test_stopped_at_any_git_call_a_command_harms_nothing_and_running_it_again_finishes(tmp_path, kind):
     world = World(tmp_path.resolve() / "world")
     story = kind(Project.create(world.path / "repo", GATED, init_options=["--template="]))

@@ -9,7 +9,7 @@ from support.branches import OPEN_TEAM
 from support.modes import LONG
 from support.project import Teammate
 
-TEAMMATES = 32 if LONG else 4
+TEAMMATES = 32 if LONG else 3
 TEAM = OPEN_TEAM + "gates: [{name: tests, run: test -f README.md}]\n"
 
 

@@ -223,7 +223,7 @@ def test_every_commit_that_reaches_the_target_is_signed_whatever_else_is_configu
     (home / "signers").write_text(f"{signer}\n")
     signing = {"gpg.format": "ssh", "user.signingKey": key, "gpg.ssh.allowedSignersFile": home / "signers"}
     habits = {"color.ui": "always", "status.showUntrackedFiles": "no", "core.abbrev": "4", "merge.ff": "only"}
-    switched_on = ("commit.gpgSign", "log.showSignature", "core.splitIndex", "diff.noprefix", "feature.manyFiles")
+    switched_on = ("commit.gpgSign", "log.showSignature", "core.splitIndex", "diff.noprefix", "core.untrackedCache")
     for name, value in (signing | habits | dict.fromkeys(switched_on, "true")).items():
         Place(home).git("config", "--global", name, value)
     project = make_project(GATED)
