@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
 
+from support.modes import LONG
 from support.person import decide
 from support.team_model import FOLDERS, ROLES, TEAM, TeamModel, differences
 
-LONG = bool(os.environ.get("GITTEAM_TEST_LONG"))
 PATHS = [f"{folder}/{name}" for folder in FOLDERS for name in ("old", "n\u00e9w [1]")]
 # A file that never moves keeps git from taking a rename for that of its whole folder.
 FILES = {f"{folder}/{name}": f"{folder} {name}\n" for folder in FOLDERS for name in ("old", "anchor")}
@@ -44,6 +44,8 @@ EVERY_MOVE = [
     ("land", "bob", "", "", True),
     ("merge", "ann", "", "", False),
     ("done", "ann", "", "", True),
+    ("edit", "ann", "free/old", "", False),
+    ("land", "ann", "", "", False),
     ("amend", "ann", "web/anchor", "", False),
     ("land", "ann", "", "", False),
     ("delete", "cy", "free/old", "", False),
