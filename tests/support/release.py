@@ -1,0 +1,16 @@
+"""What gitteam says about a repository, as far as that must not change from one release to the next."""
+
+_STORED = ("task_id", "role", "state", "task", "plan", "claims", "grants", "uncertainties", "questions", "verdicts")
+
+
+def describe(project):
+    shown = {row["name"]: project.show(row["name"]) for row in project.json("status")["teammates"]}
+    return {
+        "teammates": {
+            name: {key: fields[key] for key in _STORED}
+            | {"decisions": [one["kind"] for one in fields["decisions"] if one["counts"]]}
+            for name, fields in shown.items()
+        },
+        # Refusals are in the log too, but only on the machine that saw them.
+        "events": sorted(f"{one['teammate']} {one['event']}" for one in project.json("log")["events"] if one["commit"]),
+    }
