@@ -9,6 +9,7 @@ from gitteam.team import values
 from gitteam.team.patterns import literal_pattern
 
 _MOST_FOLDER_ROLES = 6
+_PYTEST = "python3 -m pytest -q"
 _DOCS = ("docs", "doc", "documentation")
 # Whoever changes code also changes these, so each file goes to the first teammate that writes it.
 _COMMON_GROUND = {"test", "tests", "testing", "spec", "specs", "__tests__", "e2e", "examples", "scripts", "vendor"}
@@ -19,9 +20,12 @@ _MANIFESTS = re.compile(
 )
 
 
-def starter_team_file(target: str, files: Sequence[str], read: Callable[[str], bytes]) -> str:
+def starter_team_file(target: str, files: Sequence[str], read: Callable[[str], bytes], *, has_venv: bool) -> str:
+    """`has_venv`: the checkout keeps a virtual environment, which a fresh worktree will lack."""
     shared = [literal_pattern(file) for file in files if "/" not in file and _MANIFESTS.fullmatch(file)]
     test, setup = _test_and_setup(set(files), read)
+    if has_venv and test == _PYTEST:
+        setup = _python_setup(files, read)
     lines = [
         "# The team. Only the copy on the target branch counts, so commit each change there.",
         "version: 1",
@@ -87,7 +91,17 @@ def _test_and_setup(files: set[str], read: Callable[[str], bytes]) -> tuple[str 
     if "go.mod" in files:
         return "go test ./...", None
     if any(re.fullmatch(r"(.*/)?(test_[^/]*|[^/]*_test)\.py", file) for file in files):
-        return "uv run pytest -q" if "uv.lock" in files else "python3 -m pytest -q", None
+        return "uv run pytest -q" if "uv.lock" in files else _PYTEST, None
     if "Makefile" in files and re.search(rb"^test\s*:", read("Makefile"), re.MULTILINE):
         return "make test", None
     return None, None
+
+
+def _python_setup(files: Sequence[str], read: Callable[[str], bytes]) -> str:
+    packages = [f"-r {file}" for file in files if re.fullmatch(r"requirements([-_.](dev|tests?))?\.txt", file)]
+    pyproject = read("pyproject.toml")
+    if "setup.py" in files or re.search(rb"^\[(project|tool\.poetry)\]", pyproject, re.MULTILINE):
+        extras = pyproject.partition(b"[project.optional-dependencies]")[2].partition(b"\n[")[0]
+        extra = re.search(rb"^(tests?|testing|dev) *=", extras, re.MULTILINE)
+        packages.append(f"-e '.[{extra[1].decode()}]'" if extra else "-e .")
+    return " ".join(["python3 -m venv .venv && pip install -q pytest", *packages])

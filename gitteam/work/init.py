@@ -1,5 +1,6 @@
 """Set a clone up: the target branch, a starter team file if there is none, and the hooks."""
 
+import os
 from dataclasses import dataclass
 
 from gitteam.errors import BadInput, Finding
@@ -46,7 +47,10 @@ def init(repo: Repo, target: str | None) -> Initialized:
 
     if existing is None:
         starter = starter_team_file(
-            target, objects.list_files(repo, tip), lambda path: objects.read_file(repo, tip, path) or b""
+            target,
+            objects.list_files(repo, tip),
+            lambda path: objects.read_file(repo, tip, path) or b"",
+            has_venv=any(os.path.exists(f"{repo.here.root}/{name}/pyvenv.cfg") for name in (".venv", "venv")),
         )
         write_file(f"{repo.here.root}/{TEAM_FILES[0]}", starter.encode())
     is_first = TARGET_KEY not in repo.config

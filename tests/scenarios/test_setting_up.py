@@ -50,6 +50,17 @@ def test_the_starter_team_file_fits_the_repository(tmp_path, files, owners, gate
     assert gate in repo.read(".gitteam/team.yaml")
 
 
+def test_a_project_with_a_virtual_environment_gets_one_in_each_worktree(tmp_path):
+    pyproject = "[project]\n[project.optional-dependencies]\ntest = []\n"
+    repo = Project.plain(tmp_path / "repo", {"pyproject.toml": pyproject, "requirements-dev.txt": "", "test_a.py": ""})
+    repo.write({".venv/pyvenv.cfg": ""})
+
+    repo.gitteam("init").passes()
+
+    setup = "python3 -m venv .venv && pip install -q pytest -r requirements-dev.txt -e '.[test]'"
+    assert f'worktree: {{setup: "{setup}"}}' in repo.read(".gitteam/team.yaml")
+
+
 def test_init_keeps_what_is_there_and_is_safe_to_repeat(fresh, tmp_path):
     own_hook = {"hooks": [{"type": "command", "command": "say done"}]}
     fresh.write(
