@@ -51,7 +51,9 @@ def _dispatch(words: list[str], as_json: bool) -> Answer:
         return Answer({"help": (text := overview())}, text)
     if words[0] == "--version":
         return Answer({"version": gitteam.__version__}, f"gitteam {gitteam.__version__}")
-    args = command_parser(words[0]).parse_intermixed_args(words[1:])
+    parser = command_parser(words[0])
+    # Options may stand between operands, but Python 3.11 then forgets a "--".
+    args = parser.parse_args(words[1:]) if "--" in words else parser.parse_intermixed_args(words[1:])
     args.json = as_json
     answer: Answer = load_command(words[0]).run(args)
     return answer

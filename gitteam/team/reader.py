@@ -24,7 +24,7 @@ class Reader:
 
     def load(self, data: bytes, action: str) -> Node:
         try:
-            return document.load(data, is_json=self.file.endswith(".json"))
+            return document.load(data, is_json=self.file.endswith(".json") or data.lstrip().startswith((b"{", b"[")))
         except Invalid as problem:
             raise BadInput(action, self._finding(problem)) from None
 

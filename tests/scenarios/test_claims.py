@@ -91,6 +91,7 @@ def test_owner_names_the_role_the_line_and_the_holder(project):
         (None, "unowned", "api"),
         (None, "protected", None),
     ]
+    assert project.gitteam("owner", "--", "-rf").stdout == "-rf  unowned\n"
     assert project.gitteam("owner", "--stdin", stdin="src/web/a.ts\r\n").stdout == (
         "src/web/a.ts  web (/src/web/ at .gitteam/team.yaml:5)\n"
     )

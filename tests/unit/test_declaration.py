@@ -21,6 +21,10 @@ def test_yaml_in_each_shape_and_as_people_save_it_says_the_same_as_flags(rest):
     assert from_yaml((HEAD + rest).replace("\n", "\r\n").encode("utf-8-sig")) == EXPECTED
 
 
+def test_json_with_an_escaped_emoji_is_read():
+    assert from_yaml(b'{"intent": "\\ud83d\\ude00"}').intent == "\U0001f600"
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
