@@ -10,9 +10,8 @@ from gitteam.checks.pipeline import evaluate
 from gitteam.errors import CouldNotCheck, GitteamError, Refusal, describe
 from gitteam.forge.deliver import deliver
 from gitteam.git.repo import Repo
-from gitteam.ledger.events import events
 from gitteam.ledger.local import TaskFiles
-from gitteam.ledger.news import take_news
+from gitteam.ledger.news import has_unheard_message, take_news
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.narration import say
 from gitteam.rules import allowance, review
@@ -39,13 +38,6 @@ class Orders:
     land: bool = False
     share: float | None = None
     interactive: bool = False
-
-
-def has_message(snapshot: Snapshot, task: Task) -> bool:
-    """Whether someone has told the teammate something that it has not heard, which reopens finished work."""
-    heard, tip = TaskFiles(snapshot.repo, task.id).read("news"), snapshot.state.oid
-    unheard = events(snapshot.repo, tip, heard) if tip and heard and snapshot.repo.commit(heard) else []
-    return any((event.value("Event"), event.value("Task")) == ("tell", task.id) for event in unheard)
 
 
 class Loop:
@@ -78,7 +70,11 @@ class Loop:
         notify_of_declarations(snapshot, task)
         if (state := progress(snapshot, task).state) in ("landed", "waiting", "needs-human"):
             return False
-        if state not in ("ready", "done") or self._refusal or has_message(snapshot, task):
+        if (
+            state not in ("ready", "done")
+            or self._refusal
+            or has_unheard_message(self._repo, task.id, snapshot.state.oid)
+        ):
             return self._work(snapshot, task)
         if state == "done":
             return self._judge(task)

@@ -1,16 +1,13 @@
 """End agents on request. Their worktrees, branches and claims stay as they are."""
 
-import glob
-import os
 import signal
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from gitteam.agents.launch import end_leftovers
 from gitteam.agents.processes import GRACE_SECONDS, end_tree
-from gitteam.agents.supervisor import RUN_PREFIX
 from gitteam.git.repo import Repo
-from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.local import TaskFiles, live_runs
 from gitteam.rules.task import Task
 
 # A worker first gives its agent time to end, and then records what that cost.
@@ -21,8 +18,7 @@ def stop(repo: Repo, tasks: Sequence[Task], *, runs_too: bool) -> list[Task]:
     """Returns the tasks that had something running, once it has ended."""
     were_running = [task for task in tasks if TaskFiles(repo, task.id).live_process()]
     # The runs first, or they would start what is queued.
-    folders = glob.glob(glob.escape(TaskFiles(repo, RUN_PREFIX).folder) + "*") if runs_too else []
-    _end_all([TaskFiles(repo, os.path.basename(folder)) for folder in folders])
+    _end_all(live_runs(repo) if runs_too else [])
     _end_all([TaskFiles(repo, task.id) for task in tasks])
     return [task for task in tasks if end_leftovers(TaskFiles(repo, task.id)) or task in were_running]
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from gitteam.agents import launch, shift
-from gitteam.agents.loop import Orders, has_message
+from gitteam.agents.loop import Orders
 from gitteam.agents.processes import undisturbed
 from gitteam.agents.queue import Queue
 from gitteam.agents.task_list import Entry
@@ -15,7 +15,8 @@ from gitteam.agents.worker import OUT_OF_SHARE, Worker
 from gitteam.errors import Finding, GitteamError
 from gitteam.git.repo import Repo
 from gitteam.ledger import store
-from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.local import RUN_PREFIX, TaskFiles
+from gitteam.ledger.news import has_unheard_message
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.narration import say
 from gitteam.rules.allowance import RETRIED_BY_RUN, Spend, in_dollars
@@ -25,8 +26,6 @@ from gitteam.work.attention import lift_hold, notify
 from gitteam.work.progress import progress
 from gitteam.work.sync import sync
 
-# The processes of runs are noted beside those of tasks, under a name that no task can have.
-RUN_PREFIX = ".run-"
 _LOOK_SECONDS = 2
 _SYNC_SECONDS = 60
 
@@ -131,7 +130,7 @@ class Supervisor:
     def _can_move(self, snapshot: Snapshot, task: Task) -> bool:
         state = progress(snapshot, task).state
         if state == "ready":
-            return self.plan.land or has_message(snapshot, task)
+            return self.plan.land or has_unheard_message(self.repo, task.id, snapshot.state.oid)
         return state not in ("landed", "waiting", "needs-human")
 
     def _start(self, task: Task, share: float | None) -> None:

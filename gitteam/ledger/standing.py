@@ -20,7 +20,6 @@ _LEDGER_REF = "refs/heads/gitteam/ledger"
 class Standing:
     def __init__(self, data: dict[str, Any]) -> None:
         self.policy = Policy(data["policy"])
-        self.target_branch: str = data["target_branch"]
         self.target: str = data["target"]
         self.latest_news: str | None = data["latest_news"]
         self.is_shared: bool = data["is_shared"]

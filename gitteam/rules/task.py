@@ -76,7 +76,7 @@ class Decision:
     kind          subject                   also
     approve       the reviewed commit
     approve-plan  `Task.plan_digest`
-    override      the reviewed commit       `rule`; the reason in `text`
+    override      the reviewed commit       `rule`; the reason in `text`; `amounts`: the uncertainties that it waives
     reject        the reviewed commit       the reason in `text`
     answer        an id such as U1 or Q1    the answer in `text`
     grant                                   `paths`; a folder ends in a slash

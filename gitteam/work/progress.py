@@ -13,8 +13,6 @@ from gitteam.rules.task import Hold, Task
 from gitteam.text import command, listed, one_line, path_argument
 from gitteam.work.attention import open_questions, still_refused
 
-STATES = ("assigned", "working", "waiting", "needs-human", "stopped", "done", "ready", "landed")
-
 
 @dataclass(frozen=True)
 class Need:

@@ -133,6 +133,13 @@ def test_the_brief_brings_back_what_compaction_drops(project, source):
     assert project.refusal("spawn", "web", "Draw it", env=session) == ["duplicate-task"]
 
 
+def test_landing_says_when_a_message_was_never_heard(project):
+    project.start("api").finish({"src/api/x.py": ""})
+    project.gitteam("tell", "api", "One more thing").passes()
+
+    assert "api has not heard a message" in project.gitteam("land", "api").passes().stderr
+
+
 def test_the_brief_names_all_of_32_wordy_teammates_within_the_inline_limit(project):
     api = project.start("api", task="word " * 5000)
 

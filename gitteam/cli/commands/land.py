@@ -10,7 +10,11 @@ from gitteam.cli.answer import Answer
 from gitteam.errors import BadInput, Finding, GitteamError
 from gitteam.forge.deliver import Delivered, catch_up, deliver
 from gitteam.git.repo import Repo
+from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.news import has_unheard_message
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.narration import say
+from gitteam.rules.task import Task
 from gitteam.work.land import Landed, land_all, ready_names
 
 GROUP = "run a team"
@@ -43,7 +47,10 @@ def run(args: Namespace) -> Answer:
 
 def _deliver_all(repo: Repo, names: list[str]) -> dict[str, Delivered | GitteamError]:
     outcomes: dict[str, Delivered | GitteamError] = {}
-    if Snapshot.take(repo).team.landing != "pr":
+    snapshot = Snapshot.take(repo)
+    for task in map(snapshot.state.named, names):
+        _warn_of_loose_ends(snapshot, task)
+    if snapshot.team.landing != "pr":
         for name, one in land_all(repo, names).items():
             outcomes[name] = one if isinstance(one, GitteamError) else _delivered(one)
         return outcomes
@@ -53,6 +60,13 @@ def _deliver_all(repo: Repo, names: list[str]) -> dict[str, Delivered | GitteamE
         except GitteamError as error:
             outcomes[name] = error
     return outcomes
+
+
+def _warn_of_loose_ends(snapshot: Snapshot, task: Task) -> None:
+    if task.completion is None and TaskFiles(snapshot.repo, task.id).live_process():
+        say(f"warning: the agent of {task.name} is still at work; gitteam wait {task.name} returns when it is through")
+    elif task.live and has_unheard_message(snapshot.repo, task.id, snapshot.state.oid):
+        say(f"warning: {task.name} has not heard a message that was sent to it; gitteam log {task.name} shows it")
 
 
 def _delivered(landed: Landed) -> Delivered:
