@@ -16,6 +16,8 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 NOTHING = {"list[Finding]": "[]", "Finding | None": "None", "Iterator[Finding]": "iter(())"}
 TESTS_FAILED = 1
+# Tried when no test that names the rule has failed.
+GUARD_TESTS = ["tests/unit", "tests/scenarios/test_tool_guard.py"]
 
 
 def functions(path):
@@ -35,12 +37,12 @@ def rule_ids(node, makers, depth=3):
     return ids.union(*(rule_ids(makers[name], makers, depth - 1) for name in called(node) & makers.keys() if depth))
 
 
-def mutants():
+def mutants(root):
     """Each is a file, a line, the node to replace there, its replacement, and the rule ids at stake."""
-    rules = sorted(ROOT.glob("gitteam/rules/*.py"))
+    rules = sorted(root.glob("gitteam/rules/*.py"))
     makers = {one.name: one for path in rules for one in functions(path) if "Finding" in ast.unparse(one.returns)}
     single = {"Finding"} | {name for name, one in makers.items() if ast.unparse(one.returns) == "Finding"}
-    for path in [*rules, *sorted(ROOT.glob("gitteam/guards/**/*.py"))]:
+    for path in [*rules, *sorted(root.glob("gitteam/guards/**/*.py"))]:
         for function in functions(path):
             if path in rules and (nothing := NOTHING.get(ast.unparse(function.returns))):
                 first = function.body[0]
@@ -60,19 +62,19 @@ def mutated(path, node, prefix, bracketed):
     return source[:start] + prefix.encode() + middle + source[end:]
 
 
-def likely_tests(ids):
+def likely_tests(root, ids):
     """Unit files that name a rule id, then the scenario tests that do."""
     units = [
-        path for path in sorted(ROOT.glob("tests/unit/test_*.py")) if any(rule in path.read_text() for rule in ids)
+        path for path in sorted(root.glob("tests/unit/test_*.py")) if any(rule in path.read_text() for rule in ids)
     ]
     others = [
-        f"{path.relative_to(ROOT)}::{test.name}"
+        f"{path.relative_to(root)}::{test.name}"
         for folder in ("scenarios", "claude")
-        for path in sorted(ROOT.glob(f"tests/{folder}/test_*.py"))
+        for path in sorted(root.glob(f"tests/{folder}/test_*.py"))
         for test in functions(path)
         if test.name.startswith("test_") and any(rule in ast.unparse(test) for rule in ids)
     ]
-    return [*(str(path.relative_to(ROOT)) for path in units), *others]
+    return [*(str(path.relative_to(root)) for path in units), *others]
 
 
 def copy_with_own_python(folder):
@@ -90,25 +92,28 @@ def copy_with_own_python(folder):
     return copy, python
 
 
+def first_failure(copy, python, tests):
+    run = subprocess.run([python, "-m", "pytest", "-xq", "-n0", *tests], cwd=copy, capture_output=True, text=True)
+    if run.returncode not in (0, TESTS_FAILED):
+        raise SystemExit(run.stdout + run.stderr)
+    return next((line.split()[1] for line in run.stdout.splitlines() if line.startswith("FAILED")), None)
+
+
 def main():
-    every, survivors = [one for one in mutants() if all(word in str(one[0]) for word in sys.argv[1:])], []
+    """Arguments narrow it down to the files whose path holds one of them."""
     with tempfile.TemporaryDirectory() as folder:
         copy, python = copy_with_own_python(Path(folder))
-        for path, node, prefix, bracketed, ids in every:
-            place = f"{path.relative_to(ROOT)}:{node.lineno}"
-            (copy / path.relative_to(ROOT)).write_bytes(mutated(path, node, prefix, bracketed))
-            shutil.rmtree((copy / path.relative_to(ROOT)).parent / "__pycache__", ignore_errors=True)
-            tests = likely_tests(ids) or ["tests/unit"]
-            run = subprocess.run(
-                [python, "-m", "pytest", "-xq", "-n0", "--tb=no", *tests], cwd=copy, capture_output=True, text=True
-            )
-            failed = [line.split()[1] for line in run.stdout.splitlines() if line.startswith("FAILED")]
-            caught = run.returncode == TESTS_FAILED and failed
-            print(f"{place}: {f'caught by {failed[0]}' if caught else 'NOT CAUGHT'}", flush=True)
-            survivors += [] if caught else [place]
-            shutil.copy(path, copy / path.relative_to(ROOT))
-    print(f"{len(every) - len(survivors)} of {len(every)} disabled rules made a test fail")
-    return bool(survivors)
+        chosen = [one for one in mutants(copy) if any(word in str(one[0]) for word in sys.argv[1:] or [""])]
+        caught = 0
+        for path, node, prefix, bracketed, ids in chosen:
+            original, tests = path.read_bytes(), likely_tests(copy, ids)
+            path.write_bytes(mutated(path, node, prefix, bracketed))
+            failure = (tests and first_failure(copy, python, tests)) or first_failure(copy, python, GUARD_TESTS)
+            path.write_bytes(original)
+            caught += failure is not None
+            print(f"{path.relative_to(copy)}:{node.lineno}: {failure or 'NOT CAUGHT'}", flush=True)
+    print(f"{caught} of {len(chosen)} disabled rules made a test fail")
+    return caught < len(chosen)
 
 
 if __name__ == "__main__":
