@@ -155,7 +155,7 @@ def test_on_a_terminal_the_inbox_walks_through_its_items(make_project):
 
 @pytest.fixture
 def signed(make_project, tmp_path):
-    key, line = ssh_key(tmp_path, "ana@example.com")
+    key, line = ssh_key(tmp_path, "approver@example.com")
     project = make_project(APPROVED + f"approvers: {json.dumps([line])}\n")
     return project, project.start("api").finish({"src/api/app.py": "PORT = 2\n"}), key
 
@@ -170,7 +170,7 @@ def test_with_approvers_only_a_listed_key_decides(signed, tmp_path):
 
     def forge(snapshot):
         task = snapshot.task(api.task_id)
-        task.decisions.append(Decision("approve", "ana@example.com", now(), api.head()))
+        task.decisions.append(Decision("approve", "approver@example.com", now(), api.head()))
         return Event("approve", task, "forged")
 
     transact(Repo.open(str(project.path)), forge)
@@ -178,7 +178,7 @@ def test_with_approvers_only_a_listed_key_decides(signed, tmp_path):
 
     project.gitteam("approve", "api", "--sign-key", key).passes()
     project.gitteam("land", "api").passes()
-    assert "Gitteam-Approved-By: ana@example.com" in project.trailers()
+    assert "Gitteam-Approved-By: approver@example.com" in project.trailers()
 
 
 def test_a_signed_approval_is_of_what_review_showed_and_lapses_with_its_key(signed, tmp_path):

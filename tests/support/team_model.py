@@ -12,7 +12,7 @@ roles:
 shared: [/shared/]
 protected: [/locked/]
 """
-ROLES = {"ann": "api", "bob": "api", "cy": "web"}
+ROLES = {"api-1": "api", "api-2": "api", "web-1": "web"}
 FOLDERS = ("api", "web", "shared", "locked", "free")
 
 
