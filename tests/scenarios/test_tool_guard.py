@@ -177,6 +177,7 @@ def test_a_delegating_lead_writes_only_what_it_may_and_nobody_holds(make_project
     assert "gitteam tell api" in project.write_denial(project, "README.md")
     assert "[lead-delegates]" in project.shell_denial(project, "echo x > other.txt")
     assert "[protected-path]" in project.write_denial(project, ".claude/settings.local.json")
+    assert "[wrong-checkout]" in project.write_denial(project, ".git/hooks/reference-transaction")
     assert project.write_denial(project, "PLAN.md") is project.write_denial(project, "debug.log") is None
     project.write({"src/api/app.py": "by script\n"})
     assert "[lead-delegates]" in after_shell(project, project, duration_ms=60_000)
