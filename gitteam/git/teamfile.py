@@ -52,7 +52,9 @@ def working_copy_file(root: str) -> str | None:
 def working_copy_rules(repo: Repo) -> Rules:
     file = working_copy_file(repo.here.root)
     if file is None:
-        raise BadInput(_ACTION, Finding("no-team-file", f"there is no {TEAM_FILES[0]} here", "run gitteam init"))
+        widen = "if the sparse checkout leaves it out, run git sparse-checkout add .gitteam; otherwise "
+        hint = (widen if repo.config_flag("core.sparsecheckout") else "") + "run gitteam init"
+        raise BadInput(_ACTION, Finding("no-team-file", f"there is no {TEAM_FILES[0]} here", hint))
 
     def read(name: str) -> bytes:
         with open(f"{repo.here.root}/{name}", "rb") as stream:

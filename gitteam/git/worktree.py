@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from gitteam.git.layout import Checkout, read_line
-from gitteam.git.runner import NO_HOOKS, Git, nul_joined
+from gitteam.git.runner import NO_HOOKS, Git, GitFailed, nul_joined
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -91,7 +91,15 @@ class Worktree:
         # It dies at a path in a submodule or behind a symlink, which leaves the rest unasked.
         if answer.code == 128 and len(paths) > 1:
             return [found for path in paths for found in self.ignored([path])]
+        if answer.code == 128 and not self._is_behind_a_link_or_in_a_submodule(paths[0]):
+            raise GitFailed(("check-ignore",), "failed with exit code 128", answer.err)
         return [path.removeprefix("./") for path in answer.fields]
+
+    def _is_behind_a_link_or_in_a_submodule(self, path: str) -> bool:
+        parts = path.split("/")
+        above = {"/".join(parts[:depth]) for depth in range(1, len(parts))}
+        is_behind_a_link = any(os.path.islink(f"{self.root}/{folder}") for folder in above)
+        return is_behind_a_link or not above.isdisjoint(self.tracked(parts[0]))
 
     def stage_blob(self, path: str, blob: str) -> None:
         self.git(*NO_HOOKS, "update-index", "--add", "--replace", "--cacheinfo", f"100644,{blob},{path}")

@@ -244,6 +244,7 @@ def test_a_sparse_partial_clone_checks_out_and_downloads_no_more_on_spawn(tmp_pa
 
     assert sorted(os.listdir(other.path / "src")) == ["api"]
     assert f"?{source.head('HEAD:src/web/a.ts')}" in project.git("rev-list", "--objects", "--missing=print", "trunk")
+    assert "git sparse-checkout add .gitteam" in project.gitteam("validate").stderr
     goes_all_the_way(project)
     assert os.listdir(project.path / "src") == ["api"]
     other.gitteam("update").passes()
