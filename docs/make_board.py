@@ -15,7 +15,7 @@ from rich.console import Console
 
 from gitteam.cli.board_view import render
 from gitteam.git.repo import Repo
-from gitteam.work.board import board
+from gitteam.work.views.board import board
 
 DOCS = Path(__file__).resolve().parent
 sys.path.insert(0, str(DOCS.parent / "tests"))

@@ -14,7 +14,7 @@ from gitteam.agents.worker import STOPPED, python
 from gitteam.errors import CouldNotCheck, Finding, GitteamError, describe
 from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.work.attention import notify
+from gitteam.work.people.attention import notify
 
 
 def detach(repo: Repo, plan: Plan) -> tuple[int, str]:

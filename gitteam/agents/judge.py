@@ -29,10 +29,10 @@ from gitteam.rules.review import standing_verdict, verdict_lines
 from gitteam.rules.task import Task, Verdict
 from gitteam.team.model import Role
 from gitteam.text import counted, listed, quoted
-from gitteam.work.attention import hold, hold_unchecked, notify
 from gitteam.work.desk import head_of
-from gitteam.work.dossier import Dossier
-from gitteam.work.person import JUDGE_VARIABLE
+from gitteam.work.people.attention import hold, hold_unchecked, notify
+from gitteam.work.people.person import JUDGE_VARIABLE
+from gitteam.work.views.dossier import Dossier
 
 _DEFAULT_TIMEOUT_SECONDS = 30 * 60
 MOST_OUTPUT_BYTES = 4 * 1024 * 1024

@@ -23,7 +23,7 @@ from gitteam.rules.environment import is_restricted, named_by
 from gitteam.team import values
 from gitteam.team.model import Role
 from gitteam.text import quoted
-from gitteam.work.person import JUDGE_VARIABLE
+from gitteam.work.people.person import JUDGE_VARIABLE
 
 PROMPT = "{prompt}"
 # Locked by the process that has a task judged.

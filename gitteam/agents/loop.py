@@ -18,12 +18,12 @@ from gitteam.rules import allowance, review
 from gitteam.rules.completion import cannot_start
 from gitteam.rules.task import Task
 from gitteam.work import desk
-from gitteam.work.attention import hold, hold_unchecked, notify_of_declarations, notify_unsent
-from gitteam.work.done import done
-from gitteam.work.progress import progress
-from gitteam.work.send_back import return_failing
-from gitteam.work.turn_end import require_some_work
-from gitteam.work.update import update
+from gitteam.work.landing.send_back import return_failing
+from gitteam.work.people.attention import hold, hold_unchecked, notify_of_declarations, notify_unsent
+from gitteam.work.teammate.done import done
+from gitteam.work.teammate.turn_end import require_some_work
+from gitteam.work.teammate.update import update
+from gitteam.work.views.progress import progress
 
 # The first launch and three more, with no new verdict between them.
 _MOST_FRUITLESS_LAUNCHES = 4

@@ -8,8 +8,8 @@ from gitteam.rules.review import verdict_lines
 from gitteam.rules.task import Task, Verdict
 from gitteam.team.model import Role
 from gitteam.text import printable
-from gitteam.work.brief import teammate_brief
-from gitteam.work.dossier import Dossier
+from gitteam.work.views.brief import teammate_brief
+from gitteam.work.views.dossier import Dossier
 
 _UNATTENDED = (
     "Nobody is watching this session. Declare first, then do the work and commit it; you are finished when"

@@ -13,8 +13,8 @@ from gitteam.rules.ownership import Holder, PathSet, Seat, rule_on
 from gitteam.rules.task import Task
 from gitteam.team.patterns import parse_pattern
 from gitteam.text import listed
-from gitteam.work.claim import claim
-from gitteam.work.spawn import UNFINISHED, Request, spawn
+from gitteam.work.spawning.spawn import UNFINISHED, Request, spawn
+from gitteam.work.teammate.claim import claim
 
 
 class Queue:

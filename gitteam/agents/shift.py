@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from gitteam.agents import claude, launch, prompts
 from gitteam.agents.launch import Ending, Launch
 from gitteam.agents.meter import metered
-from gitteam.checks.workspace import worktree_environment
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.narration import say
@@ -18,7 +17,8 @@ from gitteam.team.model import Role
 from gitteam.text import quoted
 from gitteam.work import desk
 from gitteam.work.actor import TEAMMATE_VARIABLE
-from gitteam.work.attention import hold, notify
+from gitteam.work.people.attention import hold, notify
+from gitteam.workspace.preparation import worktree_environment
 
 _SESSION = "session"
 

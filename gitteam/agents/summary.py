@@ -8,7 +8,7 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.rules import allowance
 from gitteam.rules.allowance import Spend
 from gitteam.text import listed
-from gitteam.work.progress import progress
+from gitteam.work.views.progress import progress
 
 _RULE_OF_NEED = {"approval": "unapproved", "plan": "unapproved-plan", "uncertainty": "open-uncertainty"}
 

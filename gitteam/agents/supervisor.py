@@ -22,9 +22,9 @@ from gitteam.narration import say
 from gitteam.rules.allowance import RETRIED_BY_RUN, Spend, in_dollars
 from gitteam.rules.task import Task
 from gitteam.text import listed, one_line
-from gitteam.work.attention import lift_hold, notify
-from gitteam.work.progress import progress
+from gitteam.work.people.attention import lift_hold, notify
 from gitteam.work.sync import sync
+from gitteam.work.views.progress import progress
 
 _LOOK_SECONDS = 2
 _SYNC_SECONDS = 60

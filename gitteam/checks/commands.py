@@ -4,9 +4,6 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gitteam.checks.scratch import scratch_worktree
-from gitteam.checks.shell import Ran, run_shell
-from gitteam.checks.workspace import worktree_environment
 from gitteam.errors import CouldNotCheck, Finding
 from gitteam.git import objects
 from gitteam.git.cache import Cache
@@ -15,6 +12,9 @@ from gitteam.narration import say
 from gitteam.rules.matching import matching
 from gitteam.team.model import Gate, Role, Team
 from gitteam.text import one_line, quoted
+from gitteam.workspace.preparation import worktree_environment
+from gitteam.workspace.scratch import scratch_worktree
+from gitteam.workspace.shell import Ran, run_shell
 
 _NOT_RUNNABLE = (126, 127)
 

@@ -9,7 +9,7 @@ from rich.text import Text
 from gitteam.errors import Finding
 from gitteam.rules.allowance import in_dollars
 from gitteam.text import counted, listed, one_line, shown
-from gitteam.work.board import Board, Row
+from gitteam.work.views.board import Board, Row
 
 _COLOURS = {
     "working": "cyan",

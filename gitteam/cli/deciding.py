@@ -12,9 +12,9 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.narration import say
 from gitteam.rules.task import Task
 from gitteam.text import printable, quoted
-from gitteam.work.decide import Proposal, record
-from gitteam.work.person import Person, require_person
-from gitteam.work.progress import progress
+from gitteam.work.people.decide import Proposal, record
+from gitteam.work.people.person import Person, require_person
+from gitteam.work.views.progress import progress
 
 
 def add_teammate_and_key(parser: ArgumentParser) -> None:

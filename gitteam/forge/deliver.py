@@ -7,7 +7,7 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.store import REMOTE_KEY
 from gitteam.ledger.transaction import transact
 from gitteam.rules.task import Task
-from gitteam.work.land import land
+from gitteam.work.landing.land import land
 
 
 @dataclass(frozen=True)

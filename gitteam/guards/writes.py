@@ -39,7 +39,7 @@ def admit(
     worth_asking = ruling.findings and standing.is_shared
     if not (worth_asking or (ruling.to_claim and (already_written or not ruling.findings))):
         return ruling
-    from gitteam.work.claim import claim
+    from gitteam.work.teammate.claim import claim
 
     refused = {finding.path for finding in ruling.findings}
     in_git = [path for path in paths if path not in ignored or path in refused]

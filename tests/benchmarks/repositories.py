@@ -4,12 +4,12 @@ import json
 import subprocess
 
 from gitteam.git.repo import Repo
-from gitteam.work.claim import claim
-from gitteam.work.declaration import from_flags
-from gitteam.work.declare import declare
-from gitteam.work.init import init
-from gitteam.work.plan import close_steps
-from gitteam.work.spawn import Request, spawn
+from gitteam.work.setup.init import init
+from gitteam.work.spawning.spawn import Request, spawn
+from gitteam.work.teammate.claim import claim
+from gitteam.work.teammate.declaration import from_flags
+from gitteam.work.teammate.declare import declare
+from gitteam.work.teammate.plan import close_steps
 
 ROLES = 16
 MODULES = 125

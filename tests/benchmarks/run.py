@@ -16,7 +16,7 @@ import repositories
 from repositories import add_events, add_teammate, build, git, import_commits
 from timing import Command, medians
 
-from gitteam.work.done import done
+from gitteam.work.teammate.done import done
 
 BIN = Path(sys.executable).parent
 START = Command([sys.executable, "-c", "pass"], Path("/"))

@@ -15,7 +15,7 @@ from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.state import Event
 from gitteam.ledger.transaction import transact
 from gitteam.rules.task import Verdict
-from gitteam.work.board import board, deadlocks
+from gitteam.work.views.board import board, deadlocks
 
 from support.branches import OPEN_TEAM, finish_without_worktrees
 

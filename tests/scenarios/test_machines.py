@@ -6,7 +6,7 @@ import pytest
 
 from gitteam.git.repo import Repo
 from gitteam.ledger import transaction
-from gitteam.work.claim import claim
+from gitteam.work.teammate.claim import claim
 
 from support.person import decide, typing
 from support.remote import LEDGER, Forge

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from gitteam import narration
-from gitteam.checks import shell
-from gitteam.checks.workspace import worktree_variables
 from gitteam.git.layout import find_checkout
 from gitteam.git.repo import Repo
+from gitteam.workspace import shell
+from gitteam.workspace.preparation import worktree_variables
 
 from support.project import TEAM, Project
 

@@ -6,7 +6,7 @@ from gitteam.git.repo import Repo
 from gitteam.ledger.state import Event
 from gitteam.ledger.transaction import transact
 from gitteam.rules.task import Decision, Step, Task, Uncertainty
-from gitteam.work import turn_end
+from gitteam.work.teammate import turn_end
 
 from support.project import TEAM
 

@@ -5,7 +5,7 @@ from gitteam.git.repo import Repo
 from gitteam.ledger.state import Event, now
 from gitteam.ledger.transaction import transact
 from gitteam.rules.task import Completion, Task
-from gitteam.work import record_commit
+from gitteam.work.teammate import record_commit
 
 OPEN_TEAM = "roles: [{name: coder}]\nrequire: []\nshared: [/CHANGELOG.md]\n"
 

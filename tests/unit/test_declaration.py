@@ -1,7 +1,7 @@
 import pytest
 
 from gitteam.errors import BadInput
-from gitteam.work.declaration import from_flags, from_yaml
+from gitteam.work.teammate.declaration import from_flags, from_yaml
 
 HEAD = "intent: Add x\nconfidence: High\nreason: It is small\n"
 EXPECTED = from_flags("Add x", "high", "It is small", ["parser: accept tabs"], ["./src/x.py:new: for tabs"])

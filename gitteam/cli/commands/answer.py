@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from gitteam.cli.answer import Answer
 from gitteam.cli.deciding import add_teammate_and_key, decide
-from gitteam.work.decide import answer
+from gitteam.work.people.decide import answer
 
 GROUP = "decide"
 

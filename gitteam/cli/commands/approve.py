@@ -9,8 +9,8 @@ from gitteam.cli.answer import Answer
 from gitteam.cli.deciding import add_teammate_and_key, decide
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.rules.task import Task
-from gitteam.work.approval import approve, last_shown
-from gitteam.work.decide import Proposal
+from gitteam.work.people.approval import approve, last_shown
+from gitteam.work.people.decide import Proposal
 
 GROUP = "decide"
 

@@ -9,8 +9,8 @@ from gitteam.cli.answer import Answer
 from gitteam.cli.arguments import acting_teammate, add_acting_teammate, read_input
 from gitteam.errors import BadInput, Finding
 from gitteam.text import counted, listed
-from gitteam.work import declaration
-from gitteam.work.declare import declare
+from gitteam.work.teammate import declaration
+from gitteam.work.teammate.declare import declare
 
 GROUP = "teammates"
 

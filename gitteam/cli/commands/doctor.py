@@ -9,7 +9,7 @@ from gitteam.cli.answer import Answer
 from gitteam.errors import failure
 from gitteam.git.repo import Repo
 from gitteam.text import one_line
-from gitteam.work.doctor import examine
+from gitteam.work.setup.doctor import examine
 
 GROUP = "set up"
 

@@ -9,7 +9,7 @@ from argparse import ArgumentParser, Namespace
 from gitteam.cli.answer import Answer
 from gitteam.cli.deciding import add_teammate_and_key, decide, option_value
 from gitteam.team import values
-from gitteam.work.decide import extend
+from gitteam.work.people.decide import extend
 
 GROUP = "decide"
 

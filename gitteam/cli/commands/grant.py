@@ -7,8 +7,8 @@ from argparse import ArgumentParser, Namespace
 
 from gitteam.cli.answer import Answer
 from gitteam.cli.deciding import add_teammate_and_key, decide
-from gitteam.work.decide import grant
 from gitteam.work.inputs import repository_paths
+from gitteam.work.people.decide import grant
 
 GROUP = "decide"
 

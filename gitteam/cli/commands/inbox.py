@@ -15,10 +15,10 @@ from gitteam.narration import say
 from gitteam.rules.allowance import RETRIED_BY_RUN
 from gitteam.rules.task import Task
 from gitteam.text import indented, printable
-from gitteam.work import approval, decide
-from gitteam.work.decide import Proposal
-from gitteam.work.person import Person, sign_of_agent
-from gitteam.work.progress import Need, progress
+from gitteam.work.people import approval, decide
+from gitteam.work.people.decide import Proposal
+from gitteam.work.people.person import Person, sign_of_agent
+from gitteam.work.views.progress import Need, progress
 
 GROUP = "decide"
 

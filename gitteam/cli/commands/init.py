@@ -10,7 +10,7 @@ from gitteam.cli.answer import Answer
 from gitteam.errors import BadInput, Finding
 from gitteam.git.repo import Repo
 from gitteam.text import command
-from gitteam.work.init import init, install_pre_receive
+from gitteam.work.setup.init import init, install_pre_receive
 
 GROUP = "set up"
 

@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from gitteam.cli.answer import Answer
 from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.work.brief import teammate_brief
-from gitteam.work.join import join
+from gitteam.work.teammate.join import join
+from gitteam.work.views.brief import teammate_brief
 
 GROUP = "teammates"
 

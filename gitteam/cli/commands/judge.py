@@ -15,8 +15,8 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.narration import say
 from gitteam.rules.review import verdict_lines
 from gitteam.text import quoted
-from gitteam.work.person import refuse_teammates
-from gitteam.work.progress import progress
+from gitteam.work.people.person import refuse_teammates
+from gitteam.work.views.progress import progress
 
 GROUP = "look"
 

@@ -15,7 +15,7 @@ from gitteam.ledger.news import has_unheard_message
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.narration import say
 from gitteam.rules.task import Task
-from gitteam.work.land import Landed, land_all, ready_names
+from gitteam.work.landing.land import Landed, land_all, ready_names
 
 GROUP = "run a team"
 

@@ -9,8 +9,8 @@ from gitteam.ledger.sessions import Sessions
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.rules.conduct import gitteam_command
 from gitteam.work.actor import session_teammate
-from gitteam.work.brief import lead_brief
-from gitteam.work.join import required_session
+from gitteam.work.teammate.join import required_session
+from gitteam.work.views.brief import lead_brief
 
 GROUP = "run a team"
 

@@ -9,7 +9,7 @@ from gitteam.errors import BadInput, Finding
 from gitteam.git.repo import Repo
 from gitteam.team.reader import suggestion
 from gitteam.text import one_line, quoted
-from gitteam.work.audit import audit_trail
+from gitteam.work.views.audit import audit_trail
 
 GROUP = "look"
 

@@ -12,7 +12,7 @@ from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.text import shown
 from gitteam.work.inputs import repository_paths
-from gitteam.work.owners import owners
+from gitteam.work.views.owners import owners
 
 GROUP = "look"
 

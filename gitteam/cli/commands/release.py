@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from gitteam.cli.answer import Answer
 from gitteam.cli.arguments import acting_teammate, add_acting_teammate
 from gitteam.text import listed
-from gitteam.work.claim import release
 from gitteam.work.inputs import repository_paths
+from gitteam.work.teammate.claim import release
 
 GROUP = "teammates"
 

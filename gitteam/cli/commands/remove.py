@@ -12,7 +12,7 @@ from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.text import quoted
 from gitteam.work.actor import session_teammate
-from gitteam.work.remove import Removed, remove
+from gitteam.work.removal.remove import Removed, remove
 
 GROUP = "run a team"
 

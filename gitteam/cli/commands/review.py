@@ -9,10 +9,10 @@ from gitteam.git.repo import Repo
 from gitteam.ledger import record
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.work.approval import LAST_SHOWN, as_text
 from gitteam.work.desk import head_of
-from gitteam.work.dossier import Dossier
-from gitteam.work.person import sign_of_agent
+from gitteam.work.people.approval import LAST_SHOWN, as_text
+from gitteam.work.people.person import sign_of_agent
+from gitteam.work.views.dossier import Dossier
 
 GROUP = "look"
 

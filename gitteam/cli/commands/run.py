@@ -23,8 +23,8 @@ from gitteam.rules.allowance import RETRIED_BY_RUN, Spend
 from gitteam.team import values
 from gitteam.text import quoted
 from gitteam.work import desk
-from gitteam.work.attention import lift_hold
-from gitteam.work.person import refuse_teammates
+from gitteam.work.people.attention import lift_hold
+from gitteam.work.people.person import refuse_teammates
 
 GROUP = "run a team"
 

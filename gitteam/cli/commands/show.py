@@ -12,7 +12,7 @@ from gitteam.rules.allowance import in_time, spend
 from gitteam.rules.review import verdict_lines
 from gitteam.rules.task import Task, Uncertainty
 from gitteam.text import indented, one_line, shown
-from gitteam.work.progress import progress
+from gitteam.work.views.progress import progress
 
 GROUP = "look"
 _MARKS = {"open": " ", "finished": "x", "dropped": "-"}

@@ -16,7 +16,7 @@ from gitteam.narration import say
 from gitteam.rules.task import Task
 from gitteam.text import command, quoted
 from gitteam.work.actor import claude_session, session_teammate
-from gitteam.work.spawn import Request, spawn
+from gitteam.work.spawning.spawn import Request, spawn
 
 GROUP = "run a team"
 

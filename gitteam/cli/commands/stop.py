@@ -8,7 +8,7 @@ from gitteam.errors import BadInput, Finding
 from gitteam.git.repo import Repo
 from gitteam.ledger import store
 from gitteam.text import listed
-from gitteam.work.person import refuse_teammates
+from gitteam.work.people.person import refuse_teammates
 
 GROUP = "run a team"
 

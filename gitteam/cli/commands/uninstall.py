@@ -12,7 +12,7 @@ from gitteam.errors import Finding, Refusal
 from gitteam.git.repo import Repo
 from gitteam.text import command, quoted
 from gitteam.work.actor import session_teammate
-from gitteam.work.uninstall import uninstall
+from gitteam.work.setup.uninstall import uninstall
 
 GROUP = "set up"
 

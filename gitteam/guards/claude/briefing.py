@@ -18,7 +18,7 @@ def handle(call: Call, reply: Reply) -> None:
     from gitteam.guards.claude.shell_environment import prepare_shell
     from gitteam.ledger.snapshot import Snapshot
     from gitteam.rules.conduct import unassigned
-    from gitteam.work.brief import lead_brief
+    from gitteam.work.views.brief import lead_brief
 
     starts_session = call.event == "SessionStart"
     if call.actor.kind == PERSON and starts_session:
@@ -41,7 +41,7 @@ def handle(call: Call, reply: Reply) -> None:
 
 def brief_teammate(call: Call, reply: Reply, actor: Teammate) -> None:
     from gitteam.ledger.snapshot import Snapshot
-    from gitteam.work.brief import teammate_brief
+    from gitteam.work.views.brief import teammate_brief
 
     snapshot = Snapshot.take(call.repo)
     if actor.is_subagent:

@@ -11,9 +11,9 @@ from gitteam.ledger.sessions import Sessions, agent_key, native_key
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.rules.options import Arguments
 from gitteam.team.model import Role, Team
-from gitteam.work.brief import lead_brief
 from gitteam.work.desk import worktree_of
-from gitteam.work.join import JOINED_BY_HOOK, joinable, marker_of
+from gitteam.work.teammate.join import JOINED_BY_HOOK, joinable, marker_of
+from gitteam.work.views.brief import lead_brief
 
 # Claude Code's built-in agents that change nothing.
 _ONLY_READ = ("Explore", "Plan")
@@ -21,7 +21,7 @@ _ONLY_READ = ("Explore", "Plan")
 
 def spawn_and_bind(call: Call, reply: Reply) -> None:
     """For the lead's Agent call. A name that already has a task is bound to that task."""
-    from gitteam.work.spawn import Request, spawn
+    from gitteam.work.spawning.spawn import Request, spawn
 
     name, prompt, sessions = str(call.tool_input["name"]), str(call.tool_input.get("prompt", "")), Sessions(call.repo)
     snapshot = Snapshot.take(call.repo)

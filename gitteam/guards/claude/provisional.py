@@ -28,7 +28,7 @@ def release_vanished(call: Call, actor: Teammate, untracked: list[str]) -> None:
     if vanished := [path for path in watched if not os.path.lexists(f"{actor.checkout.root}/{path}")]:
         from contextlib import suppress
 
-        from gitteam.work.claim import release
+        from gitteam.work.teammate.claim import release
 
         # Refused if the branch holds one of them after all.
         with suppress(Refusal):

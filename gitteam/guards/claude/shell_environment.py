@@ -18,7 +18,7 @@ def prepare_shell(call: Call) -> None:
     with open(env_file, "a") as file:
         print(*lines, sep="\n", file=file, flush=True)
         if isinstance(call.actor, Teammate):
-            from gitteam.checks.workspace import worktree_variables
+            from gitteam.workspace.preparation import worktree_variables
 
             for name, value in worktree_variables(call.repo, call.actor.checkout).items():
                 print(f"export {name}={shlex.quote(value)}", file=file)

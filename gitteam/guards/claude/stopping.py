@@ -13,7 +13,7 @@ def handle(call: Call, reply: Reply) -> None:
         return
     from gitteam.guards.claude import subagents
     from gitteam.ledger.local import TaskFiles
-    from gitteam.work.turn_end import end_turn
+    from gitteam.work.teammate.turn_end import end_turn
 
     if actor.is_subagent:
         if call.event == "SubagentStop":
@@ -28,7 +28,7 @@ def handle(call: Call, reply: Reply) -> None:
 def refuse_completion_while_parked(call: Call, actor: Teammate) -> None:
     """TaskCompleted also fires as a turn ends, so it must let a parked teammate go. This call need not."""
     from gitteam.ledger.snapshot import Snapshot
-    from gitteam.work.turn_end import parked
+    from gitteam.work.teammate.turn_end import parked
 
     snapshot = Snapshot.take(call.repo)
     if reason := parked(snapshot, snapshot.task(actor.task_id)):

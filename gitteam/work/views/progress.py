@@ -11,7 +11,7 @@ from gitteam.rules.completion import cannot_start, open_uncertainties
 from gitteam.rules.review import standing_completion, standing_decision, verdict_lines
 from gitteam.rules.task import Hold, Task
 from gitteam.text import command, listed, one_line, path_argument
-from gitteam.work.attention import open_questions, still_refused
+from gitteam.work.people.attention import open_questions, still_refused
 
 
 @dataclass(frozen=True)

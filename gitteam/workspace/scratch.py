@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from gitteam.checks.workspace import prepare, worktrees_root
 from gitteam.git import worktree_admin
 from gitteam.git.layout import Checkout
 from gitteam.git.lock import lock_if_free, team_lock
@@ -13,6 +12,7 @@ from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.rules.reproducible import DEPENDENCY_FOLDERS
 from gitteam.team.model import Role, Team
+from gitteam.workspace.preparation import prepare, worktrees_root
 
 # No teammate's name starts with a dot.
 SCRATCH_PREFIX = ".gates-"

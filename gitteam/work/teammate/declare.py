@@ -16,10 +16,10 @@ from gitteam.rules.ownership import rule_on
 from gitteam.rules.task import Described, Step, Task
 from gitteam.team.patterns import parse_pattern
 from gitteam.text import one_line
-from gitteam.work.attention import notify_of_declarations
-from gitteam.work.claim import claim_trailers
-from gitteam.work.declaration import Declaration
-from gitteam.work.record_commit import commit_record
+from gitteam.work.people.attention import notify_of_declarations
+from gitteam.work.teammate.claim import claim_trailers
+from gitteam.work.teammate.declaration import Declaration
+from gitteam.work.teammate.record_commit import commit_record
 
 
 @dataclass(frozen=True)

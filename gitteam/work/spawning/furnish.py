@@ -2,8 +2,6 @@
 
 import os
 
-from gitteam.checks.shell import saying_if_slow
-from gitteam.checks.workspace import prepare, worktrees_root
 from gitteam.git import worktree_admin
 from gitteam.git.layout import Checkout, Marker, relative_to
 from gitteam.git.lock import team_lock
@@ -20,6 +18,8 @@ from gitteam.ledger.transaction import transact
 from gitteam.narration import say
 from gitteam.rules.task import Task
 from gitteam.work.desk import off_branch
+from gitteam.workspace.preparation import prepare, worktrees_root
+from gitteam.workspace.shell import saying_if_slow
 
 
 def furnish(snapshot: Snapshot, task: Task) -> Checkout:

@@ -16,7 +16,7 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import BRANCH
 from gitteam.rules.task import Task
 from gitteam.text import command, counted, listed, quoted
-from gitteam.work.spawn import UNFINISHED
+from gitteam.work.spawning.spawn import UNFINISHED
 
 
 def obstacles(repo: Repo, task: Task, checkout: Checkout | None, found: Inventory) -> list[Finding]:

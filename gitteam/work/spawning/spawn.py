@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from gitteam.checks.workspace import worktrees_root
 from gitteam.errors import BadInput, Finding, GitteamError, Refusal
 from gitteam.git.layout import Checkout
 from gitteam.git.lock import lock_if_free
@@ -23,8 +22,9 @@ from gitteam.rules.reproducible import is_reproducible
 from gitteam.rules.task import Task
 from gitteam.team import values
 from gitteam.text import counted, one_line, quoted
-from gitteam.work import furnish
 from gitteam.work.inputs import MOST_TASK_CHARACTERS, checked_text
+from gitteam.work.spawning import furnish
+from gitteam.workspace.preparation import worktrees_root
 
 # Locked while a spawn runs, and deleted when it is through. Found unlocked, it marks one to finish.
 UNFINISHED = "spawning"

@@ -13,9 +13,9 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.rules.completion import open_uncertainties
 from gitteam.rules.task import Task
 from gitteam.team.model import Role
-from gitteam.work.forecast import Overlap, forecast
-from gitteam.work.progress import progress
-from gitteam.work.spawn import UNFINISHED
+from gitteam.work.spawning.spawn import UNFINISHED
+from gitteam.work.views.forecast import Overlap, forecast
+from gitteam.work.views.progress import progress
 
 
 @dataclass

@@ -6,9 +6,9 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.rules import review
 from gitteam.rules.task import Task
 from gitteam.text import one_line
-from gitteam.work.claim import claim_trailers
-from gitteam.work.doubt import doubt_trailer, resolved_trailer
-from gitteam.work.record_commit import identity_trailers
+from gitteam.work.teammate.claim import claim_trailers
+from gitteam.work.teammate.doubt import doubt_trailer, resolved_trailer
+from gitteam.work.teammate.record_commit import identity_trailers
 
 
 def landing_commit(snapshot: Snapshot, task: Task, report: Report, onto: str, tree: str) -> str:

@@ -5,7 +5,6 @@ import os
 import shutil
 from dataclasses import dataclass
 
-from gitteam.checks.scratch import SCRATCH_PREFIX
 from gitteam.errors import Finding, Refusal, require_none
 from gitteam.git import config, worktree_admin
 from gitteam.git.advance import undo_half_move
@@ -17,7 +16,8 @@ from gitteam.install.excludes import remove_excludes
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.state import REF
 from gitteam.text import quoted
-from gitteam.work.rescue import RESCUE_REFS
+from gitteam.work.removal.rescue import RESCUE_REFS
+from gitteam.workspace.scratch import SCRATCH_PREFIX
 
 _ACTION = "uninstall"
 

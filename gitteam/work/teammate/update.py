@@ -7,7 +7,7 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.rules.task import Task
 from gitteam.text import quoted
 from gitteam.work import desk
-from gitteam.work.record_commit import stage_record
+from gitteam.work.teammate.record_commit import stage_record
 
 
 def update(snapshot: Snapshot, task: Task) -> bool:

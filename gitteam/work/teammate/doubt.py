@@ -8,9 +8,9 @@ from gitteam.ledger.transaction import transact
 from gitteam.narration import say
 from gitteam.rules.task import Task, Uncertainty
 from gitteam.text import one_line, quoted
-from gitteam.work.attention import notify_of_declarations
 from gitteam.work.inputs import checked_text
-from gitteam.work.record_commit import commit_record
+from gitteam.work.people.attention import notify_of_declarations
+from gitteam.work.teammate.record_commit import commit_record
 
 
 def doubt(repo: Repo, task_id: str, text: str) -> Uncertainty:

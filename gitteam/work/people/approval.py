@@ -11,10 +11,10 @@ from gitteam.rules import allowance, review
 from gitteam.rules.completion import plan_decision
 from gitteam.rules.task import Decision, Task
 from gitteam.text import indented, listed, one_line, quoted, shown
-from gitteam.work.decide import Proposal
 from gitteam.work.desk import head_of
-from gitteam.work.dossier import Dossier
 from gitteam.work.inputs import checked_text
+from gitteam.work.people.decide import Proposal
+from gitteam.work.views.dossier import Dossier
 
 # The commit that `review` last showed to a person on this machine.
 LAST_SHOWN = "shown"

@@ -28,7 +28,7 @@ _UNSENT, _ANNOUNCED = "unsent", "announced"
 
 def notify(snapshot: Snapshot, line: str) -> None:
     """Run the team file's `notify` with the line as one more argument. Never under the team lock."""
-    from gitteam.checks.shell import run_shell
+    from gitteam.workspace.shell import run_shell
 
     try:
         notifier = snapshot.team.notify

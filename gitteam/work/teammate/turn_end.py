@@ -13,9 +13,9 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.rules.task import Task
 from gitteam.text import quoted
 from gitteam.work import desk
-from gitteam.work.attention import hold
-from gitteam.work.done import done
-from gitteam.work.progress import progress
+from gitteam.work.people.attention import hold
+from gitteam.work.teammate.done import done
+from gitteam.work.views.progress import progress
 
 RETURNS_WITHOUT_PROGRESS = 3
 # An agent that commits something new each time would otherwise never be stopped.

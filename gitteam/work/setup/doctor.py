@@ -14,8 +14,8 @@ from gitteam.ledger import store
 from gitteam.ledger.events import events
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.text import counted, listed, quoted
-from gitteam.work import claude_setup, probes
-from gitteam.work.board import worktree_problems
+from gitteam.work.setup import claude_setup, probes
+from gitteam.work.views.board import worktree_problems
 
 # Work can go on with these, and nothing lands unchecked because of them.
 _WARNINGS = ("no-claude", "old-claude", "hook-manager", "no-merge-guard")

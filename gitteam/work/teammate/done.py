@@ -15,9 +15,10 @@ from gitteam.narration import say
 from gitteam.rules.review import standing_completion
 from gitteam.rules.task import Completion, Task
 from gitteam.text import quoted
-from gitteam.work import desk, record_commit
-from gitteam.work.attention import notify
-from gitteam.work.claim import claim
+from gitteam.work import desk
+from gitteam.work.people.attention import notify
+from gitteam.work.teammate import record_commit
+from gitteam.work.teammate.claim import claim
 
 # Finishing the work answers these holds. Others, such as a spent budget, wait for a human.
 HOLDS_LIFTED_BY_DONE = ("stuck", "could-not-check")

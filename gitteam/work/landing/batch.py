@@ -14,7 +14,7 @@ from gitteam.rules import review
 from gitteam.rules.task import Task
 from gitteam.team.model import Gate
 from gitteam.text import listed
-from gitteam.work.landing_commit import landing_commit
+from gitteam.work.landing.landing_commit import landing_commit
 
 # With these, one bad branch among 32 costs at most 11 runs: 1 for all, 5 to find it, 4, and 1 for the rest.
 _RUNS_TO_NAME_A_CLASH = 4

@@ -12,8 +12,8 @@ from gitteam.rules.ownership import RECORDS, PathSet
 from gitteam.rules.task import Decision, Task
 from gitteam.text import counted, indented, listed, one_line, quoted
 from gitteam.work.inputs import checked_text
-from gitteam.work.person import Person
-from gitteam.work.record_commit import commit_record
+from gitteam.work.people.person import Person
+from gitteam.work.teammate.record_commit import commit_record
 
 
 @dataclass(frozen=True)

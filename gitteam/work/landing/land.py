@@ -18,10 +18,10 @@ from gitteam.narration import say
 from gitteam.rules.reproducible import is_reproducible
 from gitteam.rules.task import Task
 from gitteam.text import quoted
-from gitteam.work import send_back, tickets
-from gitteam.work.batch import Batch, Entry
 from gitteam.work.desk import head_of
-from gitteam.work.progress import progress
+from gitteam.work.landing import send_back, tickets
+from gitteam.work.landing.batch import Batch, Entry
+from gitteam.work.views.progress import progress
 
 _ATTEMPTS = 50
 

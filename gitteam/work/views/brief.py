@@ -5,8 +5,8 @@ from gitteam.rules.completion import declare_command, open_uncertainties
 from gitteam.rules.task import Task
 from gitteam.team.model import Pattern
 from gitteam.text import listed, one_line, printable
-from gitteam.work.attention import open_questions
-from gitteam.work.progress import progress
+from gitteam.work.people.attention import open_questions
+from gitteam.work.views.progress import progress
 
 # Above 10,000 characters Claude Code passes a file's path in place of the text. News may ride along.
 MOST_CHARACTERS = 8000

@@ -3,7 +3,6 @@
 import os
 from dataclasses import dataclass
 
-from gitteam.checks.workspace import worktrees_root
 from gitteam.errors import CouldNotCheck, Finding, Refusal, require_none
 from gitteam.git import config, worktree_admin
 from gitteam.git.holders import worktree_on
@@ -20,9 +19,10 @@ from gitteam.ledger.transaction import transact
 from gitteam.narration import say
 from gitteam.rules.task import Task
 from gitteam.text import command, quoted
-from gitteam.work import reasons_to_keep
-from gitteam.work.rescue import Saved, earlier_rescues, rescue_history, rescue_work
-from gitteam.work.spawn import UNFINISHED
+from gitteam.work.removal import reasons_to_keep
+from gitteam.work.removal.rescue import Saved, earlier_rescues, rescue_history, rescue_work
+from gitteam.work.spawning.spawn import UNFINISHED
+from gitteam.workspace.preparation import worktrees_root
 
 # Written once everything is accounted for. It holds the worktree's path.
 _UNDER_WAY = "removing"

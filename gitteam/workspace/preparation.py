@@ -6,13 +6,13 @@ import os
 import re
 import zlib
 
-from gitteam.checks.ports import PORTS_EACH, first_port
 from gitteam.errors import CouldNotCheck, Finding
 from gitteam.git.layout import Checkout, enclosing, relative_to
 from gitteam.git.repo import Repo
 from gitteam.git.runner import outside_git_environment
 from gitteam.narration import say
 from gitteam.text import one_line, quoted
+from gitteam.workspace.ports import PORTS_EACH, first_port
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,8 +49,8 @@ def worktree_variables(repo: Repo, checkout: Checkout) -> dict[str, str]:
 
 def worktree_environment(repo: Repo, checkout: Checkout, role: Role | None = None) -> dict[str, str]:
     """The whole environment for a command in that worktree; with `role`, as much of it as that role may see."""
-    from gitteam.checks.own_code import preferring_own_code
     from gitteam.rules.environment import visible_to
+    from gitteam.workspace.own_code import preferring_own_code
 
     inherited = visible_to(role, outside_git_environment())
     return preferring_own_code(repo, checkout, inherited) | worktree_variables(repo, checkout)
@@ -58,9 +58,9 @@ def worktree_environment(repo: Repo, checkout: Checkout, role: Role | None = Non
 
 def prepare(repo: Repo, team: Team, role: Role | None, checkout: Checkout, *, for_gates: bool = False) -> None:
     """Copy the listed files and run `worktree.setup`, which before the gates runs code that the role wrote."""
-    from gitteam.checks.copies import copy_files
-    from gitteam.checks.own_code import without_persons_environment
-    from gitteam.checks.shell import run_shell
+    from gitteam.workspace.copies import copy_files
+    from gitteam.workspace.own_code import without_persons_environment
+    from gitteam.workspace.shell import run_shell
 
     first_port(repo, checkout)
     copy_files(repo, team, role, checkout, quiet=for_gates)

@@ -7,8 +7,6 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from gitteam.checks.scratch import SCRATCH_PREFIX
-from gitteam.checks.workspace import worktrees_root
 from gitteam.errors import Finding
 from gitteam.git import history, objects, probing, worktree_admin
 from gitteam.git.layout import Checkout, Marker, write_file
@@ -20,6 +18,8 @@ from gitteam.install import claude_settings, git_hooks
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.rules.ownership import record_path
+from gitteam.workspace.preparation import worktrees_root
+from gitteam.workspace.scratch import SCRATCH_PREFIX
 
 # A teammate that no ledger knows may write nothing, whatever the team file says.
 STRANGER = Marker("doctor-probe", "doctor-probe", "doctor-probe")

@@ -1,0 +1,1 @@
+"""The merge queue, from finished branches to the moved target."""

@@ -1,0 +1,1 @@
+"""What stops at a person, and what a person decides."""

@@ -1,0 +1,1 @@
+"""Remove a teammate without losing its work."""

@@ -1,0 +1,1 @@
+"""Put gitteam into a clone, check it there, and take it out."""

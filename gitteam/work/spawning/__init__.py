@@ -1,0 +1,1 @@
+"""Give a new teammate a task, a branch and a worktree."""

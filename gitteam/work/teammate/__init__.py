@@ -1,0 +1,1 @@
+"""What a teammate does between its spawn and its landing."""

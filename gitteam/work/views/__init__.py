@@ -1,0 +1,1 @@
+"""What people and agents are shown. Nothing here changes the team."""
