@@ -166,7 +166,7 @@ def _judge(base: Snapshot, signs: Signs, unit: Unit, change: Change, role: str |
         judged.findings.append(removed_task(task.id))
         return judged
     try:
-        judged.report = evaluate(snapshot, task, unit.head, with_signs=False)
+        judged.report = evaluate(snapshot, task, unit.head, identified=unit.commits)
     except BadInput as error:
         if error.findings[0].rule != "unknown-role":
             raise

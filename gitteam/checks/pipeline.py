@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cache
@@ -11,6 +12,7 @@ from gitteam.checks.signs import disagreements_on
 from gitteam.checks.weakened import weakened_checks
 from gitteam.errors import Finding
 from gitteam.git import history, objects
+from gitteam.git.history import Commit
 from gitteam.git.merges import Change, changed_paths, merged_tree, trial_merge
 from gitteam.git.repo import Repo
 from gitteam.ledger import record
@@ -62,23 +64,24 @@ def evaluate(
     stage: Stage = Stage.LAND,
     *,
     with_warnings: bool = True,
-    with_signs: bool = True,
+    identified: Sequence[Commit] | None = None,
 ) -> Report:
     """Every gate but the commands, for merging `head` into the snapshot's target.
 
     Looking for weakened checks reads files, which a caller that shows no warnings can do without.
-    A caller that has worked the task out from the branch's signs has compared them already.
+    `identified` is the first-parent chain, from a caller that has worked the task out from its signs already.
     """
     repo, team, role = snapshot.repo, snapshot.team, snapshot.role(task.role)
     change = trial_merge(repo, snapshot.target, head)
-    chain = history.commits(repo, "--first-parent", head, f"^{change.target}") if with_signs else []
-    report = Report(change, task.role, task, _holds_for(repo, change, task, chain[0].parents if chain else []))
+    chain = history.commits(repo, "--first-parent", head, f"^{change.target}") if identified is None else identified
+    parents = next((commit.parents for commit in chain if commit.oid == head), [])
+    report = Report(change, task.role, task, _holds_for(repo, change, task, parents))
     if pending := _lands_first(snapshot, task, change):
         # Until then the change holds another task's work too, and every other finding would be about that.
         report.add(review.unlanded_dependencies(task, pending))
         if report.findings:
             return report
-    report.add(disagreements_on(snapshot, task, change, chain) if with_signs else [])
+    report.add(disagreements_on(snapshot, task, change, chain) if identified is None else [])
     refused = _rule_on_paths(snapshot, snapshot.seat(task), report)
     # Describing a path that the teammate may not write would be refused too.
     to_describe = [path for path in report.work_paths if path not in refused]

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from gitteam.checks.signs import Signs, role_of_branch, task_of_record
 from gitteam.git import history, objects
@@ -16,8 +16,7 @@ from gitteam.rules.ownership import RECORDS, record_path
 _MERGED_BRANCH = r"Merge (?:branch '(.+?)'|remote-tracking branch '[^/]+/(.+?)'|pull request #\d+ from [^/]+/(\S+))"
 
 
-@dataclass(frozen=True)
-class Unit:
+class Unit(NamedTuple):
     """What merging `head` adds to `onto`, which is the target with every earlier unit merged.
 
     `commits` is its first-parent chain, newest first. `is_merge_edit` marks what a merge commit itself changed.

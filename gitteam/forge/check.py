@@ -1,6 +1,6 @@
 """`check` from end to end: gather, judge, and put the answer into words."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gitteam.checks.branches import Judged, run_all_commands
 from gitteam.checks.proposal import Proposal, judge_proposal
@@ -11,8 +11,7 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.text import counted, listed, quoted
 
 
-@dataclass(frozen=True)
-class Checked:
+class Checked(NamedTuple):
     range: Range
     proposal: Proposal
     gates_left_out: bool

@@ -3,15 +3,13 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from gitteam.errors import BadInput, Finding
 from gitteam.text import quoted
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     """`base` is a branch of the remote or a commit. No `head` means the commit that is checked out."""
 
     base: str | None = None

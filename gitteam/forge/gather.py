@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from gitteam.errors import BadInput, CouldNotCheck, Finding
 from gitteam.forge.ci import Job
@@ -18,8 +18,7 @@ from gitteam.narration import say
 from gitteam.text import quoted
 
 
-@dataclass(frozen=True)
-class Range:
+class Range(NamedTuple):
     base_name: str
     base: str
     head: str

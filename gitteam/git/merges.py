@@ -1,16 +1,15 @@
 """What merging a branch would change, worked out without a worktree."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from gitteam.git.holders import persons_checkout
 from gitteam.git.repo import Repo
 from gitteam.git.runner import Git, GitFailed, Output
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(NamedTuple):
     """The result of merging `head` into `target`, and where it differs from `target`."""
 
     target: str
@@ -58,4 +57,6 @@ def merge_tree(repo: Repo, attributes: str, *arguments: str, stdin: bytes = b"",
 def changed_paths(repo: Repo, old: str, new: str) -> list[str]:
     """Renames count as a deletion and an addition, since both are writes."""
     options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
-    return repo.git("diff-tree", *options, old, new, "--").fields
+    # diff-tree loads the index, which it has no use for here; that is most of its time in a large repository.
+    no_index = {"GIT_INDEX_FILE": f"{repo.local_dir}/no-index"}
+    return repo.git("diff-tree", *options, old, new, "--", env=no_index).fields

@@ -3,7 +3,7 @@
 import os
 import pickle
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gitteam.errors import BadInput, Finding
 from gitteam.git import objects
@@ -19,8 +19,7 @@ CODEOWNERS_FILES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
 _ACTION = "use the team file"
 
 
-@dataclass(frozen=True)
-class Rules:
+class Rules(NamedTuple):
     team: Team
     policy: Policy
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gitteam.errors import CouldNotCheck, Finding
 from gitteam.git.layout import write_file
@@ -29,8 +29,7 @@ ANSWER_SECONDS = 10
 _SILENCE_REMEMBERED_SECONDS = 60
 
 
-@dataclass(frozen=True)
-class _Draft:
+class _Draft(NamedTuple):
     """Events written on top of `start`, with no ref moved. `taken` is what no other machine may take too."""
 
     start: str | None

@@ -1,7 +1,7 @@
 """Find the patterns that match a path, and which of two matches is the more specific.
 
-An index is plain data that `marshal` can store. Patterns are filed under a literal part, and a file
-is unpacked only when a path has that part, so a lookup costs the same among 20,000 patterns as 20.
+An index is plain data that `marshal` can store. Patterns are filed under a literal part, in one of a
+fixed number of drawers. Only the drawers of a path's parts are unpacked, so 20,000 patterns cost little more than 20.
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     _Entry = tuple[str, int, str, int, tuple[Segment, ...], bool]
 
 _ANY_NAME = (None,)
+_DRAWERS = 1021
 
 
 class Spelling:
@@ -62,38 +63,39 @@ class Match:
 
 
 class PatternIndex:
-    def __init__(self, files: Mapping[str, bytes], spelling: Spelling) -> None:
-        self.files = files
+    def __init__(self, drawers: Mapping[int, bytes], spelling: Spelling) -> None:
+        self.drawers = drawers
         self.spelling = spelling
-        self._unpacked: dict[str, list[_Entry]] = {}
+        self._unpacked: dict[int, dict[str, list[_Entry]]] = {}
 
     @classmethod
     def build(cls, groups: Mapping[str, Iterable[Pattern]], spelling: Spelling | None = None) -> PatternIndex:
         from gitteam.team.patterns import segments_of
 
         spelling = spelling or Spelling()
-        files: dict[str, list[_Entry]] = {}
+        drawers: dict[int, dict[str, list[_Entry]]] = {}
         for group, patterns in groups.items():
             for position, pattern in enumerate(patterns):
                 segments = segments_of(spelling.fold(pattern.text.removeprefix("!")))
                 entry = (group, position, pattern.text, pattern.line, segments, pattern.shallow)
-                files.setdefault(_file_key(segments), []).append(entry)
-        return cls({key: marshal.dumps(entries) for key, entries in files.items()}, spelling)
+                key = _file_key(segments)
+                drawers.setdefault(_drawer(key), {}).setdefault(key, []).append(entry)
+        return cls({number: marshal.dumps(files) for number, files in drawers.items()}, spelling)
 
     def matches(self, path: str) -> dict[str, Match]:
         """For each list that takes in `path`, the pattern that does so."""
         names = self.spelling.fold(path).split("/")
         last: dict[str, tuple[_Entry, int]] = {}
-        for entry in (entry for key in _lookup_keys(names) if key in self.files for entry in self._entries(key)):
+        for entry in (entry for key in _lookup_keys(names) for entry in self._entries(key)):
             group, position = entry[:2]
             if (group not in last or position > last[group][0][1]) and (depth := _depth_matched(entry, names)):
                 last[group] = (entry, depth)
         return {group: _match(*found, len(names)) for group, found in last.items() if not found[0][2].startswith("!")}
 
-    def _entries(self, key: str) -> list[_Entry]:
-        if key not in self._unpacked:
-            self._unpacked[key] = marshal.loads(self.files[key])
-        return self._unpacked[key]
+    def _entries(self, key: str) -> Sequence[_Entry]:
+        if (number := _drawer(key)) not in self._unpacked:
+            self._unpacked[number] = marshal.loads(self.drawers[number]) if number in self.drawers else {}
+        return self._unpacked[number].get(key, ())
 
 
 def matching(patterns: Iterable[Pattern], paths: Iterable[str], spelling: Spelling | None = None) -> list[str]:
@@ -159,3 +161,8 @@ def _lookup_keys(names: Sequence[str]) -> set[str]:
         prefix += f"/{name}"
         keys.update((prefix, name, f"*.{name.rpartition('.')[2]}"))
     return keys
+
+
+def _drawer(key: str) -> int:
+    """Unlike `hash`, the same in every process."""
+    return int.from_bytes(key.encode(errors="surrogatepass")) % _DRAWERS

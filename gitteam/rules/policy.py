@@ -68,7 +68,7 @@ class Policy:
                 "refuse_unowned_line": team.key_lines["unowned"] if team.unowned == "refuse" else None,
                 "claims_only_warn": team.claims == "warn",
                 "codeowners": _compile_codeowners(team, codeowners) if codeowners else None,
-                "index": PatternIndex.build(groups, spelling).files,
+                "index": PatternIndex.build(groups, spelling).drawers,
             }
         )
 

@@ -1,7 +1,6 @@
 """Say in plain words what a change to the team file does."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import fields, is_dataclass
 from typing import Any
 
 from gitteam.rules.policy import Policy
@@ -44,9 +43,9 @@ def _standing(policy: Policy, path: str) -> str:
 
 
 def _differences(subject: str, old: Any, new: Any, skip: tuple[str, ...] = ()) -> Iterator[str]:
-    for key in (one.name for one in fields(old) if one.name not in (*_NO_SETTINGS, *skip)):
+    for key in (key for key in old._fields if key not in (*_NO_SETTINGS, *skip)):
         before, after = getattr(old, key), getattr(new, key)
-        if is_dataclass(before):
+        if hasattr(before, "_fields"):
             yield from _differences(f"{subject}{key}.", before, after)
         elif isinstance(before, tuple) and isinstance(after, tuple) and key != "command":
             yield from _list_differences(f"{subject}{key}", _texts(before), _texts(after))

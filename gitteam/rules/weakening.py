@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gitteam.errors import Finding
 from gitteam.text import counted, listed, one_line, quoted
@@ -46,8 +46,7 @@ _NARROWING = (
 )
 
 
-@dataclass(frozen=True)
-class Edit:
+class Edit(NamedTuple):
     """One file's lines before and after, and the numbers (from 1) of those removed and added."""
 
     path: str

@@ -1,7 +1,7 @@
 """A CODEOWNERS file, read by GitHub's rules."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from gitteam.errors import BadInput, Finding
 from gitteam.team.model import Pattern
@@ -42,7 +42,7 @@ def _pattern(written: str, line: int) -> Pattern:
     if not written.endswith("/*") or written.lstrip("/") == "**/*":
         return pattern
     # Unlike git, GitHub stops here at the folder's own files.
-    return replace(pattern, shallow=True)
+    return pattern._replace(shallow=True)
 
 
 def _owner(word: str) -> str:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import yaml
 
@@ -20,8 +20,7 @@ _SURROGATE_PAIR = rb"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}"
 _QUOTE_PATTERNS = 'put a value that starts with * or ! in quotes, as in "*.py"'
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(NamedTuple):
     """`size` counts the values below, with aliases expanded. Mappings keep duplicate keys."""
 
     line: int

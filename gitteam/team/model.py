@@ -1,12 +1,15 @@
-"""What a team file says, once it has been checked."""
+"""What a team file says, once it has been checked.
 
-from dataclasses import dataclass, field
+Named tuples: as frozen dataclasses, merely defining these would cost half an interpreter start.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
 
 REQUIREMENTS = ("understanding", "plan", "code_view", "uncertainties")
 
 
-@dataclass(frozen=True)
-class Pattern:
+class Pattern(NamedTuple):
     """A gitignore pattern. `text` keeps its `!`; line 0 means that no file holds it.
 
     A `shallow` one matches only files, not everything in a folder whose name it matches.
@@ -21,8 +24,7 @@ class Pattern:
         return self.text.startswith("!")
 
 
-@dataclass(frozen=True)
-class Role:
+class Role(NamedTuple):
     name: str
     line: int = 0
     description: str = ""
@@ -50,8 +52,7 @@ class Role:
     disallowed_tools: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Gate:
+class Gate(NamedTuple):
     name: str
     run: str
     line: int = 0
@@ -60,36 +61,31 @@ class Gate:
     roles: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Lead:
+class Lead(NamedTuple):
     delegate_only: bool = False
     may_write: tuple[Pattern, ...] = ()
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
     teammates: int | None = None
     subagents: int | None = None
 
 
-@dataclass(frozen=True)
-class WorktreeOptions:
+class WorktreeOptions(NamedTuple):
     setup: str | None = None
     root: str | None = None
     copy: tuple[Pattern, ...] = ()
 
 
-@dataclass(frozen=True)
-class CiOptions:
+class CiOptions(NamedTuple):
     unattributed: str = "allow"
     allow: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Team:
+class Team(NamedTuple):
     file: str
     roles: tuple[Role, ...]
-    key_lines: dict[str, int] = field(default_factory=dict)
+    key_lines: Mapping[str, int] = {}
     version: int = 1
     target: str | None = None
     shared: tuple[Pattern, ...] = ()

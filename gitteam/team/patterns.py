@@ -1,6 +1,7 @@
 """Turn what people write as a gitignore pattern into a checked `Pattern`, and into steps to match by."""
 
 import re
+from functools import cache
 
 from gitteam.team.model import Pattern
 from gitteam.text import quoted
@@ -27,6 +28,7 @@ PROTECTED_BY_DEFAULT = (
 )
 _STEP = re.compile(r"\*+|\?|\[[!^]?+\]?+(?:\\.|[^\]\\])*+\]|\\.|[^*?\[\\]+|.", re.DOTALL)
 _CONTROL = "[\x00-\x1f\x7f\x85\u2028\u2029]"
+_SPECIAL = frozenset("*?[\\")
 _ANY_CHARACTER = (True, "")
 
 
@@ -49,6 +51,7 @@ def literal_pattern(path: str) -> str:
     return "/" + re.sub(_CONTROL, "?", re.sub(r"([\\*?\[]| $)", r"\\\1", path))
 
 
+@cache
 def segments_of(body: str) -> tuple[Segment, ...]:
     """A pattern without a slash before its end matches at any depth."""
     names = body.strip("/").split("/")
@@ -60,7 +63,7 @@ def segments_of(body: str) -> tuple[Segment, ...]:
 
 
 def _segment(name: str) -> Segment:
-    if not any(special in name for special in "*?[\\"):
+    if _SPECIAL.isdisjoint(name):
         return name
     steps = tuple(_step(part) for part in _STEP.findall(name))
     plain = [step for step in steps if isinstance(step, str)]
