@@ -62,6 +62,8 @@ WRITES = {
     "f() { cd src; }; touch q": ["q"],
     "uv run --frozen rm f": ["f"],
     "tee <<EOF > f; ls g\nbody\nEOF": ["f"],
+    "cat <<EOF > f; touch g; rm h\nrm body\nEOF": ["f", "g", "h"],
+    "cat > f <<'EOF'; cd src; touch g;\nrm body\nEOF\ntouch h": ["f", "src/g", "src/h"],
     "true && " * 2000 + "touch f": ["f"],
 }
 NO_VISIBLE_WRITES = [

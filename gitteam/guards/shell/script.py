@@ -84,8 +84,17 @@ class _Walker:
     def run(self, text: str, shell: _Shell) -> None:
         if self._nesting < _MOST_NESTING:
             self._nesting += 1
-            self._visit(self._parser.parse(os.fsencode(text.replace(UNKNOWN, "${unknown_}"))).root_node, shell)
+            self._visit(self._parse(os.fsencode(text.replace(UNKNOWN, "${unknown_}"))), shell)
             self._nesting -= 1
+
+    def _parse(self, text: bytes) -> Node:
+        """The grammar cannot read `;` after a heredoc's marker. `&&` in its place names the same commands."""
+        root = self._parser.parse(text).root_node
+        if root.has_error:
+            joined = re.sub(rb"<<.*", lambda line: line[0].rstrip(b"; ").replace(b";", b" && "), text)
+            if not (mended := self._parser.parse(joined).root_node).has_error:
+                return mended
+        return root
 
     def _visit(self, node: Node, shell: _Shell, redirects: list[Node] | None = None) -> None:
         """The grammar hangs `a && b >f` on the whole list; `redirects` travel down to its last command."""
@@ -159,7 +168,7 @@ class _Walker:
         operator = next((child.type for child in node.children if not child.is_named), "")
         if operator in _WRITING_OPERATORS and not (operator == ">&" and re.fullmatch(r"\d+|-", words[0])):
             self.script.redirected_to.append(os.path.join(shell.cwd, words[0]))
-        # The grammar cannot read `cat <<EOF >f; more`, and takes the next command for arguments.
+        # Where the grammar loses its way, it takes the next command for arguments.
         return extra if node.has_error else words[1:] + extra
 
     def _after_heredoc(self, redirect: Node, shell: _Shell) -> None:
