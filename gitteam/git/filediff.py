@@ -68,8 +68,9 @@ def file_diffs(repo: Repo, wanted: Sequence[Delta]) -> list[FileDiff]:
 def _diff(delta: Delta, old: bytes | None, new: bytes | None) -> FileDiff:
     if old is None or new is None:
         return FileDiff(delta, unshown=f"larger than {MOST_BYTES // 1024**2} MiB")
-    if b"\0" in old or b"\0" in new:
+    if _is_binary(new or old):
         return FileDiff(delta, unshown="binary")
+    old = b"" if _is_binary(old) else old
     before, after = _lines(old), _lines(new)
     if not old:
         # Nothing to compare, which spares a branch that only adds tests the import below.
@@ -78,7 +79,7 @@ def _diff(delta: Delta, old: bytes | None, new: bytes | None) -> FileDiff:
     import pygit2
 
     text, removed, added = [], [], []
-    for part in pygit2.Patch.create_from(old, new).hunks:
+    for part in pygit2.Patch.create_from(old, new, flag=pygit2.enums.DiffOption.FORCE_TEXT).hunks:
         text.append(f"@@ -{part.old_start},{part.old_lines} +{part.new_start},{part.new_lines} @@\n")
         for line in part.lines:
             if line.origin == "+":
@@ -90,6 +91,13 @@ def _diff(delta: Delta, old: bytes | None, new: bytes | None) -> FileDiff:
             else:
                 text.append("\\ No newline at end of file\n")
     return FileDiff(delta, before, after, removed, added, "".join(text))
+
+
+def _is_binary(data: bytes) -> bool:
+    """For git one NUL is enough, which would let a stray one hide a file of code from its reviewers."""
+    if b"\0" not in data:
+        return False
+    return 20 * (data.count(b"\0") + data.decode(errors="replace").count("\ufffd")) > len(data)
 
 
 def _lines(data: bytes) -> list[str]:

@@ -94,6 +94,20 @@ def test_a_diff_too_large_to_judge_stops_at_a_person_and_is_never_cut(make_proje
     assert "+small" in prompts(home, "judge")[0]
 
 
+def test_a_stray_nul_byte_hides_no_code_from_the_judge(make_project, home):
+    project = make_project(JUDGED, {"judge": JUDGE, "split.js": "const separator = ','\n", "was_binary": "\0\0"})
+    (home / "verdict").write_text("echo 'VERDICT: 9/10'")
+    dev = project.spawn("dev")
+    dev.commit({"split.js": "const separator = '\0' // never in a name\n", "was_binary": "run()\n"}, skip_hooks=True)
+    dev.gitteam("done").passes()
+
+    assert project.json("judge", "dev")["verdict"]["findings"] == []
+
+    [prompt] = prompts(home, "judge")
+    assert "+const separator = '\\x00' // never in a name" in prompt
+    assert "+run()" in prompt
+
+
 def test_a_judge_that_never_stops_printing_is_ended_and_gives_no_score(make_project, home):
     project = make_project(JUDGED, {"judge": JUDGE})
     project.spawn("dev").gitteam("done").passes()
