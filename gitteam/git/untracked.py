@@ -7,11 +7,11 @@ from contextlib import contextmanager
 
 from gitteam.git.layout import Checkout, read_line, write_file
 from gitteam.git.worktree import Worktree
-from gitteam.rules.reproducible import is_reproducible
+from gitteam.rules.reproducible import is_reproducible, is_usually_a_tools
 
 _FURNISHED = "gitteam-furnished"
 # By these, a tool marks a folder as its own to fill again.
-_CACHE_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
+_CACHE_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta")
 
 
 def untracked_files(worktree: Worktree) -> list[str]:
@@ -19,13 +19,8 @@ def untracked_files(worktree: Worktree) -> list[str]:
 
     A repository inside, or a folder that cannot be read, is one entry that ends in a slash.
     """
-    found = []
-    for entry in worktree.git("ls-files", "-z", "--others", "--directory").fields:
-        # A folder that holds tracked files is no cache, whatever its name.
-        parent, _, name = entry.rstrip("/").rpartition("/")
-        above = f"{parent}/" if parent else ""
-        found += [above + path for path in _walk(f"{worktree.root}/{above}", name)]
-    return found
+    entries = worktree.git("ls-files", "-z", "--others", "--directory").fields
+    return [path for entry in entries for path in _walk(worktree, entry.rstrip("/"))]
 
 
 def matching_untracked(worktree: Worktree, *rules: str) -> list[str]:
@@ -60,9 +55,9 @@ def _stamp(checkout: Checkout, path: str) -> list[int] | None:
     return [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
 
 
-def _walk(base: str, path: str) -> Iterator[str]:
-    full = base + path
-    if is_reproducible(f"{path}/" if os.path.isdir(full) else path):
+def _walk(worktree: Worktree, path: str) -> Iterator[str]:
+    full = f"{worktree.root}/{path}"
+    if _is_a_tools_by_name(worktree, path):
         return
     if os.path.islink(full) or os.path.isfile(full):
         yield path
@@ -72,4 +67,15 @@ def _walk(base: str, path: str) -> Iterator[str]:
             yield f"{path}/"
         elif not any(mark in names for mark in _CACHE_MARKS):
             for name in names:
-                yield from _walk(base, f"{path}/{name}")
+                yield from _walk(worktree, f"{path}/{name}")
+
+
+def _is_a_tools_by_name(worktree: Worktree, path: str) -> bool:
+    """Only its own name counts: a folder above that holds tracked files is no cache, whatever it is called."""
+    name = os.path.basename(path)
+    if not os.path.isdir(f"{worktree.root}/{path}"):
+        return is_reproducible(name)
+    if is_usually_a_tools(name):
+        return is_reproducible(f"{path}/") or bool(worktree.ignored([path]))
+    # An environment shows by its mark. Without one, this is a package's name.
+    return name != "venv" and is_reproducible(f"{name}/")

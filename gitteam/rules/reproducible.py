@@ -5,18 +5,29 @@ _CACHE_FOLDERS = (
     "__pycache__",
     ".hypothesis",
     ".mypy_cache",
-    ".next",
+    ".nox",
     ".parcel-cache",
     ".pytest_cache",
     ".ruff_cache",
+    ".tox",
     ".turbo",
+    ".venv",
 )
+# People write into folders with these names too, such as a test's fixtures.
+_USUALLY_TOOLS = ("node_modules", ".gradle", ".next")
 _CACHE_FILES = (".DS_Store", ".coverage", ".eslintcache")
 
 
 def is_reproducible(path: str) -> bool:
-    """`path` is relative to a worktree; a folder ends in a slash."""
+    """For a file that git does not ignore. `path` is relative to a worktree; a folder ends in a slash."""
     *folders, name = path.split("/")
-    return name in _CACHE_FILES or any(
-        folder in DEPENDENCY_FOLDERS or folder in _CACHE_FOLDERS or folder.endswith(".egg-info") for folder in folders
-    )
+    if name in _CACHE_FILES or any(folder in _CACHE_FOLDERS for folder in folders):
+        return True
+    if folders[:1] == ["src"]:
+        return len(folders) > 1 and folders[1].endswith(".egg-info")
+    return bool(folders) and (folders[0] == "venv" or is_usually_a_tools(folders[0]))
+
+
+def is_usually_a_tools(folder_name: str) -> bool:
+    """Below the top of a worktree, it takes git's ignoring such a folder to settle it."""
+    return folder_name in _USUALLY_TOOLS or folder_name.endswith(".egg-info")

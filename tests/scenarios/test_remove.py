@@ -55,6 +55,25 @@ def test_a_landed_teammate_goes_without_a_trace_and_caches_cause_no_fuss(project
     assert (project.events()[-1], project.json("status")["teammates"]) == ("remove", [])
 
 
+@pytest.mark.parametrize("path", ["src/api/venv/cli.py", "src/api/fixtures/node_modules/a.js", "src/api/.next/plan.md"])
+def test_work_in_a_folder_with_a_caches_name_is_work(project, path):
+    api = project.start("api").finish({"src/api/x.py": "x\n"})
+    api.write({path: "written by the teammate\n"})
+
+    assert api.refusal("done") == ["uncommitted-work"]
+    assert project.refusal("remove", "api") == ["unlanded-commits", "untracked-files"]
+
+
+def test_a_venv_goes_by_its_mark_and_nested_packages_by_being_ignored(make_project):
+    project = make_project(files={".gitignore": "venv/\nnode_modules/\n"})
+    api, web = project.spawn("api"), project.spawn("web")
+    api.write({"venv/cli.py": ""})
+    web.write({"venv/pyvenv.cfg": "", "venv/lib/a.py": "", "src/web/node_modules/a/index.js": ""})
+
+    assert project.refusal("remove", "api") == ["ignored-files"]
+    assert project.gitteam("remove", "web").passes().stdout == "removed web\n"
+
+
 def test_unmerged_detached_and_half_rebased_commits_are_kept_and_can_be_rescued(project):
     plain, detached, rebasing = (project.start("api", "--name", name) for name in ("plain", "detached", "rebasing"))
     plain.commit({"src/api/plain.py": "plain\n"})
