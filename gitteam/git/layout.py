@@ -33,6 +33,14 @@ class Checkout:
     def is_linked(self) -> bool:
         return self.git_dir != self.common_dir
 
+    @property
+    def links_back(self) -> bool:
+        """Whether a linked worktree's folder is there and names this git dir. Moving or copying either breaks that."""
+        if not os.path.isfile(f"{self.root}/.git"):
+            return False
+        named = (read_line(f"{self.root}/.git") or "").removeprefix("gitdir: ")
+        return os.path.realpath(os.path.join(self.root, named)) == os.path.realpath(self.git_dir)
+
     def marker(self) -> Marker | None:
         lines = (read_line(f"{self.git_dir}/{MARKER}") or "").split("\n")
         return Marker(*lines[:3]) if len(lines) >= 3 else None

@@ -34,6 +34,12 @@ def list_files(repo: Repo, treeish: str) -> list[str]:
     return repo.git("ls-tree", "-r", "-z", "--full-tree", "--name-only", treeish).fields
 
 
+def file_entries(repo: Repo, treeish: str) -> TreeEntries:
+    """Every file of a tree, by path."""
+    rows = repo.git("ls-tree", "-r", "-z", "--full-tree", treeish).fields
+    return {path: entry for entry, _, path in (row.partition("\t") for row in rows)}
+
+
 def find_blobs(repo: Repo, treeish: str, *paths: str) -> dict[str, str]:
     """Blob ids of those `paths` that are files in the tree."""
     entries = list_tree(repo, treeish, *paths) if paths else {}

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from gitteam.rules.manifests import is_manifest
 from gitteam.team import values
 from gitteam.team.patterns import literal_pattern
 
@@ -13,16 +14,13 @@ _PYTEST = "python3 -m pytest -q"
 _DOCS = ("docs", "doc", "documentation")
 # Whoever changes code also changes these, so each file goes to the first teammate that writes it.
 _COMMON_GROUND = {"test", "tests", "testing", "spec", "specs", "__tests__", "e2e", "examples", "scripts", "vendor"}
-_MANIFESTS = re.compile(
-    r"pyproject\.toml|setup\.(py|cfg)|requirements[\w.-]*\.txt|Pipfile|package(-lock)?\.json|pnpm-lock\.yaml"
-    r"|Cargo\.toml|go\.(mod|sum)|Gemfile|composer\.json|pom\.xml|build\.gradle(\.kts)?|.*\.lock"
-    r"|(?i:changelog|changes|history|news)(\.\w+)?"
-)
+_CHANGELOG = re.compile(r"(?i:changelog|changes|history|news)(\.\w+)?")
 
 
 def starter_team_file(target: str, files: Sequence[str], read: Callable[[str], bytes], *, has_venv: bool) -> str:
     """`has_venv`: the checkout keeps a virtual environment, which a fresh worktree will lack."""
-    shared = [literal_pattern(file) for file in files if "/" not in file and _MANIFESTS.fullmatch(file)]
+    at_top = (file for file in files if "/" not in file)
+    shared = [literal_pattern(file) for file in at_top if is_manifest(file) or _CHANGELOG.fullmatch(file)]
     test, setup = _test_and_setup(set(files), read)
     if has_venv and test == _PYTEST:
         setup = _python_setup(files, read)
