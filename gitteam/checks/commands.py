@@ -1,17 +1,18 @@
 """The `gates` commands of the team file, run on a merged tree."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gitteam.errors import CouldNotCheck, Finding
-from gitteam.git import objects
+from gitteam.git import objects, worktree_admin
 from gitteam.git.cache import Cache
 from gitteam.git.repo import Repo
+from gitteam.git.worktree import Worktree
 from gitteam.narration import say
 from gitteam.rules.matching import matching
 from gitteam.team.model import Gate, Role, Team
-from gitteam.text import one_line, quoted
+from gitteam.text import listed, one_line, quoted
 from gitteam.workspace.preparation import worktree_environment
 from gitteam.workspace.scratch import scratch_worktree
 from gitteam.workspace.shell import Ran, run_shell
@@ -44,34 +45,45 @@ def environment_filter(role: Role | None) -> tuple[object, ...]:
 def run_gates(repo: Repo, team: Team, gates: Sequence[Gate], commit: str, role: Role | None = None) -> list[GateResult]:
     """Run every gate on `commit`, even after one fails, seeing no more than `role` may.
 
-    Passes are remembered by tree and command.
+    Passes are remembered by tree and command. Results come in the order of `gates`.
     """
     if not gates:
         return []
     cache, tree = Cache(repo.local_dir), objects.tree_of(repo, commit)
     setting = (tree, team.worktree.setup, environment_filter(role))
     keys = {gate: "gate-" + hashlib.sha256(ascii((setting, gate.run)).encode()).hexdigest() for gate in gates}
-    results = {
-        gate: GateResult(gate.name, passed[0], passed[1], cached=True)
-        for gate in gates
-        if (passed := cache.get(keys[gate]))
-    }
-    for gate in results:
+    passes = {gate: passed for gate in gates if (passed := cache.get(keys[gate]))}
+    # A gate may need what an earlier one builds, so all up to the last one without a pass run again.
+    count = max((number for number, gate in enumerate(gates, 1) if gate not in passes), default=0)
+    results = []
+    try:
+        for gate, ran in _run_in_turn(repo, team, gates[:count], commit, role) if count else ():
+            results.append(GateResult(gate.name, ran.output, ran.seconds, finding=_finding(team, gate, ran)))
+            if ran.code == 0:
+                cache.put(keys[gate], (ran.output, ran.seconds))
+    except CouldNotCheck as error:
+        return [*results, GateResult("setup", "", 0, finding=error.findings[0])]
+    for gate in gates[count:]:
         say(f"gate {quoted(gate.name)}: passed earlier on this tree")
-    if pending := [gate for gate in gates if gate not in results]:
-        try:
-            with scratch_worktree(repo, team, commit, role) as checkout:
-                env = worktree_environment(repo, checkout, role)
-                for gate in pending:
-                    label = f"gate {quoted(gate.name)}"
-                    say(f"{label}: {one_line(gate.run)}")
-                    ran = run_shell(gate.run, checkout.root, env, timeout=gate.timeout, label=label)
-                    results[gate] = GateResult(gate.name, ran.output, ran.seconds, finding=_finding(team, gate, ran))
-                    if ran.code == 0:
-                        cache.put(keys[gate], (ran.output, ran.seconds))
-        except CouldNotCheck as error:
-            return [*results.values(), GateResult("setup", "", 0, finding=error.findings[0])]
-    return [results[gate] for gate in gates]
+        results.append(GateResult(gate.name, passes[gate][0], passes[gate][1], cached=True))
+    return results
+
+
+def _run_in_turn(
+    repo: Repo, team: Team, gates: Sequence[Gate], commit: str, role: Role | None
+) -> Iterator[tuple[Gate, Ran]]:
+    with scratch_worktree(repo, team, commit, role) as checkout:
+        env, worktree = worktree_environment(repo, checkout, role), Worktree(checkout)
+        by_setup = set(worktree.differing(commit)) if team.worktree.setup else set()
+        for gate in gates:
+            label = f"gate {quoted(gate.name)}"
+            say(f"{label}: {one_line(gate.run)}")
+            ran = run_shell(gate.run, checkout.root, env, timeout=gate.timeout, label=label)
+            # Otherwise the next gate would pass a tree that is not the one to land.
+            if edited := [path for path in worktree.differing(commit) if path not in by_setup]:
+                say(f"warning: {label} edited {listed(edited)}; such edits are undone, and do not land")
+                worktree_admin.restore(worktree, commit, edited)
+            yield gate, ran
 
 
 def _finding(team: Team, gate: Gate, ran: Ran) -> Finding | None:

@@ -87,6 +87,10 @@ def evaluate(
     to_describe = [path for path in report.work_paths if path not in refused]
     report.add(completion.unfinished(team, role, task, to_describe, repo.spelling))
     report.add(_conflicts(change, f"run gitteam update --as {task.name}, settle the conflict and commit"))
+    if stage is Stage.DONE or not review.standing_completion(task, report.holds):
+        from gitteam.checks.markers import conflict_markers
+
+        report.add(conflict_markers(repo, change, task.name))
     if task.record_path not in change.conflicts:
         report.add(record.stale(task, objects.read_file(repo, change.tree, task.record_path)))
     if stage is Stage.LAND:

@@ -42,8 +42,8 @@ class FileDiff:
     unshown: str = ""
 
 
-def deltas(repo: Repo, old: str, new: str) -> list[Delta]:
-    options = ("-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
+def deltas(repo: Repo, old: str, new: str, *filters: str) -> list[Delta]:
+    options = ("-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none", *filters)
     fields = repo.git("diff-tree", *options, old, new, "--").fields
     return [Delta(path, *raw[1:].split()[:4]) for raw, path in zip(fields[::2], fields[1::2], strict=True)]
 

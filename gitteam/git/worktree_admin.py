@@ -9,7 +9,7 @@ from gitteam.git.layout import Checkout, enclosing, find_checkout, linked_checko
 from gitteam.git.lock import waiting_lock
 from gitteam.git.orphans import locked_for_git
 from gitteam.git.repo import Repo
-from gitteam.git.runner import NO_HOOKS, GitFailed
+from gitteam.git.runner import NO_HOOKS, GitFailed, nul_joined
 from gitteam.git.worktree import Worktree
 
 # Under submodule.recurse, git dies at a submodule that this worktree has not cloned.
@@ -58,6 +58,13 @@ def hold_exactly(worktree: Worktree, commit: str, keep: tuple[str, ...] = ()) ->
         # Only a clone that is this worktree's own.
         if relative_to(inner.git_dir, worktree.checkout.git_dir):
             hold_exactly(Worktree(inner), "HEAD", keep)
+
+
+def restore(worktree: Worktree, commit: str, paths: list[str]) -> None:
+    """Make some files of a scratch worktree the commit's again."""
+    options = ("--quiet", "--staged", "--worktree", "--no-recurse-submodules", f"--source={commit}")
+    from_stdin = ("--pathspec-from-file=-", "--pathspec-file-nul")
+    worktree.git(*NO_HOOKS, "--literal-pathspecs", "restore", *options, *from_stdin, stdin=nul_joined(paths))
 
 
 def checked_out_submodules(worktree: Worktree) -> list[str]:

@@ -1,5 +1,6 @@
 import pytest
 
+from support.person import decide
 from support.project import TEAM
 
 
@@ -60,3 +61,54 @@ def test_a_doubt_raised_while_the_commands_run_is_not_passed_over(make_project, 
 
     assert api.refusal("done") == ["not-done"]
     assert "done" not in project.events()
+
+
+def test_a_gate_that_edits_tracked_files_cannot_make_the_next_pass(make_project):
+    project = make_project(with_gates("'echo mended >src/api/x.py'", "'grep mended src/api/x.py'"))
+    api = project.start("api")
+    api.commit({"src/api/x.py": "broken\n"})
+    api.gitteam("step", "1").passes()
+
+    result = api.gitteam("done")
+
+    assert result.code == 1
+    assert "edited src/api/x.py; such edits are undone" in result.stderr
+
+
+def test_a_gate_that_builds_runs_again_when_a_later_one_has_to(make_project, tmp_path):
+    project = make_project(with_gates("'touch built.log'", f"'test -e built.log && test -e {tmp_path}/service'"))
+    api = project.start("api")
+    api.gitteam("step", "1").passes()
+    assert api.refusal("done") == ["gate-failed"]
+
+    (tmp_path / "service").touch()
+
+    api.gitteam("done").passes()
+
+
+def test_packages_are_kept_between_runs_only_for_the_same_dependencies(make_project, tmp_path):
+    setup = f"ls -d .venv >>{tmp_path}/found; mkdir -p .venv; cat src/*/requirements.txt >>.venv/packages; true"
+    project = make_project(with_gates("'grep six .venv/packages'") + f"worktree: {{setup: '{setup}'}}\n")
+    api, web = project.start("api"), project.start("web")
+    api.finish({"src/api/requirements.txt": "six\n"})
+    api.finish({"src/api/x.py": "import six\n"})
+    web.commit({"src/web/y.py": "import six\n"})
+    web.gitteam("step", "1").passes()
+
+    assert web.refusal("done") == ["gate-failed"]
+    assert (tmp_path / "found").read_text() == ".venv\n"
+
+
+def test_conflict_markers_do_not_pass_unless_they_were_there_before(make_project):
+    markers = "<" * 7 + " HEAD\na\n=======\nb\n" + ">" * 7 + " trunk\n"
+    project = make_project(files={"src/api/fixture.txt": markers})
+    api = project.start("api")
+    api.commit({"src/api/x.py": markers, "src/api/fixture.txt": markers.replace("HEAD", "ours")})
+    api.gitteam("step", "1").passes()
+
+    [finding] = api.gitteam("done", "--json").json["findings"]
+
+    assert (finding["rule"], finding["path"]) == ("conflict-markers", "src/api/x.py")
+    decide(project, "approve", "api", "--override", "conflict-markers", "--why", "It is test data")
+    api.gitteam("done").passes()
+    project.gitteam("land", "api").passes()
