@@ -3,7 +3,7 @@
 import os
 
 from gitteam.checks.branches import judge_range, run_all_commands
-from gitteam.errors import require_none
+from gitteam.errors import Finding, Refusal, require_none
 from gitteam.forge.gather import branch_named
 from gitteam.git import history
 from gitteam.git.merges import trial_merge
@@ -26,6 +26,10 @@ def guard_merge(repo: Repo) -> None:
     }
     for head, spelt in incoming.items():
         if _brings_teammates_work(repo, head):
+            if len(incoming) > 1:
+                message = "the gates cannot try the result of merging several branches in one commit"
+                hint = "merge them one at a time, or name them all to gitteam land"
+                raise Refusal(f"merge {quoted(spelt)}", Finding("octopus-merge", message, hint))
             snapshot = Snapshot.take(repo)
             judgement = judge_range(snapshot, head, branch_named(repo, spelt))
             run_all_commands(snapshot, judgement)

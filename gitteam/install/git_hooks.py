@@ -142,7 +142,7 @@ def install_merge_guard(repo: Repo) -> str | None:
     in_tree = relative_to(hook, main.root) if main and relative_to(hook, repo.common_dir) is None else None
     if main and in_tree and not Worktree(main).tracked(in_tree):
         exclude(repo, main, in_tree)
-    install_script("githooks/merge-guard", hook, common_dir=repo.common_dir)
+    install_script("githooks/merge-guard", hook)
     return None
 
 

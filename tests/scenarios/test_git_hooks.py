@@ -113,3 +113,12 @@ def test_a_persons_merges_and_pulls_go_on_as_before(project):
     colleague.git("merge", "--no-edit", "mend")
 
     assert (colleague.read("src/api/x.py"), colleague.read("src/web/a.ts")) == ("x\n", "by hand\n")
+
+
+def test_an_octopus_merge_is_refused_as_its_result_meets_no_gate(project):
+    project.start("api").finish({"src/api/x.py": "x\n"})
+    project.start("web").finish({"src/web/b.ts": "b\n"})
+    before = project.head()
+
+    assert "[octopus-merge]" in project.run("git", "merge", "--no-edit", "team/api", "team/web").stderr
+    assert (project.head(), project.git("status", "--porcelain")) == (before, "")
