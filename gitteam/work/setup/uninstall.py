@@ -41,7 +41,9 @@ def uninstall(repo: Repo) -> Uninstalled:
         if (pid := TaskFiles(repo, name).live_process())
     ]
     require_none(_ACTION, running)
-    settings = [(checkout, claude_settings.read_settings(checkout)) for checkout in repo.checkouts()]
+    # In a copy of the repository, the worktrees that git lists are the original's.
+    own = [checkout for checkout in repo.checkouts() if checkout.links_back or not checkout.is_linked]
+    settings = [(checkout, claude_settings.read_settings(checkout)) for checkout in own]
     with contextlib.ExitStack() as held:
         locks = f"{repo.local_dir}/locks"
         for name in os.listdir(locks) if os.path.isdir(locks) else ():
@@ -66,6 +68,10 @@ def uninstall(repo: Repo) -> Uninstalled:
 
 def _discard_scratch_worktrees(repo: Repo) -> None:
     for checkout in linked_checkouts(repo.common_dir):
-        if os.path.basename(checkout.root).startswith(SCRATCH_PREFIX):
+        if not os.path.basename(checkout.root).startswith(SCRATCH_PREFIX):
+            continue
+        if checkout.links_back:
             worktree_admin.discard(repo, checkout.root)
             worktree_admin.remove_parent_if_empty(checkout.root)
+        else:
+            shutil.rmtree(checkout.git_dir)
