@@ -63,9 +63,13 @@ class Workflow:
     changed: bool
 
 
-def pinned_source(given: str | None) -> str:
+def pinned_source(root: str, given: str | None) -> str:
     """What pip is to install. Never the bare name, which on PyPI is not this project."""
     source = given or _origin()
+    earlier = re.search(r'GITTEAM_SOURCE: "?((?:git\+)?https://[^\s"]+)', read_line(f"{root}/{FILE}") or "")
+    if earlier and not given and source.removeprefix("git+").startswith("file:"):
+        say(f"the pin stays, as no hosted runner can reach this copy's source, {source}")
+        return earlier[1]
     if not re.fullmatch(r"[a-z+]+://[^\s{}]+", source):
         raise _needs_source(f"{quoted(source)} is not a URL")
     if given and urlsplit(given).password:

@@ -141,6 +141,10 @@ def test_the_workflow_pins_the_public_home_of_the_clone_that_gitteam_came_from(p
     assert "or CI cannot install it" in project.gitteam("init", "--ci", "github").passes().stderr
     assert unpushed in project.read(WORKFLOW) and project.read(WORKFLOW).endswith("# ours\n")
 
+    origin.git("remote", "remove", "origin")
+    assert "the pin stays" in project.gitteam("init", "--ci", "github").passes().stderr
+    assert "file:" not in project.read(WORKFLOW)
+
     project.write({WORKFLOW: "name: someone else's\n"})
     assert project.refusal("init", "--ci", "github", code=2) == ["file-in-the-way"]
     assert project.refusal("init", "--ci", "github", "--ci-source", "gitteam", code=2) == ["unknown-source"]

@@ -33,7 +33,7 @@ def run(args: Namespace) -> Answer:
     if args.ci:
         from gitteam.forge import workflow
 
-        source = workflow.pinned_source(args.ci_source)
+        source = workflow.pinned_source(repo.here.root, args.ci_source)
         workflow.require_writable(repo.here.root)
     result = init(repo, args.target)
     written = workflow.write_workflow(repo.here.root, result.target, source) if args.ci else None
@@ -51,5 +51,7 @@ def run(args: Namespace) -> Answer:
     if not result.committed:
         commit = f"{command('git', 'add', result.team_file)} && git commit -m 'Add the team'"
         lines += [f"  read {result.team_file}, then commit it on {result.target}:", f"  {commit}"]
+    if result.created:
+        lines.append("  gitteam doctor --gates")
     lines.append("  gitteam spawn ROLE 'TASK'")
     return Answer(asdict(result) | {"workflow": written and asdict(written)}, "\n".join(lines))
