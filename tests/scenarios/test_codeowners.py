@@ -29,6 +29,7 @@ def test_owner_shows_the_winning_line_and_the_team_files_patterns_come_first(mak
 def test_the_guards_follow_the_targets_codeowners(make_project):
     project = make_project(TEAM, {"CODEOWNERS": CODEOWNERS})
     web = project.start("web", claims=["lib/joint.py"])
+    assert "You may write: what CODEOWNERS gives to @org/" in web.gitteam("brief").stdout
     assert "(/src/api/ at CODEOWNERS:2) [foreign-path]" in project.write_denial(web, "src/api/app.py")
 
     project.commit({"CODEOWNERS": "* @org/frontend\n"})

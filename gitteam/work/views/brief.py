@@ -51,7 +51,9 @@ def _job(snapshot: Snapshot, task: Task) -> list[str]:
     if len(text) > _MOST_TASK_CHARACTERS:
         text = f"{text[:_MOST_TASK_CHARACTERS]}\n[gitteam show {task.name} prints the rest]"
     free = "and any file that nobody owns or has claimed" if team.unowned == "claim" else "and nothing else"
-    paths = ", ".join(filter(None, [_patterns(role.owns_files), _patterns(team.shared), listed(task.held_grants())]))
+    by_handle = f"what CODEOWNERS gives to {listed(list(role.handles))}" if team.codeowners and role.handles else ""
+    sources = [_patterns(role.owns_files), by_handle, _patterns(team.shared), listed(task.held_grants())]
+    paths = ", ".join(filter(None, sources))
     return [
         f"You are {task.name}, a gitteam teammate in role {task.role}. {one_line(role.description, 300)}".rstrip(),
         f"Your worktree: {checkout.root if checkout else '(not on this machine)'}",
