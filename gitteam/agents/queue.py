@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from gitteam.agents.task_list import Entry
 from gitteam.errors import Finding, GitteamError
 from gitteam.git import objects
-from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.local import UNFINISHED, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.narration import say
 from gitteam.rules.matching import literal_path, matching
@@ -13,7 +13,7 @@ from gitteam.rules.ownership import Holder, PathSet, Seat, rule_on
 from gitteam.rules.task import Task
 from gitteam.team.patterns import parse_pattern
 from gitteam.text import listed
-from gitteam.work.spawning.spawn import UNFINISHED, Request, spawn
+from gitteam.work.spawning.spawn import Request, spawn
 from gitteam.work.teammate.claim import claim
 
 
@@ -57,7 +57,7 @@ class Queue:
 
     def _has_landed(self, snapshot: Snapshot, entry_id: str) -> bool:
         task = snapshot.any_task(self.task_ids[entry_id]) if entry_id in self.task_ids else None
-        return task is not None and task.has_landed
+        return task is not None and snapshot.holds_landing(task)
 
 
 def _spawned_earlier(snapshot: Snapshot, entries: Sequence[Entry]) -> dict[str, str]:

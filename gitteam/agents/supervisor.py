@@ -72,6 +72,7 @@ class Supervisor:
         self._spend: dict[str, dict[str, float | None]] = {}
         self._last_ended_at: dict[str, tuple[str | None, str]] = {}
         self._budget = plan.budget
+        self._sync_obstacles: list[str] = []
 
     @property
     def task_ids(self) -> list[str]:
@@ -187,8 +188,11 @@ class Supervisor:
             return False
         tasks = [task for task in snapshot.state.live() if task.id in self.task_ids]
         states = {task.id: progress(snapshot, task) for task in tasks}
-        proposed = {one.name for one in tasks if states[one.id].state == "ready" and one.id not in self.failures}
-        queued = [self.queue.waits_for.get(entry.id) or list(proposed) for entry in self.queue.pending()]
+        in_review = [one.name for one in tasks if states[one.id].state == "ready" and one.id not in self.failures]
+        # The ledger may hear of a merge before the target here has it.
+        landed = (task for task in snapshot.state.tasks.values() if task.id in self.task_ids and task.has_landed)
+        proposed = {*in_review, *(task.name for task in landed if progress(snapshot, task).state == "landed")}
+        queued = [self.queue.waits_for.get(entry.id) or in_review for entry in self.queue.pending()]
         awaited = proposed & {
             name for names in [*queued, *(now.waits_for for now in states.values())] for name in names
         }
@@ -206,7 +210,7 @@ class Supervisor:
             if any(ended):
                 return
             if parked and seen.team.landing == "pr" and time.monotonic() - synced > _SYNC_SECONDS:
-                self._sync()
+                self._sync(seen)
                 synced = time.monotonic()
             if parked and time.monotonic() - looked > _LOOK_SECONDS:
                 if (store.tip(self.repo), self.repo.target_tip()) != (seen.state.oid, seen.target):
@@ -214,11 +218,15 @@ class Supervisor:
                 looked = time.monotonic()
             time.sleep(0.05)
 
-    def _sync(self) -> None:
+    def _sync(self, seen: Snapshot) -> None:
         try:
-            sync(self.repo)
+            obstacles = sync(self.repo).notes
         except GitteamError as error:
-            say(f"warning: merges could not be checked: {error.findings[0].message}")
+            obstacles = [f"merges could not be checked: {error.findings[0].message}"]
+        for obstacle in (one for one in obstacles if one not in self._sync_obstacles):
+            say(f"warning: {obstacle}")
+            notify(seen, obstacle)
+        self._sync_obstacles = obstacles
 
     def _relay(self) -> None:
         """Lines that are indented further continue a long text, which only the saved output has whole."""

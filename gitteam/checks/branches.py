@@ -79,7 +79,7 @@ def judge_range(
         is_whole = (unit.onto, unit.head) == (change.target, head)
         own_change = change if is_whole else trial_merge(repo, unit.onto, unit.head)
         if own_change.paths:
-            judged.append(_judge(snapshot, signs, unit, own_change, role))
+            judged.append(_judge(snapshot, signs, unit, own_change, role, merges_cleanly=not change.conflicts))
     return Judgement(change, judged)
 
 
@@ -141,7 +141,10 @@ def _refuses_unattributed(snapshot: Snapshot) -> bool:
     return snapshot.has_rules and snapshot.team.ci.unattributed == "refuse"
 
 
-def _judge(base: Snapshot, signs: Signs, unit: Unit, change: Change, role: str | None) -> Judged:
+def _judge(
+    base: Snapshot, signs: Signs, unit: Unit, change: Change, role: str | None, *, merges_cleanly: bool
+) -> Judged:
+    """`merges_cleanly` is about the whole range, in which a later commit may settle this unit's conflict."""
     if not base.has_rules and not (records_brought(base, change) or any(map(signs.is_signed, unit.commits))):
         return Judged(unit, change, Identity())
     identity = signs.identify(change, unit.commits, unit.branch, role)
@@ -160,7 +163,9 @@ def _judge(base: Snapshot, signs: Signs, unit: Unit, change: Change, role: str |
         return judged
     if earlier := landed.ledger_before_landing(snapshot.repo, snapshot.state, task, change):
         # It landed in some clone, which freed its claims, and is now on its way here: judge it as `land` did.
-        snapshot = base.moved_to(unit.onto, earlier)
+        is_settled = change.conflicts and merges_cleanly
+        onto = base.repo.git("merge-base", unit.onto, unit.head).text if is_settled else unit.onto
+        snapshot = base.moved_to(onto, earlier)
         task = snapshot.task(task.id)
     if task.removed:
         judged.findings.append(removed_task(task.id))

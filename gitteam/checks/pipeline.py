@@ -9,6 +9,7 @@ from functools import cache
 
 from gitteam.checks import team_file
 from gitteam.checks.signs import disagreements_on
+from gitteam.checks.two_targets import target_behind
 from gitteam.checks.weakened import weakened_checks
 from gitteam.errors import Finding
 from gitteam.git import history, objects
@@ -76,6 +77,10 @@ def evaluate(
     chain = history.commits(repo, "--first-parent", head, f"^{change.target}") if identified is None else identified
     parents = next((commit.parents for commit in chain if commit.oid == head), [])
     report = Report(change, task.role, task, _holds_for(repo, change, task, parents))
+    if identified is None and (behind := target_behind(snapshot, task, head)):
+        # Other people's commits would count as the teammate's, and the hints would have it revert them.
+        report.findings += behind
+        return report
     if pending := _lands_first(snapshot, task, change):
         # Until then the change holds another task's work too, and every other finding would be about that.
         report.add(review.unlanded_dependencies(task, pending))

@@ -9,6 +9,8 @@ from gitteam.errors import Finding
 from gitteam.git import history, objects
 from gitteam.git.history import Commit
 from gitteam.git.merges import Change
+from gitteam.git.repo import Repo
+from gitteam.ledger.remote_refs import remote_name
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.rules.ownership import RECORDS, record_path
 from gitteam.rules.task import Task
@@ -46,7 +48,8 @@ class Signs:
         self._snapshot = snapshot
         tasks = snapshot.state.live()
         self._known = {done.commit: task.id for task in tasks for done in task.completions if not done.landed}
-        by_ref = {f"refs/{home}/{task.branch}": task for task in tasks for home in ("heads", "remotes/origin")}
+        homes = ("heads", f"remotes/{remote_name(snapshot.repo)}")
+        by_ref = {f"refs/{home}/{task.branch}": task for task in tasks for home in homes}
         for ref, tip in snapshot.repo.refs(*by_ref).items() if by_ref else ():
             if ref in by_ref and tip != by_ref[ref].base:
                 self._known.setdefault(tip, by_ref[ref].id)
@@ -68,8 +71,9 @@ class Signs:
         return list(first.values())
 
     def tasks_on(self, branch: str | None) -> list[str]:
-        """Newest first."""
-        return [task.id for task in reversed(self._snapshot.state.tasks.values()) if task.branch == branch]
+        """Newest first. Once its task has landed, an adopted name such as patch-1 may be anybody's."""
+        tasks = (task for task in reversed(self._snapshot.state.tasks.values()) if task.branch == branch)
+        return [task.id for task in tasks if task.live or task.branch.startswith("team/")]
 
     def identify(self, change: Change, commits: Sequence[Commit], branch: str | None, role: str | None) -> Identity:
         """`commits` is the change's first-parent chain, newest first. `role` is what the caller insists on."""
@@ -109,9 +113,19 @@ def records_brought(snapshot: Snapshot, change: Change) -> list[str]:
     for path, blob in objects.find_blobs(repo, change.tree, *ids).items():
         task = snapshot.state.tasks.get(ids[path])
         since = [f"^{task.base}"] if task else []
-        if not history.ever_held(repo, path, blob, change.target, *since):
+        if history.ever_held(repo, path, blob, change.target, *since):
+            continue
+        if (task and task.live) or not _is_reformatted(repo, change, path):
             brought.append(ids[path])
     return brought
+
+
+def _is_reformatted(repo: Repo, change: Change, path: str) -> bool:
+    """A formatter that someone runs over the whole project rewrites old records too."""
+    from gitteam.ledger import record
+
+    before, after = (record.parse(objects.read_file(repo, tree, path)) for tree in (change.target, change.tree))
+    return bool(before) and before == after
 
 
 def _disagreements(snapshot: Snapshot, task: Task, records: Sequence[str], commits: Sequence[Commit]) -> list[Finding]:

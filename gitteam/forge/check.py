@@ -15,6 +15,7 @@ class Checked(NamedTuple):
     range: Range
     proposal: Proposal
     gates_left_out: bool
+    gates_in_vain: bool
 
     @property
     def notices(self) -> list[Finding]:
@@ -25,6 +26,8 @@ class Checked(NamedTuple):
             Finding(one.rule, f"overridden by a person: {one.message}", path=one.path) for one in judgement.overridden
         ]
         notices += [_persons(judged) for judged in judgement.units if judged.is_persons and not judged.findings]
+        if self.gates_in_vain:
+            notices.append(Finding("gates-not-run", "the gate commands were not run, as no teammate's work is in it"))
         if self.gates_left_out:
             notices.append(Finding("gates-not-run", "the gate commands were not run; --gates runs them"))
         return notices
@@ -39,10 +42,11 @@ def check(repo: Repo, gatherer: Gatherer, commits: Range, role: str | None, *, g
     lacks_a_task = any(finding.rule == "no-ledger" for finding in proposal.findings)
     if lacks_a_task and (ledger := gatherer.remote_ledger()) not in (None, snapshot.state.oid):
         snapshot, proposal = judge(ledger)
-    has_gates = any(judged.report for judged in proposal.judgement.units) and bool(snapshot.team.gates)
+    has_work = any(judged.report for judged in proposal.judgement.units)
+    has_gates = has_work and bool(snapshot.team.gates)
     if gates and not proposal.findings:
         run_all_commands(snapshot, proposal.judgement)
-    return Checked(commits, proposal, has_gates and not gates)
+    return Checked(commits, proposal, has_gates and not gates, gates and not has_work)
 
 
 def describe_unit(judged: Judged) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from functools import cached_property
 from typing import NamedTuple
@@ -9,10 +10,12 @@ from typing import NamedTuple
 from gitteam.errors import BadInput, CouldNotCheck, Finding
 from gitteam.forge.ci import Job
 from gitteam.git import history
-from gitteam.git.remote import Remote, likely_remote, remote_names
+from gitteam.git.remote import Remote, remote_names
 from gitteam.git.repo import TARGET_KEY, Repo
+from gitteam.git.teamfile import rules_at
 from gitteam.git.worktree import Worktree
 from gitteam.ledger import store
+from gitteam.ledger.remote_refs import remote_name
 from gitteam.ledger.state import BRANCH
 from gitteam.narration import say
 from gitteam.text import quoted
@@ -33,7 +36,7 @@ class Gatherer:
         self._repo = repo
         self._job = job
         self._may_fetch = may_fetch
-        self._remote_name = repo.config.get(store.REMOTE_KEY) or likely_remote(repo, repo.config.get(TARGET_KEY))
+        self._remote_name = remote_name(repo)
 
     @cached_property
     def _remote(self) -> Remote | None:
@@ -69,9 +72,18 @@ class Gatherer:
         return self._repo.commit(f"refs/remotes/{self._remote_name}/{BRANCH}")
 
     def _usual_base(self) -> str:
+        if TARGET_KEY in self._repo.config:
+            return self._repo.target
+        default = self._default_branch()
+        commit = self._commit(default, prefer_remote=self._job is not None)
+        # A team file that is missing or broken there is reported once the branch is judged.
+        with contextlib.suppress(BadInput):
+            if named := rules_at(self._repo, commit).team.target:
+                return f"{self._remote_name}/{named}" if default.startswith(f"{self._remote_name}/") else named
+        return default
+
+    def _default_branch(self) -> str:
         repo, name = self._repo, self._remote_name
-        if TARGET_KEY in repo.config:
-            return repo.target
         if name and (default := repo.default_branch_of(name) or (self._remote and self._remote.default_branch())):
             return f"{name}/{default}"
         if usual := next((branch for branch in ("main", "master", "trunk") if repo.branch_tip(branch)), None):

@@ -41,6 +41,9 @@ def open_or_update(remote: Remote, base: str, branch: str, title: str, body: str
     where = (f"--base={base}", f"--head={branch}")
     try:
         listed = json.loads(_gh(remote, "list", *where, "--state=open", "--json=url,body,isCrossRepository"))
+    except json.JSONDecodeError as error:
+        say(f"warning: gh pr list printed no JSON: {one_line(error.doc, 300)}")
+        return None
     except CouldNotCheck as error:
         say(f"warning: {error.findings[0].message}: {one_line(error.findings[0].output, 300)}")
         return None

@@ -4,15 +4,17 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from gitteam.checks.pipeline import Report, evaluate, run_commands
-from gitteam.errors import BadInput, Finding, Refusal, failure
+from gitteam.checks.two_targets import target_ahead
+from gitteam.errors import BadInput, Finding, Refusal, failure, require_none
 from gitteam.forge import body, github
 from gitteam.git.layout import read_line, write_file
 from gitteam.git.merges import trial_merge
 from gitteam.git.remote import Remote
 from gitteam.git.repo import Repo
+from gitteam.install.git_hooks import project_hooks_folder
 from gitteam.ledger import store
 from gitteam.ledger import sync as ledger_sync
-from gitteam.ledger.landed import changed_since_landing
+from gitteam.ledger.landed import changed_since_landing, ledger_before_landing
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import Event
@@ -22,7 +24,7 @@ from gitteam.rules.review import standing_decision
 from gitteam.rules.task import Task
 from gitteam.text import command, quoted
 from gitteam.work.desk import head_of
-from gitteam.work.sync import sync
+from gitteam.work.sync import follow_target, sync
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,16 @@ def pull_request(repo: Repo, name: str, *, may_await_review: bool = True) -> Pul
     if snapshot.holds_landing(task) and not changed_since_landing(repo, task, snapshot.target):
         sync(repo)
         return PullRequest(snapshot.task(task.id), "merged", task.pull_request or None)
-    report = _gated(snapshot, task, may_await_review)
-    _push(ledger_sync.team_remote(repo), snapshot, task, tips.get(branch), report.change.head)
+    try:
+        snapshot = _before_local_landing(snapshot, task)
+        task = snapshot.task(task.id)
+        report = _gated(snapshot, task, may_await_review)
+        _push(ledger_sync.team_remote(repo), snapshot, task, tips.get(branch), report.change.head)
+    except Refusal:
+        # `update` and `done` go by the target here, so the teammate can mend it only once that has caught up.
+        for note in follow_target(remote, tips[repo.target]):
+            say(f"warning: {note}")
+        raise
     title, text = body.title(task), body.body(snapshot, task, report)
     outcome, url = github.open_or_update(remote, repo.target, branch, title, text) or ("pushed", "")
     link = url or github.compare_link(remote.url, repo.target, branch)
@@ -61,8 +71,18 @@ def pull_request(repo: Repo, name: str, *, may_await_review: bool = True) -> Pul
     return PullRequest(task, outcome, link, title, text)
 
 
+def _before_local_landing(snapshot: Snapshot, task: Task) -> Snapshot:
+    """Work may have landed here before it turned out that the remote takes only pull requests."""
+    repo = snapshot.repo
+    change = trial_merge(repo, snapshot.target, head_of(repo, task))
+    earlier = ledger_before_landing(repo, snapshot.state, task, change)
+    return snapshot.moved_to(snapshot.target, earlier) if earlier else snapshot
+
+
 def _gated(snapshot: Snapshot, task: Task, may_await_review: bool) -> Report:
-    report = evaluate(snapshot, task, head_of(snapshot.repo, task))
+    action, head = f"open a pull request for {quoted(task.name)}", head_of(snapshot.repo, task)
+    require_none(action, target_ahead(snapshot, task, head))
+    report = evaluate(snapshot, task, head)
     decision = standing_decision(task, report.holds)
     may_wait = may_await_review and not (decision and decision.kind == "reject")
     waiting = [finding for finding in report.findings if may_wait and finding.rule in ("no-verdict", "unapproved")]
@@ -70,7 +90,7 @@ def _gated(snapshot: Snapshot, task: Task, may_await_review: bool) -> Report:
     run_commands(snapshot, report)
     if report.findings:
         TaskFiles(snapshot.repo, task.id).log_refusal("pr", report.findings)
-        raise failure(f"open a pull request for {quoted(task.name)}", report.findings)
+        raise failure(action, report.findings)
     report.findings = waiting
     for finding in [*report.warnings, *waiting]:
         say(f"warning: {finding.message}")
@@ -80,19 +100,24 @@ def _gated(snapshot: Snapshot, task: Task, may_await_review: bool) -> Report:
 def _push(remote: Remote, snapshot: Snapshot, task: Task, old: str | None, head: str) -> None:
     repo = remote.repo
     last_pushed = f"{repo.local_dir}/pushed/{quote(task.branch, safe='')}"
-    # A rebase rewrites what this clone pushed before. Anyone else's commits there must not be lost.
-    is_known = old in (read_line(last_pushed), task.base)
+    pushed, _, pusher_id = (read_line(last_pushed) or "").partition(" ")
+    pusher = snapshot.any_task(pusher_id) if pusher_id else task
+    # A rebase rewrites what the task pushed before. Anyone else's commits there must not be lost.
+    is_known = old == task.base or (old == pushed and pusher and (pusher.id == task.id or pusher.has_landed))
     if old and not (is_known or repo.is_ancestor(old, head) or _adds_nothing(snapshot, old)):
         theirs = f"{remote.name}/{task.branch}"
         message = f"{quoted(theirs)} has commits that the branch of {quoted(task.name)} lacks"
         hint = f"if they belong to this task, run {command('git', 'merge', theirs)} in its worktree, then gitteam done"
+        hint += f"; if nobody needs them, a person runs {command('git', 'push', '--delete', remote.name, task.branch)}"
         raise Refusal("push the branch", Finding("remote-ahead", message, hint))
+    if checkout := repo.worktree_of(task.id):
+        remote.run_hooks_in(checkout.root, project_hooks_folder(repo))
     for _ in ledger_sync.attempts(remote):
         with ledger_sync.turn(remote):
             their_ledger = ledger_sync.pull(remote)
         if ledger_sync.push(remote, their_ledger, store.tip(repo) or "", (task.branch, old, head)):
             break
-    write_file(last_pushed, head.encode())
+    write_file(last_pushed, f"{head} {task.id}".encode())
     ledger_sync.share(remote)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from gitteam.errors import Finding, Refusal
 from gitteam.git.merges import merge_tree
 from gitteam.git.repo import Repo
 from gitteam.git.runner import GitFailed
@@ -14,13 +15,22 @@ def merge_into(worktree: Worktree, commit: str, message: str) -> list[str]:
     """Returns the conflicting paths, which are left for the teammate to settle."""
     result = worktree.git("merge", *_PLAIN_MERGE, "--commit", "-m", message, commit, ok=None)
     conflicts = worktree.unmerged() if result.code else []
+    if result.code and not conflicts and worktree.merge_heads():
+        raise _commit_refused(result.err)
     if result.code and not conflicts:
         raise GitFailed(("merge",), f"failed with exit code {result.code}", result.err or result.text)
     return conflicts
 
 
 def conclude_merge(worktree: Worktree) -> None:
-    worktree.git("commit", "--no-edit", "--cleanup=strip")
+    if (result := worktree.git("commit", "--no-edit", "--cleanup=strip", ok=None)).code:
+        raise _commit_refused(result.err)
+
+
+def _commit_refused(output: str) -> Refusal:
+    message = "the merge is staged, but git or one of the project's hooks refused to commit it"
+    hint = "mend what it reports, and finish with git commit -m MESSAGE; git merge --abort takes the merge back"
+    return Refusal("finish the merge", Finding("unfinished-operation", message, hint, output=output.strip()))
 
 
 def conflicts_of_pairs(repo: Repo, pairs: Sequence[tuple[str, str]]) -> dict[tuple[str, str], list[str]]:

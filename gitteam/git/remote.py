@@ -53,6 +53,7 @@ class Remote:
         self.url = without_credentials(repo.config[f"remote.{name}.url"])
         self._deadline = time.monotonic() + seconds
         self._answer_seconds = answer_seconds
+        self._where_hooks_run: tuple[str, ...] = ()
 
     @property
     def seconds_left(self) -> float:
@@ -85,12 +86,19 @@ class Remote:
         """No depth is ever asked for, so a full clone stays full."""
         self._fetch(commits, *(["--unshallow"] if unshallow else []))
 
+    def run_hooks_in(self, root: str, hooks_folder: str) -> None:
+        """A pre-push hook that runs tests must see the work that is pushed, not the main checkout's files."""
+        # A remote given as a relative path would lead elsewhere from there.
+        if os.path.isabs(self.url) or not os.path.exists(f"{self.repo.git.directory}/{self.url}"):
+            self._where_hooks_run = ("-C", root, "-c", f"core.hooksPath={hooks_folder}")
+
     def push(self, moves: Mapping[str, tuple[str | None, str]], *, run_hooks: bool = False) -> str | None:
         """Move each branch from its first commit to its second, all or none. Returns git's complaint, if any."""
         leases = [f"--force-with-lease=refs/heads/{branch}:{old or ''}" for branch, (old, _) in moves.items()]
         refspecs = [f"{new}:refs/heads/{branch}" for branch, (_, new) in moves.items()]
         options = [*_PLAIN_PUSH, *(["--atomic"] if len(moves) > 1 else []), *leases]
-        result = self._run(*(() if run_hooks else NO_HOOKS), "push", *options, "--", self.name, *refspecs)
+        hooks = self._where_hooks_run if run_hooks else NO_HOOKS
+        result = self._run(*hooks, "push", *options, "--", self.name, *refspecs)
         return without_credentials(f"{result.text}\n{result.err}").strip() if result.code else None
 
     def upload_large_files(self, commits: Sequence[str]) -> None:

@@ -91,7 +91,7 @@ class Repo:
 
     def worktree_of(self, task_id: str) -> Checkout | None:
         checkout = teammate_checkouts(self.common_dir).get(task_id)
-        return checkout if checkout and os.path.exists(f"{checkout.root}/.git") else None
+        return checkout if checkout and checkout.links_back else None
 
     @property
     def target(self) -> str:

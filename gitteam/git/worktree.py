@@ -28,7 +28,10 @@ class Worktree:
     def __init__(self, checkout: Checkout, index_file: str | None = None) -> None:
         self.checkout = checkout
         self.root = checkout.root
-        self.git = Git(checkout.root, {"GIT_INDEX_FILE": index_file} if index_file else None)
+        env = {"GIT_INDEX_FILE": index_file} if index_file else {}
+        # Under safe.bareRepository=explicit, git does not look for a git dir that it is started in.
+        is_only_git_dir = checkout.is_linked and checkout.root == checkout.git_dir
+        self.git = Git(checkout.root, env | ({"GIT_DIR": checkout.git_dir} if is_only_git_dir else {}))
 
     def commit(self, revision: str = "HEAD") -> str | None:
         return self.git("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}", ok=(0, 1)).text or None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from gitteam.errors import Finding
 from gitteam.git import objects
 from gitteam.git.merges import Change, changed_paths, trial_merge
 from gitteam.git.repo import Repo
@@ -11,6 +12,7 @@ from gitteam.ledger.events import events
 from gitteam.ledger.state import Event, State
 from gitteam.rules.ownership import PathSet
 from gitteam.rules.task import Completion, Task
+from gitteam.text import quoted
 
 
 def settle(repo: Repo, state: State, target: str) -> Iterator[Event]:
@@ -37,6 +39,25 @@ def is_on(repo: Repo, task: Task, completion: Completion, target: str) -> bool:
     if repo.commit(completion.landed) and repo.is_ancestor(completion.landed, target):
         return True
     return completion.commit == recorded_completion(repo, task.record_path, target)
+
+
+def is_undone(repo: Repo, task: Task, target: str) -> bool:
+    """Whether its latest landing was taken off the target again, as by `git reset`."""
+    landing = next((completion for completion in reversed(task.completions) if completion.landed), None)
+    if landing is None or is_on(repo, task, landing, target):
+        return False
+    if store.REMOTE_KEY in repo.config and not repo.commit(landing.landed):
+        # It took place on another machine or on the forge, and has yet to come here.
+        return False
+    from gitteam.ledger.remote_refs import as_fetched
+
+    return not ((theirs := as_fetched(repo, repo.target)) and is_on(repo, task, landing, theirs))
+
+
+def undone(repo: Repo, task: Task) -> Finding:
+    message = f"{quoted(task.name)} landed, but {quoted(repo.target)} no longer holds its work"
+    hint = f"to land it again, run gitteam done --as {task.name}; to drop it, gitteam remove {task.name} --force"
+    return Finding("landing-undone", message, hint)
 
 
 def ledger_before_landing(repo: Repo, state: State, task: Task, change: Change) -> str | None:

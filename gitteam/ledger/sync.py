@@ -8,11 +8,12 @@ from contextlib import AbstractContextManager
 from gitteam.errors import BadInput, Finding
 from gitteam.git import history
 from gitteam.git.lock import team_lock, waiting_lock
-from gitteam.git.remote import Remote, RemoteFailed, likely_remote
+from gitteam.git.remote import Remote, RemoteFailed
 from gitteam.git.repo import Repo
 from gitteam.ledger import store
 from gitteam.ledger.events import JOIN
 from gitteam.ledger.join import join
+from gitteam.ledger.remote_refs import remote_name
 from gitteam.ledger.state import BRANCH, REF
 from gitteam.ledger.store import REMOTE_KEY
 from gitteam.narration import say
@@ -24,7 +25,7 @@ _LONGEST_PAUSE_SECONDS = 2
 
 def team_remote(repo: Repo, name: str | None = None) -> Remote:
     """The remote that holds the ledger, or would."""
-    if chosen := name or repo.config.get(REMOTE_KEY) or likely_remote(repo, repo.target):
+    if chosen := name or remote_name(repo):
         return Remote(repo, chosen)
     hint = "add one with git remote add origin URL, or choose one with gitteam sync --remote NAME"
     raise BadInput("use the remote", Finding("no-remote", "this clone has no remote named origin", hint))
@@ -82,6 +83,7 @@ def push(remote: Remote, theirs: str | None, ours: str, branch: tuple[str, str |
             return not branch and now is not None and remote.repo.is_ancestor(ours, now)
     message = f"the push of {' and '.join(moves)} to {quoted(remote.name)} was refused"
     hint = f"mend what git reports; every machine needs the right to push to {BRANCH}"
+    hint += "" if branch else ", and gitteam sync --off makes one work on its own"
     raise RemoteFailed("push-refused", message, hint, complaint or "")
 
 

@@ -16,6 +16,12 @@ def declare_command(name: str) -> str:
     )
 
 
+def lost_role(team: Team, task: Task) -> Finding:
+    message = f"{quoted(task.name)} works in role {quoted(task.role)}, which {team.file} no longer has"
+    hint = f"put the role back until it has landed; or gitteam remove {task.name} --force saves its work for a new task"
+    return Finding("unknown-role", message, hint)
+
+
 def cannot_start(team: Team, role: Role, task: Task) -> list[Finding]:
     """What must be in place before the first write."""
     if ("understanding" in team.require or role.approve_plan) and not (task.intent and task.reason and task.plan):

@@ -13,7 +13,7 @@ from gitteam.text import one_line, quoted
 Holds = Callable[[str], bool]
 
 # There is no merged tree to land, no telling whose it is, or no rules to go by once it has landed.
-NEVER_OVERRIDDEN = ("conflict", "identity-mismatch", "removed-task", "bad-team-file")
+NEVER_OVERRIDDEN = ("conflict", "identity-mismatch", "removed-task", "bad-team-file", "target-behind")
 
 
 def standing_completion(task: Task, holds: Holds) -> Completion | None:

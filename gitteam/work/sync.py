@@ -48,6 +48,9 @@ def sync(repo: Repo, remote_name: str | None = None) -> Synced:
                 break
     ledger_sync.share(remote)
     snapshot = Snapshot.take(repo)
+    # Finished work of other machines, so that it can be reviewed and approved here.
+    if afar := [task.branch for task in snapshot.state.live() if task.completion and not repo.branch_tip(task.branch)]:
+        remote.fetch(*afar)
     return Synced(
         remote.name,
         received=len(events(repo, theirs, start)) if theirs else 0,

@@ -272,3 +272,23 @@ def test_pull_request_target_judges_the_head_that_it_did_not_check_out(stage):
 
     assert job.refusal("check", env=env, code=2) == ["bad-usage"]
     assert "foreign-path" in job.refusal("check", env=env | {"GITHUB_EVENT_PATH": f"{job.path}/.git/event.json"})
+
+
+def test_a_person_may_reformat_a_landed_record_but_not_rewrite_it(stage):
+    stage.forge.merge("team/api")
+    stage.person.git("fetch", "--quiet")
+    [record] = stage.branch_off().git("ls-files", ".gitteam/tasks").split()
+    stage.person.commit({record: "---\n" + stage.person.read(record)})
+    assert stage.pull_request("format") == (0, [("person",)])
+
+    stage.person.commit({record: stage.person.read(record).replace("Do the task", "Do another")})
+    assert stage.pull_request("format")[0] == 1
+
+
+def test_a_plain_clone_takes_the_target_that_the_team_file_names(stage):
+    stage.branch_off().commit({".gitteam/team.yaml": HISTORIES_TEAM + "target: develop\n"})
+    stage.person.git("push", "--quiet", "origin", "HEAD:trunk")
+    develop = stage.person.commit({"NOTES.md": "Only on develop.\n"})
+    stage.person.git("push", "--quiet", "origin", "HEAD:refs/heads/develop")
+
+    assert stage.forge.clone("plain", "--branch", "team/api").json("check")["base"] == develop

@@ -104,3 +104,11 @@ def test_a_broken_team_file_or_ledger_is_reported_and_no_guard_is_called_sound(p
     project.git("branch", "gitteam/ledger", "trunk")
 
     assert not_ok(project) == {"team file": ["bad-team-file"], "ledger": ["bad-ledger"], "guards": []}
+
+
+def test_with_gates_it_finds_a_command_that_would_fail_for_everyone(make_project):
+    project = make_project(TEAM + "gates: ['cat needed.txt']\n")
+
+    assert project.refusal("doctor", "--gates") == ["target-broken"]
+    project.commit({"needed.txt": ""})
+    assert "1 pass on trunk" in project.gitteam("doctor", "--gates").passes().stdout

@@ -161,3 +161,42 @@ def test_a_conflict_goes_back_to_its_author_and_no_side_is_dropped(project):
     project.gitteam("land", "web").passes()
 
     assert project.read("CHANGELOG.md") == "api\nweb\n"
+
+
+@pytest.mark.parametrize("landing", ["merge", "squash"])
+def test_a_landing_that_was_reset_away_is_not_called_landed_and_can_be_made_again(make_project, landing):
+    project = make_project(TEAM + f"landing: {landing}\n")
+    api = project.start("api").finish({"src/api/x.py": "x\n"})
+    project.gitteam("land", "api").passes()
+    project.git("reset", "--hard", "HEAD~")
+
+    assert [item["kind"] for item in project.json("inbox")["items"]] == ["landing-undone"]
+    assert project.refusal("land", "api") == ["landing-undone"]
+    assert project.refusal("remove", "api") == ["unlanded-commits"]
+    assert project.json("remove", "--landed", "--force")["removed"] == []
+    assert project.refusal("spawn", "api", "Next", "--name", "api") == ["name-taken"]
+
+    api.gitteam("done").passes()
+    project.gitteam("land", "api").passes()
+    assert (project.read("src/api/x.py"), project.state("api")) == ("x\n", "landed")
+
+
+def test_an_update_that_the_projects_hook_refuses_can_be_finished_by_hand(project):
+    api = project.start("api")
+    project.commit({"src/web/a.ts": "moved on\n"})
+    project.write({".git/hooks/commit-msg": '#!/bin/sh\ngrep -q TICKET "$1" || { echo no ticket; exit 1; }\n'})
+
+    result = api.gitteam("update")
+
+    assert (result.code, "| no ticket" in result.stderr, "git commit -m MESSAGE" in result.stderr) == (1, True, True)
+    api.git("commit", "-m", "TICKET-1 Merge trunk")
+    api.finish()
+
+
+def test_a_teammate_whose_role_is_renamed_is_pointed_out_with_a_way_forward(project):
+    project.start("api")
+    project.commit({".gitteam/team.yaml": TEAM.replace("name: api", "name: backend")})
+
+    assert "'api' works in role 'api'" in project.gitteam("validate").passes().stderr
+    assert [item["command"] for item in project.json("inbox")["items"]] == ["gitteam remove api --force"]
+    project.gitteam("remove", "api", "--force").passes()

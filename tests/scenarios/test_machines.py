@@ -9,6 +9,7 @@ from gitteam.ledger import transaction
 from gitteam.work.teammate.claim import claim
 
 from support.person import decide, typing
+from support.project import TEAM, Teammate
 from support.remote import LEDGER, Forge
 
 RACE_ROUNDS = 20
@@ -209,3 +210,49 @@ def test_large_files_reach_the_remote_although_the_ledger_carries_their_commits_
     api.git("push", "--quiet", "origin", "HEAD")
 
     assert forge.clone("reader", "--branch=team/api").read("src/api/model.bin") == "weights\n"
+
+
+def test_sync_brings_another_machines_finished_work_to_the_inbox(make_project):
+    project = make_project(TEAM.replace("[/src/api/]", "[/src/api/]\n    approve: true"), name="first")
+    forge = Forge.behind(project)
+    project.start("api").finish({"src/api/x.py": "x\n"})
+    project.gitteam("sync").passes()
+    other = forge.machine("other")
+    project.git("push", "--quiet", "origin", "team/api")
+
+    other.gitteam("sync").passes()
+
+    assert [item["command"] for item in other.json("inbox")["items"]] == ["gitteam approve api"]
+
+
+def test_a_clone_that_was_set_up_before_the_ledger_was_shared_is_told(project, forge):
+    other = forge.machine("other")
+    project.spawn("api")
+    project.gitteam("sync").passes()
+    other.git("fetch", "--quiet")
+
+    assert "to join them, run gitteam sync" in other.gitteam("spawn", "web").passes().stderr
+
+
+def test_another_machine_can_take_a_task_over(project, forge):
+    project.gitteam("sync").passes()
+    api = project.start("api")
+    api.commit({"src/api/x.py": "x\n"})
+    api.git("push", "--quiet", "origin", "team/api")
+    other = forge.machine("other")
+    assert other.refusal("done", "--as", "api") == ["no-worktree"]
+
+    again = Teammate(other.json("spawn", "api", "--branch", "team/api"))
+
+    assert (again.task_id, again.read("src/api/x.py")) == (api.task_id, "x\n")
+    again.finish()
+
+
+def test_the_name_of_an_adopted_branch_is_anybodys_once_its_task_has_landed(project, forge):
+    project.git("branch", "patch-1")
+    project.start("api", "--branch", "patch-1").finish({"src/api/x.py": "x\n"})
+    project.gitteam("land", "api").passes()
+    project.git("switch", "--detach")
+    project.commit({"src/web/a.ts": "a contributor's\n"})
+
+    assert [unit["kind"] for unit in project.json("check", "--branch", "patch-1")["units"]] == ["person"]

@@ -156,3 +156,49 @@ def test_without_gh_it_prints_the_body_and_a_link_with_no_password(project, monk
     assert "### Files by owner" in printed
     assert printed.endswith("at https://forge.invalid/org/repo/compare/trunk...team/api?expand=1\n")
     assert "secret" not in project.git("log", "--patch", LEDGER)
+
+
+def test_work_that_landed_here_can_still_go_by_pull_request(project, gh):
+    forge = Forge.behind(project)
+    project.start("api").finish({"src/api/x.py": "x\n"})
+    project.gitteam("land", "api").passes()
+
+    assert project.json("pr", "api")["outcome"] == "opened"
+    forge.ci_checkout("team/api").gitteam("check").passes()
+
+
+def test_the_projects_pre_push_hook_sees_the_work_that_is_pushed(project, gh):
+    Forge.behind(project)
+    project.write({".git/hooks/pre-push": "#!/bin/sh\ngrep -q good src/api/x.py\n"})
+    api = project.start("api").finish({"src/api/x.py": "bad\n"})
+    assert project.refusal("pr", "api", code=3) == ["push-refused"]
+
+    api.finish({"src/api/x.py": "good\n"})
+    project.gitteam("pr", "api").passes()
+
+
+@pytest.mark.parametrize("merged", [False, True])
+def test_a_later_task_of_the_same_name_takes_the_remote_branch_only_if_that_has_landed(project, gh, merged):
+    forge = Forge.behind(project)
+    project.start("api").finish({"src/api/x.py": "x\n"})
+    project.gitteam("pr", "api").passes()
+    if merged:
+        forge.merge("team/api", squash=True)
+        project.gitteam("sync").passes()
+        project.commit({"src/api/x.py": "edited since\n"})
+        project.git("push", "--quiet")
+    project.gitteam("remove", "api", "--force").passes()
+    project.start("api").finish({"src/api/y.py": "y\n"})
+
+    if not merged:
+        assert project.refusal("pr", "api") == ["remote-ahead"]
+        project.git("push", "--delete", "origin", "team/api")
+    project.gitteam("pr", "api").passes()
+
+
+def test_a_gh_that_prints_no_json_counts_as_missing(project, gh):
+    Forge.behind(project)
+    (gh.folder / "gh").write_text("#!/bin/sh\necho Welcome\n")
+    project.start("api").finish({"src/api/x.py": "x\n"})
+
+    assert project.json("pr", "api")["outcome"] == "pushed"

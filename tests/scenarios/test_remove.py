@@ -267,3 +267,23 @@ def test_a_teammate_of_another_machine_can_be_reviewed_here_but_is_not_removed(p
 
     assert "from afar" in other.gitteam("review", "api").passes().stdout
     assert other.refusal("remove", "api") == ["no-worktree"]
+
+
+def test_open_doubts_follow_rescued_work_to_its_new_task(project):
+    api = project.start("api")
+    api.commit({"src/api/x.py": "x\n"})
+    api.gitteam("doubt", "Settled?").passes()
+    api.gitteam("resolve", "U1", "--evidence", "Yes").passes()
+    api.gitteam("doubt", "Does it round down?").passes()
+
+    again = project.start("api", "--from", force(project, "api")["the commits"])
+    again.gitteam("step", "1").passes()
+
+    [finding] = again.gitteam("done", "--json").json["findings"]
+    assert finding["message"] == "U1 is open: Does it round down?"
+
+
+def test_remove_works_where_git_is_wary_of_bare_repositories(project, api):
+    project.git("config", "--global", "safe.bareRepository", "explicit")
+
+    assert project.gitteam("remove", "api").passes().stdout == "removed api\n"

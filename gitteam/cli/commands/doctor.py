@@ -15,11 +15,11 @@ GROUP = "set up"
 
 
 def configure(parser: ArgumentParser) -> None:
-    """It takes no arguments."""
+    parser.add_argument("--gates", action="store_true", help="also run the gate commands on the target")
 
 
 def run(args: Namespace) -> Answer:
-    checks = list(examine(Repo.open()))
+    checks = list(examine(Repo.open(), gates=args.gates))
     width, lines = max(len(check.result) for check in checks), []
     for check in checks:
         lines.append(f"{check.result:<{width}}  {check.name:<14} {check.summary}".rstrip())

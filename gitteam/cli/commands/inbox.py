@@ -18,7 +18,7 @@ from gitteam.text import indented, printable
 from gitteam.work.people import approval, decide
 from gitteam.work.people.decide import Proposal
 from gitteam.work.people.person import Person, sign_of_agent
-from gitteam.work.views.progress import Need, progress
+from gitteam.work.views.progress import MENDED_BY_HAND, Need, progress
 
 GROUP = "decide"
 
@@ -43,7 +43,7 @@ def run(args: Namespace) -> Answer:
 
 
 def _items(snapshot: Snapshot) -> list[tuple[Task, Need]]:
-    return [(task, need) for task in snapshot.state.live() for need in progress(snapshot, task).needs]
+    return [(task, need) for task in snapshot.state.tasks.values() for need in progress(snapshot, task).needs]
 
 
 def _listing(items: list[tuple[Task, Need]]) -> str:
@@ -58,7 +58,7 @@ def _walk(repo: Repo, task_id: str, need: Need, key: str | None) -> None:
     try:
         snapshot = Snapshot.take(repo)
         task = snapshot.task(task_id)
-        if need.kind in RETRIED_BY_RUN or need not in progress(snapshot, task).needs:
+        if need.kind in (*RETRIED_BY_RUN, *MENDED_BY_HAND) or need not in progress(snapshot, task).needs:
             return
         say(f"\n{task.name}: {need.message}")
         person = Person.identify(snapshot, key)

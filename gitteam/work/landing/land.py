@@ -10,7 +10,7 @@ from gitteam.git.advance import advance, dirty_target, edits_in_the_way, undo_ha
 from gitteam.git.holders import worktree_to_follow
 from gitteam.git.lock import team_lock, waiting_lock
 from gitteam.git.repo import Repo
-from gitteam.ledger.landed import changed_since_landing
+from gitteam.ledger.landed import changed_since_landing, is_undone, undone
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.transaction import transact
@@ -123,6 +123,8 @@ class _Queue:
         try:
             task = snapshot.task(task_id)
             if task.completion and task.has_landed:
+                if is_undone(self._repo, task, snapshot.target):
+                    raise failure(f"land {quoted(task.name)}", [undone(self._repo, task)])
                 since = changed_since_landing(self._repo, task, snapshot.target)
                 if all(map(is_reproducible, since)):
                     self.outcomes[task_id] = Landed(task, task.completion.landed, None)

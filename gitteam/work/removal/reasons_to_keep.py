@@ -11,12 +11,12 @@ from gitteam.git.layout import Checkout, relative_to
 from gitteam.git.lock import lock_if_free
 from gitteam.git.merges import changed_paths, trial_merge
 from gitteam.git.repo import Repo
-from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.landed import is_undone
+from gitteam.ledger.local import UNFINISHED, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import BRANCH
 from gitteam.rules.task import Task
 from gitteam.text import command, counted, listed, quoted
-from gitteam.work.spawning.spawn import UNFINISHED
 
 
 def obstacles(repo: Repo, task: Task, checkout: Checkout | None, found: Inventory) -> list[Finding]:
@@ -83,9 +83,8 @@ def processes_in(root: str) -> list[str]:
 def _unlanded(snapshot: Snapshot, task: Task, tip: str) -> str:
     """The ledger keeps each commit that passed `done` reachable, so reachability says nothing here."""
     repo = snapshot.repo
-    landed = next(
-        (done.commit for done in reversed(task.completions) if done.landed and repo.commit(done.commit)), None
-    )
+    landings = [] if is_undone(repo, task, snapshot.target) else reversed(task.completions)
+    landed = next((done.commit for done in landings if done.landed and repo.commit(done.commit)), None)
     known = [snapshot.target, *filter(None, [landed])]
     if not (commits := commits_beyond(repo, [tip], known, task.record_path)):
         return ""

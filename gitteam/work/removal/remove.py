@@ -11,7 +11,8 @@ from gitteam.git.layout import Checkout, read_line, teammate_checkouts
 from gitteam.git.lock import team_lock
 from gitteam.git.repo import Repo
 from gitteam.install import git_hooks
-from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.landed import is_undone
+from gitteam.ledger.local import BEING_REMOVED, UNFINISHED, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import Event, now
 from gitteam.ledger.store import REMOTE_KEY
@@ -19,13 +20,10 @@ from gitteam.ledger.transaction import transact
 from gitteam.narration import say
 from gitteam.rules.task import Task
 from gitteam.text import command, quoted
+from gitteam.work import desk
 from gitteam.work.removal import reasons_to_keep
 from gitteam.work.removal.rescue import Saved, earlier_rescues, rescue_history, rescue_work
-from gitteam.work.spawning.spawn import UNFINISHED
 from gitteam.workspace.preparation import worktrees_root
-
-# Written once everything is accounted for. It holds the worktree's path.
-_UNDER_WAY = "removing"
 
 
 @dataclass(frozen=True)
@@ -40,17 +38,19 @@ def remove(repo: Repo, name: str, *, force: bool = False, only_if_landed: bool =
     task, action = snapshot.state.named(name), f"remove {quoted(name)}"
     files, tip = TaskFiles(repo, task.id), repo.branch_tip(task.branch)
     checkout = _checkout_of(repo, task)
+    require_none(action, desk.unlinked(snapshot, task, checkout) if checkout else [])
     found = take_inventory(repo, checkout) if checkout else Inventory()
-    if checkout and files.read(_UNDER_WAY) is not None:
+    if checkout and files.read(BEING_REMOVED) is not None:
         # What the interrupted removal deleted is nobody's change.
         found.changed = [path for path in found.changed if os.path.lexists(f"{checkout.root}/{path}")]
     losses = reasons_to_keep.losses(snapshot, task, checkout, found, tip)
-    if only_if_landed and not (task.has_landed or losses):
+    has_landed = task.has_landed and not is_undone(repo, task, snapshot.target)
+    if only_if_landed and not (has_landed or losses):
         losses = [Finding("not-landed", "its task has not landed", f"to drop the task, run gitteam remove {name}")]
-    if REMOTE_KEY in repo.config and checkout is None and not _began_here(files):
+    if REMOTE_KEY in repo.config and checkout is None and not desk.began_here(repo, task):
         hint = f"remove it there, or here with gitteam remove {name} --force"
         losses.append(Finding("no-worktree", "it was spawned in another clone, which may hold work", hint))
-    forced = force and (task.has_landed or not only_if_landed)
+    forced = force and (has_landed or not only_if_landed)
     require_none(action, [*reasons_to_keep.obstacles(repo, task, checkout, found), *([] if forced else losses)])
 
     saved = earlier_rescues(repo, task, _folder_above(snapshot, checkout))
@@ -64,11 +64,6 @@ def remove(repo: Repo, name: str, *, force: bool = False, only_if_landed: bool =
             say(f"saved {one.what} at {one.where}")
         raise
     return Removed(task, saved, kept_branch)
-
-
-def _began_here(files: TaskFiles) -> bool:
-    """A review or a refusal leaves files too, so only those of a spawn or a removal count."""
-    return any(files.read(name) is not None for name in ("news", UNFINISHED, _UNDER_WAY))
 
 
 def _checkout_of(repo: Repo, task: Task) -> Checkout | None:
@@ -97,13 +92,13 @@ def _delete(snapshot: Snapshot, task: Task, checkout: Checkout | None, tip: str 
         if repo.branch_tip(task.branch) != tip or (checkout and _was_handed_on(checkout, task)):
             raise Refusal(action, moved)
         if checkout:
-            files.write(_UNDER_WAY, checkout.root)
+            files.write(BEING_REMOVED, checkout.root)
             _require_link(repo, checkout, action)
             worktree_admin.remove(repo, checkout.root)
             worktree_admin.remove_parent_if_empty(checkout.root)
-        elif (leftover := files.read(_UNDER_WAY)) and os.path.lexists(leftover):
+        elif (leftover := files.read(BEING_REMOVED)) and os.path.lexists(leftover):
             say(f"warning: git could not delete all of {leftover}; what is left there is yours to delete")
-        files.write(_UNDER_WAY, checkout.root if checkout else "")
+        files.write(BEING_REMOVED, checkout.root if checkout else "")
         git_hooks.deactivate_gone(repo)
         shared = any(other.branch == task.branch and other is not task for other in snapshot.state.tasks.values())
         if tip and (task.branch != f"team/{task.name}" or shared or worktree_on(repo, task.branch)):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from gitteam.checks.commands import run_gates
 from gitteam.errors import Finding, GitteamError
 from gitteam.git.holders import worktree_on
 from gitteam.git.layout import teammate_checkouts
@@ -12,13 +13,15 @@ from gitteam.git.teamfile import rules_at
 from gitteam.install import health, managers
 from gitteam.ledger import store
 from gitteam.ledger.events import events
+from gitteam.ledger.remote_refs import unshared_ledger
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.text import counted, listed, quoted
+from gitteam.work import desk
 from gitteam.work.setup import claude_setup, probes
 from gitteam.work.views.board import worktree_problems
 
 # Work can go on with these, and nothing lands unchecked because of them.
-_WARNINGS = ("no-claude", "old-claude", "hook-manager", "no-merge-guard")
+_WARNINGS = ("no-claude", "old-claude", "hook-manager", "no-merge-guard", "unshared-ledger")
 
 _Result = tuple[str, list[Finding]]
 
@@ -37,14 +40,14 @@ class Check:
         return [finding for finding in self.findings if finding.rule not in _WARNINGS]
 
 
-def examine(repo: Repo) -> Iterator[Check]:
+def examine(repo: Repo, *, gates: bool = False) -> Iterator[Check]:
     target = repo.target_tip()
     yield _check("git", lambda: (repo.git("version").text.removeprefix("git "), []))
     yield (team := _check("team file", lambda: _team_file(repo, target)))
     yield (ledger := _check("ledger", lambda: _ledger(repo)))
     yield (hooks := _check("hooks", lambda: ("installed", health.clone_problems(repo))))
     yield _check("hook managers", lambda: _managers(repo))
-    if team.findings or ledger.findings:
+    if team.problems or ledger.problems:
         yield Check("guards", "skipped", "they cannot be tried until the team file and the ledger can be read")
         return
     snapshot = Snapshot.take(repo)
@@ -56,6 +59,8 @@ def examine(repo: Repo) -> Iterator[Check]:
         yield _check("Claude Code", claude_setup.claude_version)
     named = sum(role.agent is not None for role in snapshot.team.roles)
     yield _check("agents", lambda: (f"{named} named by roles", claude_setup.missing_agents(snapshot)))
+    if gates:
+        yield _check("gates", lambda: _gates(snapshot))
 
 
 def _check(name: str, look: Callable[[], _Result]) -> Check:
@@ -89,7 +94,7 @@ def _ledger(repo: Repo) -> _Result:
     ]
     return (
         f"{counted(len(events(repo, tip)) if tip else 0, 'event')}, {counted(len(state.live()), 'live task')}",
-        strays,
+        [*strays, *unshared_ledger(repo)],
     )
 
 
@@ -99,13 +104,27 @@ def _managers(repo: Repo) -> _Result:
 
 def _worktrees(snapshot: Snapshot) -> _Result:
     checkouts = teammate_checkouts(snapshot.repo.common_dir)
-    tasks = [task for task in snapshot.state.tasks.values() if task.id in checkouts]
+    began_here = {task.id for task in snapshot.state.live() if desk.began_here(snapshot.repo, task)}
+    tasks = [task for task in snapshot.state.tasks.values() if task.id in checkouts or task.id in began_here]
     findings = [
         Finding(problem.rule, f"{task.name}: {problem.message}", problem.hint, unchecked=problem.unchecked)
         for task in tasks
-        for problem in worktree_problems(snapshot.repo, task, checkouts[task.id])
+        for problem in worktree_problems(snapshot, task, checkouts.get(task.id))
     ]
     return f"{len(tasks)} with active hooks", findings
+
+
+def _gates(snapshot: Snapshot) -> _Result:
+    """What fails with no branch merged would be held against every teammate."""
+    repo, team = snapshot.repo, snapshot.team
+    results = run_gates(repo, team, team.gates, snapshot.target)
+    hint = f"a gate runs in a fresh checkout: install what it needs with worktree.setup, or mend {repo.target}"
+    findings = []
+    for result in results:
+        message = f"gate {quoted(result.name)} fails on {quoted(repo.target)}"
+        if found := result.finding:
+            findings.append(found if found.unchecked else Finding("target-broken", message, hint, output=found.output))
+    return f"{len(results)} pass on {repo.target}", findings
 
 
 def _guards(snapshot: Snapshot, hooks: Check) -> list[Check]:

@@ -7,13 +7,14 @@ from gitteam.errors import BadInput, Finding
 from gitteam.git import history, objects
 from gitteam.git.layout import write_file
 from gitteam.git.lock import team_lock
-from gitteam.git.remote import Remote, likely_remote
+from gitteam.git.remote import Remote
 from gitteam.git.repo import TARGET_KEY, Repo
 from gitteam.git.teamfile import TEAM_FILES, rules_at, working_copy_file, working_copy_rules
 from gitteam.git.worktree import Worktree
 from gitteam.install import claude_settings, git_hooks, pre_receive
 from gitteam.install.starter import starter_team_file
 from gitteam.ledger import sync as ledger_sync
+from gitteam.ledger.remote_refs import as_fetched, remote_name
 from gitteam.ledger.state import BRANCH
 from gitteam.ledger.store import REMOTE_KEY
 from gitteam.narration import say
@@ -56,7 +57,7 @@ def init(repo: Repo, target: str | None) -> Initialized:
     is_first = TARGET_KEY not in repo.config
     with team_lock(repo):
         if repo.branch_tip(target) is None:
-            repo.track(target, f"refs/remotes/origin/{target}")
+            repo.track(target, f"refs/remotes/{remote_name(repo)}/{target}")
         repo.set_config(TARGET_KEY, target)
         claude_settings.install_launchers(repo)
         if settings_home:
@@ -87,8 +88,8 @@ def install_pre_receive(repo: Repo, target: str | None) -> tuple[str, str]:
 
 def _adopt_shared_ledger(repo: Repo) -> None:
     """A clone that came with a ledger is one more machine of that team."""
-    name = likely_remote(repo, repo.target)
-    if name and (theirs := repo.commit(f"refs/remotes/{name}/{BRANCH}")) and not history.is_cut_off(repo, theirs):
+    name = remote_name(repo)
+    if name and (theirs := as_fetched(repo, BRANCH)) and not history.is_cut_off(repo, theirs):
         ledger_sync.absorb(repo, theirs)
         ledger_sync.share(Remote(repo, name))
 
@@ -105,18 +106,15 @@ def _likely_target(repo: Repo) -> str:
         named = rules_at(repo, head).team.target if head and objects.find_blobs(repo, head, *TEAM_FILES) else None
     current = Worktree(repo.here).branch()
     usual = [name for name in ("main", "master", "trunk") if repo.branch_tip(name)]
-    likely = named or repo.default_branch_of("origin") or (current if current in usual else next(iter(usual), current))
+    default = repo.default_branch_of(remote_name(repo) or "origin")
+    likely = named or default or (current if current in usual else next(iter(usual), current))
     if likely is None:
         raise BadInput("set up", Finding("no-target", "HEAD is on no branch", "name the target with --target BRANCH"))
     return likely
 
 
 def _local_or_remote_tip(repo: Repo, target: str) -> str:
-    tip = (
-        (repo.branch_tip(target) or repo.commit(f"refs/remotes/origin/{target}"))
-        if repo.is_branch_name(target)
-        else None
-    )
+    tip = (repo.branch_tip(target) or as_fetched(repo, target)) if repo.is_branch_name(target) else None
     if tip is None:
         hint = "name a branch that has a commit with --target BRANCH"
         raise BadInput("set up", Finding("no-target", f"there is no branch {quoted(target)}", hint))

@@ -11,23 +11,21 @@ from gitteam.git.layout import Checkout
 from gitteam.git.lock import lock_if_free
 from gitteam.git.repo import Repo
 from gitteam.git.runner import GitFailed
-from gitteam.ledger.landed import changed_since_landing
-from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.landed import changed_since_landing, is_undone
+from gitteam.ledger.local import UNFINISHED, TaskFiles
+from gitteam.ledger.remote_refs import unshared_ledger
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import Event, now
-from gitteam.ledger.store import REMOTE_KEY
 from gitteam.ledger.transaction import transact
 from gitteam.narration import say
 from gitteam.rules.reproducible import is_reproducible
 from gitteam.rules.task import Task
 from gitteam.team import values
-from gitteam.text import counted, one_line, quoted
+from gitteam.text import one_line, quoted
 from gitteam.work.inputs import MOST_TASK_CHARACTERS, checked_text
-from gitteam.work.spawning import furnish
+from gitteam.work.spawning import furnish, restore
+from gitteam.work.spawning.start import inherited_doubts, starting_commit
 from gitteam.workspace.preparation import worktrees_root
-
-# Locked while a spawn runs, and deleted when it is through. Found unlocked, it marks one to finish.
-UNFINISHED = "spawning"
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,14 @@ def spawn(repo: Repo, request: Request) -> Spawned:
                 if ours:
                     say(f"finishing the earlier spawn of {quoted(task.name)}")
                     return _finish(snapshot, task)
-    base = _base(snapshot, request)
+        if _asks_for_its_worktree(repo, request, text, task):
+            say(f"{quoted(task.name)} keeps its task, and gets a worktree here")
+            restore.make_room(snapshot, task)
+            with lock_if_free(TaskFiles(repo, task.id).path(UNFINISHED)):
+                return _finish(snapshot, task)
+    for problem in unshared_ledger(repo):
+        say(f"warning: {problem.message}; {problem.hint}")
+    base = starting_commit(snapshot, request.start, request.branch)
     suffix = os.urandom(3).hex()
     drafted: list[str] = []
     with contextlib.ExitStack() as held:
@@ -83,6 +88,11 @@ def spawn(repo: Repo, request: Request) -> Spawned:
             with contextlib.suppress(GitteamError):
                 furnish.take_back(snapshot, task, keep_branch=request.branch is not None)
             raise
+
+
+def _asks_for_its_worktree(repo: Repo, request: Request, text: str, task: Task) -> bool:
+    is_it = (request.branch, request.role) == (task.branch, task.role) and request.name in (None, task.name)
+    return is_it and text in ("", task.text) and repo.worktree_of(task.id) is None
 
 
 @contextlib.contextmanager
@@ -112,33 +122,11 @@ def _require_valid_names(repo: Repo, request: Request) -> None:
     if request.branch is not None and (request.branch == repo.target or request.branch.startswith("gitteam/")):
         message = f"a teammate cannot work on {quoted(request.branch)} itself"
         raise BadInput("spawn", Finding("bad-name", message, "leave out --branch"))
+    if request.branch is None and repo.branch_tip("team"):
+        message = "git cannot make a branch team/NAME while there is a branch 'team'"
+        raise BadInput("spawn", Finding("name-taken", message, "rename it: git branch -m team NEW_NAME"))
     if request.branch and request.start:
         raise BadInput("spawn", Finding("bad-usage", "--branch and --from both say where to start", "give one"))
-
-
-def _base(snapshot: Snapshot, request: Request) -> str:
-    repo = snapshot.repo
-    if request.branch is not None:
-        return repo.branch_tip(request.branch) or _fetched(repo, request.branch)
-    if request.start is not None:
-        return repo.require_commit(request.start)
-    upstream = repo.upstream(repo.target)
-    theirs = repo.commit(upstream) if upstream else None
-    if upstream and theirs and (behind := repo.ahead_behind(snapshot.target, theirs)[1]):
-        lag = f"{counted(behind, 'commit')} behind {quoted(upstream.removeprefix('refs/remotes/'))}"
-        say(f"warning: {quoted(repo.target)} is {lag}; the work starts from the local branch")
-    return snapshot.target
-
-
-def _fetched(repo: Repo, branch: str) -> str:
-    """A branch that was pushed from elsewhere, such as a cloud agent's."""
-    from gitteam.git.remote import Remote, likely_remote
-
-    name = repo.config.get(REMOTE_KEY) or likely_remote(repo, repo.target)
-    if name and repo.is_branch_name(branch) and (tip := Remote(repo, name).fetch(branch).get(branch)):
-        return tip
-    message = f"there is no branch {quoted(branch)} here" + (f" or on {quoted(name)}" if name else "")
-    raise BadInput("spawn", Finding("unknown-revision", message, "give its name without the remote's"))
 
 
 def _new_task(snapshot: Snapshot, request: Request, text: str, base: str, suffix: str) -> Task:
@@ -164,7 +152,9 @@ def _new_task(snapshot: Snapshot, request: Request, text: str, base: str, suffix
     if holder := next((task for task in live if task.branch == branch), None):
         hint = f"see gitteam show {holder.name}"
         raise Refusal(action, Finding("name-taken", f"{quoted(holder.name)} already works on {quoted(branch)}", hint))
-    return Task(f"{name}-{suffix}", name, request.role, text, branch, base, now(), after, request.batch_key)
+    task = Task(f"{name}-{suffix}", name, request.role, text, branch, base, now(), after, request.batch_key)
+    task.uncertainties = inherited_doubts(snapshot, request.start)
+    return task
 
 
 def _name_taken(snapshot: Snapshot, name: str, adopted_branch: str | None) -> str | None:
@@ -184,7 +174,8 @@ def _retire_landed_namesake(snapshot: Snapshot, name: str, adopted_branch: str |
     earlier = snapshot.state.find(name)
     if earlier and not earlier.live and earlier.branch == f"team/{name}" and adopted_branch is None:
         leftovers = changed_since_landing(snapshot.repo, earlier, snapshot.target)
-        if all(map(is_reproducible, leftovers)) and furnish.can_hand_on(snapshot.repo, earlier):
+        is_through = all(map(is_reproducible, leftovers)) and not is_undone(snapshot.repo, earlier, snapshot.target)
+        if is_through and furnish.can_hand_on(snapshot.repo, earlier):
             earlier.removed = now()
             return
     if obstacle := _name_taken(snapshot, name, adopted_branch):

@@ -3,11 +3,13 @@
 import copy
 
 from gitteam.checks.pipeline import Report, Stage, evaluate, run_commands
+from gitteam.checks.two_targets import target_behind
 from gitteam.errors import Finding, GitteamError, Refusal, failure, require_none
 from gitteam.git.merges import trial_merge
 from gitteam.git.repo import Repo
 from gitteam.ledger import record
 from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.remote_refs import as_fetched
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import Event, now
 from gitteam.ledger.transaction import transact
@@ -40,6 +42,8 @@ def _complete(repo: Repo, task_id: str) -> Report:
     worktree = desk.worktree_of(repo, task)
     require_none(action, desk.off_branch(worktree, task))
     head = desk.head_of(repo, task)
+    # Before any claim is taken, as the files would be other people's.
+    require_none(action, target_behind(snapshot, task, head))
     uncommitted = [_uncommitted(path) for path in desk.uncommitted_paths(worktree, task)]
     changed = [path for path in trial_merge(repo, snapshot.target, head).paths if path != task.record_path]
     if task.has_landed and not (changed or uncommitted):
@@ -71,9 +75,16 @@ def _complete(repo: Repo, task_id: str) -> Report:
 def _as_completed(snapshot: Snapshot, task: Task, head: str) -> Task:
     """The task as it will be after a pass. A completion that still holds stays, so `done` can be repeated."""
     completed = copy.deepcopy(task)
-    if not (task.completion and standing_completion(task, evaluate(snapshot, task, head, Stage.DONE).holds)):
+    if not (task.completion and _completion_holds(snapshot, task, head)):
         completed.completions.append(Completion(head, now()))
     return completed
+
+
+def _completion_holds(snapshot: Snapshot, task: Task, head: str) -> bool:
+    """On the remote's target too, or `pr` would ask for a `done` that changes nothing."""
+    theirs = as_fetched(snapshot.repo, snapshot.repo.target)
+    views = [snapshot, *([snapshot.moved_to(theirs)] if theirs and theirs != snapshot.target else [])]
+    return all(standing_completion(task, evaluate(view, task, head, Stage.DONE).holds) for view in views)
 
 
 def _note_pass(snapshot: Snapshot, action: str, before: Task, completed: Task, report: Report) -> Event | None:

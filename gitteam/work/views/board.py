@@ -1,19 +1,18 @@
 """Everything that `status` shows. It only reads, and takes no lock."""
 
 import graphlib
-import os
 from dataclasses import dataclass, field
 
 from gitteam.errors import BadInput, Finding, GitteamError
 from gitteam.git.layout import Checkout, teammate_checkouts
 from gitteam.git.repo import Repo
 from gitteam.install import health
-from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.local import UNFINISHED, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.rules.completion import open_uncertainties
 from gitteam.rules.task import Task
 from gitteam.team.model import Role
-from gitteam.work.spawning.spawn import UNFINISHED
+from gitteam.work import desk
 from gitteam.work.views.forecast import Overlap, forecast
 from gitteam.work.views.progress import progress
 
@@ -111,17 +110,16 @@ def _row(snapshot: Snapshot, task: Task, roles: dict[str, Role], checkout: Check
         waits_for=now.waits_for if now else [],
     )
     # Hooks are switched on as the last step of a spawn.
-    if checkout and task.live and files.read(UNFINISHED) is None:
-        row.problems = worktree_problems(repo, task, checkout)
+    if task.live and files.read(UNFINISHED) is None and (checkout or desk.began_here(repo, task)):
+        row.problems = worktree_problems(snapshot, task, checkout)
         row.hooks_active = not row.problems
     return row
 
 
-def worktree_problems(repo: Repo, task: Task, checkout: Checkout) -> list[Finding]:
-    if not os.path.exists(f"{checkout.root}/.git"):
-        hint = f"if it was moved, run git worktree repair NEW_PATH; else gitteam remove {task.name}"
-        return [Finding("no-worktree", "its worktree is gone", hint)]
+def worktree_problems(snapshot: Snapshot, task: Task, checkout: Checkout | None) -> list[Finding]:
+    if checkout is None or not checkout.links_back:
+        return [desk.missing_worktree(snapshot, task)]
     try:
-        return health.worktree_problems(repo, checkout)
+        return health.worktree_problems(snapshot.repo, checkout)
     except GitteamError as error:
         return error.findings

@@ -3,15 +3,20 @@
 from dataclasses import dataclass, field
 
 from gitteam.checks.pipeline import Report, evaluate
-from gitteam.errors import GitteamError
+from gitteam.errors import Finding, GitteamError
+from gitteam.ledger.landed import is_undone, undone
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.rules.allowance import OUT_OF_ROUNDS, RETRIED_BY_RUN
-from gitteam.rules.completion import cannot_start, open_uncertainties
+from gitteam.rules.completion import cannot_start, lost_role, open_uncertainties
 from gitteam.rules.review import standing_completion, standing_decision, verdict_lines
 from gitteam.rules.task import Hold, Task
 from gitteam.text import command, listed, one_line, path_argument
+from gitteam.work.desk import known_head
 from gitteam.work.people.attention import open_questions, still_refused
+
+# Needs that no decision settles: each is a finding's rule, and its hint is the way forward.
+MENDED_BY_HAND = ("landing-undone", "unknown-role")
 
 
 @dataclass(frozen=True)
@@ -40,9 +45,13 @@ class Progress:
 def progress(snapshot: Snapshot, task: Task) -> Progress:
     """Runs no gate commands, so `ready` means that only they stand between the task and the target."""
     name = task.name
+    if task.has_landed and is_undone(snapshot.repo, task, snapshot.target):
+        return _to_mend(undone(snapshot.repo, task), f"gitteam done --as {name}")
     if not task.live:
         return Progress("landed", "", f"gitteam remove {name}")
     try:
+        if snapshot.team.role(task.role) is None:
+            return _to_mend(lost_role(snapshot.team, task), f"gitteam remove {name} --force")
         report = _report_if_completed(snapshot, task)
         needs = _needs(snapshot, task, report)
         waits_for = _awaited_teammates(snapshot, task)
@@ -65,6 +74,11 @@ def progress(snapshot: Snapshot, task: Task) -> Progress:
     return _at_work(snapshot, task, report.findings[0].message if report else "")
 
 
+def _to_mend(finding: Finding, next_command: str) -> Progress:
+    need = Need(finding.rule, finding.message, next_command, details=[finding.hint])
+    return Progress("needs-human", need.message, need.command, needs=[need])
+
+
 def _at_work(snapshot: Snapshot, task: Task, obstacle: str) -> Progress:
     files, name = TaskFiles(snapshot.repo, task.id), task.name
     running = files.live_process() is not None
@@ -79,7 +93,7 @@ def _at_work(snapshot: Snapshot, task: Task, obstacle: str) -> Progress:
 
 def _report_if_completed(snapshot: Snapshot, task: Task) -> Report | None:
     """The landing gates' view of a branch whose completion still holds."""
-    head = snapshot.repo.branch_tip(task.branch) if task.completion or task.decided("override") else None
+    head = known_head(snapshot.repo, task) if task.completion or task.decided("override") else None
     report = evaluate(snapshot, task, head, with_warnings=False) if head else None
     return report if report and (not report.findings or standing_completion(task, report.holds)) else None
 

@@ -1,0 +1,103 @@
+"""The target in a clone and the one on its remote are often not the same commit."""
+
+import pytest
+
+from support.agents import AGENT, commits, prompts
+from support.project import TEAM
+from support.remote import Forge
+
+
+@pytest.fixture
+def forge(project):
+    return Forge.behind(project)
+
+
+def colleague_pushes(forge, files):
+    colleague = forge.clone("colleague")
+    colleague.commit(files)
+    colleague.git("push", "--quiet")
+    return colleague
+
+
+def test_a_colleagues_commits_in_an_adopted_branch_are_not_held_against_the_teammate(project, forge):
+    cloud = colleague_pushes(forge, {"src/web/a.ts": "a colleague's\n", "README.md": "a colleague's\n"})
+    cloud.commit({"src/api/x.py": "x\n"})
+    cloud.git("push", "--quiet", "origin", "HEAD:cloud/fix")
+    api = project.start("api", "--branch", "cloud/fix")
+    api.gitteam("step", "1").passes()
+
+    assert api.refusal("done", code=3) == project.refusal("land", "api", code=3) == ["target-behind"]
+    assert project.show("api")["claims"] == []
+
+    project.git("pull", "--quiet", "--no-rebase", "origin", "trunk")
+    api.gitteam("done").passes()
+    project.gitteam("land", "api").passes()
+
+
+def test_a_conflict_with_the_remotes_target_can_be_settled_by_following_the_hints(project, forge):
+    api = project.start("api").finish({"CHANGELOG.md": "mine\n"})
+    colleague_pushes(forge, {"CHANGELOG.md": "theirs\n"})
+
+    assert "conflict" in project.refusal("pr", "api")
+    assert api.refusal("update") == ["conflict"]
+
+    api.finish({"CHANGELOG.md": "theirs\nmine\n"})
+    project.gitteam("pr", "api").passes()
+
+
+def test_a_run_hands_a_conflict_with_the_remotes_target_to_the_agent(make_project, home):
+    team = "roles: [{name: dev, command: [./agent, '{prompt}']}]\nrequire: []\nlanding: pr\n"
+    project = make_project(team, {"agent": AGENT})
+    forge = Forge.behind(project)
+    settle = "gitteam update; echo both >a.txt; git commit -qam Settle"
+    project.spawn("dev", task=f"<<if test -e a.txt; then {settle}; else {commits('a.txt')}; fi>>")
+    colleague_pushes(forge, {"a.txt": "theirs\n"})
+
+    project.gitteam("run", "dev", "--land").passes()
+
+    assert "'a.txt' conflicts with the target" in prompts(home, "dev")[1]
+    assert forge.git("show", "team/dev:a.txt") == "both"
+
+
+def test_a_pull_request_does_not_publish_a_persons_unpushed_commits(make_project):
+    project = make_project(TEAM + "landing: pr\n")
+    forge = Forge.behind(project)
+    project.commit({"README.md": "not for others yet\n"})
+    api = project.start("api").finish({"src/api/x.py": "x\n"})
+
+    assert project.refusal("pr", "api", code=3) == ["target-ahead"]
+    assert forge.branches() == ["trunk"]
+
+    api.git("rebase", "--onto", "origin/trunk", "trunk")
+    api.gitteam("done").passes()
+    project.gitteam("pr", "api").passes()
+    assert forge.git("show", "team/api:README.md") == "A project."
+
+
+def test_a_dependant_is_not_spawned_before_the_target_here_has_what_it_needs(make_project, home):
+    project = make_project("roles: [{name: dev, command: [./agent, '{prompt}']}]\nrequire: []\n", {"agent": AGENT})
+    forge = Forge.behind(project)
+    first = f"- {{id: first, role: dev, task: '<<{commits('a.txt')}>>'}}\n"
+    (home / "tasks.yaml").write_text(first + "- {id: next, role: dev, task: Go on, after: first}\n")
+    project.gitteam("run", "--tasks", home / "tasks.yaml")
+    project.gitteam("pr", "first").passes()
+    forge.merge("team/first")
+    project.write({"a.txt": "in the way\n"})
+    project.gitteam("sync").passes()
+
+    project.gitteam("run", "--tasks", home / "tasks.yaml")
+
+    assert [row["name"] for row in project.json("status")["teammates"]] == ["first"]
+
+
+def test_a_server_takes_a_landing_whose_conflict_a_person_settled_while_pulling(project, forge):
+    forge.gitteam("init", "--pre-receive", "--target", "trunk").passes()
+    project.start("api").finish({"CHANGELOG.md": "mine\n"})
+    project.gitteam("land", "api").passes()
+    colleague_pushes(forge, {"CHANGELOG.md": "theirs\n"})
+    assert project.run("git", "pull", "--no-rebase").code == 1
+    project.commit({"CHANGELOG.md": "theirs\nmine\n"}, "Merge")
+
+    project.git("push", "origin", "trunk", "gitteam/ledger")
+
+    assert forge.head("trunk") == project.head()
