@@ -22,7 +22,7 @@ def standing_completion(task: Task, holds: Holds) -> Completion | None:
 
 
 def standing_verdict(role: Role, task: Task, holds: Holds) -> Verdict | None:
-    by_evidence = {doubt.id for doubt in task.uncertainties if not task.answer_to(doubt.id)}
+    by_evidence = {doubt.id for doubt in task.uncertainties if doubt.evidence and not task.answer_to(doubt.id)}
     must_cover = by_evidence if role.resolve_by == "judge" else set()
     fitting = (given for given in reversed(task.verdicts) if given.judge == role.judge)
     return next((given for given in fitting if must_cover <= set(given.covers) and holds(given.commit)), None)
