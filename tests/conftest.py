@@ -8,6 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.agents import AGENT, JUDGE  # noqa: E402
 from support.project import TEAM, Project  # noqa: E402
 
 GIT = shutil.which("git")
@@ -67,6 +68,21 @@ def make_project(tmp_path):
 @pytest.fixture
 def project(make_project):
     return make_project()
+
+
+@pytest.fixture
+def make_team(make_project):
+    """A repository whose roles dev and reviewer run the scripts of support.agents."""
+
+    def make(dev="", more="", reviewer=""):
+        roles = [
+            f"{{name: dev, command: [./agent, '{{prompt}}'], {dev}}}",
+            f"{{name: reviewer, command: [./judge], {reviewer}}}",
+        ]
+        team = f"roles: [{', '.join(roles)}]\nrequire: []\nnotify: echo >>~/notified\n{more}"
+        return make_project(team, {"agent": AGENT, "judge": JUDGE})
+
+    return make
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from gitteam.agents.worker import STOPPED, python
 from gitteam.errors import CouldNotCheck, Finding, GitteamError, describe
 from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.text import listed
 from gitteam.work.people.attention import notify
 
 
@@ -41,6 +42,9 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     narration.listen(narration.to_stderr)
     repo = Repo.open()
+    # `notify` is read now, as the failure to tell of may be that the team file broke.
+    start = Snapshot.take(repo)
+    _ = start.team
     try:
         run = Supervisor(repo, pickle.load(sys.stdin.buffer))
         run.run(on_started=lambda: print("started", flush=True))
@@ -49,10 +53,13 @@ def main() -> int:
         return STOPPED
     except GitteamError as error:
         narration.say(str(error))
-        notify(Snapshot.take(repo), f"a detached run failed: {error.findings[0].message}")
+        notify(start, f"a detached run failed: {error.findings[0].message}")
         return error.exit_code
     rows = summarise(run)
     narration.say(f"{as_table(rows, run.spend)}\n{describe([one for row in rows for one in row.findings])}")
+    # A task that stopped at a person has said so itself.
+    if unstarted := [row.name for row in rows if row.state in ("queued", "parked", "failed")]:
+        notify(start, f"a detached run ended without starting {listed(unstarted)}; its log is in {repo.local_dir}/runs")
     return 0
 
 

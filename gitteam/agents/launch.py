@@ -165,7 +165,7 @@ def execute(launch: Launch, files: TaskFiles) -> Ending:
     except KeyboardInterrupt:
         ending.interrupted = True
     finally:
-        with undisturbed():
+        with undisturbed() as signals:
             if process.poll() is None:
                 # Claude Code reports its cost after SIGINT, and not after SIGTERM.
                 is_headless_claude = not launch.role.command and launch.stdin is not None
@@ -177,6 +177,7 @@ def execute(launch: Launch, files: TaskFiles) -> Ending:
                     os.killpg(process.pid, signal.SIGKILL)
             files.delete(_LAUNCHED + whose)
             output.take(to_the_end=True)
+    ending.interrupted |= bool(signals)
     return ending
 
 

@@ -20,6 +20,7 @@ from gitteam.rules.task import Task
 from gitteam.work import desk
 from gitteam.work.landing.send_back import return_failing
 from gitteam.work.people.attention import hold, hold_unchecked, notify_of_declarations, notify_unsent
+from gitteam.work.spawning.spawn import finish_if_cut_short
 from gitteam.work.teammate.done import done
 from gitteam.work.teammate.turn_end import require_some_work
 from gitteam.work.teammate.update import update
@@ -27,6 +28,8 @@ from gitteam.work.views.progress import progress
 
 # The first launch and three more, with no new verdict between them.
 _MOST_FRUITLESS_LAUNCHES = 4
+# With no work between them. A landing beside the task can void a verdict, but not time after time.
+_MOST_JUDGINGS_IN_A_ROW = 3
 _ROOM_FOR_NEWS = 20_000
 
 
@@ -48,6 +51,7 @@ class Loop:
         self._api_failures = 0
         self._launches = 0
         self._fruitless = 0
+        self._judgings_in_a_row = 0
         # What the gate commands last refused, which no later look at the branch would show.
         self._refusal = ""
 
@@ -55,6 +59,7 @@ class Loop:
         """Raises `OutOfShare` if only the run's budget stands in the way."""
         launch.end_leftovers(TaskFiles(self._repo, self._id))
         try:
+            finish_if_cut_short(Snapshot.take(self._repo), self._id)
             while self._step(Snapshot.take(self._repo)):
                 pass
         except CouldNotCheck as error:
@@ -92,16 +97,36 @@ class Loop:
             return False
         share = self._share_left(task)
         feedback += self._catch_up(snapshot, task)
-        feedback += filter(None, [take_news(self._repo, self._id, snapshot.state.oid or "", _ROOM_FOR_NEWS)])
-        ending = shift.work(snapshot, task, feedback, share, interactive=self._orders.interactive)
-        self._launches += 1
+        ending = self._launch(snapshot, task, feedback, share)
         if ending.timed_out or ending.stream.hit_budget:
             return True
         if problem := self._failure(snapshot, task, ending):
-            return self._after_failure(ending, problem)
+            if not self._has_completed_since(task):
+                return self._after_failure(ending, problem)
+            say(f"warning: its agent failed after the work had passed gitteam done: {problem}")
         self._api_failures, self._fruitless, self._refusal = 0, self._fruitless + 1, ""
         self._complete()
         return True
+
+    def _launch(self, snapshot: Snapshot, task: Task, feedback: list[str], share: float | None) -> Ending:
+        """What a launch that is cut short was told counts as unheard, so that no work lands without regard to it."""
+        files = TaskFiles(self._repo, self._id)
+        # A role's own command remembers nothing of its earlier launches.
+        heard, repeating = files.read("news"), bool(snapshot.role(task.role).command)
+        news = take_news(self._repo, self._id, snapshot.state.oid or "", _ROOM_FOR_NEWS, repeating=repeating)
+        self._launches, self._judgings_in_a_row, is_whole = self._launches + 1, 0, False
+        try:
+            told = [*feedback, *filter(None, [news])]
+            ending = shift.work(snapshot, task, told, share, interactive=self._orders.interactive)
+            is_whole = not (ending.timed_out or self._failure(snapshot, task, ending))
+            return ending
+        finally:
+            if heard and not is_whole and not self._has_completed_since(task):
+                files.write("news", heard)
+
+    def _has_completed_since(self, before: Task) -> bool:
+        task = Snapshot.take(self._repo).state.tasks.get(self._id)
+        return task is not None and len(task.completions) > len(before.completions)
 
     def _feedback(self, snapshot: Snapshot, task: Task) -> list[str]:
         role, feedback = snapshot.role(task.role), []
@@ -158,6 +183,11 @@ class Loop:
                 self._refused(refusal)
 
     def _judge(self, task: Task) -> bool:
+        if self._judgings_in_a_row == _MOST_JUDGINGS_IN_A_ROW:
+            message = f"it was judged {self._judgings_in_a_row} times in a row, and no verdict held"
+            hold(self._repo, self._id, allowance.STUCK, message)
+            return False
+        self._judgings_in_a_row += 1
         try:
             verdict = judge(self._repo, self._id, self._share_left(task)).verdict
         except Refusal as refusal:
@@ -176,6 +206,7 @@ class Loop:
             if progress(snapshot, task).state == "ready":
                 # Anything else that is in the way, such as a person's uncommitted edits, is not the agent's to mend.
                 if not (failing := [finding for finding in refusal.findings if finding.rule == "gate-failed"]):
+                    hold_unchecked(self._repo, self._id, refusal.findings[0])
                     raise
                 return_failing(snapshot, task, evaluate(snapshot, task, desk.head_of(self._repo, task)), failing, [])
             say(str(refusal))

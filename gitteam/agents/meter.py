@@ -38,8 +38,8 @@ def metered(repo: Repo, task_id: str, session: str, launch: Launch, *, counts_ti
         started = False
         raise
     finally:
-        with undisturbed():
+        with undisturbed() as signals:
             transact(repo, end)
-    if ending.interrupted:
+    if ending.interrupted or signals:
         raise KeyboardInterrupt
     return ending

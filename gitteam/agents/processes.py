@@ -42,11 +42,13 @@ def end_marked(mark: str, since: float) -> int:
 
 
 @contextlib.contextmanager
-def undisturbed() -> Iterator[None]:
-    """A second Ctrl-C must not leave an agent running, or its cost unrecorded."""
-    handlers = {number: signal.signal(number, lambda *_: None) for number in _ENDING_SIGNALS}
+def undisturbed() -> Iterator[list[int]]:
+    """Ctrl-C must not leave an agent running, or its cost unrecorded. It yields the signals to act on afterwards."""
+    received: list[int] = []
+    heeded = (number for number in _ENDING_SIGNALS if signal.getsignal(number) != signal.SIG_IGN)
+    handlers = {number: signal.signal(number, lambda number, _: received.append(number)) for number in heeded}
     try:
-        yield
+        yield received
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)

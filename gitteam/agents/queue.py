@@ -1,18 +1,22 @@
 """Give each entry of a task list its teammate, once what it needs has landed and there is room."""
 
+import contextlib
 from collections.abc import Sequence
 
 from gitteam.agents.task_list import Entry
 from gitteam.errors import Finding, GitteamError
 from gitteam.git import objects
-from gitteam.ledger.local import UNFINISHED, TaskFiles
+from gitteam.git.repo import Repo
+from gitteam.ledger.local import STOP_ASKED, UNFINISHED, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.narration import say
+from gitteam.rules.allowance import RETRIED_BY_RUN
 from gitteam.rules.matching import literal_path, matching
 from gitteam.rules.ownership import Holder, PathSet, Seat, rule_on
 from gitteam.rules.task import Task
 from gitteam.team.patterns import parse_pattern
 from gitteam.text import listed
+from gitteam.work.people.attention import hold_unchecked, lift_hold
 from gitteam.work.spawning.spawn import Request, spawn
 from gitteam.work.teammate.claim import claim
 
@@ -43,14 +47,28 @@ class Queue:
             except GitteamError as error:
                 is_full = error.findings[0].rule == "team-full"
                 if not is_full:
-                    say(f"{entry.id}: {error}")
-                    self.failures[entry.id] = error.findings
+                    self._note_failure(snapshot.repo, entry, error)
         return False
+
+    def _note_failure(self, repo: Repo, entry: Entry, error: GitteamError) -> None:
+        cause = error.findings[0]
+        if cause.rule == "name-taken":
+            cause.hint = f"give the task another id, or drop the earlier one: gitteam remove {entry.id}"
+        say(f"{entry.id}: {error}")
+        self.failures[entry.id] = error.findings
+        half_spawned = Snapshot.take(repo).state.find(entry.id)
+        if half_spawned and half_spawned.batch_key == entry.key:
+            with contextlib.suppress(GitteamError):
+                hold_unchecked(repo, half_spawned.id, cause)
 
     def _spawn(self, snapshot: Snapshot, entry: Entry, paths: list[str]) -> None:
         files = f"\n\nFiles: {listed([pattern.text for pattern in entry.files], 200)}" if entry.files else ""
         task = spawn(snapshot.repo, Request(entry.role, entry.task.strip() + files, entry.id, batch_key=entry.key)).task
         self.task_ids[entry.id] = task.id
+        # An earlier run may have got half-way with this spawn.
+        TaskFiles(snapshot.repo, task.id).delete(STOP_ASKED)
+        if task.hold:
+            lift_hold(snapshot.repo, task.id, RETRIED_BY_RUN)
         say(f"{entry.id}: spawned as {entry.role}")
         for finding in claim(snapshot.repo, task.id, paths, even_if_some_refused=True).findings[:5] if paths else ():
             say(f"{entry.id}: warning: {finding.message}")
@@ -71,7 +89,9 @@ def _spawned_earlier(snapshot: Snapshot, entries: Sequence[Entry]) -> dict[str, 
     )
     removed = (snapshot.any_task(task_id) for task_id in closed if task_id.rpartition("-")[0] in names)
     tasks: list[Task] = [task for task in removed if task and task.has_landed]
-    tasks += [one for one in snapshot.state.tasks.values() if TaskFiles(snapshot.repo, one.id).read(UNFINISHED) is None]
+    for task in snapshot.state.tasks.values():
+        if task.has_landed or TaskFiles(snapshot.repo, task.id).read(UNFINISHED) is None:
+            tasks.append(task)
     return {ids[task.batch_key]: task.id for task in tasks if task.batch_key in ids}
 
 

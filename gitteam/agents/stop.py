@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from gitteam.agents.launch import end_leftovers
 from gitteam.agents.processes import GRACE_SECONDS, end_tree
 from gitteam.git.repo import Repo
-from gitteam.ledger.local import TaskFiles, live_runs
+from gitteam.ledger.local import STOP_ASKED, TaskFiles, live_runs
 from gitteam.rules.task import Task
 
 # A worker first gives its agent time to end, and then records what that cost.
@@ -17,6 +17,8 @@ _WORKER_GRACE_SECONDS = 4 * GRACE_SECONDS
 def stop(repo: Repo, tasks: Sequence[Task], *, runs_too: bool) -> list[Task]:
     """Returns the tasks that had something running, once it has ended."""
     were_running = [task for task in tasks if TaskFiles(repo, task.id).live_process()]
+    for task in tasks if live_runs(repo) else ():
+        TaskFiles(repo, task.id).write(STOP_ASKED, "")
     # The runs first, or they would start what is queued.
     _end_all(live_runs(repo) if runs_too else [])
     _end_all([TaskFiles(repo, task.id) for task in tasks])

@@ -36,7 +36,7 @@ def task_row(snapshot: Snapshot, task_id: str, failures: list[Finding], *, out_o
         Finding(one.rule, f"{task.name}: {one.message}", one.hint, output=one.output, unchecked=one.unchecked)
         for one in failures
     ]
-    if not findings and now.state not in ("ready", "landed"):
+    if not findings and (now.is_held_up or now.state not in ("ready", "landed")):
         need = next((need for need in now.needs if need.message == now.detail), None)
         rule = _RULE_OF_NEED.get(need.kind, need.kind) if need else "run-budget" if out_of_money else now.state
         message = "the run's budget is spent" if rule == "run-budget" else now.detail or now.state

@@ -15,7 +15,7 @@ from gitteam.agents.worker import OUT_OF_SHARE, Worker
 from gitteam.errors import Finding, GitteamError
 from gitteam.git.repo import Repo
 from gitteam.ledger import store
-from gitteam.ledger.local import RUN_PREFIX, TaskFiles
+from gitteam.ledger.local import RUN_PREFIX, STOP_ASKED, TaskFiles
 from gitteam.ledger.news import has_unheard_message
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.narration import say
@@ -90,6 +90,7 @@ class Supervisor:
         hang_up = signal.signal(signal.SIGHUP, signal.default_int_handler) if _hang_up_ends_us() else None
         try:
             for task_id in self.task_ids:
+                TaskFiles(self.repo, task_id).delete(STOP_ASKED)
                 lift_hold(self.repo, task_id, RETRIED_BY_RUN)
             snapshot = self._schedule()
             on_started()
@@ -110,6 +111,7 @@ class Supervisor:
         while self._money_left() != 0 and self.queue.spawn_next(snapshot):
             snapshot = Snapshot.take(self.repo)
         snapshot = Snapshot.take(self.repo)
+        self._finished |= {one for one in self.task_ids if TaskFiles(self.repo, one).read(STOP_ASKED) is not None}
         idle = (snapshot.state.tasks.get(one) for one in self.task_ids if one not in {*self._workers, *self._finished})
         movable = [task for task in idle if task and self._can_move(snapshot, task)]
         if (most := snapshot.team.limits.teammates) is not None:

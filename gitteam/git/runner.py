@@ -130,7 +130,15 @@ def _run(argv: list[str], stdin: bytes, env: Mapping[str, str], timeout: float |
             os.close(fd)
         if pid is not None:
             # Unlike SIGKILL, this lets git remove its lock files.
-            os.kill(pid, _SIGTERM)
+            _terminate(pid)
+
+
+def _terminate(pid: int) -> None:
+    try:
+        os.kill(pid, _SIGTERM)
+    except ProcessLookupError:
+        # It ended just as this process was interrupted, which must not hide the interrupt.
+        return
 
 
 def _exchange(open_fds: set[int], feed: int, stdin: bytes, end: float | None) -> dict[int, list[bytes]]:

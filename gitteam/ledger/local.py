@@ -21,6 +21,8 @@ RUN_PREFIX = ".run-"
 UNFINISHED = "spawning"
 # Written once a removal has accounted for everything. It holds the worktree's path.
 BEING_REMOVED = "removing"
+# Keeps the runs that are under way from starting a task that was waiting when it was stopped.
+STOP_ASKED = "stop-asked"
 
 
 class TaskFiles:

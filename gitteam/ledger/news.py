@@ -12,6 +12,7 @@ _FOR_EVERYONE = ("landed", "grant")
 _FOR_THE_TASK = ("tell", "answer", "approve", "reject", "override", "extend", "returned")
 # A teammate that has not heard one of these must not stop yet.
 _CALLS_FOR_WORK = ("tell", "answer", "grant", "reject", "returned")
+_MESSAGES = ("tell", "answer")
 _MOST_PIECES = 30
 
 
@@ -25,16 +26,21 @@ def latest_news(repo: Repo, ledger: str | None) -> str | None:
 def has_unheard_message(repo: Repo, task_id: str, ledger: str | None) -> bool:
     heard = TaskFiles(repo, task_id).read("news")
     unheard = events(repo, ledger, heard) if ledger and heard and repo.commit(heard) else []
-    return any((event.value("Event"), event.value("Task")) == ("tell", task_id) for event in unheard)
+    return any(event.value("Task") == task_id and event.value("Event") in _MESSAGES for event in unheard)
 
 
-def take_news(repo: Repo, task_id: str, ledger: str, room: int, *, only_if_urgent: bool = False) -> str:
-    """The unheard news up to the ledger commit, in at most `room` characters. It then counts as heard."""
+def take_news(
+    repo: Repo, task_id: str, ledger: str, room: int, *, only_if_urgent: bool = False, repeating: bool = False
+) -> str:
+    """The unheard news up to the ledger commit, in at most `room` characters. It then counts as heard.
+
+    With `repeating`, the messages that the task has heard before come first.
+    """
     files = TaskFiles(repo, task_id)
     # Claude Code runs the hooks of parallel tool calls at once.
     with lock_if_free(files.path("news.lock")) as ours:
         heard = files.read("news")
-        if not ours or heard == ledger:
+        if not ours or (heard == ledger and not repeating):
             return ""
         unheard = events(repo, ledger, heard if heard and repo.commit(heard) else None)
         own = [event for event in unheard if event.value("Task") == task_id]
@@ -44,6 +50,9 @@ def take_news(repo: Repo, task_id: str, ledger: str, room: int, *, only_if_urgen
             -_MOST_PIECES:
         ]
         pieces += [event for event in own if event.value("Event") in (*_FOR_EVERYONE, *_FOR_THE_TASK)]
+        if repeating:
+            messages = (event for event in events(repo, ledger) if event.value("Event") in _MESSAGES)
+            pieces[:0] = [event for event in messages if event.value("Task") == task_id and event not in own]
         text = _render(repo, pieces, room)
         files.write("news", ledger)
         return text

@@ -1,42 +1,15 @@
 """`run`, `judge` and `stop`, with shell scripts as agents and judges."""
 
-import json
 import os
 import signal
 import subprocess
 import sys
 
-import pytest
-
-from support.agents import AGENT, DECLARE, alive, commits, pids_in, prompts, until
+from support.agents import AGENT, DECLARE, alive, commits, pids_in, prompts, states, until, write_tasks
 from support.person import decide, typing
 from support.remote import Forge
 
-JUDGE = '#!/bin/sh\ncat >>~/judge.prompts; printf "\\n=====\\n" >>~/judge.prompts\n. ~/verdict\n'
 RUNAWAY = "echo draft >draft.txt; (setsid sleep 600 & echo $! >>~/pids); echo $$ >>~/pids; exec sleep 600"
-
-
-@pytest.fixture
-def make_team(make_project):
-    def make(dev="", more="", reviewer=""):
-        roles = [
-            f"{{name: dev, command: [./agent, '{{prompt}}'], {dev}}}",
-            f"{{name: reviewer, command: [./judge], {reviewer}}}",
-        ]
-        team = f"roles: [{', '.join(roles)}]\nrequire: []\nnotify: echo >>~/notified\n{more}"
-        return make_project(team, {"agent": AGENT, "judge": JUDGE})
-
-    return make
-
-
-def write_tasks(home, *tasks):
-    rows = [{"id": name, "role": "dev", "task": f"<<{script}>>", **more} for name, script, more in tasks]
-    (home / "tasks.yaml").write_text(json.dumps(rows))
-    return home / "tasks.yaml"
-
-
-def states(result):
-    return {row["name"]: row["state"] for row in result.json["teammates"]}
 
 
 def test_rounds_are_counted_across_restarts_and_a_person_can_allow_one_more(make_team, home):

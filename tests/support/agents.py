@@ -1,5 +1,6 @@
 """Shell scripts that stand in for agents and judges, and ways to watch their processes."""
 
+import json
 import time
 
 import psutil
@@ -11,6 +12,17 @@ AGENT = """\
 printf '%s\\n=====\\n' "$1" >>~/"$GITTEAM_TEAMMATE.prompts"
 eval "$(printf '%s\\n' "$1" | sed -n 's/^Your task: .*<<\\(.*\\)>>.*/\\1/p')"
 """
+JUDGE = '#!/bin/sh\ncat >>~/judge.prompts; printf "\\n=====\\n" >>~/judge.prompts\n. ~/verdict\n'
+
+
+def write_tasks(home, *tasks):
+    rows = [{"id": name, "role": "dev", "task": f"<<{script}>>", **more} for name, script, more in tasks]
+    (home / "tasks.yaml").write_text(json.dumps(rows))
+    return home / "tasks.yaml"
+
+
+def states(result):
+    return {row["name"]: row["state"] for row in result.json["teammates"]}
 
 
 def commits(path, content="$$"):

@@ -15,7 +15,9 @@ from gitteam.ledger.news import has_unheard_message
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.narration import say
 from gitteam.rules.task import Task
+from gitteam.text import one_line
 from gitteam.work.landing.land import Landed, land_all, ready_names
+from gitteam.work.people.attention import open_questions
 
 GROUP = "run a team"
 
@@ -65,6 +67,8 @@ def _deliver_all(repo: Repo, names: list[str]) -> dict[str, Delivered | GitteamE
 def _warn_of_loose_ends(snapshot: Snapshot, task: Task) -> None:
     if task.completion is None and TaskFiles(snapshot.repo, task.id).live_process():
         say(f"warning: the agent of {task.name} is still at work; gitteam wait {task.name} returns when it is through")
+    elif task.live and (asked := [one for one in open_questions(snapshot, task) if not one.paths]):
+        say(f"warning: nobody has answered {asked[0].id} of {task.name}: {one_line(asked[0].text, 200)}")
     elif task.live and has_unheard_message(snapshot.repo, task.id, snapshot.state.oid):
         say(f"warning: {task.name} has not heard a message that was sent to it; gitteam log {task.name} shows it")
 

@@ -7,6 +7,7 @@ from gitteam.cli.answer import Answer
 from gitteam.errors import BadInput, Finding
 from gitteam.git.repo import Repo
 from gitteam.ledger import store
+from gitteam.ledger.local import live_runs
 from gitteam.text import listed
 from gitteam.work.people.person import refuse_teammates
 
@@ -30,6 +31,6 @@ def run(args: Namespace) -> Answer:
     text = (
         f"stopped {listed(names, 50)}; the work is kept, and gitteam run resumes it"
         if names
-        else "no agent was running"
+        else "no agent was running" + "; the run that is under way will start none for it" * bool(live_runs(repo))
     )
     return Answer({"stopped": names}, text)

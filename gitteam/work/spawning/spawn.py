@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gitteam.errors import BadInput, Finding, GitteamError, Refusal
@@ -52,11 +52,9 @@ def spawn(repo: Repo, request: Request) -> Spawned:
     text = checked_text(request.text, "the task", MOST_TASK_CHARACTERS, may_be_empty=True)
     _require_valid_names(repo, request)
     for task in snapshot.state.live():
-        if (task.role, task.text) == (request.role, text) and request.name in (None, task.name):
-            with _finishing(repo, task) as ours:
-                if ours:
-                    say(f"finishing the earlier spawn of {quoted(task.name)}")
-                    return _finish(snapshot, task)
+        is_same = (task.role, task.text) == (request.role, text) and request.name in (None, task.name)
+        if is_same and (finished := finish_if_cut_short(snapshot, task.id)):
+            return finished
         if _asks_for_its_worktree(repo, request, text, task):
             say(f"{quoted(task.name)} keeps its task, and gets a worktree here")
             restore.make_room(snapshot, task)
@@ -95,14 +93,17 @@ def _asks_for_its_worktree(repo: Repo, request: Request, text: str, task: Task) 
     return is_it and text in ("", task.text) and repo.worktree_of(task.id) is None
 
 
-@contextlib.contextmanager
-def _finishing(repo: Repo, task: Task) -> Iterator[bool]:
-    path = TaskFiles(repo, task.id).path(UNFINISHED)
+def finish_if_cut_short(snapshot: Snapshot, task_id: str) -> Spawned | None:
+    """After a crash or a failed setup."""
+    path = TaskFiles(snapshot.repo, task_id).path(UNFINISHED)
     if not os.path.exists(path):
-        yield False
-        return
+        return None
     with lock_if_free(path) as abandoned:
-        yield abandoned
+        if not abandoned:
+            return None
+        task = snapshot.task(task_id)
+        say(f"finishing the earlier spawn of {quoted(task.name)}")
+        return _finish(snapshot, task)
 
 
 def _finish(snapshot: Snapshot, task: Task) -> Spawned:

@@ -41,6 +41,11 @@ class Progress:
     waits_for: list[str] = field(default_factory=list)
     needs: list[Need] = field(default_factory=list)
 
+    @property
+    def is_held_up(self) -> bool:
+        """Whether a run stopped at a failure here, which can happen to work that is ready too."""
+        return any(need.kind in RETRIED_BY_RUN for need in self.needs)
+
 
 def progress(snapshot: Snapshot, task: Task) -> Progress:
     """Runs no gate commands, so `ready` means that only they stand between the task and the target."""
@@ -59,8 +64,7 @@ def progress(snapshot: Snapshot, task: Task) -> Progress:
         need = Need("could-not-check", error.findings[0].message, f"gitteam show {name}")
         return Progress("needs-human", need.message, need.command, needs=[need])
     if report and not report.findings:
-        # A limit that was reached on the way holds nothing up any more.
-        return Progress("ready", "", f"gitteam land {name}", needs=[need for need in needs if need.subject])
+        return _finished(name, needs)
     # A claim frees itself when its holder lands, so asking for one needs no human unless one cares to act.
     if pressing := [need for need in needs if not _frees_itself(snapshot, task, need)]:
         return Progress("needs-human", pressing[0].message, pressing[0].command, waits_for, needs)
@@ -72,6 +76,15 @@ def progress(snapshot: Snapshot, task: Task) -> Progress:
     if report and {finding.rule for finding in report.findings} - {"unapproved"} == {"no-verdict"}:
         return Progress("done", "not judged yet", f"gitteam judge {name}")
     return _at_work(snapshot, task, report.findings[0].message if report else "")
+
+
+def _finished(name: str, needs: list[Need]) -> Progress:
+    """A limit that was reached on the way holds nothing up any more. A question may yet change the work."""
+    needs = [need for need in needs if need.subject or need.kind in RETRIED_BY_RUN]
+    if question := next((need for need in needs if need.kind == "question"), None):
+        return Progress("needs-human", question.message, question.command, needs=needs)
+    setback = next((need.message for need in needs if not need.subject), "")
+    return Progress("ready", setback, f"gitteam land {name}", needs=needs)
 
 
 def _to_mend(finding: Finding, next_command: str) -> Progress:

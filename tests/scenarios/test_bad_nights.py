@@ -1,0 +1,114 @@
+"""A run that nobody watches must neither go on nor stop unseen."""
+
+import subprocess
+import sys
+
+from support.agents import alive, commits, prompts, states, until, write_tasks
+from support.person import decide
+
+
+def test_a_waived_doubt_does_not_void_each_verdict(make_team, home):
+    project = make_team("judge: reviewer, resolve_by: judge")
+    (home / "verdict").write_text("echo VERDICT: 8/10")
+    project.spawn("dev", task=f"<<{commits('a.txt')}; gitteam doubt 'Is it UTC?'>>")
+
+    assert states(project.gitteam("run", "--land", "--json")) == {"dev": "landed"}
+    assert len(prompts(home, "judge")) == 1
+
+
+def test_a_judge_whose_verdicts_never_hold_is_not_paid_for_ever(make_team, home):
+    project = make_team("judge: reviewer, resolve_by: judge")
+    dev = project.spawn("dev")
+    dev.commit({"a.txt": ""})
+    dev.gitteam("done").passes()
+    doubting = f"n=$(grep -c ===== ~/judge.prompts); cd {dev.path}; unset GITTEAM_JUDGE; gitteam doubt Late"
+    (home / "verdict").write_text(f"({doubting}; gitteam resolve U$n --evidence Seen) >&2; echo VERDICT: 8/10")
+
+    assert project.refusal("run") == ["stuck"]
+    assert len(prompts(home, "judge")) == 3
+
+
+def test_an_interrupt_during_the_clean_up_after_an_agent_still_ends_the_run(make_team, home):
+    project = make_team()
+    # Its leftover hears of the clean-up, and stops the supervisor just then.
+    leftover = '(trap "kill $PPID; sleep 0.2; exit" TERM; touch ~/armed; while :; do sleep 0.1; done) &'
+    project.spawn("dev", task=f"<<{commits('a.txt')}; {leftover} until test -e ~/armed; do sleep 0.05; done>>")
+    before = project.head()
+
+    assert states(project.gitteam("run", "--land", "--json")) == {"dev": "stopped"}
+    assert project.head() == before
+
+
+def test_finished_work_waits_for_its_question_and_then_for_the_agent_to_hear_the_answer(make_team, home):
+    project = make_team()
+    asks = f"test -e a.txt || {{ {commits('a.txt')}; gitteam ask 'May I drop it?'; gitteam done; }}"
+    project.spawn("dev", task=f"<<test ! -e ~/broken || exit 1; {asks}>>")
+    assert project.refusal("run", "--land") == ["question"]
+
+    answer = "No. " + "It is still in use. " * 20 + "Keep the table."
+    decide(project, "answer", "dev", "Q1", answer)
+    (home / "broken").touch()
+    assert project.refusal("run", "--land", code=3) == ["agent-failed"]
+
+    (home / "broken").unlink()
+    assert states(project.gitteam("run", "--land", "--json")) == {"dev": "landed"}
+    assert [answer in prompt for prompt in prompts(home, "dev")] == [False, True, True]
+
+
+def test_a_command_is_told_its_messages_again_in_each_round(make_team, home):
+    project = make_team()
+    project.spawn("dev", task=f"<<if test -e ~/once; then {commits('a.txt')}; else touch ~/once; fi>>")
+    project.gitteam("tell", "dev", "Never touch billing").passes()
+
+    project.gitteam("run").passes()
+
+    assert [prompt.count("Never touch billing") for prompt in prompts(home, "dev")] == [1, 1]
+
+
+def test_work_lands_although_its_agent_fails_after_done(make_team):
+    project = make_team()
+    project.spawn("dev", task=f"<<{commits('a.txt')}; gitteam done; exit 1>>")
+
+    assert states(project.gitteam("run", "--land", "--json")) == {"dev": "landed"}
+
+
+def test_a_landing_that_a_persons_edit_holds_up_is_in_the_inbox_and_announced(make_team, home):
+    project = make_team()
+    project.write({"a.txt": "mine\n"})
+    tasks = write_tasks(home, ("first", commits("a.txt"), {}), ("next", commits("b.txt"), {"after": "first"}))
+
+    run = project.json("run", "--tasks", tasks, "--land", "--detach")
+    until(lambda: not alive([run["pid"]]))
+
+    assert project.gitteam("wait").code == 1
+    assert "a.txt" in project.json("inbox")["items"][0]["message"]
+    told = (home / "notified").read_text()
+    assert "first needs a human" in told and "without starting next" in told
+
+
+def test_a_run_finishes_a_failed_setup_and_the_list_does_not_repeat_the_task(make_team, home):
+    project = make_team(more="worktree: {setup: 'cp ~/package package.log'}\n")
+    tasks = write_tasks(home, ("first", f"test -e package.log && {commits('a.txt')}", {}))
+    assert project.refusal("run", "--tasks", tasks, "--land", code=3) == ["setup-failed"]
+    assert [item["command"] for item in project.json("inbox")["items"]] == ["gitteam run first"]
+
+    (home / "package").touch()
+    project.gitteam("run", "first", "--land").passes()
+    project.gitteam("run", "--tasks", tasks, "--land").passes()
+
+    assert len(prompts(home, "first")) == 1
+
+
+def test_a_teammate_that_is_stopped_while_it_waits_is_not_started(make_team, home):
+    project = make_team()
+    project.spawn(
+        "dev", "--name", "a", task=f"<<touch ~/begun; until test -e ~/go; do sleep 0.05; done; {commits('a')}>>"
+    )
+    project.spawn("dev", "--name", "b", "--after", "a", task=f"<<{commits('b')}>>")
+    run = subprocess.Popen([sys.executable, "-m", "gitteam", "run", "--land"], cwd=project.path)
+    until((home / "begun").exists)
+
+    project.gitteam("stop", "b").passes()
+    (home / "go").touch()
+
+    assert (run.wait(120), project.state("a"), prompts(home, "b")) == (1, "landed", [])
