@@ -64,11 +64,16 @@ WRITES = {
     "tee <<EOF > f; ls g\nbody\nEOF": ["f"],
     "cat <<EOF > f; touch g; rm h\nrm body\nEOF": ["f", "g", "h"],
     "cat > f <<'EOF'; cd src; touch g;\nrm body\nEOF\ntouch h": ["f", "src/g", "src/h"],
+    "cat > f <<'EOF'\n    EOFError,\ndef g() -> int: pass\nEOF\ntouch h": ["f", "h"],
+    "cat > f <<'EOF'\ncat <<-EOF\n\tEOF\nrm g\nEOF\ncat > h <<-PY\n\tPYTHON > i\n\tPY\nrm j": ["f", "h", "j"],
+    "bash <<END\nENDPOINT=1\ntouch f\nEND": ["f"],
+    'cd "$(pwd)/src" && touch `pwd`/f': ["src/f"],
     "true && " * 2000 + "touch f": ["f"],
 }
 NO_VISIBLE_WRITES = [
     "git commit -m 'rm f && echo > g'",
     "git commit -m \"$(cat <<'EOF'\nrm f\nsed -i x g > h\nEOF\n)\"",
+    "git commit -m \"$(cat <<'EOF'\nEOFError is caught\nrm f\nEOF)\"",
     "python - <<'EOF'\nrm = 1 > 0\nEOF",
     "grep -r 'a > b' . 2>&1 | sort",
     "sed -n 's/a/b/p' f",
@@ -76,7 +81,7 @@ NO_VISIBLE_WRITES = [
     "cat < f  # rm g",
     "command -v rm",
     'cd "$(mktemp -d)" && touch f',
-    "rm $UNSET/f; cd $(pwd)/x && touch g",
+    "rm $UNSET/f; cd $(cat where)/x && touch g",
     "find . -name x | xargs -I{} rm {}",
     "F=f; for F in $(ls); do rm $F; done",
 ]

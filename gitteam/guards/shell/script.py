@@ -10,9 +10,9 @@ import re
 from dataclasses import dataclass, field
 from itertools import dropwhile
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
+from gitteam.guards.shell.parsing import parse
 from gitteam.guards.shell.words import UNKNOWN, expand, source, text_of
 
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
@@ -50,8 +50,11 @@ class Invocation:
 
 @dataclass
 class Script:
+    """`redirected_in` are the folders from which a redirect names a relative path."""
+
     invocations: list[Invocation] = field(default_factory=list)
     redirected_to: list[str] = field(default_factory=list)
+    redirected_in: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -77,24 +80,14 @@ def read_script(command: str, cwd: str, variables: dict[str, str]) -> Script:
 class _Walker:
     def __init__(self) -> None:
         self.script = Script()
-        self._parser = Parser(Language(tree_sitter_bash.language()))
         self._nesting = 0
         self._passes = 0
 
     def run(self, text: str, shell: _Shell) -> None:
         if self._nesting < _MOST_NESTING:
             self._nesting += 1
-            self._visit(self._parse(os.fsencode(text.replace(UNKNOWN, "${unknown_}"))), shell)
+            self._visit(parse(os.fsencode(text.replace(UNKNOWN, "${unknown_}"))), shell)
             self._nesting -= 1
-
-    def _parse(self, text: bytes) -> Node:
-        """The grammar cannot read `;` after a heredoc's marker. `&&` in its place names the same commands."""
-        root = self._parser.parse(text).root_node
-        if root.has_error:
-            joined = re.sub(rb"<<.*", lambda line: line[0].rstrip(b"; ").replace(b";", b" && "), text)
-            if not (mended := self._parser.parse(joined).root_node).has_error:
-                return mended
-        return root
 
     def _visit(self, node: Node, shell: _Shell, redirects: list[Node] | None = None) -> None:
         """The grammar hangs `a && b >f` on the whole list; `redirects` travel down to its last command."""
@@ -168,6 +161,7 @@ class _Walker:
         operator = next((child.type for child in node.children if not child.is_named), "")
         if operator in _WRITING_OPERATORS and not (operator == ">&" and re.fullmatch(r"\d+|-", words[0])):
             self.script.redirected_to.append(os.path.join(shell.cwd, words[0]))
+            self.script.redirected_in += [] if words[0].startswith(("/", UNKNOWN)) else [shell.cwd]
         # Where the grammar loses its way, it takes the next command for arguments.
         return extra if node.has_error else words[1:] + extra
 

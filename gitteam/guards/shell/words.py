@@ -7,6 +7,8 @@ from collections.abc import Mapping
 
 from tree_sitter import Node
 
+from gitteam.git.layout import enclosing
+
 # Stands for a part that only the running shell knows. No real word holds a NUL.
 UNKNOWN = "\0"
 # What $(mktemp) prints: unknown too, but outside any repository.
@@ -61,11 +63,14 @@ def _parts(node: Node, variables: Mapping[str, str], first: bool = True) -> list
         return [(variables.get(text.lstrip("${").rstrip("}"), UNKNOWN), True)]
     if node.type in ("concatenation", "command_name"):
         return [part for at, child in enumerate(node.children) for part in _parts(child, variables, first and not at)]
-    return [(_output_of(node) if node.is_named else text, True)]
+    return [(_output_of(node, variables) if node.is_named else text, True)]
 
 
-def _output_of(node: Node) -> str:
-    return SCRATCH if source(node).strip().strip("$()`").split()[:1] == ["mktemp"] else UNKNOWN
+def _output_of(node: Node, variables: Mapping[str, str]) -> str:
+    words, cwd = source(node).strip().strip("$()`").split(), variables["PWD"]
+    if words == ["git", "rev-parse", "--show-toplevel"] and UNKNOWN not in cwd:
+        return next((checkout.root for checkout in enclosing(os.path.realpath(cwd))), UNKNOWN)
+    return cwd if words == ["pwd"] else SCRATCH if words[:1] == ["mktemp"] else UNKNOWN
 
 
 def _double_quoted(node: Node, variables: Mapping[str, str]) -> str:
@@ -74,9 +79,8 @@ def _double_quoted(node: Node, variables: Mapping[str, str]) -> str:
     for child in (child for child in node.named_children if child.type != "string_content"):
         start = child.start_byte - node.start_byte + len(child.text or b"") - len((child.text or b"").lstrip())
         is_variable = child.type in ("simple_expansion", "expansion")
-        value = (
-            variables.get(source(child).strip().lstrip("${").rstrip("}"), UNKNOWN) if is_variable else _output_of(child)
-        )
+        name = source(child).strip().lstrip("${").rstrip("}")
+        value = variables.get(name, UNKNOWN) if is_variable else _output_of(child, variables)
         text += _unescaped(raw[position:start]) + value
         position = child.end_byte - node.start_byte
     return text + _unescaped(raw[position:-1])
