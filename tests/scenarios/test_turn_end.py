@@ -169,3 +169,16 @@ def test_wait_returns_with_what_each_teammate_needs(project):
     web.gitteam("ask", "Which colour?").passes()
     assert project.refusal("wait") == ["ready", "needs-human"]
     assert project.gitteam("wait", "api").passes().stdout == "api is ready; next: gitteam land api\n"
+
+
+def test_work_that_did_without_a_thrice_refused_file_is_completed_at_the_end_of_the_turn(project):
+    api = project.start("api")
+    for _ in range(3):
+        assert project.write_denial(api, "src/web/a.ts")
+    assert "is unfinished: needs-human" in project.hook("Stop", api).passes().json["systemMessage"]
+
+    api.commit({"src/api/x.py": "x\n"})
+    api.gitteam("step", "1").passes()
+    project.hook("Stop", api).passes()
+
+    assert project.state("api") == "ready"

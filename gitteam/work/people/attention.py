@@ -21,6 +21,7 @@ from gitteam.work.actor import TEAMMATE_VARIABLE
 from gitteam.work.inputs import checked_text
 
 REFUSALS_BEFORE_ASKING = 3
+_ASKED_FOR_IT = f"refused {REFUSALS_BEFORE_ASKING} times: "
 _GRANTABLE = ("foreign-path", "protected-path", "unowned-path", "contested-path", "claimed-path")
 _NOTIFY_TIMEOUT_SECONDS = 10
 _UNSENT, _ANNOUNCED = "unsent", "announced"
@@ -110,6 +111,12 @@ def open_questions(snapshot: Snapshot, task: Task) -> list[Question]:
     return [question for question in unanswered if not question.paths or still_refused(snapshot, task, question.paths)]
 
 
+def waits_only_on_refusals(snapshot: Snapshot, task: Task) -> bool:
+    """Its questions were filed for it by `note_refusal`, so it may well have found another way."""
+    questions = open_questions(snapshot, task)
+    return bool(questions) and not task.hold and all(one.text.startswith(_ASKED_FOR_IT) for one in questions)
+
+
 def still_refused(snapshot: Snapshot, task: Task, paths: Sequence[str]) -> list[Finding]:
     return rule_on(snapshot.policy, snapshot.seat(task), paths).findings
 
@@ -149,4 +156,4 @@ def note_refusal(repo: Repo, task_id: str, checkpoint: str, findings: Sequence[F
         stuck = [finding for finding in grantable if times[finding.rule, finding.path] == REFUSALS_BEFORE_ASKING]
         paths = [finding.path for finding in stuck if finding.path]
         if paths and still_refused(snapshot := Snapshot.take(repo), snapshot.task(task_id), paths):
-            ask(repo, task_id, f"refused {REFUSALS_BEFORE_ASKING} times: {stuck[0].message}", paths)
+            ask(repo, task_id, _ASKED_FOR_IT + stuck[0].message, paths)

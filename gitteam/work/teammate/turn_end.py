@@ -13,7 +13,7 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.rules.task import Task
 from gitteam.text import quoted
 from gitteam.work import desk
-from gitteam.work.people.attention import hold
+from gitteam.work.people.attention import hold, waits_only_on_refusals
 from gitteam.work.teammate.done import done
 from gitteam.work.views.progress import progress
 
@@ -40,13 +40,15 @@ def end_turn(repo: Repo, task_id: str, *, may_be_waiting: bool = False) -> Outco
         return Outcome()
     if news := take_news(repo, task_id, snapshot.state.oid or "", _ROOM_FOR_NEWS, only_if_urgent=True):
         return Outcome(f"Before you stop, act on this.\n{news}")
-    if reason := parked(snapshot, task):
-        return Outcome(notice=f"gitteam: {task.name} is unfinished: {reason}")
+    reason = parked(snapshot, task)
+    unfinished = Outcome(notice=f"gitteam: {task.name} is unfinished: {reason}")
+    if reason and not waits_only_on_refusals(snapshot, task):
+        return unfinished
     try:
         require_some_work(snapshot, task)
         done(repo, task_id)
     except Refusal as refusal:
-        return _send_back(repo, task, refusal.findings, may_be_waiting)
+        return unfinished if reason else _send_back(repo, task, refusal.findings, may_be_waiting)
     except CouldNotCheck as error:
         hold(repo, task_id, "could-not-check", error.findings[0].message)
         return Outcome(notice=f"gitteam: {error}")
