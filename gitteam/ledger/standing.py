@@ -24,7 +24,8 @@ class Standing:
         self.latest_news: str | None = data["latest_news"]
         self.is_shared: bool = data["is_shared"]
         self.unsettled: bool = data["unsettled"]
-        self.lead_must_delegate: bool = data["lead_must_delegate"]
+        self.has_live_task: bool = data["has_live_task"]
+        self.lead_must_delegate: bool = data["delegate_only"] and self.has_live_task
         self.most_subagents: int | None = data["most_subagents"]
         self.holders = [
             Holder(name, task_id, role, PathSet(claims), PathSet(grants))
@@ -89,7 +90,8 @@ def _distil(snapshot: Snapshot) -> dict[str, Any]:
         "ledger": snapshot.state.oid,
         "is_shared": REMOTE_KEY in snapshot.repo.config,
         "unsettled": snapshot.unsettled,
-        "lead_must_delegate": team.lead.delegate_only and bool(snapshot.state.live()),
+        "has_live_task": bool(snapshot.state.live()),
+        "delegate_only": team.lead.delegate_only,
         "most_subagents": team.limits.subagents,
         "holders": [
             (holder.name, holder.task_id, holder.role, holder.claims.packed, holder.grants.packed)

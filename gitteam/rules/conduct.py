@@ -5,7 +5,7 @@ from __future__ import annotations
 from gitteam.errors import Finding
 from gitteam.rules.ownership import Holder
 from gitteam.rules.policy import Policy
-from gitteam.text import quoted
+from gitteam.text import command, quoted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,19 +33,19 @@ def lead_writes(policy: Policy, holders: Sequence[Holder], paths: Iterable[str])
     return findings
 
 
-def gitteam_command(kind: str, command: str) -> Finding | None:
-    """Whether an agent of this kind may run `gitteam COMMAND`."""
-    if command in HUMAN_COMMANDS or (command in _SET_UP_COMMANDS and kind != "person"):
+def gitteam_command(kind: str, name: str) -> Finding | None:
+    """Whether an agent of this kind may run `gitteam NAME`."""
+    if name in HUMAN_COMMANDS or (name in _SET_UP_COMMANDS and kind != "person"):
         hint = "tell the person what you need; they run it in a terminal of their own"
-        return Finding("human-only", f"gitteam {command} is a person's command, never an agent's", hint)
+        return Finding("human-only", f"gitteam {name} is a person's command, never an agent's", hint)
     if kind in ("person", "lead"):
         return None
-    if command in ("spawn", "run"):
+    if name in ("spawn", "run"):
         return teammate_spawns()
-    if command in _LEAD_COMMANDS:
+    if name in _LEAD_COMMANDS:
         hint = "your part ends when gitteam done passes; stop there"
-        return Finding("lead-only", f"gitteam {command} is for the lead or a person", hint)
-    if command in TEAMMATE_COMMANDS and kind != "teammate" and (kind, command) != ("unassigned", "join"):
+        return Finding("lead-only", f"gitteam {name} is for the lead or a person", hint)
+    if name in TEAMMATE_COMMANDS and kind != "teammate" and (kind, name) != ("unassigned", "join"):
         return judge_writes() if kind == "judge" else unassigned()
     return None
 
@@ -71,6 +71,11 @@ def judge_writes() -> Finding:
 def teammates_worktree(name: str, path: str) -> Finding:
     hint = f"have that teammate make the change: gitteam tell {name} 'TEXT'"
     return Finding("wrong-checkout", f"{quoted(path)} is in the worktree of teammate {quoted(name)}", hint, path=path)
+
+
+def unknown_folder(worktree: str) -> Finding:
+    message = "this changes files in a folder that is not known in advance, which may be in another checkout"
+    return Finding("wrong-checkout", message, f"spell the folder out: {command('cd', worktree)} && ...")
 
 
 def deleted_checkout(root: str) -> Finding:

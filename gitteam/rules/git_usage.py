@@ -21,6 +21,7 @@ _VALUED = {
     "update-ref": "-m",
     "worktree": "-b -B",
 }
+_NAMING_A_NEW_BRANCH = "-b -B -c -C --create --force-create --orphan"
 _GUARD_SETTINGS = ("core.hookspath", "gitteam", "include.", "includeif.", "hook.")
 _HOOK_SWITCHES = {"HUSKY": "0", "LEFTHOOK": "0"}
 # These change the files, the index or the HEAD of the checkout that they run in.
@@ -43,7 +44,8 @@ class GitCommand:
 
     @property
     def changes_checkout(self) -> bool:
-        return self.name in _CHANGE_THE_CHECKOUT.split()
+        only_looks = self.name == "apply" and self.arguments.has("--check --stat") and not self.arguments.has("--apply")
+        return self.name in _CHANGE_THE_CHECKOUT.split() and not only_looks
 
 
 def read_git_command(args: Sequence[str], cwd: str, env: Mapping[str, str]) -> GitCommand:
@@ -81,7 +83,8 @@ def shared_stash(command: GitCommand, *, own_worktree: bool = True) -> Finding |
     if command.name != "stash" or command.arguments.operands[:1] in (["list"], ["show"], ["create"]):
         return None
     hint = (
-        "commit the work instead (git commit -am WIP); git reset HEAD~ takes it back out later"
+        "commit the work instead, and leave that commit in: git add -A && git commit -m WIP. To try older code,"
+        ' use a copy: git worktree add --detach "$(mktemp -d)" COMMIT'
         if own_worktree
         else "leave uncommitted changes here to the person; gitteam land keeps them"
     )
@@ -98,9 +101,14 @@ def moved_branch(command: GitCommand, is_protected: Callable[[str], bool], *, ma
     return None
 
 
-def new_branch(command: GitCommand) -> Finding | None:
+def new_branch(command: GitCommand, own_branch: str | None) -> Finding | None:
     """In a teammate's worktree: only its own branch lands, so commits on another would be left behind."""
-    if command.name in ("checkout", "switch") and command.arguments.has("-b -c --create --orphan"):
+    given = command.arguments
+    if command.name == "branch" and given.has("-m -M --move") and given.operands[:-1] in ([], [own_branch]):
+        name = next(reversed(given.operands), None)
+    else:
+        name = given.value(_NAMING_A_NEW_BRANCH) if command.name in ("checkout", "switch") else None
+    if name not in (None, own_branch):
         hint = "commit on the branch that you are on; it is yours alone, and the one that lands"
         return Finding("wrong-branch", "a teammate works on one branch", hint)
     return None

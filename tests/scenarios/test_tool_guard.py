@@ -56,7 +56,7 @@ def test_a_teammate_that_started_in_the_main_checkout_is_sent_to_its_worktree(pr
 def test_the_shared_stash_and_skipped_hooks_are_refused(project):
     api = project.start("api")
 
-    assert "git commit -am WIP" in project.shell_denial(api, "git stash && pytest; git stash pop")
+    assert "git add -A && git commit -m WIP" in project.shell_denial(api, "git stash && pytest; git stash pop")
     assert "[skipped-hooks]" in project.shell_denial(api, "git commit -nm x")
     assert "[protected-branch]" in project.shell_denial(api, "git branch -f trunk")
     assert project.shell_denial(api, "git stash list") is None
@@ -356,3 +356,52 @@ def test_the_hot_path_imports_nothing_heavy(project, call):
     heavy = "collections dataclasses enum git json pathlib psutil pygit2 re rich subprocess tree_sitter typing yaml"
     assert "gitteam.rules.ownership" in printed.split()
     assert set(printed.split()) & set(heavy.split()) == set()
+
+
+def test_a_native_teammate_may_change_nothing_in_a_folder_that_could_be_the_leads(project):
+    api = project.start("api")
+    bind_in_process(project, "api")
+    unsure = [
+        'cd "$WT" && echo > src/api/x.py',
+        'cd "$GITTEAM_WORKTREE" && sed -i s/a/b/ src/api/app.py',
+        'git -C "$WT" commit -am x',
+        'cd "$(git rev-parse --show-toplevel)" && git checkout -- .',
+    ]
+    sure = [
+        f'WT={api.path}; cd "$WT/src" && cd "$(git rev-parse --show-toplevel)" && git commit -am x',
+        f'cd {api.path} && cd "$(dirname "$F")" && echo > x',
+        'cd "$WT" && git log >/tmp/log; echo > "$TMPDIR/x"',
+        f"find {project.path} -exec grep -i port {{}} + | sort; git apply --check x.diff",
+    ]
+
+    for command in unsure:
+        assert "[wrong-checkout]" in project.shell_denial(project, command, **IN_PROCESS_API)
+    assert [project.shell_denial(project, command, **IN_PROCESS_API) for command in sure] == [None] * len(sure)
+    assert "gitteam ask --as api WHY" in project.write_denial(project, api.path / "src/web/a.ts", **IN_PROCESS_API)
+    project.write({"README.md": "a person saves a file\n"})
+    assert after_shell(project, project, f"cd {api.path} && pytest", duration_ms=60_000, **IN_PROCESS_API) == ""
+
+
+def test_undoing_is_advised_only_for_what_the_command_itself_changed(project):
+    api, web = project.start("api"), project.spawn("web")
+    api.write({"src/web/a.ts": "a person's edit of a while ago\n"})
+    os.utime(api.path / "src/web/a.ts", (0, 0))
+    web.write({"src/web/a.ts": "its own, before it has declared\n"})
+
+    for report, rule in [(after_shell(project, api), "foreign-path"), (after_shell(project, web), "undeclared")]:
+        assert f"[{rule}]" in report and "Undo it" not in report
+    api.write({"src/web/b.ts": ""})
+    assert "Undo it" in after_shell(project, api, duration_ms=60_000)
+
+
+def test_a_lead_has_its_limits_only_while_a_task_is_live(make_project):
+    project = make_project(TEAM + "lead: {delegate_only: true}\n")
+    project.gitteam("lead", env={"CLAUDE_CODE_SESSION_ID": "session-1"}).passes()
+    project.start("api").finish({"src/api/x.py": "x\n"})
+    assert "[shared-stash]" in project.shell_denial(project, "git stash")
+    project.write({"src/web/a.ts": "patched\n"})
+    assert "[lead-delegates]" in after_shell(project, project, "git apply fix.diff", duration_ms=60_000)
+
+    project.gitteam("land", "api").passes()
+
+    assert project.shell_denial(project, "git stash") is project.write_denial(project, ".git/info/exclude") is None

@@ -24,14 +24,14 @@ REFUSED = {
         "branch -D gitteam/ledger",
         "branch -C x trunk",
         "checkout trunk",
-        "switch -C trunk",
+        "worktree add -B trunk ../x",
         "fetch . HEAD:trunk",
         "push . HEAD:trunk",
         "push origin +HEAD:refs/heads/trunk",
         "rebase HEAD trunk",
         "worktree add ../x trunk",
     ],
-    "wrong-branch": ["checkout -b fix", "switch -c fix trunk"],
+    "wrong-branch": ["checkout -b fix", "switch -c fix trunk", "checkout -B fix", "branch -m fix"],
 }
 ALLOWED = [
     "commit -m --no-verify",
@@ -42,6 +42,9 @@ ALLOWED = [
     "config --get core.hooksPath",
     "config core.hooksPath",
     "stash list",
+    "switch -c team/api",
+    "branch -m team/api",
+    "branch -m backup old",
     "branch -f mine trunk",
     "checkout trunk -- src/a.py",
     "checkout --detach trunk",
@@ -56,7 +59,7 @@ def rules_against(line, env=None):
     findings = [
         git_usage.skipped_hooks(command, env or {}),
         git_usage.shared_stash(command),
-        git_usage.new_branch(command),
+        git_usage.new_branch(command, "team/api"),
         git_usage.moved_branch(command, lambda name: name in ("trunk", "gitteam/ledger"), may_switch=False),
     ]
     return [finding.rule for finding in findings if finding]
@@ -65,6 +68,10 @@ def rules_against(line, env=None):
 @pytest.mark.parametrize(("rule", "line"), [(rule, line) for rule, lines in REFUSED.items() for line in lines])
 def test_refused(rule, line):
     assert rules_against(line) == [rule]
+
+
+def test_resetting_the_target_by_switching_to_it_breaks_two_rules():
+    assert rules_against("switch -C trunk") == ["wrong-branch", "protected-branch"]
 
 
 @pytest.mark.parametrize("line", ALLOWED)

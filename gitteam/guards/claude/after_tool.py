@@ -7,7 +7,7 @@ from gitteam.git.worktree import Worktree
 from gitteam.guards.claude import provisional
 from gitteam.guards.claude.actor import LEAD, Teammate
 from gitteam.guards.claude.call import Call, Reply
-from gitteam.guards.claude.strays import changed_during, checkouts_in_reach
+from gitteam.guards.claude.strays import changed_during, checkouts_in_reach, was_touched_during
 from gitteam.guards.writes import admit, needs_a_closer_look
 from gitteam.ledger.local import TaskFiles
 from gitteam.rules.ownership import record_path, wrong_checkout
@@ -15,8 +15,13 @@ from gitteam.rules.reproducible import is_reproducible
 
 _OWN_DOING = (
     "gitteam: that command changed files that you may not write. Nothing was reverted.\n"
-    "Undo it: git restore PATH for a tracked file, rm for a new one."
+    "Undo it: git restore --staged --worktree PATH for a tracked file, rm for a new one."
 )
+_FOUND_THERE = (
+    "gitteam: your worktree holds changes that you cannot commit, and that command did not make them. They may be\n"
+    "a person's, so keep them out of your commits, and do not restore or delete what you did not write yourself."
+)
+_TOO_EARLY = "gitteam: you have changed files before you may. Leave them as they are, and settle this first."
 _PERHAPS_NOT_YOURS = (
     "gitteam: files that you may not write changed while that command ran. They may be someone else's edits,\n"
     "so do not restore or delete them. If your command changed them, say so in your answer, and do not repeat it."
@@ -30,12 +35,17 @@ def handle(call: Call, reply: Reply) -> None:
 
         after_agent_call(call)
     elif isinstance(actor, Teammate):
-        _report(reply, _OWN_DOING, _news_to(call, actor, _in_own_worktree(call, actor)))
-        _report(reply, _PERHAPS_NOT_YOURS, _in_other_checkouts(call, actor))
+        findings = _news_to(call, actor, _in_own_worktree(call, actor))
+        on_paths = [finding for finding in findings if finding.path]
+        fresh = [one for one in on_paths if was_touched_during(call, f"{actor.checkout.root}/{one.path}")]
+        _report(call, reply, _TOO_EARLY, [finding for finding in findings if not finding.path])
+        _report(call, reply, _OWN_DOING, fresh)
+        _report(call, reply, _FOUND_THERE, [finding for finding in on_paths if finding not in fresh])
+        _report(call, reply, _PERHAPS_NOT_YOURS, _in_other_checkouts(call, actor))
     elif actor.kind == LEAD and call.standing.lead_must_delegate and call.repo.here.root != call.repo.common_dir:
         from gitteam.guards.claude.file_writes import undelegated
 
-        _report(reply, _PERHAPS_NOT_YOURS, undelegated(call, changed_during(call, call.repo.here)))
+        _report(call, reply, _PERHAPS_NOT_YOURS, undelegated(call, changed_during(call, call.repo.here)))
 
 
 def _in_own_worktree(call: Call, actor: Teammate) -> list[Finding]:
@@ -77,6 +87,6 @@ def _in_other_checkouts(call: Call, actor: Teammate) -> list[Finding]:
     ]
 
 
-def _report(reply: Reply, advice: str, findings: list[Finding]) -> None:
+def _report(call: Call, reply: Reply, advice: str, findings: list[Finding]) -> None:
     if findings:
-        reply.context.append(f"{advice}\n{describe(findings)}")
+        reply.context.append(f"{advice}\n{call.addressed(describe(findings))}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from gitteam.errors import Finding, Refusal
-from gitteam.guards.claude.actor import Teammate
+from gitteam.guards.claude.actor import LEAD, PERSON, Actor, Teammate
 from gitteam.guards.claude.call import Call, Reply
 from gitteam.guards.shell.screen import may_matter
 
@@ -16,10 +16,12 @@ SHELL_TOOLS = ("Bash", "Monitor")
 def handle(call: Call, reply: Reply) -> None:
     actor = call.actor
     if call.tool in EDIT_TOOLS:
+        _relieve_idle_lead(call)
         _check_edit(call, reply)
     elif call.tool in SHELL_TOOLS and may_matter(command := call.tool_input.get("command") or ""):
         from gitteam.guards.claude.shell_commands import check_command
 
+        _relieve_idle_lead(call)
         check_command(call, reply, command)
     elif call.tool in ("Agent", "Workflow"):
         from gitteam.guards.claude.agent_calls import before_agent_call
@@ -33,6 +35,12 @@ def handle(call: Call, reply: Reply) -> None:
         from gitteam.guards.claude.stopping import refuse_completion_while_parked
 
         refuse_completion_while_parked(call, actor)
+
+
+def _relieve_idle_lead(call: Call) -> None:
+    """With no task live there is nothing to lead, and the session is its person's own again."""
+    if call.actor.kind == LEAD and not call.standing.has_live_task:
+        call.actor = Actor(PERSON)
 
 
 def _check_edit(call: Call, reply: Reply) -> None:

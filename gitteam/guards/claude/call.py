@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import time
+
 from gitteam.git.repo import Repo
-from gitteam.guards.claude.actor import Actor, identify
+from gitteam.guards.claude.actor import Actor, Teammate, identify
 from gitteam.ledger.standing import Standing
 from gitteam.text import printable
 
@@ -18,6 +20,7 @@ MOST_CONTEXT_CHARACTERS = 9800
 class Call:
     def __init__(self, repo: Repo, payload: dict[str, Any]) -> None:
         self.repo = repo
+        self.began = time.time()
         self.payload = payload
         self.event: str = payload["hook_event_name"]
         self.session: str = payload.get("session_id", "")
@@ -30,6 +33,12 @@ class Call:
 
     def identify(self) -> Actor:
         return identify(self.repo, self.session, self.agent_id, self.payload.get("agent_type"))
+
+    def addressed(self, refusal: str) -> str:
+        """Outside its worktree, gitteam cannot tell which teammate follows a hint unless the command says so."""
+        if not isinstance(actor := self.actor, Teammate) or actor.checkout.git_dir == self.repo.here.git_dir:
+            return refusal
+        return refusal.replace("gitteam ask ", f"gitteam ask --as {actor.name} ")
 
     @property
     def standing(self) -> Standing:

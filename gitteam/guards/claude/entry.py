@@ -114,7 +114,7 @@ def _fail(call: Call, reply: Reply, error: GitteamError) -> None:
     if call.event != "PreToolUse" or (actor.kind in (PERSON, LEAD) and not isinstance(error, Refusal)):
         reply.notice = f"gitteam: {error}"
         return
-    reply.deny(f"gitteam: {error}")
+    reply.deny(call.addressed(f"gitteam: {error}"))
     if isinstance(actor, Teammate):
         from gitteam.work.people.attention import note_refusal
 

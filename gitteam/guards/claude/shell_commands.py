@@ -1,7 +1,7 @@
 """Check a shell command before it runs: its git and gitteam calls, and the files that it visibly writes."""
 
 import os
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from gitteam.errors import Finding, Refusal, require_none
 from gitteam.git import objects
@@ -11,7 +11,7 @@ from gitteam.guards.claude.actor import LEAD, PERSON, UNASSIGNED, Teammate
 from gitteam.guards.claude.call import Call, Reply
 from gitteam.guards.claude.file_writes import check_writes, misplaced, refuse_settings_writes
 from gitteam.guards.claude.places import Place, locate
-from gitteam.guards.shell.screen import READING_GIT_COMMANDS
+from gitteam.guards.shell.screen import READING_GIT_COMMANDS, WRITERS
 from gitteam.guards.shell.script import Invocation, read_script
 from gitteam.guards.shell.targets import Target, targets_of
 from gitteam.guards.shell.words import SCRATCH, UNKNOWN
@@ -29,8 +29,9 @@ def check_command(call: Call, reply: Reply, command: str) -> None:
     if len(command) > MOST_COMMAND_CHARACTERS and call.actor.kind != PERSON:
         message = f"the command has {len(command):,} characters, and the limit is {MOST_COMMAND_CHARACTERS:,}"
         raise Refusal(_ACTION, Finding("too-large", message, "write large files with the Write tool"))
-    own = {"GITTEAM_WORKTREE": call.actor.checkout.root} if isinstance(call.actor, Teammate) else {}
-    script = read_script(command, call.cwd, own)
+    script = read_script(command, call.cwd, _variables(call))
+    unsure = [*script.redirected_in, *(run.cwd for run in script.invocations if run.program in WRITERS)]
+    require_none(_ACTION, [finding for folder in dict.fromkeys(unsure) if (finding := _may_be_outside(call, folder))])
     targets = [Target(path) for path in script.redirected_to if UNKNOWN not in path]
     for invocation in script.invocations:
         require_none(_ACTION, list(filter(None, _objections(call, invocation))))
@@ -38,6 +39,28 @@ def check_command(call: Call, reply: Reply, command: str) -> None:
     require_none(_ACTION, [finding for target in targets if (finding := _takes_a_checkout_along(call, target))])
     refuse_settings_writes(call, [target.path for target in targets])
     check_writes(call, reply, [place for target in targets for place in _places(call, target)])
+
+
+def _variables(call: Call) -> dict[str, str]:
+    """An in-process teammate has its lead's environment, which names no worktree."""
+    if isinstance(actor := call.actor, Teammate) and actor.checkout.git_dir == call.repo.here.git_dir:
+        return {"GITTEAM_WORKTREE": actor.checkout.root}
+    return {}
+
+
+def _may_be_outside(call: Call, folder: str) -> Finding | None:
+    """`cd "$UNSET"` succeeds and stays put, and so does `git -C "$UNSET"`. Variables do not outlive a tool call."""
+    actor = call.actor
+    if UNKNOWN not in folder or folder.startswith(SCRATCH) or not isinstance(actor, Teammate):
+        return None
+    start = locate(call.repo, os.path.dirname(folder.partition(UNKNOWN)[0]) or call.cwd)
+    return conduct.unknown_folder(actor.checkout.root) if start and not start.is_in(actor.checkout) else None
+
+
+def _find_changes_files(args: list[str]) -> bool:
+    run = {os.path.basename(program) for option, program in pairwise(args) if option in ("-exec", "-execdir")}
+    edits_in_place = bool(run & {"sed", "perl"}) and not {"-i", "-pi"}.isdisjoint(args)
+    return "-delete" in args or "rm" in run or edits_in_place
 
 
 def _objections(call: Call, invocation: Invocation) -> list[Finding | None]:
@@ -48,7 +71,7 @@ def _objections(call: Call, invocation: Invocation) -> list[Finding | None]:
         if git.name == "team":
             return [_gitteam_objection(call, git.args, git.directory)]
         return _git_objections(call, git, invocation.env)
-    if invocation.program == "find" and {"-delete", "rm", "-i"} & set(invocation.args):
+    if invocation.program == "find" and _find_changes_files(invocation.args):
         # Which files it will find is unknown, but not in which checkout.
         starts = takewhile(lambda arg: not arg.startswith(("-", "(", "!")), invocation.args)
         folders = [os.path.join(invocation.cwd, start) for start in starts] or [invocation.cwd]
@@ -65,17 +88,19 @@ def _git_objections(call: Call, git: git_usage.GitCommand, env: dict[str, str]) 
     is_known = UNKNOWN not in git.directory
     place = locate(call.repo, git.directory) if is_known else None
     is_scratch = git.directory.startswith(SCRATCH)
-    if git.name in READING_GIT_COMMANDS or is_scratch or (is_known and place is None):
+    if git.name in READING_GIT_COMMANDS or git.args == ["--help"] or is_scratch or (is_known and place is None):
         return []
-    objections = [misplaced(call, place)] if place and git.changes_checkout else []
+    objections = []
+    if git.changes_checkout:
+        objections.append(misplaced(call, place) if place else _may_be_outside(call, git.directory))
     if git.name == "worktree" and git.arguments.operands[:1] in (["remove"], ["move"]):
         named = (Target(os.path.join(git.directory, path), deletes=True) for path in git.arguments.operands[1:2])
         objections += [_takes_a_checkout_along(call, target) for target in named if UNKNOWN not in target.path]
     if actor.kind == PERSON:
         return objections
-    if isinstance(actor, Teammate) and place and place.is_in(actor.checkout):
-        objections.append(git_usage.new_branch(git))
     own_branch = f"team/{actor.name}" if isinstance(actor, Teammate) else None
+    if isinstance(actor, Teammate) and place and place.is_in(actor.checkout):
+        objections.append(git_usage.new_branch(git, own_branch))
 
     def is_protected(branch: str) -> bool:
         others = branch.startswith("team/") and branch != own_branch and actor.kind != LEAD

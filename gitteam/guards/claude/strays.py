@@ -6,10 +6,10 @@ A person or another teammate works there too, so these are only suspects, and no
 from __future__ import annotations
 
 import os
-import time
 
-from gitteam.git.layout import Checkout
+from gitteam.git.layout import Checkout, relative_to
 from gitteam.git.worktree import Worktree
+from gitteam.guards.claude.actor import Teammate
 from gitteam.guards.claude.call import Call
 from gitteam.rules.reproducible import is_reproducible
 
@@ -30,11 +30,19 @@ def checkouts_in_reach(call: Call, own: Checkout) -> list[Checkout]:
 
 
 def changed_during(call: Call, checkout: Checkout) -> list[str]:
-    started = time.time() - call.payload.get("duration_ms", 0) / 1000 - _CLOCK_SLACK_SECONDS
+    started = _started(call)
     status = Worktree(checkout).status()
     paths = (path for path in [*status.changed, *status.untracked] if not is_reproducible(path))
     fresh = [path for path in paths if _touched_at(f"{checkout.root}/{path}") >= started]
-    return fresh if fresh and _may_write(call) else []
+    return fresh if fresh and _may_write(call, checkout) else []
+
+
+def was_touched_during(call: Call, path: str) -> bool:
+    return _touched_at(path) >= _started(call)
+
+
+def _started(call: Call) -> float:
+    return call.began - float(call.payload.get("duration_ms", 0)) / 1000 - _CLOCK_SLACK_SECONDS
 
 
 def _is_named(checkout: Checkout, own: Checkout, command: str) -> bool:
@@ -49,10 +57,22 @@ def _touched_at(path: str) -> float:
     return os.lstat(path).st_mtime
 
 
-def _may_write(call: Call) -> bool:
-    """During a long `gitteam wait`, every change is someone else's."""
+def _may_write(call: Call, checkout: Checkout) -> bool:
+    """During a long `gitteam wait`, or a test run in the agent's own worktree, every change is someone else's."""
     from gitteam.guards.shell.script import read_script
+    from gitteam.guards.shell.words import UNKNOWN
+    from gitteam.rules.git_usage import read_git_command
 
     script = read_script(call.tool_input.get("command", ""), call.cwd, {})
-    # What git and redirects write was checked before the command ran.
-    return any(run.program not in ("git", *_NEVER_WRITE.split()) for run in script.invocations)
+    own = call.actor.checkout if isinstance(call.actor, Teammate) else None
+    for run in script.invocations:
+        git = read_git_command(run.args, run.cwd, run.env) if run.program == "git" else None
+        if run.program in _NEVER_WRITE.split() or (git and not git.changes_checkout):
+            continue
+        folder, words = git.directory if git else run.cwd, " ".join([*run.args, ""])
+        if own is None or relative_to(os.path.normpath(folder), own.root) is None:
+            return True
+        if _is_named(checkout, own, words.replace(own.root, "")) or (UNKNOWN in words and not git):
+            return True
+    # A redirect whose file was known has been checked before the command ran.
+    return any(UNKNOWN in path for path in script.redirected_to)
