@@ -143,7 +143,7 @@ def test_on_a_terminal_the_inbox_walks_through_its_items(make_project):
     web.gitteam("ask", "Which colour?").passes()
     web.gitteam("ask", "I need the port", "--path", "src/api/port.py").passes()
     keyboard, terminal = os.openpty()
-    os.write(keyboard, b"y\nBlue\nn\nAsk api for it\n")
+    os.write(keyboard, b"y\nBlue\ny\nn\nAsk api for it\n")
 
     subprocess.run(["gitteam", "inbox"], cwd=project.path, stdin=terminal, stdout=terminal, check=True, timeout=120)
 

@@ -71,7 +71,9 @@ def _walk(repo: Repo, task_id: str, need: Need, key: str | None) -> None:
 def _ask(snapshot: Snapshot, task: Task, need: Need) -> Proposal | None:
     if need.kind in ("question", "uncertainty"):
         text = prompt("Your answer (Enter skips it):")
-        return decide.answer(task, need.subject, text) if text else None
+        # The second line of a pasted answer would otherwise answer the next question.
+        answer = decide.answer(task, need.subject, text) if text else None
+        return answer if answer and confirmed(answer.question) else None
     is_approval = need.kind in ("plan", "approval")
     if is_approval:
         proposal = approval.approve(snapshot, task)
