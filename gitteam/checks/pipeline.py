@@ -8,8 +8,9 @@ from enum import Enum
 from functools import cache
 
 from gitteam.checks import team_file
+from gitteam.checks.dropped import stale_base
 from gitteam.checks.signs import disagreements_on
-from gitteam.checks.two_targets import target_behind
+from gitteam.checks.two_targets import rests_on_unpushed, target_behind
 from gitteam.checks.weakened import weakened_checks
 from gitteam.errors import Finding
 from gitteam.git import history, objects
@@ -77,15 +78,13 @@ def evaluate(
     chain = history.commits(repo, "--first-parent", head, f"^{change.target}") if identified is None else identified
     parents = next((commit.parents for commit in chain if commit.oid == head), [])
     report = Report(change, task.role, task, _holds_for(repo, change, task, parents))
-    if identified is None and (behind := target_behind(snapshot, task, head)):
-        # Other people's commits would count as the teammate's, and the hints would have it revert them.
-        report.findings += behind
+    # While the change holds other people's work too, every other finding would be about that.
+    if identified is None:
+        report.add(target_behind(snapshot, task, head) or stale_base(repo, task, change))
+    if not report.findings:
+        report.add(review.unlanded_dependencies(task, _lands_first(snapshot, task, change)))
+    if report.findings:
         return report
-    if pending := _lands_first(snapshot, task, change):
-        # Until then the change holds another task's work too, and every other finding would be about that.
-        report.add(review.unlanded_dependencies(task, pending))
-        if report.findings:
-            return report
     report.add(disagreements_on(snapshot, task, change, chain) if identified is None else [])
     refused = _rule_on_paths(snapshot, snapshot.seat(task), report)
     # Describing a path that the teammate may not write would be refused too.
@@ -162,7 +161,7 @@ def _holds_for(repo: Repo, change: Change, task: Task, parents: list[str]) -> re
         is_parent = parents == [reviewed] and not change.conflicts
         if is_parent and changed_paths(repo, reviewed, change.head) == [task.record_path]:
             return True
-        if repo.commit(reviewed) != reviewed:
+        if repo.commit(reviewed) != reviewed or rests_on_unpushed(repo, reviewed, change.head):
             return False
         tree, conflicts = merged_tree(repo, change.target, reviewed)
         return {*conflicts, *changed_paths(repo, tree, change.tree)} <= {task.record_path}

@@ -2,6 +2,7 @@
 
 from gitteam.errors import Finding
 from gitteam.git import history
+from gitteam.git.repo import TARGET_KEY, Repo
 from gitteam.ledger.remote_refs import as_fetched, remote_name
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.store import REMOTE_KEY
@@ -31,6 +32,17 @@ def target_ahead(remotes: Snapshot, task: Task, head: str) -> list[Finding]:
     rebase = command("git", "rebase", "--onto", f"{remote}/{target}", target)
     hint = f"a person gets them onto {remote}/{target} first; or leave them out: in its worktree, run {rebase}"
     return [Finding("target-ahead", message, hint, unchecked=True)]
+
+
+def rests_on_unpushed(repo: Repo, reviewed: str, head: str) -> bool:
+    """Whether `head` has left behind unpushed commits of the target that `reviewed` holds.
+
+    Here the two merge alike, but not on the remote. A review must not hold here that CI would ask for again.
+    """
+    if TARGET_KEY not in repo.config or not (theirs := as_fetched(repo, repo.target)):
+        return False
+    base = repo.git("merge-base", repo.target_tip(), reviewed, ok=(0, 1)).text
+    return bool(base and history.commits(repo, "-1", base, "--not", theirs, head))
 
 
 def _brought_along(snapshot: Snapshot, task: Task, head: str, other: str | None) -> int:

@@ -51,7 +51,11 @@ def is_undone(repo: Repo, task: Task, target: str) -> bool:
         return False
     from gitteam.ledger.remote_refs import as_fetched
 
-    return not ((theirs := as_fetched(repo, repo.target)) and is_on(repo, task, landing, theirs))
+    if (theirs := as_fetched(repo, repo.target)) and is_on(repo, task, landing, theirs):
+        return False
+    # Someone may have committed the work again by hand, without its record.
+    missing = trial_merge(repo, target, landing.commit).paths if repo.commit(landing.commit) else None
+    return missing not in ([], [task.record_path])
 
 
 def undone(repo: Repo, task: Task) -> Finding:

@@ -21,6 +21,8 @@ RUN_PREFIX = ".run-"
 UNFINISHED = "spawning"
 # Written once a removal has accounted for everything. It holds the worktree's path.
 BEING_REMOVED = "removing"
+# Says that a person chose where the task starts, so that the commits there are meant.
+CHOSEN_START = "chosen-start"
 # Keeps the runs that are under way from starting a task that was waiting when it was stopped.
 STOP_ASKED = "stop-asked"
 

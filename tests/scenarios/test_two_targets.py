@@ -3,6 +3,7 @@
 import pytest
 
 from support.agents import AGENT, commits, prompts
+from support.person import decide
 from support.project import TEAM
 from support.remote import Forge
 
@@ -101,3 +102,61 @@ def test_a_server_takes_a_landing_whose_conflict_a_person_settled_while_pulling(
     project.git("push", "origin", "trunk", "gitteam/ledger")
 
     assert forge.head("trunk") == project.head()
+
+
+def test_work_that_was_rebased_off_unpushed_commits_is_approved_again_for_ci(make_project):
+    project = make_project(TEAM.replace("[/src/api/]", "[/src/api/]\n    approve: true") + "landing: pr\n")
+    forge = Forge.behind(project)
+    project.commit({"README.md": "not for others yet\n"})
+    api = project.start("api").finish({"src/api/x.py": "x\n"})
+    decide(project, "approve", "api")
+    api.git("rebase", "--onto", "origin/trunk", "trunk")
+    api.gitteam("done").passes()
+
+    assert project.state("api") == "needs-human"
+    decide(project, "approve", "api")
+    project.gitteam("land", "api").passes()
+    forge.ci_checkout("team/api").gitteam("check").passes()
+
+
+def test_what_was_reset_off_the_target_does_not_come_back_through_a_later_teammate(project):
+    project.start("api").finish({"README.md": "regretted\n"})
+    project.gitteam("land", "api").passes()
+    web = project.start("web").finish({"src/web/b.ts": "b\n"})
+    project.git("reset", "--hard", "HEAD~")
+
+    [finding] = project.gitteam("land", "web", "--json").json["findings"]
+
+    assert finding["rule"] == "stale-base"
+    web.run(*finding["hint"].partition("run ")[2].partition(",")[0].split()).passes()
+    web.gitteam("done").passes()
+    project.gitteam("land", "web").passes()
+    assert (project.read("README.md"), project.read("src/web/b.ts")) == ("A project.\n", "b\n")
+
+
+def test_a_rebased_target_holds_up_only_work_that_would_now_conflict(project, forge):
+    project.commit({"src/api/app.py": "PORT = 2\n"})
+    project.start("api").finish({"src/api/app.py": "PORT = 3\n"})
+    project.start("web").finish({"src/web/b.ts": "b\n"})
+    colleague_pushes(forge, {"NOTES.md": ""})
+    project.git("pull", "--quiet", "--rebase")
+
+    assert project.refusal("land", "api") == ["stale-base"]
+    project.gitteam("land", "web").passes()
+
+
+def test_commits_that_a_person_moved_off_the_target_can_be_given_to_a_teammate(project):
+    moved = project.commit({"src/api/x.py": "meant for a branch\n"})
+    project.git("reset", "--hard", "HEAD~")
+
+    project.start("api", "--from", moved).finish()
+    project.gitteam("land", "api").passes()
+
+
+def test_a_landing_that_a_person_commits_again_without_its_record_stays_landed(project):
+    project.start("api").finish({"src/api/x.py": "x\n"})
+    project.gitteam("land", "api").passes()
+    project.git("reset", "--hard", "HEAD~")
+    project.commit({"src/api/x.py": "x\n"})
+
+    assert project.state("api") == "landed"

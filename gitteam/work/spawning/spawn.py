@@ -12,7 +12,7 @@ from gitteam.git.lock import lock_if_free
 from gitteam.git.repo import Repo
 from gitteam.git.runner import GitFailed
 from gitteam.ledger.landed import changed_since_landing, is_undone
-from gitteam.ledger.local import UNFINISHED, TaskFiles
+from gitteam.ledger.local import CHOSEN_START, UNFINISHED, TaskFiles
 from gitteam.ledger.remote_refs import unshared_ledger
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import Event, now
@@ -80,6 +80,8 @@ def spawn(repo: Repo, request: Request) -> Spawned:
         task = snapshot.task(drafted[-1])
         for lost_to_another_machine in set(drafted) - {task.id}:
             TaskFiles(repo, lost_to_another_machine).delete(UNFINISHED)
+        if request.start or request.branch:
+            TaskFiles(repo, task.id).write(CHOSEN_START, "")
         try:
             return _finish(snapshot, task)
         except GitFailed:

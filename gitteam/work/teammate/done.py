@@ -9,7 +9,6 @@ from gitteam.git.merges import trial_merge
 from gitteam.git.repo import Repo
 from gitteam.ledger import record
 from gitteam.ledger.local import TaskFiles
-from gitteam.ledger.remote_refs import as_fetched
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import Event, now
 from gitteam.ledger.transaction import transact
@@ -23,7 +22,7 @@ from gitteam.work.teammate import record_commit
 from gitteam.work.teammate.claim import claim
 
 # Finishing the work answers these holds. Others, such as a spent budget, wait for a human.
-HOLDS_LIFTED_BY_DONE = ("stuck", "could-not-check")
+HOLDS_LIFTED_BY_DONE = ("stuck", "could-not-check", "agent-failed")
 
 
 def done(repo: Repo, task_id: str) -> Report:
@@ -75,16 +74,9 @@ def _complete(repo: Repo, task_id: str) -> Report:
 def _as_completed(snapshot: Snapshot, task: Task, head: str) -> Task:
     """The task as it will be after a pass. A completion that still holds stays, so `done` can be repeated."""
     completed = copy.deepcopy(task)
-    if not (task.completion and _completion_holds(snapshot, task, head)):
+    if not (task.completion and standing_completion(task, evaluate(snapshot, task, head, Stage.DONE).holds)):
         completed.completions.append(Completion(head, now()))
     return completed
-
-
-def _completion_holds(snapshot: Snapshot, task: Task, head: str) -> bool:
-    """On the remote's target too, or `pr` would ask for a `done` that changes nothing."""
-    theirs = as_fetched(snapshot.repo, snapshot.repo.target)
-    views = [snapshot, *([snapshot.moved_to(theirs)] if theirs and theirs != snapshot.target else [])]
-    return all(standing_completion(task, evaluate(view, task, head, Stage.DONE).holds) for view in views)
 
 
 def _note_pass(snapshot: Snapshot, action: str, before: Task, completed: Task, report: Report) -> Event | None:
