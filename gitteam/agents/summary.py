@@ -41,9 +41,8 @@ def task_row(snapshot: Snapshot, task_id: str, failures: list[Finding], *, out_o
         rule = _RULE_OF_NEED.get(need.kind, need.kind) if need else "run-budget" if out_of_money else now.state
         message = "the run's budget is spent" if rule == "run-budget" else now.detail or now.state
         output, unchecked = "\n".join(need.details if need else ()), rule in allowance.RETRIED_BY_RUN
-        findings = [
-            Finding(rule, f"{task.name}: {message}", f"run {now.next_command}", output=output, unchecked=unchecked)
-        ]
+        hint = f"run gitteam run {task.name} --budget USD" if rule == "run-budget" else f"run {now.next_command}"
+        findings = [Finding(rule, f"{task.name}: {message}", hint, output=output, unchecked=unchecked)]
     detail = now.detail or (task.pull_request if now.state == "ready" else "")
     return Row(task.name, task.role, now.state, detail, allowance.spend(task), findings)
 

@@ -72,6 +72,7 @@ class Supervisor:
         self._spend: dict[str, dict[str, float | None]] = {}
         self._last_ended_at: dict[str, tuple[str | None, str]] = {}
         self._budget = plan.budget
+        self._written_off = 0.0
         self._sync_obstacles: list[str] = []
 
     @property
@@ -154,7 +155,10 @@ class Supervisor:
             launch.end_leftovers(TaskFiles(self.repo, task_id))
             task = snapshot.any_task(task_id)
             costs = task.spend.items() if task else ()
+            before = self._spend.get(task_id, {})
             self._spend[task_id] = {key: cost for key, cost in costs if key not in self._earlier_launches}
+            if task and (new := [cost for key, cost in self._spend[task_id].items() if key not in before]):
+                self._write_off_unknown(snapshot, task, Spend.of(new), worker.orders.share)
             if findings := worker.findings():
                 self.failures[task_id] = findings
             if task is None or task.removed:
@@ -167,11 +171,21 @@ class Supervisor:
             if findings or worker.was_stopped or delivered or in_vain:
                 self._finished.add(task_id)
 
+    def _write_off_unknown(self, snapshot: Snapshot, task: Task, spent: Spend, share: float | None) -> None:
+        """An agent that died without saying what it cost may have spent all that it was allowed."""
+        if spent.complete or share is None or (role := snapshot.team.role(task.role)) is None:
+            return
+        # A command never says, which the run has warned of at its start.
+        if not (role.command or (role.judge and snapshot.role(role.judge).command)):
+            self._written_off += max(0, share - spent.known)
+            say(f"warning: the cost of {task.name} is unknown, so its {in_dollars(share)} of the budget count as spent")
+
     def _money_left(self) -> float | None:
         """What is neither spent nor promised to a worker."""
         if self._budget is None:
             return None
-        left = self._budget - self.spend.known - sum(worker.orders.share or 0 for worker in self._workers.values())
+        promised = sum(worker.orders.share or 0 for worker in self._workers.values())
+        left = self._budget - self.spend.known - self._written_off - promised
         return left if left > 1e-4 else 0
 
     def _run_dry(self, snapshot: Snapshot) -> bool:

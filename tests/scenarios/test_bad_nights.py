@@ -1,5 +1,6 @@
 """A run that nobody watches must neither go on nor stop unseen."""
 
+import os
 import subprocess
 import sys
 
@@ -112,3 +113,39 @@ def test_a_teammate_that_is_stopped_while_it_waits_is_not_started(make_team, hom
     (home / "go").touch()
 
     assert (run.wait(120), project.state("a"), prompts(home, "b")) == (1, "landed", [])
+
+
+def test_an_answer_that_a_spent_limit_keeps_from_the_agent_holds_the_work_at_a_person(make_team):
+    project = make_team("timeout: 0.1s")
+    dev = project.spawn("dev", task="<<sleep 60>>")
+    assert project.refusal("run") == ["timeout"]
+    dev.commit({"a.txt": ""})
+    dev.gitteam("ask", "Tabs or spaces?").passes()
+    dev.gitteam("done").passes()
+    decide(project, "answer", "dev", "Q1", "Spaces")
+
+    assert project.refusal("run", "--land") == ["timeout"]
+    decide(project, "extend", "dev")
+    assert project.json("status")["teammates"][0]["next"] == "gitteam run dev"
+    assert project.json("land", "--ready")["landed"] == []
+
+
+def test_finishing_by_hand_settles_an_agents_failure(make_team):
+    project = make_team()
+    dev = project.spawn("dev", task=f"<<{commits('a.txt')}; exit 1>>")
+    assert project.refusal("run", code=3) == ["agent-failed"]
+
+    dev.gitteam("done").passes()
+
+    assert project.json("inbox")["items"] == []
+
+
+def test_the_share_of_an_agent_that_dies_without_a_bill_is_not_handed_out_again(make_project, home):
+    project = make_project("roles: [{name: dev}]\nlimits: {teammates: 1}\n")
+    project.write({home / "bin/claude": "#!/bin/sh\necho >>~/launches; exit 1\n"})
+    tasks = write_tasks(home, ("a", "one", {}), ("b", "two", {}))
+
+    run = project.gitteam("run", "--tasks", tasks, "--budget", "1", env={"PATH": f"{home}/bin:{os.environ['PATH']}"})
+
+    assert "the cost of a is unknown" in run.stderr
+    assert (home / "launches").read_text() == "\n"

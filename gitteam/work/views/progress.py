@@ -6,6 +6,7 @@ from gitteam.checks.pipeline import Report, evaluate
 from gitteam.errors import Finding, GitteamError
 from gitteam.ledger.landed import is_undone, undone
 from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.news import has_unheard_message
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.rules.allowance import OUT_OF_ROUNDS, RETRIED_BY_RUN
 from gitteam.rules.completion import cannot_start, lost_role, open_uncertainties
@@ -64,7 +65,7 @@ def progress(snapshot: Snapshot, task: Task) -> Progress:
         need = Need("could-not-check", error.findings[0].message, f"gitteam show {name}")
         return Progress("needs-human", need.message, need.command, needs=[need])
     if report and not report.findings:
-        return _finished(name, needs)
+        return _finished(snapshot, task, needs)
     # A claim frees itself when its holder lands, so asking for one needs no human unless one cares to act.
     if pressing := [need for need in needs if not _frees_itself(snapshot, task, need)]:
         return Progress("needs-human", pressing[0].message, pressing[0].command, waits_for, needs)
@@ -78,13 +79,16 @@ def progress(snapshot: Snapshot, task: Task) -> Progress:
     return _at_work(snapshot, task, report.findings[0].message if report else "")
 
 
-def _finished(name: str, needs: list[Need]) -> Progress:
-    """A limit that was reached on the way holds nothing up any more. A question may yet change the work."""
-    needs = [need for need in needs if need.subject or need.kind in RETRIED_BY_RUN]
-    if question := next((need for need in needs if need.kind == "question"), None):
-        return Progress("needs-human", question.message, question.command, needs=needs)
+def _finished(snapshot: Snapshot, task: Task, needs: list[Need]) -> Progress:
+    """A question or a message may yet change the work. A limit holds it up only if the agent has to run again."""
+    unheard = has_unheard_message(snapshot.repo, task.id, snapshot.state.oid)
+    needs = [need for need in needs if unheard or need.subject or need.kind in RETRIED_BY_RUN]
+    if pressing := [need for need in needs if need.kind == "question" or (unheard and not need.subject)]:
+        return Progress("needs-human", pressing[0].message, pressing[0].command, needs=needs)
+    if unheard:
+        return Progress("ready", "it has yet to hear a message", f"gitteam run {task.name}", needs=needs)
     setback = next((need.message for need in needs if not need.subject), "")
-    return Progress("ready", setback, f"gitteam land {name}", needs=needs)
+    return Progress("ready", setback, f"gitteam land {task.name}", needs=needs)
 
 
 def _to_mend(finding: Finding, next_command: str) -> Progress:
