@@ -27,6 +27,12 @@ GITCONFIG = """\
 """
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, as tests of agents spend much of their time waiting."""
+    return os.cpu_count() + 1
+
+
 @pytest.fixture(scope="session")
 def tools(tmp_path_factory):
     """First on PATH, so that `claude` is always the one in the claude-agent-sdk wheel."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from gitteam.git.repo import Repo
 from gitteam.git.runner import GitFailed, nul_joined
@@ -26,8 +27,17 @@ def entry_oid(entry: str) -> str:
 
 def list_tree(repo: Repo, treeish: str, *paths: str) -> TreeEntries:
     """The top of a tree, or just `paths`; a path with a closing slash lists that folder."""
-    rows = repo.git("--literal-pathspecs", "ls-tree", "-z", "--full-tree", treeish, "--", *paths).fields
+    is_object_id = len(treeish) in (40, 64) and not treeish.strip("0123456789abcdef")
+    rows = (_remembered_listing if is_object_id else _listing)(repo, treeish, paths)
     return {name: entry for entry, _, name in (row.partition("\t") for row in rows)}
+
+
+def _listing(repo: Repo, treeish: str, paths: tuple[str, ...]) -> list[str]:
+    return repo.git("--literal-pathspecs", "ls-tree", "-z", "--full-tree", treeish, "--", *paths).fields
+
+
+# An object never changes, and one command looks at the same few again and again.
+_remembered_listing = lru_cache(maxsize=32)(_listing)
 
 
 def list_files(repo: Repo, treeish: str) -> list[str]:

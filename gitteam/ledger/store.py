@@ -7,6 +7,7 @@ closed/ID.json     a removed task
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from gitteam.git import history, objects
 from gitteam.git.objects import entry_oid
@@ -28,7 +29,7 @@ def read(repo: Repo, oid: str | None) -> State:
     root = objects.list_tree(repo, oid)
     entries = objects.list_tree(repo, entry_oid(root["tasks"])) if "tasks" in root else {}
     wanted = entries | ({"version": root["version"]} if "version" in root else {})
-    files = dict(zip(wanted, objects.read_blobs(repo, [entry_oid(entry) for entry in wanted.values()]), strict=True))
+    files = dict(zip(wanted, _contents(repo, tuple(map(entry_oid, wanted.values()))), strict=True))
     require_known_version(files.pop("version", None))
     tasks = [
         decode(name, data, files.get(f"{name.removesuffix('.json')}.claims", b""))
@@ -40,6 +41,12 @@ def read(repo: Repo, oid: str | None) -> State:
         # Joined ledgers can hold one name twice. It finds the last, which must be the one that works here.
         in_order.sort(key=lambda task: repo.worktree_of(task.id) is not None)
     return State(oid, {task.id: task for task in in_order}, root, entries, files)
+
+
+@lru_cache(maxsize=1)
+def _contents(repo: Repo, blobs: tuple[str, ...]) -> list[bytes]:
+    """A command reads the ledger to decide, and again under the lock to write."""
+    return objects.read_blobs(repo, blobs)
 
 
 def read_closed(repo: Repo, state: State, task_id: str) -> Task | None:
