@@ -12,6 +12,7 @@ from support.agents import AGENT, JUDGE  # noqa: E402
 from support.project import TEAM, Project  # noqa: E402
 
 GIT = shutil.which("git")
+MEMORY = Path("/dev/shm")
 GITCONFIG = """\
 [user]
     name = Test User
@@ -25,6 +26,12 @@ GITCONFIG = """\
 [core]
     fsync = none
 """
+
+
+def pytest_configure():
+    """Scratch repositories go into memory where it has room and lets hooks run, which saves a quarter of the time."""
+    if MEMORY.is_dir() and shutil.disk_usage(MEMORY).free > 2**31 and not os.statvfs(MEMORY).f_flag & os.ST_NOEXEC:
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(MEMORY))
 
 
 @pytest.hookimpl(optionalhook=True)
