@@ -8,11 +8,12 @@ from gitteam.git.repo import Repo
 from gitteam.ledger import transaction
 from gitteam.work.teammate.claim import claim
 
+from support.modes import LONG
 from support.person import decide, typing
 from support.project import TEAM, Teammate
 from support.remote import LEDGER, Forge
 
-RACE_ROUNDS = 20
+RACE_ROUNDS = 20 if LONG else 4
 
 
 @pytest.fixture
