@@ -16,7 +16,6 @@ from gitteam.errors import Finding, GitteamError
 from gitteam.git.repo import Repo
 from gitteam.ledger import store
 from gitteam.ledger.local import RUN_PREFIX, STOP_ASKED, TaskFiles
-from gitteam.ledger.news import has_unheard_message
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.narration import say
 from gitteam.rules.allowance import RETRIED_BY_RUN, Spend, in_dollars
@@ -132,10 +131,10 @@ class Supervisor:
         return snapshot
 
     def _can_move(self, snapshot: Snapshot, task: Task) -> bool:
-        state = progress(snapshot, task).state
-        if state == "ready":
-            return self.plan.land or has_unheard_message(self.repo, task.id, snapshot.state.oid)
-        return state not in ("landed", "waiting", "needs-human")
+        now = progress(snapshot, task)
+        if now.state == "ready":
+            return self.plan.land or now.must_listen_first
+        return now.state not in ("landed", "waiting", "needs-human")
 
     def _start(self, task: Task, share: float | None) -> None:
         self._names[task.id] = task.name

@@ -12,7 +12,6 @@ from gitteam.git.lock import team_lock, waiting_lock
 from gitteam.git.repo import Repo
 from gitteam.ledger.landed import changed_since_landing, is_undone, undone
 from gitteam.ledger.local import TaskFiles
-from gitteam.ledger.news import has_unheard_message
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.transaction import transact
 from gitteam.narration import say
@@ -54,11 +53,11 @@ def ready_names(repo: Repo) -> list[str]:
         # A broken team file is an error, not an empty queue.
         _ = snapshot.team
     in_order = (task for _, task in sorted(finished, key=lambda pair: pair[0]))
-    ready = [task for task in in_order if progress(snapshot, task).state == "ready"]
-    unheard = [task.name for task in ready if has_unheard_message(repo, task.id, snapshot.state.oid)]
+    ready = [(task.name, now) for task in in_order if (now := progress(snapshot, task)).state == "ready"]
+    unheard = [name for name, now in ready if now.must_listen_first]
     for name in unheard:
         say(f"warning: {name} is left out, as it has yet to hear a message; run gitteam run {name}, or land it by name")
-    return [task.name for task in ready if task.name not in unheard]
+    return [name for name, _ in ready if name not in unheard]
 
 
 def land_all(repo: Repo, names: Sequence[str]) -> dict[str, Outcome]:

@@ -41,6 +41,8 @@ class Progress:
     next_command: str
     waits_for: list[str] = field(default_factory=list)
     needs: list[Need] = field(default_factory=list)
+    # Ready but for a message that its agent has yet to hear.
+    must_listen_first: bool = False
 
     @property
     def is_held_up(self) -> bool:
@@ -86,7 +88,8 @@ def _finished(snapshot: Snapshot, task: Task, needs: list[Need]) -> Progress:
     if pressing := [need for need in needs if need.kind == "question" or (unheard and not need.subject)]:
         return Progress("needs-human", pressing[0].message, pressing[0].command, needs=needs)
     if unheard:
-        return Progress("ready", "it has yet to hear a message", f"gitteam run {task.name}", needs=needs)
+        detail = "it has yet to hear a message"
+        return Progress("ready", detail, f"gitteam run {task.name}", needs=needs, must_listen_first=True)
     setback = next((need.message for need in needs if not need.subject), "")
     return Progress("ready", setback, f"gitteam land {task.name}", needs=needs)
 
