@@ -46,7 +46,7 @@ def brief_teammate(call: Call, reply: Reply, actor: Teammate) -> None:
     snapshot = Snapshot.take(call.repo)
     if actor.is_subagent:
         reply.context.append(f"You are a subagent of {actor.name}. Its rules bind you; leave gitteam done to it.")
-    if actor.checkout.git_dir != call.repo.here.git_dir:
+    if not call.is_at_home(actor):
         reply.context.append(
             "Your session did not start in your worktree. Give every file by its absolute path there, "
             "and start each shell command with cd to it."

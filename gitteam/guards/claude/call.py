@@ -34,9 +34,13 @@ class Call:
     def identify(self) -> Actor:
         return identify(self.repo, self.session, self.agent_id, self.payload.get("agent_type"))
 
+    def is_at_home(self, teammate: Teammate) -> bool:
+        """Whether the session started in the teammate's worktree. An in-process one has its lead's folder."""
+        return teammate.checkout.git_dir == self.repo.here.git_dir
+
     def addressed(self, refusal: str) -> str:
         """Outside its worktree, gitteam cannot tell which teammate follows a hint unless the command says so."""
-        if not isinstance(actor := self.actor, Teammate) or actor.checkout.git_dir == self.repo.here.git_dir:
+        if not isinstance(actor := self.actor, Teammate) or self.is_at_home(actor):
             return refusal
         return refusal.replace("gitteam ask ", f"gitteam ask --as {actor.name} ")
 

@@ -14,7 +14,7 @@ _ALWAYS_ASKED = (".claude", ".mcp.json", ".husky", ".vscode", ".idea", ".gitmodu
 
 def handle(call: Call, reply: Reply) -> None:
     actor = call.actor
-    if not isinstance(actor, Teammate) or actor.checkout.git_dir == call.repo.here.git_dir:
+    if not isinstance(actor, Teammate) or call.is_at_home(actor):
         return
     path = next(
         (call.tool_input[key] for key in ("file_path", "notebook_path", "path") if call.tool_input.get(key)), ""

@@ -43,7 +43,7 @@ def check_command(call: Call, reply: Reply, command: str) -> None:
 
 def _variables(call: Call) -> dict[str, str]:
     """An in-process teammate has its lead's environment, which names no worktree."""
-    if isinstance(actor := call.actor, Teammate) and actor.checkout.git_dir == call.repo.here.git_dir:
+    if isinstance(actor := call.actor, Teammate) and call.is_at_home(actor):
         return {"GITTEAM_WORKTREE": actor.checkout.root}
     return {}
 
