@@ -41,7 +41,7 @@ def rests_on_unpushed(repo: Repo, reviewed: str, head: str) -> bool:
     """
     if TARGET_KEY not in repo.config or not (theirs := as_fetched(repo, repo.target)):
         return False
-    base = repo.git("merge-base", repo.target_tip(), reviewed, ok=(0, 1)).text
+    base = repo.merge_base(repo.target_tip(), reviewed)
     return bool(base and history.commits(repo, "-1", base, "--not", theirs, head))
 
 

@@ -28,7 +28,10 @@ def entry_oid(entry: str) -> str:
 def list_tree(repo: Repo, treeish: str, *paths: str) -> TreeEntries:
     """The top of a tree, or just `paths`; a path with a closing slash lists that folder."""
     is_object_id = len(treeish) in (40, 64) and not treeish.strip("0123456789abcdef")
-    rows = (_remembered_listing if is_object_id else _listing)(repo, treeish, paths)
+    return _by_name((_remembered_listing if is_object_id else _listing)(repo, treeish, paths))
+
+
+def _by_name(rows: list[str]) -> TreeEntries:
     return {name: entry for entry, _, name in (row.partition("\t") for row in rows)}
 
 
@@ -46,8 +49,7 @@ def list_files(repo: Repo, treeish: str) -> list[str]:
 
 def file_entries(repo: Repo, treeish: str) -> TreeEntries:
     """Every file of a tree, by path."""
-    rows = repo.git("ls-tree", "-r", "-z", "--full-tree", treeish).fields
-    return {path: entry for entry, _, path in (row.partition("\t") for row in rows)}
+    return _by_name(repo.git("ls-tree", "-r", "-z", "--full-tree", treeish).fields)
 
 
 def find_blobs(repo: Repo, treeish: str, *paths: str) -> dict[str, str]:

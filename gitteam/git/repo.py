@@ -145,6 +145,10 @@ class Repo:
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.git("merge-base", "--is-ancestor", older, newer, ok=(0, 1)).code == 0
 
+    def merge_base(self, one: str, other: str) -> str | None:
+        """None if they share no history."""
+        return self.git("merge-base", one, other, ok=(0, 1)).text or None
+
     def ahead_behind(self, ours: str, theirs: str) -> tuple[int, int]:
         ahead, behind = self.git("rev-list", "--left-right", "--count", f"{ours}...{theirs}", "--").text.split()
         return int(ahead), int(behind)

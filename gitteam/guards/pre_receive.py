@@ -46,7 +46,7 @@ def guard_push(updates: str) -> None:
         say(f"warning: nothing was checked, as the target {quoted(target)} does not exist; set {TARGET_KEY} here")
     elif pushed and (snapshot := Snapshot.at(repo, base, ledger)).has_rules:
         for branch, head in pushed.items():
-            if head and repo.git("merge-base", base, head, ok=(0, 1)).text:
+            if head and repo.merge_base(base, head):
                 require_none(f"accept {quoted(branch)}", _work_in_progress(snapshot, head, branch))
 
 

@@ -69,7 +69,7 @@ def rescue_history(repo: Repo, task: Task, tips: list[str], target: str) -> list
 
 def _startable(repo: Repo, task: Task, what: str, head: str, treeish: str, suffix: str = "") -> list[Saved]:
     """With the old record left out and the old commits as a second parent, a new task bears no sign of the old."""
-    base = repo.git("merge-base", repo.target_tip(), head, ok=(0, 1)).text or head
+    base = repo.merge_base(repo.target_tip(), head) or head
     if not objects.find_blobs(repo, base, task.record_path):
         treeish = tree_without(repo, treeish, task.record_path)
     tree = objects.tree_of(repo, treeish)
