@@ -10,7 +10,7 @@ from gitteam.checks.pipeline import evaluate
 from gitteam.errors import CouldNotCheck, GitteamError, Refusal, describe
 from gitteam.forge.deliver import deliver
 from gitteam.git.repo import Repo
-from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.local import HEARD, TaskFiles
 from gitteam.ledger.news import has_unheard_message, take_news
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.narration import say
@@ -112,7 +112,7 @@ class Loop:
         """What a launch that is cut short was told counts as unheard, so that no work lands without regard to it."""
         files = TaskFiles(self._repo, self._id)
         # A role's own command remembers nothing of its earlier launches.
-        heard, repeating = files.read("news"), bool(snapshot.role(task.role).command)
+        heard, repeating = files.read(HEARD), bool(snapshot.role(task.role).command)
         news = take_news(self._repo, self._id, snapshot.state.oid or "", _ROOM_FOR_NEWS, repeating=repeating)
         self._launches, self._judgings_in_a_row, is_whole = self._launches + 1, 0, False
         try:
@@ -122,7 +122,7 @@ class Loop:
             return ending
         finally:
             if heard and not is_whole and not self._has_completed_since(task):
-                files.write("news", heard)
+                files.write(HEARD, heard)
 
     def _has_completed_since(self, before: Task) -> bool:
         task = Snapshot.take(self._repo).state.tasks.get(self._id)

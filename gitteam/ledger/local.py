@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 # The processes of runs are noted beside those of tasks, under a name that no task can have.
 RUN_PREFIX = ".run-"
+# The ledger commit up to which a teammate has heard the news. Its spawn writes the first.
+HEARD = "news"
 # Locked while a spawn runs, and deleted when it is through. Found unlocked, it marks one to finish.
 UNFINISHED = "spawning"
 # Written once a removal has accounted for everything. It holds the worktree's path.

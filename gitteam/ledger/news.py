@@ -5,7 +5,7 @@ from gitteam.git.history import Commit
 from gitteam.git.lock import lock_if_free
 from gitteam.git.repo import Repo
 from gitteam.ledger.events import JOIN, events
-from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.local import HEARD, TaskFiles
 from gitteam.text import indented
 
 _FOR_EVERYONE = ("landed", "grant")
@@ -24,7 +24,7 @@ def latest_news(repo: Repo, ledger: str | None) -> str | None:
 
 
 def has_unheard_message(repo: Repo, task_id: str, ledger: str | None) -> bool:
-    heard = TaskFiles(repo, task_id).read("news")
+    heard = TaskFiles(repo, task_id).read(HEARD)
     unheard = events(repo, ledger, heard) if ledger and heard and repo.commit(heard) else []
     return any(event.value("Task") == task_id and event.value("Event") in _MESSAGES for event in unheard)
 
@@ -39,7 +39,7 @@ def take_news(
     files = TaskFiles(repo, task_id)
     # Claude Code runs the hooks of parallel tool calls at once.
     with lock_if_free(files.path("news.lock")) as ours:
-        heard = files.read("news")
+        heard = files.read(HEARD)
         if not ours or (heard == ledger and not repeating):
             return ""
         unheard = events(repo, ledger, heard if heard and repo.commit(heard) else None)
@@ -54,7 +54,7 @@ def take_news(
             messages = (event for event in events(repo, ledger) if event.value("Event") in _MESSAGES)
             pieces[:0] = [event for event in messages if event.value("Task") == task_id and event not in own]
         text = _render(repo, pieces, room)
-        files.write("news", ledger)
+        files.write(HEARD, ledger)
         return text
 
 

@@ -6,7 +6,7 @@ from gitteam.errors import Finding, Refusal
 from gitteam.git.layout import Checkout, teammate_checkouts
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
-from gitteam.ledger.local import BEING_REMOVED, UNFINISHED, TaskFiles
+from gitteam.ledger.local import BEING_REMOVED, HEARD, UNFINISHED, TaskFiles
 from gitteam.ledger.remote_refs import as_fetched
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.store import REMOTE_KEY
@@ -52,7 +52,7 @@ def unlinked(snapshot: Snapshot, task: Task, checkout: Checkout) -> list[Finding
 
 def began_here(repo: Repo, task: Task) -> bool:
     """A review or a refusal leaves files too, so only those of a spawn or a removal count."""
-    return any(TaskFiles(repo, task.id).read(name) is not None for name in ("news", UNFINISHED, BEING_REMOVED))
+    return any(TaskFiles(repo, task.id).read(name) is not None for name in (HEARD, UNFINISHED, BEING_REMOVED))
 
 
 def known_head(repo: Repo, task: Task) -> str | None:

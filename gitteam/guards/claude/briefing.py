@@ -6,7 +6,7 @@ import os
 
 from gitteam.guards.claude.actor import LEAD, PERSON, UNASSIGNED, Teammate
 from gitteam.guards.claude.call import Call, Reply
-from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.local import HEARD, TaskFiles
 from gitteam.ledger.standing import Standing
 
 _LEAST_ROOM_FOR_NEWS = 4500
@@ -68,7 +68,7 @@ def check_in(call: Call, reply: Reply) -> None:
         from gitteam.ledger.transaction import note_landings
 
         standing = Standing.remember(note_landings(call.repo, standing.target))
-    if standing.latest_news and files.read("news") != standing.latest_news:
+    if standing.latest_news and files.read(HEARD) != standing.latest_news:
         from gitteam.ledger.news import take_news
 
         reply.context += filter(None, [take_news(call.repo, actor.task_id, standing.latest_news, reply.room)])

@@ -12,7 +12,7 @@ from gitteam.git.lock import lock_if_free
 from gitteam.git.repo import Repo
 from gitteam.git.runner import GitFailed
 from gitteam.ledger.landed import changed_since_landing, is_undone
-from gitteam.ledger.local import CHOSEN_START, UNFINISHED, TaskFiles
+from gitteam.ledger.local import CHOSEN_START, HEARD, UNFINISHED, TaskFiles
 from gitteam.ledger.remote_refs import unshared_ledger
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import Event, now
@@ -111,7 +111,7 @@ def finish_if_cut_short(snapshot: Snapshot, task_id: str) -> Spawned | None:
 def _finish(snapshot: Snapshot, task: Task) -> Spawned:
     checkout = furnish.furnish(snapshot, task)
     files = TaskFiles(snapshot.repo, task.id)
-    files.write("news", snapshot.state.oid or "")
+    files.write(HEARD, snapshot.state.oid or "")
     files.delete(UNFINISHED)
     return Spawned(task, checkout)
 
