@@ -48,10 +48,9 @@ def rests_on_unpushed(repo: Repo, reviewed: str, head: str) -> bool:
 def _brought_along(snapshot: Snapshot, task: Task, head: str, other: str | None) -> int:
     """How many commits of the other version of the target `head` holds, and the snapshot's does not."""
     repo = snapshot.repo
-    if other in (None, snapshot.target):
+    if other is None or other == snapshot.target:
         return 0
-    theirs = history.commits(repo, "--first-parent", other or "", f"^{snapshot.target}")
+    theirs = history.commits(repo, "--first-parent", other, f"^{snapshot.target}")
     held = {commit.oid for commit in history.commits(repo, head, f"^{snapshot.target}")} if theirs else set()
     # After a fast-forward, the task's own commits are that target's too.
-    own = {commit.oid for commit in theirs if task.id in commit.values("Task")}
-    return len(held.intersection(commit.oid for commit in theirs) - own)
+    return sum(commit.oid in held and task.id not in commit.values("Task") for commit in theirs)

@@ -28,9 +28,10 @@ def run(args: Namespace) -> Answer:
     state = store.read(repo, store.tip(repo))
     tasks = list(state.tasks.values()) if args.all else [state.named(name) for name in args.names]
     names = [task.name for task in stop(repo, tasks, runs_too=args.all)]
-    text = (
-        f"stopped {listed(names, 50)}; the work is kept, and gitteam run resumes it"
-        if names
-        else "no agent was running" + "; the run that is under way will start none for it" * bool(live_runs(repo))
-    )
+    if names:
+        text = f"stopped {listed(names, 50)}; the work is kept, and gitteam run resumes it"
+    elif live_runs(repo):
+        text = "no agent was running; the run that is under way will start none for it"
+    else:
+        text = "no agent was running"
     return Answer({"stopped": names}, text)

@@ -58,9 +58,9 @@ def inherited_doubts(snapshot: Snapshot, revision: str | None) -> list[Uncertain
 
 def _warn_if_apart(snapshot: Snapshot) -> None:
     repo = snapshot.repo
-    if (theirs := as_fetched(repo, repo.target)) in (None, snapshot.target):
+    if (theirs := as_fetched(repo, repo.target)) is None or theirs == snapshot.target:
         return
-    ahead, behind = repo.ahead_behind(snapshot.target, theirs or "")
+    ahead, behind = repo.ahead_behind(snapshot.target, theirs)
     here, there = quoted(repo.target), quoted(f"{remote_name(repo)}/{repo.target}")
     if behind:
         say(f"warning: {here} is {counted(behind, 'commit')} behind {there}; the work is judged by the local branch")
