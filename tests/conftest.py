@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("support")
 
 from support.agents import AGENT, JUDGE  # noqa: E402
 from support.project import TEAM, Project  # noqa: E402
+from support.remote import Forge  # noqa: E402
 
 GIT = shutil.which("git")
 MEMORY = Path("/dev/shm")
@@ -29,7 +30,7 @@ GITCONFIG = """\
 
 
 def pytest_configure():
-    """Scratch repositories go into memory where it has room and lets hooks run, which saves a quarter of the time."""
+    """Scratch repositories are quicker in memory, so they go there if it has room and lets hooks run."""
     if MEMORY.is_dir() and shutil.disk_usage(MEMORY).free > 2**31 and not os.statvfs(MEMORY).f_flag & os.ST_NOEXEC:
         os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(MEMORY))
 
@@ -81,6 +82,11 @@ def make_project(tmp_path):
 @pytest.fixture
 def project(make_project):
     return make_project()
+
+
+@pytest.fixture
+def forge(project):
+    return Forge.behind(project)
 
 
 @pytest.fixture

@@ -16,11 +16,6 @@ from support.remote import LEDGER, Forge
 RACE_ROUNDS = 20 if LONG else 4
 
 
-@pytest.fixture
-def forge(project):
-    return Forge.behind(project)
-
-
 def test_eight_clones_race_for_one_path_and_exactly_one_wins_each_time(project, forge, monkeypatch):
     # The answer must not depend on how loaded this machine is.
     monkeypatch.setattr(transaction, "REMOTE_SECONDS", 600)

@@ -1,16 +1,9 @@
 """The target in a clone and the one on its remote are often not the same commit."""
 
-import pytest
-
 from support.agents import AGENT, commits, prompts
 from support.person import decide
 from support.project import TEAM
 from support.remote import Forge
-
-
-@pytest.fixture
-def forge(project):
-    return Forge.behind(project)
 
 
 def colleague_pushes(forge, files):
