@@ -1,8 +1,9 @@
-"""Progress and notices. The library says them; an entry point decides where they go."""
+"""Progress and warnings. The library says them, and whoever called it decides where they go."""
 
 from __future__ import annotations
 
 import sys
+from contextvars import ContextVar
 
 from gitteam.text import printable
 
@@ -10,17 +11,30 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-_listeners: list[Callable[[str], None]] = []
+    Listener = Callable[[str], None]
+
+# One listener for progress and one for warnings. Each thread has its own pair, and starts with none.
+_listeners: ContextVar[tuple[Listener | None, Listener | None]] = ContextVar("listeners", default=(None, None))
 
 
 def say(message: str) -> None:
-    for listener in _listeners:
+    if listener := _listeners.get()[0]:
         listener(printable(message))
 
 
-def listen(listener: Callable[[str], None]) -> None:
-    """Send narration to `listener` from now on, in place of any earlier one."""
-    _listeners[:] = [listener]
+def warn(message: str) -> None:
+    if listener := _listeners.get()[1]:
+        listener(printable(f"warning: {message}"))
+
+
+def listen(listener: Listener | None) -> None:
+    """Send this thread's progress and warnings to `listener`, in place of any earlier one."""
+    _listeners.set((listener, listener))
+
+
+def listen_to_warnings(listener: Listener) -> None:
+    """Like `listen`, but progress is dropped."""
+    _listeners.set((None, listener))
 
 
 def to_stderr(message: str) -> None:

@@ -9,13 +9,13 @@ from gitteam.git import objects, worktree_admin
 from gitteam.git.cache import Cache
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
-from gitteam.narration import say
-from gitteam.rules.matching import matching
+from gitteam.narration import say, warn
+from gitteam.rules.path_matching import matching
 from gitteam.team.model import Gate, Role, Team
 from gitteam.text import listed, one_line, quoted
 from gitteam.workspace.preparation import worktree_environment
+from gitteam.workspace.processes import Ran, run_shell
 from gitteam.workspace.scratch import scratch_worktree
-from gitteam.workspace.shell import Ran, run_shell
 
 _NOT_RUNNABLE = (126, 127)
 
@@ -81,7 +81,7 @@ def _run_in_turn(
             ran = run_shell(gate.run, checkout.root, env, timeout=gate.timeout, label=label)
             # Otherwise the next gate would pass a tree that is not the one to land.
             if edited := [path for path in worktree.differing(commit) if path not in by_setup]:
-                say(f"warning: {label} edited {listed(edited)}; such edits are undone, and do not land")
+                warn(f"{label} edited {listed(edited)}; such edits are undone, and do not land")
                 worktree_admin.restore(worktree, commit, edited)
             yield gate, ran
 

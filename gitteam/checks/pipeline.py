@@ -7,11 +7,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from functools import cache
 
-from gitteam.checks import team_file
-from gitteam.checks.dropped import stale_base
-from gitteam.checks.signs import disagreements_on
-from gitteam.checks.two_targets import rests_on_unpushed, target_behind
-from gitteam.checks.weakened import weakened_checks
+from gitteam.checks.attribution import disagreements_on
+from gitteam.checks.branch import broken_by, rests_on_unpushed, stale_base, target_behind, weakened_checks
 from gitteam.errors import Finding
 from gitteam.git import history, objects
 from gitteam.git.history import Commit
@@ -19,9 +16,9 @@ from gitteam.git.merges import Change, changed_paths, merged_tree, trial_merge
 from gitteam.git.repo import Repo
 from gitteam.ledger import record
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.task import Task
 from gitteam.rules import completion, review
-from gitteam.rules.ownership import Seat, rule_on
-from gitteam.rules.task import Task
+from gitteam.rules.ownership import WriteContext, check_paths
 from gitteam.text import quoted
 
 TYPE_CHECKING = False
@@ -35,13 +32,13 @@ class Stage(Enum):
 
 
 @dataclass
-class Report:
+class GateReport:
     """`holds(commit)` tells whether what was given for that commit covers this change."""
 
     change: Change
     role: str
     task: Task | None
-    holds: review.Holds
+    still_valid: review.StillValid
     findings: list[Finding] = field(default_factory=list)
     warnings: list[Finding] = field(default_factory=list)
     overridden: list[Finding] = field(default_factory=list)
@@ -53,7 +50,7 @@ class Report:
 
     def add(self, findings: list[Finding]) -> None:
         """Note findings, setting aside those that a human has overridden for this very change."""
-        overrides = review.standing_overrides(self.task, self.holds) if self.task and findings else []
+        overrides = review.current_overrides(self.task, self.still_valid) if self.task and findings else []
         waived = {override.rule for override in overrides}
         self.overridden += [finding for finding in findings if finding.rule in waived]
         self.findings += [finding for finding in findings if finding.rule not in waived]
@@ -67,7 +64,7 @@ def evaluate(
     *,
     with_warnings: bool = True,
     identified: Sequence[Commit] | None = None,
-) -> Report:
+) -> GateReport:
     """Every gate but the commands, for merging `head` into the snapshot's target.
 
     Looking for weakened checks reads files, which a caller that shows no warnings can do without.
@@ -77,7 +74,7 @@ def evaluate(
     change = trial_merge(repo, snapshot.target, head)
     chain = history.commits(repo, "--first-parent", head, f"^{change.target}") if identified is None else identified
     parents = next((commit.parents for commit in chain if commit.oid == head), [])
-    report = Report(change, task.role, task, _holds_for(repo, change, task, parents))
+    report = GateReport(change, task.role, task, _validity(repo, change, task, parents))
     # While the change holds other people's work too, every other finding would be about that.
     if identified is None:
         report.add(target_behind(snapshot, task, head) or stale_base(repo, task, change))
@@ -86,36 +83,36 @@ def evaluate(
     if report.findings:
         return report
     report.add(disagreements_on(snapshot, task, change, chain) if identified is None else [])
-    refused = _rule_on_paths(snapshot, snapshot.seat(task), report)
+    refused = _check_paths(snapshot, snapshot.write_context(task), report)
     # Describing a path that the teammate may not write would be refused too.
     to_describe = [path for path in report.work_paths if path not in refused]
     report.add(completion.unfinished(team, role, task, to_describe, repo.spelling))
     report.add(_conflicts(change, f"run gitteam update --as {task.name}, settle the conflict and commit"))
-    if stage is Stage.DONE or not review.standing_completion(task, report.holds):
-        from gitteam.checks.markers import conflict_markers
+    if stage is Stage.DONE or not review.current_completion(task, report.still_valid):
+        from gitteam.checks.branch import conflict_markers
 
         report.add(conflict_markers(repo, change, task.name))
     if task.record_path not in change.conflicts:
         report.add(record.stale(task, objects.read_file(repo, change.tree, task.record_path)))
     if stage is Stage.LAND:
-        report.add(review.unreviewed(team, role, task, report.holds))
+        report.add(review.review_findings(team, role, task, report.still_valid))
         report.warnings += weakened_checks(repo, team, change) if with_warnings else []
     return report
 
 
-def evaluate_role(snapshot: Snapshot, role_name: str, head: str, branch: str) -> Report:
+def evaluate_role(snapshot: Snapshot, role_name: str, head: str, branch: str) -> GateReport:
     """For a branch that has a role but no task."""
     role = snapshot.role(role_name)
     change = trial_merge(snapshot.repo, snapshot.target, head)
-    report = Report(change, role.name, None, lambda _: False)
-    _rule_on_paths(snapshot, Seat.of_role(role.name), report)
+    report = GateReport(change, role.name, None, lambda _: False)
+    _check_paths(snapshot, WriteContext.of_role(role.name), report)
     report.add(_conflicts(change, "merge the target into the branch, and settle the conflict"))
     report.add(review.unreviewable(snapshot.team, role, branch))
     report.warnings += weakened_checks(snapshot.repo, snapshot.team, change)
     return report
 
 
-def run_commands(snapshot: Snapshot, report: Report, commit: str | None = None) -> None:
+def run_commands(snapshot: Snapshot, report: GateReport, commit: str | None = None) -> None:
     """The slow gates, once the cheap ones pass. `commit` holds the merged tree; one is made if need be."""
     from gitteam.checks import commands
 
@@ -127,13 +124,13 @@ def run_commands(snapshot: Snapshot, report: Report, commit: str | None = None) 
         report.add([result.finding for result in report.gates if result.finding])
 
 
-def _rule_on_paths(snapshot: Snapshot, seat: Seat, report: Report) -> set[str | None]:
+def _check_paths(snapshot: Snapshot, write_context: WriteContext, report: GateReport) -> set[str | None]:
     """Returns the paths that ownership refuses, and nobody has overridden."""
-    ruling, earlier = rule_on(snapshot.policy, seat, report.change.paths), len(report.findings)
-    report.add(ruling.findings)
-    report.warnings += ruling.warnings
+    checked, earlier = check_paths(snapshot.policy, write_context, report.change.paths), len(report.findings)
+    report.add(checked.findings)
+    report.warnings += checked.warnings
     refused = {finding.path for finding in report.findings[earlier:]}
-    report.add(team_file.broken_by(snapshot, report.change))
+    report.add(broken_by(snapshot, report.change))
     return refused
 
 
@@ -151,9 +148,9 @@ def _lands_first(snapshot: Snapshot, task: Task, change: Change) -> list[Task]:
     return list({other.id: other for other in [*snapshot.pending_before(task), *beneath]}.values())
 
 
-def _holds_for(repo: Repo, change: Change, task: Task, parents: list[str]) -> review.Holds:
+def _validity(repo: Repo, change: Change, task: Task, parents: list[str]) -> review.StillValid:
     @cache
-    def holds(reviewed: str) -> bool:
+    def still_valid(reviewed: str) -> bool:
         """Merging the reviewed commit and merging the head give the same tree, record aside."""
         if reviewed == change.head:
             return True
@@ -166,4 +163,4 @@ def _holds_for(repo: Repo, change: Change, task: Task, parents: list[str]) -> re
         tree, conflicts = merged_tree(repo, change.target, reviewed)
         return {*conflicts, *changed_paths(repo, tree, change.tree)} <= {task.record_path}
 
-    return holds
+    return still_valid

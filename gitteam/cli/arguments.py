@@ -6,9 +6,10 @@ from argparse import ArgumentParser, Namespace
 from gitteam.errors import BadInput, Finding
 from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.rules.task import Task
+from gitteam.model.task import Task
 from gitteam.text import quoted
-from gitteam.work.actor import acting_task
+from gitteam.work.identity import current_actor
+from gitteam.work.teammate.join import acting_task
 
 _MOST_FILE_BYTES = 4 * 1024 * 1024
 
@@ -19,7 +20,7 @@ def add_acting_teammate(parser: ArgumentParser) -> None:
 
 def acting_teammate(args: Namespace) -> tuple[Snapshot, Task]:
     snapshot = Snapshot.take(Repo.open())
-    return snapshot, acting_task(snapshot, args.acting)
+    return snapshot, acting_task(snapshot, current_actor(snapshot.repo), args.acting)
 
 
 def read_input(name: str) -> bytes:

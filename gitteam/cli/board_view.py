@@ -7,9 +7,9 @@ from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderR
 from rich.text import Text
 
 from gitteam.errors import Finding
+from gitteam.reports.board import Board, BoardRow
 from gitteam.rules.allowance import in_dollars
 from gitteam.text import counted, listed, one_line, shown
-from gitteam.work.views.board import Board, Row
 
 _COLOURS = {
     "working": "cyan",
@@ -39,7 +39,7 @@ def age(seconds: float) -> str:
     return f"{max(0, int(seconds))}s ago"
 
 
-def spend(row: Row) -> str:
+def spend(row: BoardRow) -> str:
     if row.spend_unknown:
         return f"{in_dollars(row.spend)}+?" if row.spend else "unknown"
     return "-" if row.spend is None else in_dollars(row.spend)
@@ -53,7 +53,7 @@ def _tally(board: Board) -> str:
     return counted(len(states), "teammate") + (f": {', '.join(pressing)}" if pressing else "")
 
 
-def _table(rows: list[Row], now: float, width: int) -> Iterator[RenderableType]:
+def _table(rows: list[BoardRow], now: float, width: int) -> Iterator[RenderableType]:
     """A line of figures for each teammate, and below it what to do next, so that no command is cut short."""
     cells = [_cells(row, now) for row in rows]
     widths = [max(len(line[column]) for line in (_COLUMNS, *cells)) for column in range(len(_COLUMNS))]
@@ -81,7 +81,7 @@ def _table(rows: list[Row], now: float, width: int) -> Iterator[RenderableType]:
             yield from (_Hanging(Text(" "), text) for text in (detail, step) if text)
 
 
-def _cells(row: Row, now: float) -> tuple[str, ...]:
+def _cells(row: BoardRow, now: float) -> tuple[str, ...]:
     return (
         row.name,
         row.state,

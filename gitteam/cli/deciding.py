@@ -9,12 +9,12 @@ from gitteam.cli.answer import Answer
 from gitteam.errors import Finding, Refusal
 from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.task import Task
 from gitteam.narration import say
-from gitteam.rules.task import Task
 from gitteam.text import printable, quoted
-from gitteam.work.people.decide import Proposal, record
-from gitteam.work.people.person import Person, require_person
-from gitteam.work.views.progress import progress
+from gitteam.work.identity import current_actor, require_permission
+from gitteam.work.people.decide import Person, ProposedDecision, record
+from gitteam.work.progress import progress
 
 
 def add_teammate_and_key(parser: ArgumentParser) -> None:
@@ -22,9 +22,9 @@ def add_teammate_and_key(parser: ArgumentParser) -> None:
     parser.add_argument("--sign-key", metavar="FILE", help="sign with this SSH key, in place of answering y/N")
 
 
-def decide(args: Namespace, verb: str, propose: Callable[[Snapshot, Task], Proposal]) -> Answer:
+def decide(args: Namespace, verb: str, propose: Callable[[Snapshot, Task], ProposedDecision]) -> Answer:
     snapshot = Snapshot.take(Repo.open())
-    require_person(snapshot, verb)
+    require_permission(current_actor(snapshot.repo), verb)
     task = snapshot.state.named(args.name)
     if not task.live:
         message = f"the work of {quoted(task.name)} has landed"

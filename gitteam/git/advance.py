@@ -12,11 +12,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from gitteam.errors import CouldNotCheck, Finding, Refusal
-from gitteam.git.layout import find_checkout, read_line, write_file
-from gitteam.git.lock import waiting_lock
+from gitteam.git.layout import find_checkout, read_text, write_file
+from gitteam.git.lock import locked_for_git, waiting_lock
 from gitteam.git.merges import changed_paths
 from gitteam.git.objects import list_tree
-from gitteam.git.orphans import locked_for_git
 from gitteam.git.repo import Repo
 from gitteam.git.runner import NO_HOOKS, GitFailed, Output, nul_joined
 from gitteam.git.snapshots import hidden_edits, tree_with_files
@@ -97,7 +96,7 @@ def undo_half_move(repo: Repo) -> None:
     if not os.path.exists(journal):
         return
     with waiting_lock(journal, "an earlier landing", 60):
-        root, branch, old, new = (read_line(journal) or "").split("\0")
+        root, branch, old, new = (read_text(journal) or "").split("\0")
         checkout = find_checkout(root)
         if checkout and checkout.root == root and not repo.is_ancestor(new, f"refs/heads/{branch}"):
             worktree = Worktree(checkout)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from gitteam.git.layout import read_line
+from gitteam.git.layout import read_text
 from gitteam.git.repo import Repo
 from gitteam.text import indented, one_line, shown
 
@@ -70,7 +70,7 @@ def ever_held(repo: Repo, path: str, blob: str, *revisions: str) -> bool:
 
 def shallow_commits(repo: Repo) -> set[str]:
     """Those whose parents a shallow clone lacks."""
-    return set((read_line(f"{repo.common_dir}/shallow") or "").split())
+    return set((read_text(f"{repo.common_dir}/shallow") or "").split())
 
 
 def is_cut_off(repo: Repo, *tips: str) -> bool:

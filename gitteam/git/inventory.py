@@ -1,17 +1,24 @@
-"""Everything that would be gone with a worktree."""
+"""What a worktree holds beside its commits: everything that would be gone with it, and what setup put there."""
 
 import filecmp
+import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from gitteam.git.holders import persons_checkout
-from gitteam.git.layout import Checkout
+from gitteam.git.checked_out import persons_checkout
+from gitteam.git.layout import Checkout, read_text, write_file
 from gitteam.git.repo import Repo
 from gitteam.git.runner import Git
 from gitteam.git.snapshots import hidden_edits
-from gitteam.git.untracked import furnished_files, untracked_files
 from gitteam.git.worktree import Worktree
 from gitteam.git.worktree_admin import checked_out_submodules, is_filled
+from gitteam.rules.reproducible import is_reproducible, is_usually_tool_folder
+
+_SETUP_FILES = "gitteam-furnished"
+# By these, a tool marks a folder as its own to fill again.
+_CACHE_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta")
 
 
 @dataclass
@@ -44,10 +51,10 @@ def take_inventory(repo: Repo, checkout: Checkout) -> Inventory:
         loose = [path for path in untracked_files(worktree) if path not in found.changed]
         found.repositories = [path.rstrip("/") for path in loose if path.endswith("/")]
         files = [path for path in loose if not path.endswith("/")]
-        ignored, furnished = set(worktree.ignored(files)), furnished_files(checkout)
-        found.untracked = [path for path in files if path not in ignored and path not in furnished]
+        ignored, from_setup = set(worktree.ignored(files)), setup_files(checkout)
+        found.untracked = [path for path in files if path not in ignored and path not in from_setup]
         source = persons_checkout(repo)
-        found.ignored = [path for path in sorted(ignored - furnished) if not _is_copy(source, checkout, path)]
+        found.ignored = [path for path in sorted(ignored - from_setup) if not _is_copy(source, checkout, path)]
         found.repositories += [path for path in checked_out_submodules(worktree) if _is_dirty(worktree, path)]
     found.submodules = [name for name, git_dir in submodule_git_dirs(checkout).items() if _has_own_commits(git_dir)]
     return found
@@ -72,6 +79,39 @@ def commits_beyond(repo: Repo, tips: list[str], known: list[str], ignoring: str)
     return repo.git("rev-list", "--full-history", "--stdin", "--not", *known, *paths, stdin=stdin).text.split()
 
 
+def untracked_files(worktree: Worktree) -> list[str]:
+    """Ignored or not, without tools' caches, sockets and pipes. No link is followed.
+
+    A repository inside, or a folder that cannot be read, is one entry that ends in a slash.
+    """
+    entries = worktree.git("ls-files", "-z", "--others", "--directory").fields
+    return [path for entry in entries for path in _walk(worktree, entry.rstrip("/"))]
+
+
+def matching_untracked(worktree: Worktree, *rules: str) -> list[str]:
+    """`rules` are --exclude and --exclude-from options."""
+    listed = worktree.git("ls-files", "-z", "--others", "--ignored", *rules).fields
+    return [path for path in listed if not path.endswith("/")]
+
+
+def setup_files(checkout: Checkout) -> set[str]:
+    """What was copied or made by setup, and has not been touched since."""
+    stamps = json.loads(read_text(f"{checkout.git_dir}/{_SETUP_FILES}") or "{}")
+    return {path for path, stamp in stamps.items() if stamp == _stamp(checkout, path)}
+
+
+@contextmanager
+def noting_setup_files(checkout: Checkout) -> Iterator[None]:
+    worktree = Worktree(checkout)
+    persons = set(untracked_files(worktree)) - setup_files(checkout)
+    try:
+        yield
+    finally:
+        made = [path for path in untracked_files(worktree) if path not in persons and not path.endswith("/")]
+        stamps = {path: _stamp(checkout, path) for path in made}
+        write_file(f"{checkout.git_dir}/{_SETUP_FILES}", json.dumps(stamps).encode())
+
+
 def _is_copy(source: Checkout | None, checkout: Checkout, path: str) -> bool:
     if source is None:
         return False
@@ -94,3 +134,37 @@ def _is_dirty(worktree: Worktree, submodule: str) -> bool:
 def _has_own_commits(git_dir: str) -> bool:
     git = Git(git_dir, {"GIT_DIR": git_dir, "GIT_WORK_TREE": git_dir})
     return bool(git("rev-list", "--max-count=1", "--all", "--not", "--remotes", "--tags").out)
+
+
+def _stamp(checkout: Checkout, path: str) -> list[int] | None:
+    try:
+        stat = os.lstat(f"{checkout.root}/{path}")
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
+
+
+def _walk(worktree: Worktree, path: str) -> Iterator[str]:
+    full = f"{worktree.root}/{path}"
+    if _is_tool_folder(worktree, path):
+        return
+    if os.path.islink(full) or os.path.isfile(full):
+        yield path
+    elif os.path.isdir(full):
+        names = sorted(os.listdir(full)) if os.access(full, os.R_OK | os.X_OK) else None
+        if names is None or ".git" in names:
+            yield f"{path}/"
+        elif not any(mark in names for mark in _CACHE_MARKS):
+            for name in names:
+                yield from _walk(worktree, f"{path}/{name}")
+
+
+def _is_tool_folder(worktree: Worktree, path: str) -> bool:
+    """Only its own name counts: a folder above that holds tracked files is no cache, whatever it is called."""
+    name = os.path.basename(path)
+    if not os.path.isdir(f"{worktree.root}/{path}"):
+        return is_reproducible(name)
+    if is_usually_tool_folder(name):
+        return is_reproducible(f"{path}/") or bool(worktree.ignored([path]))
+    # An environment shows by its mark. Without one, this is a package's name.
+    return name != "venv" and is_reproducible(f"{name}/")

@@ -8,6 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+
 MARKER = "gitteam-teammate"
 
 
@@ -26,7 +27,7 @@ class Checkout:
     def __init__(self, root: str, git_dir: str) -> None:
         self.root = root
         self.git_dir = git_dir
-        pointer = read_line(f"{git_dir}/commondir")
+        pointer = read_text(f"{git_dir}/commondir")
         self.common_dir = os.path.realpath(os.path.join(git_dir, pointer)) if pointer else git_dir
 
     @property
@@ -38,18 +39,18 @@ class Checkout:
         """Whether a linked worktree's folder is there and names this git dir. Moving or copying either breaks that."""
         if not os.path.isfile(f"{self.root}/.git"):
             return False
-        named = (read_line(f"{self.root}/.git") or "").removeprefix("gitdir: ")
+        named = (read_text(f"{self.root}/.git") or "").removeprefix("gitdir: ")
         return os.path.realpath(os.path.join(self.root, named)) == os.path.realpath(self.git_dir)
 
     def marker(self) -> Marker | None:
-        lines = (read_line(f"{self.git_dir}/{MARKER}") or "").split("\n")
+        lines = (read_text(f"{self.git_dir}/{MARKER}") or "").split("\n")
         return Marker(*lines[:3]) if len(lines) >= 3 else None
 
     def mark(self, marker: Marker) -> None:
         write_file(f"{self.git_dir}/{MARKER}", f"{marker.name}\n{marker.role}\n{marker.task_id}\n".encode())
 
 
-def read_line(path: str) -> str | None:
+def read_text(path: str) -> str | None:
     try:
         with open(path, "rb") as file:
             return os.fsdecode(file.read()).rstrip("\r\n")
@@ -77,7 +78,7 @@ def enclosing(path: str) -> Iterator[Checkout]:
         if os.path.isfile(f"{path}/.git/HEAD"):
             yield Checkout(path, os.path.realpath(f"{path}/.git"))
         elif os.path.isfile(f"{path}/.git"):
-            git_dir = os.path.join(path, (read_line(f"{path}/.git") or "").removeprefix("gitdir: "))
+            git_dir = os.path.join(path, (read_text(f"{path}/.git") or "").removeprefix("gitdir: "))
             if os.path.isfile(f"{git_dir}/HEAD"):
                 yield Checkout(path, os.path.realpath(git_dir))
         elif not path.endswith("/.git") and os.path.isfile(f"{path}/HEAD") and os.path.isdir(f"{path}/objects"):
@@ -100,7 +101,7 @@ def linked_checkouts(common_dir: str) -> list[Checkout]:
     admin = f"{common_dir}/worktrees"
     found = []
     for name in sorted(os.listdir(admin)) if os.path.isdir(admin) else ():
-        if pointer := read_line(f"{admin}/{name}/gitdir"):
+        if pointer := read_text(f"{admin}/{name}/gitdir"):
             root = os.path.dirname(os.path.realpath(os.path.join(admin, name, pointer)))
             found.append(Checkout(root, f"{admin}/{name}"))
     return found

@@ -1,12 +1,17 @@
-"""What merging a branch would change, worked out without a worktree."""
+"""Merges: trial ones that need no worktree, and real ones in a teammate's."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from gitteam.git.holders import persons_checkout
+from gitteam.errors import Finding, Refusal
+from gitteam.git.checked_out import persons_checkout
 from gitteam.git.repo import Repo
 from gitteam.git.runner import Git, GitFailed, Output
+from gitteam.git.worktree import Worktree
+
+_PLAIN_MERGE = ("--no-edit", "--ff", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
 
 
 class Change(NamedTuple):
@@ -23,14 +28,6 @@ def trial_merge(repo: Repo, target: str, head: str) -> Change:
     """`check` and the pipeline each ask for the same merge, so the last one of two commit ids is remembered."""
     are_ids = re.fullmatch(r"[0-9a-f]{80,}", target + head)
     return (_last_trial_merge if are_ids else _trial_merge)(repo, target, head)
-
-
-def _trial_merge(repo: Repo, target: str, head: str) -> Change:
-    tree, conflicts = merged_tree(repo, target, head)
-    return Change(target, head, tree, changed_paths(repo, target, tree), conflicts)
-
-
-_last_trial_merge = lru_cache(maxsize=1)(_trial_merge)
 
 
 def merged_tree(repo: Repo, ours: str, theirs: str) -> tuple[str, list[str]]:
@@ -60,3 +57,44 @@ def changed_paths(repo: Repo, old: str, new: str) -> list[str]:
     # diff-tree loads the index, which it has no use for here; that is most of its time in a large repository.
     no_index = {"GIT_INDEX_FILE": f"{repo.local_dir}/no-index"}
     return repo.git("diff-tree", *options, old, new, "--", env=no_index).fields
+
+
+def merge_into(worktree: Worktree, commit: str, message: str) -> list[str]:
+    """Returns the conflicting paths, which are left for the teammate to settle."""
+    result = worktree.git("merge", *_PLAIN_MERGE, "--commit", "-m", message, commit, ok=None)
+    conflicts = worktree.unmerged() if result.code else []
+    if result.code and not conflicts and worktree.merge_heads():
+        raise _commit_refused(result.err)
+    if result.code and not conflicts:
+        raise GitFailed(("merge",), f"failed with exit code {result.code}", result.err or result.text)
+    return conflicts
+
+
+def conclude_merge(worktree: Worktree) -> None:
+    if (result := worktree.git("commit", "--no-edit", "--cleanup=strip", ok=None)).code:
+        raise _commit_refused(result.err)
+
+
+def conflicts_of_pairs(repo: Repo, pairs: Sequence[tuple[str, str]]) -> dict[tuple[str, str], list[str]]:
+    """The conflicting paths of each merge, from one process. Empty if that fails: git 2.38 has no --stdin."""
+    stdin = "".join(f"{ours} {theirs}\n" for ours, theirs in pairs).encode()
+    result = merge_tree(repo, f"refs/heads/{repo.target}", "--stdin", stdin=stdin, ok=None)
+    # Each answer is a status, a tree and the paths, and ends in an empty field.
+    answers = result.text.split("\0\0")[:-1]
+    if result.code or len(answers) != len(pairs):
+        return {}
+    return {pair: answer.split("\0")[2:] for pair, answer in zip(pairs, answers, strict=True)}
+
+
+def _trial_merge(repo: Repo, target: str, head: str) -> Change:
+    tree, conflicts = merged_tree(repo, target, head)
+    return Change(target, head, tree, changed_paths(repo, target, tree), conflicts)
+
+
+def _commit_refused(output: str) -> Refusal:
+    message = "the merge is staged, but git or one of the project's hooks refused to commit it"
+    hint = "mend what it reports, and finish with git commit -m MESSAGE; git merge --abort takes the merge back"
+    return Refusal("finish the merge", Finding("unfinished-operation", message, hint, output=output.strip()))
+
+
+_last_trial_merge = lru_cache(maxsize=1)(_trial_merge)

@@ -7,12 +7,13 @@ import os
 from gitteam.errors import BadInput, Finding
 from gitteam.git.layout import Checkout, find_checkout, linked_checkouts, teammate_checkouts
 from gitteam.git.runner import NO_HOOKS, Git
-from gitteam.rules.matching import Spelling
+from gitteam.rules.path_matching import PathFolding
 from gitteam.text import quoted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
+
 
 OLDEST_GIT = (2, 38)
 TARGET_KEY = "gitteam.target"
@@ -71,8 +72,8 @@ class Repo:
         self._config = None
 
     @property
-    def spelling(self) -> Spelling:
-        return Spelling(self.config_flag("core.ignorecase"), self.config_flag("core.precomposeunicode"))
+    def spelling(self) -> PathFolding:
+        return PathFolding(self.config_flag("core.ignorecase"), self.config_flag("core.precomposeunicode"))
 
     @property
     def main_checkout(self) -> Checkout | None:

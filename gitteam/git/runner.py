@@ -16,6 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
+
 # Git exports these to hooks. Inherited, they would point a command at the wrong repository or index.
 _REPOSITORY_VARIABLES = frozenset(
     {

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 
-from gitteam.git.layout import Checkout, read_line
+from gitteam.git.layout import Checkout, read_text
 from gitteam.git.runner import NO_HOOKS, Git, GitFailed, nul_joined
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
+
 
 _OPERATIONS = {"rebase-merge": "rebase", "rebase-apply": "rebase", "MERGE_HEAD": "merge", "BISECT_LOG": "bisect"}
 # Under reftable these two are refs, not files.
@@ -53,11 +54,11 @@ class Worktree:
     def branch_being_rewritten(self) -> str | None:
         """The branch that a rebase or bisect here will go back to."""
         names = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
-        found = (read_line(f"{self.checkout.git_dir}/{name}") for name in names)
+        found = (read_text(f"{self.checkout.git_dir}/{name}") for name in names)
         return next((name.removeprefix("refs/heads/") for name in found if name), None)
 
     def merge_heads(self) -> list[str]:
-        return (read_line(f"{self.checkout.git_dir}/MERGE_HEAD") or "").split()
+        return (read_text(f"{self.checkout.git_dir}/MERGE_HEAD") or "").split()
 
     def versions_of_target(self, target: str) -> list[str]:
         """The target's tip, and its commit that this branch will have once a merge under way is done."""

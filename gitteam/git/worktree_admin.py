@@ -1,15 +1,15 @@
-"""Make linked worktrees, and take back ones that gitteam has just made."""
+"""Make and discard the checkouts that gitteam owns: linked worktrees, and throwaway copies of one commit."""
 
 import contextlib
 import os
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from gitteam.git.layout import Checkout, enclosing, find_checkout, linked_checkouts, relative_to
-from gitteam.git.lock import waiting_lock
-from gitteam.git.orphans import locked_for_git
+from gitteam.git.layout import Checkout, enclosing, find_checkout, linked_checkouts, relative_to, write_file
+from gitteam.git.lock import locked_for_git, waiting_lock
 from gitteam.git.repo import Repo
-from gitteam.git.runner import NO_HOOKS, GitFailed, nul_joined
+from gitteam.git.runner import NO_HOOKS, Git, GitFailed, nul_joined
 from gitteam.git.worktree import Worktree
 
 # Under submodule.recurse, git dies at a submodule that this worktree has not cloned.
@@ -93,6 +93,25 @@ def remove_parent_if_empty(path: str) -> None:
     """Call it under the team lock, so that no spawn is about to use the folder."""
     with contextlib.suppress(OSError):
         os.rmdir(os.path.dirname(path))
+
+
+def export(repo: Repo, commit: str, folder: str, replaced: Sequence[tuple[str, str, str]] = ()) -> None:
+    """`replaced` holds the mode, object and path of files to check out otherwise; mode 000000 leaves one out."""
+    copy = Git(folder)
+    copy("init", "--quiet", "--template=", f"--object-format={repo.config.get('extensions.objectformat', 'sha1')}")
+    write_file(f"{folder}/.git/objects/info/alternates", os.fsencode(f"{repo.common_dir}/objects\n"))
+    if os.path.exists(f"{repo.common_dir}/shallow"):
+        shutil.copy(f"{repo.common_dir}/shallow", f"{folder}/.git/shallow")
+    copy(*NO_HOOKS, "update-ref", "--no-deref", "HEAD", commit)
+    # Our own repository writes the files: only it has the filters, and a partial clone's remote.
+    ours = Git(folder, {"GIT_DIR": repo.common_dir, "GIT_WORK_TREE": folder, "GIT_INDEX_FILE": f"{folder}/.git/index"})
+    off = ("core.sparseCheckout", "core.splitIndex", "core.fsmonitor", "index.sparse")
+    plain = (*NO_HOOKS, *(word for key in off for word in ("-c", f"{key}=false")))
+    ours(*plain, "read-tree", commit)
+    if replaced:
+        entries = nul_joined([f"{mode} {oid}\t{path}" for mode, oid, path in replaced])
+        ours(*plain, "update-index", "-z", "--index-info", stdin=entries)
+    ours(*plain, "checkout-index", "--all", "--index")
 
 
 @contextlib.contextmanager

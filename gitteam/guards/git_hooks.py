@@ -10,9 +10,9 @@ from gitteam.errors import Finding, GitteamError, Refusal, require_none
 from gitteam.git.layout import Marker, find_checkout, write_file
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
-from gitteam.guards.writes import admit, needs_a_closer_look
+from gitteam.guards.writes import check_and_claim, needs_more_facts
+from gitteam.ledger.guard_cache import GuardCache
 from gitteam.ledger.local import TaskFiles
-from gitteam.ledger.standing import Standing
 from gitteam.text import quoted, shown
 
 # pre-commit leaves trailers here for prepare-commit-msg, which is plain sh.
@@ -38,44 +38,44 @@ def main() -> None:
     except GitteamError as error:
         narration.to_stderr(str(error))
         if marker and isinstance(error, Refusal):
-            from gitteam.work.people.attention import note_refusal
+            from gitteam.work.people.questions import note_refusal
 
             note_refusal(repo, marker.task_id, hook, error.findings)
         sys.exit(error.exit_code)
 
 
 def _pre_commit(repo: Repo, marker: Marker) -> None:
-    standing = Standing.current(repo)
+    guard_cache = GuardCache.current(repo)
     # Under `commit -a` and `commit PATH`, git names a temporary index.
     index_file = os.environ.get("GIT_INDEX_FILE")
     worktree = Worktree(repo.here, os.path.abspath(index_file) if index_file else None)
-    paths = _own_changes(worktree, standing, marker, worktree.staged("HEAD"))
-    ruling = admit(repo, standing, marker.task_id, paths)
-    require_none("commit", ruling.findings)
-    for warning in ruling.warnings:
-        narration.say(f"warning: {warning.message}")
-    held, fold = standing.seat(marker.task_id).own.claims, standing.policy.spelling.fold
-    claimed = [path for path in paths if path in ruling.to_claim or fold(path) in held][:_MOST_CLAIM_TRAILERS]
+    paths = _own_changes(worktree, guard_cache, marker, worktree.staged("HEAD"))
+    checked = check_and_claim(repo, guard_cache, marker.task_id, paths)
+    require_none("commit", checked.findings)
+    for warning in checked.warnings:
+        narration.warn(f"{warning.message}")
+    held, fold = guard_cache.write_context(marker.task_id).own.claims, guard_cache.policy.spelling.fold
+    claimed = [path for path in paths if path in checked.to_claim or fold(path) in held][:_MOST_CLAIM_TRAILERS]
     trailers = "".join(f"Gitteam-Claim: {shown(path)}\n" for path in claimed)
     write_file(f"{repo.here.git_dir}/{_TRAILERS_FILE}", trailers.encode())
     TaskFiles(repo, marker.task_id).check_in()
 
 
-def _own_changes(worktree: Worktree, standing: Standing, marker: Marker, staged: list[str]) -> list[str]:
+def _own_changes(worktree: Worktree, guard_cache: GuardCache, marker: Marker, staged: list[str]) -> list[str]:
     """Leave out what the commit takes from the target or puts back: that is never an offence."""
-    if not needs_a_closer_look(standing, marker.task_id, staged):
+    if not needs_more_facts(guard_cache, marker.task_id, staged):
         return staged
     own = set(staged)
-    for version in worktree.versions_of_target(standing.target):
+    for version in worktree.versions_of_target(guard_cache.target):
         own &= set(worktree.staged(version))
     return [path for path in staged if path in own]
 
 
 def _pre_push(repo: Repo, marker: Marker, updates: str) -> None:
-    from gitteam.ledger.state import REF
+    from gitteam.model.names import LEDGER_REF
 
     destinations = {line.split()[-2] for line in updates.splitlines() if line.strip()}
-    for ref in destinations & {f"refs/heads/{repo.target}", REF}:
+    for ref in destinations & {f"refs/heads/{repo.target}", LEDGER_REF}:
         message = f"teammate {quoted(marker.name)} may not push to {quoted(ref.removeprefix('refs/heads/'))}"
         hint = "push your own branch; work reaches the target through gitteam done, then land or pr"
         raise Refusal("push", Finding("protected-branch", message, hint))

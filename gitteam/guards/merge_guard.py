@@ -2,17 +2,17 @@
 
 import os
 
-from gitteam.checks.branches import judge_range, run_all_commands
+from gitteam.checks.ranges import check_range, run_all_commands
 from gitteam.errors import Finding, Refusal, require_none
-from gitteam.forge.gather import branch_named
 from gitteam.git import history
 from gitteam.git.merges import trial_merge
 from gitteam.git.repo import TARGET_KEY, Repo
 from gitteam.git.worktree import Worktree
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.narration import say
-from gitteam.rules.ownership import RECORDS
+from gitteam.model.names import RECORDS
+from gitteam.narration import warn
 from gitteam.text import quoted
+from gitteam.work.check import branch_named
 
 _INCOMING_PREFIX = "GITHEAD_"
 
@@ -31,11 +31,11 @@ def guard_merge(repo: Repo) -> None:
                 hint = "merge them one at a time, or name them all to gitteam land"
                 raise Refusal(f"merge {quoted(spelt)}", Finding("octopus-merge", message, hint))
             snapshot = Snapshot.take(repo)
-            judgement = judge_range(snapshot, head, branch_named(repo, spelt))
-            run_all_commands(snapshot, judgement)
-            for warning in judgement.warnings:
-                say(f"warning: {warning.message}")
-            require_none(f"merge {quoted(spelt)}", judgement.findings)
+            result = check_range(snapshot, head, branch_named(repo, spelt))
+            run_all_commands(snapshot, result)
+            for warning in result.warnings:
+                warn(f"{warning.message}")
+            require_none(f"merge {quoted(spelt)}", result.findings)
 
 
 def _brings_teammates_work(repo: Repo, head: str) -> bool:

@@ -2,8 +2,7 @@
 
 import os
 
-from gitteam.checks.branches import PATH_RULES, judge_range
-from gitteam.checks.proposal import judge_proposal
+from gitteam.checks.ranges import PATH_RULES, check_proposal, check_range
 from gitteam.errors import Finding, require_none
 from gitteam.git import objects
 from gitteam.git.layout import Checkout
@@ -11,10 +10,11 @@ from gitteam.git.repo import TARGET_KEY, Repo, require_recent_git
 from gitteam.git.teamfile import TEAM_FILES
 from gitteam.git.worktree import Worktree
 from gitteam.ledger import store
-from gitteam.ledger.events import JOIN, events
+from gitteam.ledger.events import events
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.ledger.state import BRANCH
-from gitteam.narration import say
+from gitteam.model.events import EventKind
+from gitteam.model.names import LEDGER_BRANCH
+from gitteam.narration import say, warn
 from gitteam.text import quoted
 
 # Until the hook has passed, the pushed objects can be found only through these.
@@ -33,8 +33,8 @@ def guard_push(updates: str) -> None:
         if ref.startswith("refs/heads/")
     }
     ledger = store.tip(repo)
-    if BRANCH in pushed:
-        old, ledger = ledger, pushed.pop(BRANCH)
+    if LEDGER_BRANCH in pushed:
+        old, ledger = ledger, pushed.pop(LEDGER_BRANCH)
         require_none("accept the ledger", _rewritten_ledger(repo, old, ledger))
     target = repo.config.get(TARGET_KEY) or Worktree(repo.here).branch() or ""
     base = repo.branch_tip(target)
@@ -43,7 +43,7 @@ def guard_push(updates: str) -> None:
         if old and objects.find_blobs(repo, old, *TEAM_FILES):
             require_none(f"accept {quoted(target)}", _target_findings(repo, target, old, base, ledger))
     if base is None:
-        say(f"warning: nothing was checked, as the target {quoted(target)} does not exist; set {TARGET_KEY} here")
+        warn(f"nothing was checked, as the target {quoted(target)} does not exist; set {TARGET_KEY} here")
     elif pushed and (snapshot := Snapshot.at(repo, base, ledger)).has_rules:
         for branch, head in pushed.items():
             if head and repo.merge_base(base, head):
@@ -54,14 +54,14 @@ def _rewritten_ledger(repo: Repo, old: str | None, new: str | None) -> list[Find
     if new and (old is None or _grows_from(repo, old, new)):
         store.read(repo, new)
         return []
-    message = f"this push would drop events from {BRANCH}"
+    message = f"this push would drop events from {LEDGER_BRANCH}"
     return [Finding("ledger-rewritten", message, "run gitteam sync, which joins ledgers and loses nothing")]
 
 
 def _grows_from(repo: Repo, old: str, new: str) -> bool:
     """Being an ancestor is not enough: the second parent of most events is no part of the ledger."""
     return old == new or any(
-        old in event.parents[: 2 if event.value("Event") == JOIN else 1] for event in events(repo, new, old)
+        old in event.parents[: 2 if event.value("Event") == EventKind.JOIN else 1] for event in events(repo, new, old)
     )
 
 
@@ -69,9 +69,9 @@ def _target_findings(repo: Repo, target: str, old: str, new: str | None, ledger:
     if new is None or not repo.is_ancestor(old, new):
         message = f"this push would drop commits from {quoted(target)}"
         return [Finding("target-rewritten", message, "merge the remote's branch first; undo a change with git revert")]
-    proposal = judge_proposal(Snapshot.at(repo, old, ledger), new)
-    for warning in proposal.judgement.warnings:
-        say(f"warning: {warning.message}")
+    proposal = check_proposal(Snapshot.at(repo, old, ledger), new)
+    for warning in proposal.result.warnings:
+        warn(f"{warning.message}")
     for line in proposal.team_changes:
         say(f"notice: {line}")
     return proposal.findings
@@ -80,8 +80,8 @@ def _target_findings(repo: Repo, target: str, old: str, new: str | None, ledger:
 def _work_in_progress(snapshot: Snapshot, head: str, branch: str) -> list[Finding]:
     """Unfinished work may be pushed, so only ownership counts. A landed task's commits may go anywhere."""
     findings = []
-    for judged in judge_range(snapshot, head, branch).units:
-        if judged.task is None or judged.task.live:
-            refused = [finding for finding in judged.findings if finding.rule in PATH_RULES]
-            findings += refused + [finding for finding in judged.findings if refused and finding.unchecked]
+    for part in check_range(snapshot, head, branch).segments:
+        if part.task is None or part.task.live:
+            refused = [finding for finding in part.findings if finding.rule in PATH_RULES]
+            findings += refused + [finding for finding in part.findings if refused and finding.unchecked]
     return findings

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import gitteam
 from gitteam.git.layout import write_file
+from gitteam.git.repo import Repo
 
 _PACKAGE = Path(gitteam.__file__).parent
 
@@ -32,3 +33,8 @@ def install_script(name: str, destination: str, **values: str) -> None:
     script = os.fsencode(text)
     if not (os.access(destination, os.X_OK) and Path(destination).read_bytes() == script):
         write_file(destination, script, 0o777)
+
+
+def bin_folder(repo: Repo) -> str:
+    """Holds only gitteam's launchers, so it can go on an agent's PATH without bringing a Python along."""
+    return f"{repo.local_dir}/bin"

@@ -8,14 +8,16 @@ import glob
 import os
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
+from gitteam.errors import Finding
 from gitteam.git import config
 from gitteam.git.layout import Checkout, relative_to, teammate_checkouts, write_file
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.install import originals
 from gitteam.install.assets import install_script
-from gitteam.install.excludes import exclude
+from gitteam.install.originals import exclude
 from gitteam.text import quoted
 
 GUARD_HOOK = "reference-transaction"
@@ -43,6 +45,8 @@ _ALWAYS_CHAINED = (
 )
 # Git calls these many times a command, so they are chained only if the project has them.
 _CHAINED_IF_PRESENT = (GUARD_HOOK, "post-index-change")
+
+_INSTALL_COMMANDS = {"husky": "npx husky", "lefthook": "lefthook install", "pre-commit": "pre-commit install"}
 
 
 def teammate_hooks_folder(repo: Repo) -> str:
@@ -156,6 +160,39 @@ def remove_merge_guard(repo: Repo) -> None:
                 os.replace(hook + DISPLACED_SUFFIX, place)
             else:
                 originals.delete(repo, place)
+
+
+def configured_managers(repo: Repo) -> list[str]:
+    root = (repo.main_checkout or repo.here).root
+    present = {
+        "husky": os.path.isdir(f"{root}/.husky"),
+        "lefthook": uses_lefthook(root),
+        "pre-commit": os.path.isfile(f"{root}/.pre-commit-config.yaml"),
+    }
+    return [name for name, found in present.items() if found]
+
+
+def uninstalled_managers(repo: Repo) -> list[Finding]:
+    if not (managers := configured_managers(repo)):
+        return []
+    folder = Path(project_hooks_folder(repo))
+    hooks = [hook for hook in folder.glob("*") if hook.is_file() and not hook.suffix and os.access(hook, os.X_OK)]
+    scripts = b"".join(hook.read_bytes() for hook in hooks)
+    installed = {
+        "husky": ".husky" in folder.parts,
+        "lefthook": b"lefthook" in scripts,
+        # prek reads the same file.
+        "pre-commit": b"hook-impl" in scripts,
+    }
+    return [
+        Finding(
+            "hook-manager",
+            f"the project is set up for {name}, whose hooks are not installed and so run in no worktree",
+            f"to have them, run {_INSTALL_COMMANDS[name]} in the main checkout",
+        )
+        for name in managers
+        if not installed[name]
+    ]
 
 
 def _has(path: str, signature: bytes) -> bool:

@@ -1,12 +1,16 @@
-"""What files held before gitteam first changed them, so that `uninstall` can put back the very bytes."""
+"""Change a person's files so that `uninstall` can put back the very bytes, info/exclude among them."""
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
-from gitteam.git.layout import read_line, write_file
+from gitteam.git.layout import Checkout, read_text, write_file
 from gitteam.git.repo import Repo
+from gitteam.git.worktree import Worktree
+
+_NOTE = b"# added by gitteam\n"
 
 
 def remember(repo: Repo, path: str) -> None:
@@ -37,6 +41,28 @@ def delete(repo: Repo, path: str) -> None:
             os.rmdir(folder)
 
 
+def exclude(repo: Repo, checkout: Checkout, path: str) -> None:
+    from gitteam.team.patterns import literal_pattern
+
+    file = Path(repo.common_dir, "info", "exclude")
+    before = file.read_bytes() if file.exists() else b""
+    entry = _NOTE + os.fsencode(literal_pattern(path)) + b"\n"
+    if entry not in before and not Worktree(checkout).ignored([path]):
+        remember(repo, str(file))
+        write_file(str(file), before + (b"\n" if before and not before.endswith(b"\n") else b"") + entry)
+
+
+def remove_excludes(repo: Repo) -> None:
+    file = Path(repo.common_dir, "info", "exclude")
+    if not file.exists() or _NOTE not in (now := file.read_bytes()):
+        return
+    rest, before = re.sub(re.escape(_NOTE) + b".*\n?", b"", now), original(repo, str(file))
+    if before is None and not rest:
+        delete(repo, str(file))
+    else:
+        write_file(str(file), before if before is not None and rest == before + b"\n" else rest)
+
+
 def _key(repo: Repo, path: str) -> str:
     """Relative, so that in a moved or copied repository it means that one's own file."""
     return os.path.relpath(path, repo.git.directory)
@@ -51,4 +77,4 @@ def _file(repo: Repo) -> str:
 
 
 def _load(repo: Repo) -> dict[str, Any]:
-    return dict(json.loads(read_line(_file(repo)) or "{}").get("files", {}))
+    return dict(json.loads(read_text(_file(repo)) or "{}").get("files", {}))

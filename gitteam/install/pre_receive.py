@@ -3,7 +3,7 @@
 import os
 
 from gitteam.errors import BadInput, Finding
-from gitteam.git.layout import read_line, relative_to
+from gitteam.git.layout import read_text, relative_to
 from gitteam.git.repo import Repo
 from gitteam.install.assets import install_script
 from gitteam.install.git_hooks import DISPLACED_SUFFIX, project_hooks_folder
@@ -37,7 +37,7 @@ def _path(repo: Repo) -> str:
 
 
 def _is_ours(hook: str) -> bool:
-    return _SIGNATURE in (read_line(hook) or "")[:200]
+    return _SIGNATURE in (read_text(hook) or "")[:200]
 
 
 def _by_hand(message: str) -> BadInput:

@@ -3,9 +3,7 @@
 from gitteam.git import history
 from gitteam.git.history import Commit
 from gitteam.git.repo import Repo
-
-# The second parent of this event is another ledger. That of any other is a reviewed commit.
-JOIN = "join"
+from gitteam.model.events import EventKind
 
 
 def events(repo: Repo, tip: str, since: str | None = None) -> list[Commit]:
@@ -19,6 +17,6 @@ def events(repo: Repo, tip: str, since: str | None = None) -> list[Commit]:
         )
         fresh = [commit for commit in chain if commit.oid not in found]
         found |= {commit.oid: commit for commit in fresh}
-        joins = (commit for commit in fresh if commit.value("Event") == JOIN and len(commit.parents) > 1)
+        joins = (commit for commit in fresh if commit.value("Event") == EventKind.JOIN and len(commit.parents) > 1)
         chains += [(commit.parents[1], commit.parents[0]) for commit in joins]
     return sorted(found.values(), key=lambda commit: commit.time)

@@ -9,9 +9,11 @@ from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.ledger import store
 from gitteam.ledger.events import events
-from gitteam.ledger.state import Event, State
+from gitteam.ledger.state import State
+from gitteam.model.events import Event, EventKind
+from gitteam.model.names import REMOTE_KEY
+from gitteam.model.task import Completion, Task
 from gitteam.rules.ownership import PathSet
-from gitteam.rules.task import Completion, Task
 from gitteam.text import quoted
 
 
@@ -29,7 +31,7 @@ def settle(repo: Repo, state: State, target: str) -> Iterator[Event]:
             for completion in arrived:
                 completion.landed = target
             _free_paths(repo, task, target)
-            yield Event("landed", task, f"landed on {target[:12]}")
+            yield Event(EventKind.LANDED, task, f"landed on {target[:12]}")
 
 
 def is_on(repo: Repo, task: Task, completion: Completion, target: str) -> bool:
@@ -46,7 +48,7 @@ def is_undone(repo: Repo, task: Task, target: str) -> bool:
     landing = next((completion for completion in reversed(task.completions) if completion.landed), None)
     if landing is None or is_on(repo, task, landing, target):
         return False
-    if store.REMOTE_KEY in repo.config and not repo.commit(landing.landed):
+    if REMOTE_KEY in repo.config and not repo.commit(landing.landed):
         # It took place on another machine or on the forge, and has yet to come here.
         return False
     from gitteam.ledger.remote_refs import as_fetched
@@ -71,7 +73,7 @@ def ledger_before_landing(repo: Repo, state: State, task: Task, change: Change) 
     if state.oid is None or done not in elsewhere or is_on(repo, task, elsewhere[done], change.target):
         return None
     for event in events(repo, state.oid):
-        if (event.value("Event"), event.value("Task")) == ("landed", task.id):
+        if (event.value("Event"), event.value("Task")) == (EventKind.LANDED, task.id):
             then = store.read(repo, event.oid).tasks.get(task.id)
             if then and any(one.commit == done and one.landed for one in then.completions):
                 return event.parents[0]

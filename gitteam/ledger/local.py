@@ -1,4 +1,4 @@
-"""What only this machine knows about a task: when it was last seen, its process, its refusals."""
+"""What only this machine knows: each task's process and refusals, and which session works for whom."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import os
 import time
 
 from gitteam.errors import Finding
-from gitteam.git.layout import read_line, write_file
+from gitteam.git.layout import Marker, read_text, write_file
 from gitteam.git.repo import Repo
 
 TYPE_CHECKING = False
@@ -17,16 +17,38 @@ if TYPE_CHECKING:
 
 # The processes of runs are noted beside those of tasks, under a name that no task can have.
 RUN_PREFIX = ".run-"
-# The ledger commit up to which a teammate has heard the news. Its spawn writes the first.
-HEARD = "news"
-# Locked while a spawn runs, and deleted when it is through. Found unlocked, it marks one to finish.
+
+# Every file in a task's folder.
+# The ledger commit up to which the teammate has read its messages. Its spawn writes the first.
+READ_CURSOR = "news"
+READING_LOCK = "news.lock"
+# Locked while a spawn runs, and deleted when it is through. Found unlocked, it marks a spawn to finish.
 UNFINISHED = "spawning"
 # Written once a removal has accounted for everything. It holds the worktree's path.
 BEING_REMOVED = "removing"
 # Says that a person chose where the task starts, so that the commits there are meant.
 CHOSEN_START = "chosen-start"
+# The commit that `review` last showed to a person on this machine.
+LAST_SHOWN = "shown"
+# The notifications that have been sent, and those that failed from the agent's environment.
+ANNOUNCED, UNSENT = "announced", "unsent"
+# What the check after a shell command has reported, and the claims on files that may be only scratch files.
+REPORTED, PROVISIONAL_CLAIMS = "reported", "provisional-claims"
+# A folder with one file for each running subagent.
+SUBAGENTS, SUBAGENTS_LOCK = "subagents", "subagents.lock"
+# Digests of the situations in which the teammate was sent back as it stopped.
+SENT_BACK = "sent-back"
 # Keeps the runs that are under way from starting a task that was waiting when it was stopped.
 STOP_ASKED = "stop-asked"
+# Locks: one is held while a worker is being started, and one while the judge is at work.
+STARTING, JUDGING = "starting", "judging"
+# When the last agent was launched, for as long as it may be running.
+LAUNCHED = "launched"
+# The session that the next launch resumes, and a prompt that is too long for a command line.
+SESSION, LONG_PROMPT = "session", "prompt.md"
+# What the worker printed, and the findings that it ended with. Agents' own output lies beside them.
+RUN_LOG, RUN_FINDINGS = "run.log", "run-findings.json"
+_SEEN, _PROCESS, _REFUSALS = "seen", "process", "refusals.jsonl"
 
 
 class TaskFiles:
@@ -39,7 +61,7 @@ class TaskFiles:
         return f"{self.folder}/{name}"
 
     def read(self, name: str) -> str | None:
-        return read_line(self.path(name))
+        return read_text(self.path(name))
 
     def write(self, name: str, text: str) -> None:
         write_file(self.path(name), os.fsencode(text))
@@ -50,22 +72,32 @@ class TaskFiles:
 
     def check_in(self) -> None:
         try:
-            os.utime(self.path("seen"))
+            os.utime(self.path(_SEEN))
         except FileNotFoundError:
-            self.write("seen", "")
+            self.write(_SEEN, "")
+
+    def forget_check_in(self) -> None:
+        self.delete(_SEEN)
 
     def last_seen(self) -> float | None:
-        return os.path.getmtime(self.path("seen")) if os.path.exists(self.path("seen")) else None
+        return os.path.getmtime(self.path(_SEEN)) if os.path.exists(self.path(_SEEN)) else None
 
     def note_process(self, pid: int) -> None:
         """Name the process that works on the task. Its start time tells it from a later one with its id."""
-        self.write("process", f"{pid} {_started(pid)}")
+        self.write(_PROCESS, f"{pid} {_started(pid)}")
+
+    def note_process_ended(self) -> None:
+        """For a process that lives on after its work on the task."""
+        self.write(_PROCESS, "ended")
+
+    def forget_process(self) -> None:
+        self.delete(_PROCESS)
 
     def had_process(self) -> bool:
-        return self.read("process") is not None
+        return self.read(_PROCESS) is not None
 
     def live_process(self) -> int | None:
-        pid, _, started = (self.read("process") or "").partition(" ")
+        pid, _, started = (self.read(_PROCESS) or "").partition(" ")
         if not pid.isdigit() or started == "None" or (now := _started(int(pid))) is None:
             return None
         # The start time is worked out from the boot time, which shifts a little as the clock is set.
@@ -77,14 +109,51 @@ class TaskFiles:
 
         os.makedirs(self.folder, exist_ok=True)
         rows = ({"time": time.time(), "checkpoint": checkpoint, **finding.as_json()} for finding in findings)
-        with open(self.path("refusals.jsonl"), "ab", buffering=0) as log:
+        with open(self.path(_REFUSALS), "ab", buffering=0) as log:
             log.write("".join(json.dumps(row | {"output": ""}) + "\n" for row in rows).encode())
 
     def refusals(self) -> list[dict[str, Any]]:
         import json
 
-        lines = (self.read("refusals.jsonl") or "").splitlines()
+        lines = (self.read(_REFUSALS) or "").splitlines()
         return [json.loads(line) for line in lines if line.endswith("}")]
+
+
+class Sessions:
+    def __init__(self, repo: Repo) -> None:
+        self._folder = f"{repo.local_dir}/sessions"
+
+    def bind(self, key: str, marker: Marker) -> None:
+        self.note(key, "teammate", f"{marker.name}\n{marker.role}\n{marker.task_id}")
+
+    def teammate(self, key: str | None) -> Marker | None:
+        lines = self.noted(key, "teammate")
+        return Marker(*lines.split("\n")) if lines else None
+
+    def make_lead(self, session: str) -> None:
+        self.note(session, "lead")
+
+    def is_lead(self, session: str | None) -> bool:
+        return self.noted(session, "lead") is not None
+
+    def note(self, key: str, kind: str, text: str = "") -> None:
+        write_file(self._path(key, kind), text.encode())
+
+    def noted(self, key: str | None, kind: str) -> str | None:
+        return read_text(self._path(key, kind)) if key else None
+
+    def take(self, key: str, kind: str) -> str | None:
+        """Read a note and remove it."""
+        text = self.noted(key, kind)
+        try:
+            os.remove(self._path(key, kind))
+        except FileNotFoundError:
+            return None
+        return text
+
+    def _path(self, key: str, kind: str) -> str:
+        safe = "".join(char if char.isalnum() or char in "-_" else "_" for char in key[:200])
+        return f"{self._folder}/{safe}.{kind}"
 
 
 def live_runs(repo: Repo) -> list[TaskFiles]:
@@ -92,6 +161,15 @@ def live_runs(repo: Repo) -> list[TaskFiles]:
     names = os.listdir(folder) if os.path.isdir(folder) else []
     runs = (TaskFiles(repo, name) for name in names if name.startswith(RUN_PREFIX))
     return [run for run in runs if run.live_process()]
+
+
+def native_key(lead_session: str, agent_name: str) -> str:
+    """A native teammate, by the name that its lead gave it: that is known before it starts."""
+    return f"{lead_session}-named-{agent_name}"
+
+
+def agent_key(session: str, agent_id: str) -> str:
+    return f"{session}-agent-{agent_id}"
 
 
 def _started(pid: int) -> float | None:

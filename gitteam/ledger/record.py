@@ -3,7 +3,7 @@
 import yaml
 
 from gitteam.errors import Finding
-from gitteam.rules.task import Task, Uncertainty
+from gitteam.model.task import Task, Uncertainty
 from gitteam.team import document
 from gitteam.text import printable, quoted, shown
 

@@ -3,8 +3,7 @@
 from gitteam.errors import Finding
 from gitteam.git.remote import likely_remote
 from gitteam.git.repo import TARGET_KEY, Repo
-from gitteam.ledger.state import BRANCH
-from gitteam.ledger.store import REMOTE_KEY
+from gitteam.model.names import LEDGER_BRANCH, REMOTE_KEY
 
 
 def remote_name(repo: Repo) -> str | None:
@@ -18,7 +17,7 @@ def as_fetched(repo: Repo, branch: str) -> str | None:
 
 
 def unshared_ledger(repo: Repo) -> list[Finding]:
-    if REMOTE_KEY in repo.config or not as_fetched(repo, BRANCH):
+    if REMOTE_KEY in repo.config or not as_fetched(repo, LEDGER_BRANCH):
         return []
     message = f"{remote_name(repo)} has a ledger that this clone does not share, so other machines' claims are unseen"
     return [Finding("unshared-ledger", message, "to join them, run gitteam sync")]

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from gitteam.errors import BadInput, CouldNotCheck, Finding
 from gitteam.git.cache import Cache
-from gitteam.rules.task import Decision
+from gitteam.model.task import Decision
 from gitteam.text import quoted
 
 NAMESPACE = "gitteam-decision"

@@ -10,10 +10,11 @@ from gitteam.git.cache import Cache
 from gitteam.git.repo import Repo
 from gitteam.git.teamfile import Rules, rules_at
 from gitteam.ledger import landed, store
-from gitteam.ledger.state import Event, State
-from gitteam.rules.ownership import Holder, PathSet, Seat
+from gitteam.ledger.state import State
+from gitteam.model.events import Event
+from gitteam.model.task import Task
+from gitteam.rules.ownership import ClaimSet, PathSet, WriteContext
 from gitteam.rules.policy import Policy
-from gitteam.rules.task import Task
 from gitteam.team.model import Role, Team
 from gitteam.text import quoted
 
@@ -85,12 +86,14 @@ class Snapshot:
         message = f"{self.team.file} on the target has no role {quoted(name)}"
         raise BadInput("find the role", Finding("unknown-role", message, hint))
 
-    def holder(self, task: Task) -> Holder:
+    def holder(self, task: Task) -> ClaimSet:
         claims, grants = (PathSet.of(paths, self.repo.spelling) for paths in (task.claims, task.held_grants()))
-        return Holder(task.name, task.id, task.role, claims, grants)
+        return ClaimSet(task.name, task.id, task.role, claims, grants)
 
-    def seat(self, task: Task) -> Seat:
-        return Seat(self.holder(task), [self.holder(other) for other in self.state.live() if other.id != task.id])
+    def write_context(self, task: Task) -> WriteContext:
+        return WriteContext(
+            self.holder(task), [self.holder(other) for other in self.state.live() if other.id != task.id]
+        )
 
     def any_task(self, task_id: str) -> Task | None:
         """A task by id, even a removed one."""

@@ -7,16 +7,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gitteam.errors import BadInput, CouldNotCheck, Finding
-from gitteam.rules.task import Completion, Decision, Described, Hold, Question, Step, Task, Uncertainty, Verdict
+from gitteam.model.names import LEDGER_BRANCH
+from gitteam.model.task import Block, Completion, Decision, FileNote, Question, Step, Task, Uncertainty, Verdict
 from gitteam.text import quoted
 
-BRANCH = "gitteam/ledger"
-REF = f"refs/heads/{BRANCH}"
 VERSION = 1
 
 _PARTS: dict[str, type] = {
     "plan": Step,
-    "code_view": Described,
+    "code_view": FileNote,
     "uncertainties": Uncertainty,
     "questions": Question,
     "completions": Completion,
@@ -51,18 +50,6 @@ class State:
         raise BadInput("find the teammate", Finding("unknown-teammate", f"no teammate is named {quoted(name)}", hint))
 
 
-@dataclass
-class Event:
-    """One commit of the ledger. `keeps` is a reviewed commit that must stay reachable from it."""
-
-    kind: str
-    task: Task
-    summary: str
-    body: str = ""
-    trailers: list[tuple[str, str]] = field(default_factory=list)
-    keeps: str | None = None
-
-
 def now() -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
 
@@ -79,7 +66,8 @@ def decode(name: str, data: bytes, claims: bytes = b"") -> Task:
     try:
         fields = json.loads(data)
         parts: dict[str, Any] = {key: [build(**item) for item in fields.get(key, ())] for key, build in _PARTS.items()}
-        parts["hold"] = Hold(**fields["hold"]) if fields.get("hold") else None
+        stored_block = fields.pop("hold", None)
+        parts["block"] = Block(**stored_block) if stored_block else None
         return Task(**fields | parts, claims=os.fsdecode(claims).split("\0")[:-1])
     except (ValueError, TypeError, AttributeError) as error:
         raise damaged(f"{name} cannot be read: {error}") from None
@@ -95,11 +83,14 @@ def require_known_version(stored: bytes | None) -> None:
 
 
 def damaged(problem: str) -> CouldNotCheck:
-    hint = f"a person must move {BRANCH} back to its last good commit; git log {BRANCH} lists them"
+    hint = f"a person must move {LEDGER_BRANCH} back to its last good commit; git log {LEDGER_BRANCH} lists them"
     return CouldNotCheck(
-        "read the ledger", Finding("bad-ledger", f"{BRANCH} is damaged: {problem}", hint, unchecked=True)
+        "read the ledger", Finding("bad-ledger", f"{LEDGER_BRANCH} is damaged: {problem}", hint, unchecked=True)
     )
 
 
 def _stored_fields(part: object) -> dict[str, Any]:
-    return {key: value for key, value in vars(part).items() if key not in _STORED_ELSEWHERE_OR_DERIVED}
+    fields = vars(part).items()
+    return {
+        "hold" if key == "block" else key: value for key, value in fields if key not in _STORED_ELSEWHERE_OR_DERIVED
+    }

@@ -12,15 +12,14 @@ from functools import lru_cache
 from gitteam.git import history, objects
 from gitteam.git.objects import entry_oid
 from gitteam.git.repo import Repo
-from gitteam.ledger.state import REF, VERSION, Event, State, decode, encode, require_known_version
-from gitteam.rules.task import Task
-
-# Names the remote through which this clone shares its ledger.
-REMOTE_KEY = "gitteam.remote"
+from gitteam.ledger.state import VERSION, State, decode, encode, require_known_version
+from gitteam.model.events import Event
+from gitteam.model.names import LEDGER_REF
+from gitteam.model.task import Task
 
 
 def tip(repo: Repo) -> str | None:
-    return repo.commit(REF)
+    return repo.commit(LEDGER_REF)
 
 
 def read(repo: Repo, oid: str | None) -> State:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from gitteam.errors import CouldNotCheck, Finding
 from gitteam.git.layout import write_file
@@ -13,14 +13,18 @@ from gitteam.git.lock import team_lock
 from gitteam.git.repo import Repo
 from gitteam.ledger import store
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.ledger.state import REF, Event, State
-from gitteam.narration import say
+from gitteam.ledger.state import State
+from gitteam.model.events import Event
+from gitteam.model.names import LEDGER_REF, REMOTE_KEY
+from gitteam.narration import warn
 from gitteam.text import listed, quoted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gitteam.git.remote import Remote
 
+
+Result = TypeVar("Result")
 Edit = Callable[[Snapshot], Event | None]
 
 # Claude Code gives a hook 45 seconds, and a claim must answer well within them.
@@ -47,7 +51,7 @@ def transact(repo: Repo, edit: Edit = lambda _: None) -> Snapshot:
     A shared ledger is fetched first and pushed after. While the remote is out of reach, an event that takes
     a name or a path, or holds a decision, raises `CouldNotCheck`; any other stays here until the next push.
     """
-    if store.REMOTE_KEY not in repo.config:
+    if REMOTE_KEY not in repo.config:
         return _locally(repo, edit).snapshot
     from gitteam.git.remote import Remote
 
@@ -56,7 +60,21 @@ def transact(repo: Repo, edit: Edit = lambda _: None) -> Snapshot:
         draft = _locally(repo, edit, may_take=False)
         if not draft.taken:
             return _unshared(draft, "the remote gave no answer a moment ago")
-    return _through(Remote(repo, repo.config[store.REMOTE_KEY], REMOTE_SECONDS, ANSWER_SECONDS), edit, silence)
+    return _through(Remote(repo, repo.config[REMOTE_KEY], REMOTE_SECONDS, ANSWER_SECONDS), edit, silence)
+
+
+def transact_with_result(
+    repo: Repo, edit: Callable[[Snapshot], tuple[Event | None, Result]]
+) -> tuple[Snapshot, Result]:
+    """Like `transact`, for an edit that also returns a result. That of its last run comes back."""
+    results: list[Result] = []
+
+    def edit_keeping_result(snapshot: Snapshot) -> Event | None:
+        event, result = edit(snapshot)
+        results.append(result)
+        return event
+
+    return transact(repo, edit_keeping_result), results[-1]
 
 
 def note_landings(repo: Repo, target: str) -> Snapshot:
@@ -69,7 +87,11 @@ def _locally(repo: Repo, edit: Edit, *, may_take: bool = True, target: str | Non
         while True:
             draft = _draft(repo, edit, target)
             end = draft.snapshot.state.oid
-            if end == draft.start or (draft.taken and not may_take) or repo.swap_ref(REF, end, draft.start, "event"):
+            if (
+                end == draft.start
+                or (draft.taken and not may_take)
+                or repo.swap_ref(LEDGER_REF, end, draft.start, "event")
+            ):
                 return draft
 
 
@@ -79,7 +101,7 @@ def _through(remote: Remote, edit: Edit, silence: str) -> Snapshot:
 
     repo, draft, cause = remote.repo, None, None
     try:
-        with sync.turn(remote):
+        with sync.remote_lock(remote):
             for _ in sync.attempts(remote):
                 theirs = sync.pull(remote)
                 with team_lock(repo):
@@ -111,7 +133,7 @@ def _draft(repo: Repo, edit: Edit, target: str | None = None) -> _Draft:
     snapshot = Snapshot(repo, target or repo.target_tip(), store.read(repo, start))
     for landing in snapshot.settle():
         store.append(repo, snapshot.state, landing)
-    is_shared = store.REMOTE_KEY in repo.config
+    is_shared = REMOTE_KEY in repo.config
     before = _holdings(snapshot.state) if is_shared else {}
     if not (event := edit(snapshot)):
         return _Draft(start, snapshot, [])
@@ -138,5 +160,5 @@ def _unconfirmed(taken: list[str], cause: Finding) -> CouldNotCheck:
 
 
 def _unshared(draft: _Draft, cause: str) -> Snapshot:
-    say(f"warning: {cause}, so other machines' news was not checked; gitteam sync shares what happens meanwhile")
+    warn(f"{cause}, so other machines' news was not checked; gitteam sync shares what happens meanwhile")
     return draft.snapshot

@@ -3,17 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from gitteam.rules.task import Task, Verdict
+from gitteam.model.rules import OUT_OF_TIME, OVER_BUDGET
+from gitteam.model.task import Task, Verdict
 from gitteam.team.model import Role
-
-# The rules of holds. A new `run` tries the first two again by itself; the others take a person's `extend`.
-COULD_NOT_CHECK = "could-not-check"
-AGENT_FAILED = "agent-failed"
-RETRIED_BY_RUN = (COULD_NOT_CHECK, AGENT_FAILED)
-STUCK = "stuck"
-OVER_BUDGET = "budget"
-OUT_OF_TIME = "timeout"
-OUT_OF_ROUNDS = "judge-rounds"
 
 
 @dataclass(frozen=True)
@@ -61,7 +53,7 @@ def rounds_left(role: Role, task: Task) -> int:
 def usual_extension(role: Role, task: Task) -> dict[str, float]:
     """One more round, or the role's budget or timeout once more, for whichever has run out."""
     amounts: dict[str, float] = {}
-    held_by = task.hold.rule if task.hold else None
+    held_by = task.block.rule if task.block else None
     if role.judge and rounds_left(role, task) <= 0:
         amounts["rounds"] = 1 - rounds_left(role, task)
     if role.budget and (held_by == OVER_BUDGET or spend(task).known >= (budget(role, task) or 0)):

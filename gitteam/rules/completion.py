@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from gitteam.errors import Finding
-from gitteam.rules.matching import Spelling, matching
-from gitteam.rules.task import Decision, Task, Uncertainty
+from gitteam.model.task import Decision, Task, Uncertainty
+from gitteam.rules.path_matching import PathFolding, matching
 from gitteam.team.model import Role, Team
 from gitteam.text import command, one_line, quoted
 
@@ -43,7 +43,7 @@ def plan_decision(task: Task) -> Decision | None:
     return next((decision for decision in given if decision.subject == task.plan_digest), None)
 
 
-def unfinished(team: Team, role: Role, task: Task, changed: Sequence[str], spelling: Spelling) -> list[Finding]:
+def unfinished(team: Team, role: Role, task: Task, changed: Sequence[str], spelling: PathFolding) -> list[Finding]:
     findings = cannot_start(team, role, task)
     if "plan" in team.require:
         findings += _unfinished_steps(task)
@@ -75,7 +75,7 @@ def _unfinished_steps(task: Task) -> list[Finding]:
     ]
 
 
-def _undescribed(task: Task, changed: Sequence[str], spelling: Spelling) -> list[Finding]:
+def _undescribed(task: Task, changed: Sequence[str], spelling: PathFolding) -> list[Finding]:
     from gitteam.team.patterns import literal_pattern, parse_pattern
 
     def entry_for(path: str) -> str:

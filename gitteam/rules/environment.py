@@ -1,4 +1,4 @@
-"""Which variables a role's processes may see: its agent, and the gate commands that run its code."""
+"""Which variables and files a role's processes may see: its agent, and the gate commands that run its code."""
 
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
@@ -9,6 +9,33 @@ from gitteam.team.model import Role
 _START_UP_FILES = ("BASH_ENV", "ENV")
 # Below level 1, bash takes itself for a remote login and reads ~/.bashrc. zsh reads $ZDOTDIR/.zshenv always.
 _NO_START_UP_FILES = {"SHLVL": "1", "ZDOTDIR": "/dev/null"}
+
+_NAMES = (
+    ".env*",
+    "*.env",
+    "*.env.*",
+    ".dev.vars",
+    ".netrc",
+    ".npmrc",
+    ".pgpass",
+    ".pypirc",
+    ".aws",
+    ".ssh",
+    "id_rsa*",
+    "id_ecdsa*",
+    "id_ed25519*",
+    "*.jks",
+    "*.key",
+    "*.p12",
+    "*.pem",
+    "*.pfx",
+    "*.tfstate*",
+    "*.tfvars",
+    "*credential*",
+    "*secret*",
+    "service-account*.json",
+    "settings.local.json",
+)
 
 
 def is_restricted(role: Role) -> bool:
@@ -25,3 +52,8 @@ def visible_to(role: Role | None, environment: Mapping[str, str]) -> dict[str, s
 
 def named_by(patterns: Iterable[str], environment: Mapping[str, str]) -> dict[str, str]:
     return {name: value for pattern in patterns for name, value in environment.items() if fnmatchcase(name, pattern)}
+
+
+def is_withheld(role: Role | None, path: str) -> bool:
+    restricted = role is not None and is_restricted(role)
+    return restricted and any(fnmatchcase(part, name) for part in path.lower().split("/") for name in _NAMES)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from gitteam.errors import Finding
-from gitteam.rules.matching import Spelling
+from gitteam.model.task import Task
 from gitteam.rules.ownership import PathSet
-from gitteam.rules.task import Task
+from gitteam.rules.path_matching import PathFolding
 from gitteam.text import command, path_argument, quoted
 
 
@@ -43,7 +43,7 @@ def _merged_lists(base: list[Any], ours: list[Any], theirs: list[Any]) -> list[A
     return items
 
 
-def clashes(live: Sequence[Task], spelling: Spelling) -> list[Finding]:
+def clashes(live: Sequence[Task], spelling: PathFolding) -> list[Finding]:
     """Names and paths that two teammates hold at once."""
     findings = []
     named: dict[str, Task] = {}

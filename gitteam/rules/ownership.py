@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 from gitteam.errors import Finding
-from gitteam.rules.matching import Spelling
+from gitteam.model.names import RECORDS, record_path
+from gitteam.rules.path_matching import PathFolding
 from gitteam.rules.policy import Ownership, Policy
 from gitteam.text import command, path_argument, quoted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
-
-RECORDS = ".gitteam/tasks"
-
-
-def record_path(task_id: str) -> str:
-    return f"{RECORDS}/{task_id}.yaml"
 
 
 class PathSet:
@@ -29,7 +24,7 @@ class PathSet:
         self._members: frozenset[str] | None = None
 
     @classmethod
-    def of(cls, paths: Iterable[str], spelling: Spelling) -> PathSet:
+    def of(cls, paths: Iterable[str], spelling: PathFolding) -> PathSet:
         return cls(spelling.fold("\0".join(["", *paths, ""])))
 
     def __contains__(self, path: str) -> bool:
@@ -45,7 +40,7 @@ class PathSet:
         return path in self or any(path[: end + 1] in self for end, char in enumerate(path) if char == "/")
 
 
-class Holder:
+class ClaimSet:
     """A teammate, and the paths that it holds for its task."""
 
     def __init__(self, name: str, task_id: str | None, role: str, claims: PathSet, grants: PathSet) -> None:
@@ -59,23 +54,23 @@ class Holder:
         return folded_path in self.claims or self.grants.covers(folded_path)
 
 
-class Seat:
+class WriteContext:
     """One teammate's place in the team: itself, and everyone else who holds paths."""
 
-    def __init__(self, own: Holder, others: Sequence[Holder] = ()) -> None:
+    def __init__(self, own: ClaimSet, others: Sequence[ClaimSet] = ()) -> None:
         self.own = own
         self.others = others
 
     @classmethod
-    def of_role(cls, role: str) -> Seat:
+    def of_role(cls, role: str) -> WriteContext:
         """For a branch that has a role but no task: only the team file speaks."""
-        return cls(Holder(role, None, role, PathSet(), PathSet()))
+        return cls(ClaimSet(role, None, role, PathSet(), PathSet()))
 
-    def rival_for(self, folded_path: str) -> Holder | None:
+    def rival_for(self, folded_path: str) -> ClaimSet | None:
         return next((other for other in self.others if other.holds(folded_path)), None)
 
 
-class Ruling:
+class WriteCheck:
     """The answer for some paths: what refuses them, what only warns, and what writing them claims."""
 
     def __init__(self) -> None:
@@ -84,44 +79,48 @@ class Ruling:
         self.to_claim: list[str] = []
 
 
-def rule_on(policy: Policy, seat: Seat, paths: Iterable[str], ignored: Iterable[str] = ()) -> Ruling:
+def check_paths(
+    policy: Policy, write_context: WriteContext, paths: Iterable[str], ignored: Iterable[str] = ()
+) -> WriteCheck:
     """Rule on a teammate's writes. `ignored` names those that are untracked and ignored by git."""
-    ruling = Ruling()
+    checked = WriteCheck()
     out_of_git = set(ignored)
-    own_record = record_path(seat.own.task_id) if seat.own.task_id else None
+    own_record = record_path(write_context.own.task_id) if write_context.own.task_id else None
     for path in paths:
         ownership = policy.ownership(path)
         if path != own_record and (ownership.protected or path not in out_of_git):
-            _rule_on_path(policy, seat, path, ownership, ruling)
-    return ruling
+            _check_path(policy, write_context, path, ownership, checked)
+    return checked
 
 
-def _rule_on_path(policy: Policy, seat: Seat, path: str, ownership: Ownership, ruling: Ruling) -> None:
-    own, folded = seat.own, policy.spelling.fold(path)
+def _check_path(
+    policy: Policy, write_context: WriteContext, path: str, ownership: Ownership, checked: WriteCheck
+) -> None:
+    own, folded = write_context.own, policy.spelling.fold(path)
     if own.role in policy.read_only_lines:
-        ruling.findings.append(_read_only(policy, own, path))
+        checked.findings.append(_read_only(policy, own, path))
     elif own.grants.covers(folded) and not folded.startswith(f"{RECORDS}/"):
         return
     elif ownership.protected:
         cause = f"is protected ({policy.source(ownership.protected)})"
-        ruling.findings.append(_needs_grant("protected-path", own, path, cause))
+        checked.findings.append(_needs_grant("protected-path", own, path, cause))
     elif ownership.shared:
         return
     elif contest := contested(policy, path, ownership):
-        ruling.findings.append(contest)
+        checked.findings.append(contest)
     elif ownership.owners and all(owner.group != own.role for owner in ownership.owners):
         owner = ownership.owners[0]
         cause = f"belongs to role {quoted(owner.group)} ({policy.source(owner)})"
-        ruling.findings.append(_needs_grant("foreign-path", own, path, cause))
-    elif (rival := seat.rival_for(folded)) and not policy.claims_only_warn:
-        ruling.findings.append(_claimed(rival, path, folded))
+        checked.findings.append(_needs_grant("foreign-path", own, path, cause))
+    elif (rival := write_context.rival_for(folded)) and not policy.claims_only_warn:
+        checked.findings.append(_claimed(rival, path, folded))
     elif not ownership.owners and policy.refuse_unowned_line:
         cause = f"belongs to no role (unowned: refuse at {policy.file}:{policy.refuse_unowned_line})"
-        ruling.findings.append(_needs_grant("unowned-path", own, path, cause))
+        checked.findings.append(_needs_grant("unowned-path", own, path, cause))
     elif rival:
-        ruling.warnings.append(_claimed(rival, path, folded))
+        checked.warnings.append(_claimed(rival, path, folded))
     elif folded not in own.claims:
-        ruling.to_claim.append(path)
+        checked.to_claim.append(path)
 
 
 def contested(policy: Policy, path: str, ownership: Ownership) -> Finding | None:
@@ -147,18 +146,18 @@ def edited_record(path: str) -> Finding:
     return Finding("protected-path", f"{quoted(path)} is written by gitteam from the ledger", hint, path=path)
 
 
-def _read_only(policy: Policy, own: Holder, path: str) -> Finding:
+def _read_only(policy: Policy, own: ClaimSet, path: str) -> Finding:
     source = f"{policy.file}:{policy.read_only_lines[own.role]}"
     message = f"role {quoted(own.role)} is read-only ({source}), so it cannot change {quoted(path)}"
     return Finding("read-only", message, "say what should change in your answer instead", path=path)
 
 
-def _needs_grant(rule: str, own: Holder, path: str, cause: str) -> Finding:
+def _needs_grant(rule: str, own: ClaimSet, path: str, cause: str) -> Finding:
     way = f"ask for it: {_ask(path)}" if own.task_id else "move that change to a branch of its owner's"
     return Finding(rule, f"{quoted(path)} {cause}", f"leave it as it is on the target, or {way}", path=path)
 
 
-def _claimed(rival: Holder, path: str, folded: str) -> Finding:
+def _claimed(rival: ClaimSet, path: str, folded: str) -> Finding:
     how = "claimed by" if folded in rival.claims else "granted to"
     message = f"{quoted(path)} is {how} teammate {quoted(rival.name)}"
     hint = f"work on other files until {quoted(rival.name)} lands, or ask for it: {_ask(path)}"

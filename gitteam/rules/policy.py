@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gitteam.rules.matching import Match, PatternIndex, Spelling
+from gitteam.rules.path_matching import Match, PathFolding, PatternIndex
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
     from gitteam.team.codeowners import CodeOwners
     from gitteam.team.model import Team
+
 
 # A role's name never starts with a colon, so these cannot be taken for one.
 SHARED = ":shared"
@@ -42,7 +43,7 @@ class Ownership:
 class Policy:
     def __init__(self, data: dict[str, Any]) -> None:
         self.data = data
-        self.spelling = Spelling(*data["spelling"])
+        self.spelling = PathFolding(*data["spelling"])
         self.file: str = data["file"]
         self.read_only_lines: dict[str, int] = data["read_only_lines"]
         self.refuse_unowned_line: int | None = data["refuse_unowned_line"]
@@ -50,10 +51,10 @@ class Policy:
         self._index = PatternIndex(data["index"], self.spelling)
 
     @classmethod
-    def compile(cls, team: Team, spelling: Spelling | None = None, codeowners: CodeOwners | None = None) -> Policy:
+    def compile(cls, team: Team, spelling: PathFolding | None = None, codeowners: CodeOwners | None = None) -> Policy:
         from gitteam.team.patterns import PROTECTED_BY_DEFAULT, parse_pattern
 
-        spelling = spelling or Spelling()
+        spelling = spelling or PathFolding()
         groups = {role.name: role.owns_files for role in team.roles} | {
             SHARED: team.shared,
             PROTECTED: (*map(parse_pattern, PROTECTED_BY_DEFAULT), *team.protected),
@@ -68,7 +69,7 @@ class Policy:
                 "refuse_unowned_line": team.key_lines["unowned"] if team.unowned == "refuse" else None,
                 "claims_only_warn": team.claims == "warn",
                 "codeowners": _compile_codeowners(team, codeowners) if codeowners else None,
-                "index": PatternIndex.build(groups, spelling).drawers,
+                "index": PatternIndex.build(groups, spelling).buckets,
             }
         )
 

@@ -25,9 +25,9 @@ def is_reproducible(path: str) -> bool:
         return True
     if folders[:1] == ["src"]:
         return len(folders) > 1 and folders[1].endswith(".egg-info")
-    return bool(folders) and (folders[0] == "venv" or is_usually_a_tools(folders[0]))
+    return bool(folders) and (folders[0] == "venv" or is_usually_tool_folder(folders[0]))
 
 
-def is_usually_a_tools(folder_name: str) -> bool:
+def is_usually_tool_folder(folder_name: str) -> bool:
     """Below the top of a worktree, it takes git's ignoring such a folder to settle it."""
     return folder_name in _USUALLY_TOOLS or folder_name.endswith(".egg-info")

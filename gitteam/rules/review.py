@@ -6,37 +6,37 @@
 from collections.abc import Callable, Sequence
 
 from gitteam.errors import Finding
-from gitteam.rules.task import Completion, Decision, Task, Verdict
+from gitteam.model.task import Completion, Decision, Task, Verdict
 from gitteam.team.model import Role, Team
 from gitteam.text import one_line, quoted
 
-Holds = Callable[[str], bool]
+StillValid = Callable[[str], bool]
 
 # There is no merged tree to land, no telling whose it is, or no rules to go by once it has landed.
 NEVER_OVERRIDDEN = ("conflict", "identity-mismatch", "removed-task", "bad-team-file", "target-behind")
 
 
-def standing_completion(task: Task, holds: Holds) -> Completion | None:
+def current_completion(task: Task, still_valid: StillValid) -> Completion | None:
     last = task.completion
-    return last if last and not last.returned and not last.landed and holds(last.commit) else None
+    return last if last and not last.returned and not last.landed and still_valid(last.commit) else None
 
 
-def standing_verdict(role: Role, task: Task, holds: Holds) -> Verdict | None:
+def current_verdict(role: Role, task: Task, still_valid: StillValid) -> Verdict | None:
     by_evidence = {doubt.id for doubt in task.uncertainties if doubt.evidence and not task.answer_to(doubt.id)}
     must_cover = by_evidence if role.resolve_by == "judge" else set()
     fitting = (given for given in reversed(task.verdicts) if given.judge == role.judge)
-    return next((given for given in fitting if must_cover <= set(given.covers) and holds(given.commit)), None)
+    return next((given for given in fitting if must_cover <= set(given.covers) and still_valid(given.commit)), None)
 
 
-def standing_decision(task: Task, holds: Holds) -> Decision | None:
+def current_decision(task: Task, still_valid: StillValid) -> Decision | None:
     """The latest approval or rejection of this change."""
     given = (one for one in reversed(task.decisions) if one.counts and one.kind in ("approve", "reject"))
-    return next((decision for decision in given if holds(decision.subject)), None)
+    return next((decision for decision in given if still_valid(decision.subject)), None)
 
 
-def standing_overrides(task: Task, holds: Holds) -> list[Decision]:
+def current_overrides(task: Task, still_valid: StillValid) -> list[Decision]:
     given = (one for one in task.decided("override") if one.rule not in NEVER_OVERRIDDEN)
-    return [one for one in given if one.amounts == override_scope(task, one.rule) and holds(one.subject)]
+    return [one for one in given if one.amounts == override_scope(task, one.rule) and still_valid(one.subject)]
 
 
 def override_scope(task: Task, rule: str) -> dict[str, float]:
@@ -53,8 +53,12 @@ def verdict_lines(verdict: Verdict) -> list[str]:
     return lines
 
 
-def unreviewed(team: Team, role: Role, task: Task, holds: Holds) -> list[Finding]:
-    return [*_not_done(task, holds), *_not_judged(team, role, task, holds), *_unapproved(team, role, task, holds)]
+def review_findings(team: Team, role: Role, task: Task, still_valid: StillValid) -> list[Finding]:
+    return [
+        *_not_done(task, still_valid),
+        *_not_judged(team, role, task, still_valid),
+        *_unapproved(team, role, task, still_valid),
+    ]
 
 
 def unreviewable(team: Team, role: Role, branch: str) -> list[Finding]:
@@ -78,8 +82,8 @@ def unlanded_dependencies(task: Task, pending: Sequence[Task]) -> list[Finding]:
     ]
 
 
-def _not_done(task: Task, holds: Holds) -> list[Finding]:
-    if standing_completion(task, holds):
+def _not_done(task: Task, still_valid: StillValid) -> list[Finding]:
+    if current_completion(task, still_valid):
         return []
     if task.completion is None:
         message = f"{quoted(task.name)} has not passed gitteam done"
@@ -90,10 +94,10 @@ def _not_done(task: Task, holds: Holds) -> list[Finding]:
     return [Finding("not-done", message, f"run gitteam done --as {task.name}")]
 
 
-def _not_judged(team: Team, role: Role, task: Task, holds: Holds) -> list[Finding]:
+def _not_judged(team: Team, role: Role, task: Task, still_valid: StillValid) -> list[Finding]:
     if role.judge is None:
         return []
-    verdict = standing_verdict(role, task, holds)
+    verdict = current_verdict(role, task, still_valid)
     if verdict is None:
         message = f"judge {quoted(role.judge)} has not scored this change ({team.at(role.line)})"
         return [Finding("no-verdict", message, f"run gitteam judge {task.name}")]
@@ -103,8 +107,8 @@ def _not_judged(team: Team, role: Role, task: Task, holds: Holds) -> list[Findin
     return []
 
 
-def _unapproved(team: Team, role: Role, task: Task, holds: Holds) -> list[Finding]:
-    decision = standing_decision(task, holds)
+def _unapproved(team: Team, role: Role, task: Task, still_valid: StillValid) -> list[Finding]:
+    decision = current_decision(task, still_valid)
     if decision and decision.kind == "reject":
         message = f"{one_line(decision.by)} rejected this change: {one_line(decision.text, 300)}"
         return [Finding("unapproved", message, f"change it, then run gitteam done --as {task.name}")]

@@ -13,9 +13,9 @@ _NO_SETTINGS = ("file", "key_lines", "line", "name", "version")
 def changed_settings(old: Team, new: Team) -> list[str]:
     lines = []
     for kind, before, after in (("role", old.roles, new.roles), ("gate", old.gates, new.gates)):
-        olds, news = ({entry.name: entry for entry in entries} for entries in (before, after))
-        lines += [f"{kind} {quoted(name)} is dropped" for name in olds if name not in news]
-        for name, entry in news.items():
+        olds, unread_text = ({entry.name: entry for entry in entries} for entries in (before, after))
+        lines += [f"{kind} {quoted(name)} is dropped" for name in olds if name not in unread_text]
+        for name, entry in unread_text.items():
             blank = type(entry)(**{"name": name} | ({"run": ""} if kind == "gate" else {}))  # type: ignore[arg-type]
             lines += [f"{kind} {quoted(name)} is new"] if name not in olds else []
             lines += _differences(f"{kind} {quoted(name)}: ", olds.get(name, blank), entry)
@@ -26,7 +26,7 @@ def changed_owners(old: Policy, new: Policy, paths: Iterable[str]) -> list[str]:
     """The effect on files that exist, which a reader cannot see from the patterns alone."""
     moved: dict[tuple[str, str], list[str]] = {}
     for path in paths:
-        if (before := _standing(old, path)) != (after := _standing(new, path)):
+        if (before := _label(old, path)) != (after := _label(new, path)):
             moved.setdefault((before, after), []).append(path)
     return [
         f"{counted(len(files), 'file')}, {before} so far, will be {after}: {listed(files)}"
@@ -34,7 +34,7 @@ def changed_owners(old: Policy, new: Policy, paths: Iterable[str]) -> list[str]:
     ]
 
 
-def _standing(policy: Policy, path: str) -> str:
+def _label(policy: Policy, path: str) -> str:
     ownership = policy.ownership(path)
     roles = " and ".join(sorted(quoted(match.group) for match in ownership.owners))
     if ownership.protected or ownership.shared or not roles:

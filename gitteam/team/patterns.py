@@ -10,7 +10,7 @@ from gitteam.text import quoted
 # whether it is negated, and the two ends of each of its ranges.
 Step = str | tuple[bool, str] | None
 # A segment of a path is a plain name, None for any run of folders, or the steps of a name.
-Segment = str | tuple[Step, ...] | None
+PathPart = str | tuple[Step, ...] | None
 
 MOST_CHARACTERS = 4096
 PROTECTED_BY_DEFAULT = (
@@ -52,7 +52,7 @@ def literal_pattern(path: str) -> str:
 
 
 @cache
-def segments_of(body: str) -> tuple[Segment, ...]:
+def segments_of(body: str) -> tuple[PathPart, ...]:
     """A pattern without a slash before its end matches at any depth."""
     names = body.strip("/").split("/")
     segments = [None if len(name) > 1 and not name.strip("*") else _segment(name) for name in names]
@@ -62,7 +62,7 @@ def segments_of(body: str) -> tuple[Segment, ...]:
     return tuple(segments) if "/" in body.rstrip("/") else (None, *segments)
 
 
-def _segment(name: str) -> Segment:
+def _segment(name: str) -> PathPart:
     if _SPECIAL.isdisjoint(name):
         return name
     steps = tuple(_step(part) for part in _STEP.findall(name))

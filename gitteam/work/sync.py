@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from gitteam.errors import Finding, Refusal
 from gitteam.git.advance import advance
-from gitteam.git.holders import worktree_to_follow
+from gitteam.git.checked_out import worktree_to_follow
 from gitteam.git.lock import team_lock
 from gitteam.git.remote import Remote
 from gitteam.git.repo import Repo
@@ -13,7 +13,8 @@ from gitteam.ledger import sync as ledger_sync
 from gitteam.ledger.events import events
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.transaction import note_landings
-from gitteam.narration import say
+from gitteam.model.names import REMOTE_KEY
+from gitteam.narration import warn
 from gitteam.rules.joining import clashes
 from gitteam.text import command, counted, quoted
 
@@ -39,7 +40,7 @@ def sync(repo: Repo, remote_name: str | None = None) -> Synced:
     their_target = remote.fetch(repo.target).get(repo.target)
     notes = follow_target(remote, their_target)
     theirs = ours = None
-    with ledger_sync.turn(remote):
+    with ledger_sync.remote_lock(remote):
         for _ in ledger_sync.attempts(remote):
             theirs = ledger_sync.pull(remote)
             for target in dict.fromkeys(filter(None, [their_target, repo.target_tip()])):
@@ -64,7 +65,7 @@ def sync(repo: Repo, remote_name: str | None = None) -> Synced:
 
 def stop_sharing(repo: Repo) -> None:
     with team_lock(repo):
-        repo.unset_config(store.REMOTE_KEY)
+        repo.unset_config(REMOTE_KEY)
 
 
 def follow_target(remote: Remote, theirs: str | None) -> list[str]:
@@ -89,5 +90,5 @@ def follow_target(remote: Remote, theirs: str | None) -> list[str]:
         obstacle = refusal.findings[0]
         return [f"{quoted(target)} stays behind {quoted(remote.name)}: {obstacle.message}; {obstacle.hint}"]
     if moved and worktree and (complaint := worktree.run_hook("post-merge", "0")):
-        say(f"warning: the project's post-merge hook failed:\n{complaint}")
+        warn(f"the project's post-merge hook failed:\n{complaint}")
     return [] if moved else follow_target(remote, theirs)

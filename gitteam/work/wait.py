@@ -7,10 +7,10 @@ from gitteam.errors import CouldNotCheck, Finding
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import TaskFiles, live_runs
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.task import Task
 from gitteam.narration import say
-from gitteam.rules.task import Task
 from gitteam.text import listed
-from gitteam.work.views.progress import Progress, progress
+from gitteam.work.progress import Progress, progress
 
 _LONGEST_PAUSE_SECONDS = 2
 # A teammate that was just spawned gets this long to show that an agent works on it.

@@ -4,14 +4,14 @@ import os
 import shutil
 from pathlib import PurePosixPath
 
-from gitteam.git.holders import persons_checkout
+from gitteam.git.checked_out import persons_checkout
+from gitteam.git.inventory import matching_untracked, setup_files
 from gitteam.git.layout import Checkout, relative_to
 from gitteam.git.repo import Repo
-from gitteam.git.untracked import furnished_files, matching_untracked
 from gitteam.git.worktree import Worktree
-from gitteam.narration import say
+from gitteam.narration import say, warn
+from gitteam.rules.environment import is_withheld
 from gitteam.rules.reproducible import DEPENDENCY_FOLDERS
-from gitteam.rules.secret_files import is_withheld
 from gitteam.team.model import Role, Team
 from gitteam.text import counted, listed
 
@@ -28,12 +28,12 @@ def copy_files(repo: Repo, team: Team, role: Role | None, checkout: Checkout, *,
     wanted = Worktree(checkout).ignored(listed_files)
     withheld = {path for path in wanted if is_withheld(role, path)}
     if not quiet and (unignored := sorted(set(listed_files) - set(wanted))):
-        say(f"warning: not copied, as git does not ignore them: {listed(unignored)}")
+        warn(f"not copied, as git does not ignore them: {listed(unignored)}")
     if not quiet and role and withheld:
         say(f"not copied, as role {role.name} has a filtered environment: {listed(sorted(withheld))}")
     if not quiet and (given := [path for path in wanted if path not in withheld]):
         say(f"copying {counted(len(given), 'file')}: {listed(given, 3)}")
-    untouched = furnished_files(checkout)
+    untouched = setup_files(checkout)
     for path in wanted:
         destination = f"{checkout.root}/{path}"
         if path in untouched:

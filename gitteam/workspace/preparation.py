@@ -7,18 +7,23 @@ import re
 import zlib
 
 from gitteam.errors import CouldNotCheck, Finding
-from gitteam.git.layout import Checkout, enclosing, relative_to
+from gitteam.git.layout import Checkout, enclosing, linked_checkouts, read_text, relative_to, write_file
 from gitteam.git.repo import Repo
 from gitteam.git.runner import outside_git_environment
 from gitteam.narration import say
 from gitteam.text import one_line, quoted
-from gitteam.workspace.ports import PORTS_EACH, first_port
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gitteam.team.model import Role, Team
 
+
 _SETUP_TIMEOUT_SECONDS = 60 * 60
+
+PORTS_EACH = 10
+# Below the ranges from which Linux and macOS hand out ports of their own.
+_RANGES = range(20000, 32000, PORTS_EACH)
+_FILE = "gitteam-port"
 
 
 def worktrees_root(repo: Repo, team: Team) -> str:
@@ -60,7 +65,7 @@ def prepare(repo: Repo, team: Team, role: Role | None, checkout: Checkout, *, fo
     """Copy the listed files and run `worktree.setup`, which before the gates runs code that the role wrote."""
     from gitteam.workspace.copies import copy_files
     from gitteam.workspace.own_code import without_persons_environment
-    from gitteam.workspace.shell import run_shell
+    from gitteam.workspace.processes import run_shell
 
     first_port(repo, checkout)
     copy_files(repo, team, role, checkout, quiet=for_gates)
@@ -80,7 +85,28 @@ def prepare(repo: Repo, team: Team, role: Role | None, checkout: Checkout, *, fo
         )
 
 
+def first_port(repo: Repo, checkout: Checkout) -> int:
+    if (given := _given(checkout)) is not None:
+        return given
+    from gitteam.git.lock import waiting_lock
+
+    with waiting_lock(f"{repo.local_dir}/locks/ports", "another worktree's setup"):
+        if (given := _given(checkout)) is not None:
+            return given
+        taken = {_given(other) for other in linked_checkouts(repo.common_dir)}
+        # Starting from the path keeps two repositories on one machine apart, most of the time.
+        start = zlib.crc32(ascii(checkout.root).encode()) % len(_RANGES)
+        port = next((port for port in (*_RANGES[start:], *_RANGES[:start]) if port not in taken), _RANGES[start])
+        write_file(f"{checkout.git_dir}/{_FILE}", f"{port}\n".encode())
+        return port
+
+
 def _project_name(checkout: Checkout) -> str:
     """Fit for Docker Compose and for a database. The checksum tells apart names that differ in punctuation."""
     words = re.findall("[a-z0-9]+", "/".join(checkout.root.split("/")[-2:]).replace(".team/", "/").lower())
     return "_".join([*words, f"{zlib.crc32(ascii(checkout.root).encode()) % 0x10000:04x}"])[-60:].lstrip("_")
+
+
+def _given(checkout: Checkout) -> int | None:
+    line = read_text(f"{checkout.git_dir}/{_FILE}") or ""
+    return int(line) if line.isdecimal() else None

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gitteam.git import objects, worktree_admin
-from gitteam.git.layout import Checkout, read_line, write_file
+from gitteam.git.layout import Checkout, read_text, write_file
 from gitteam.git.lock import lock_if_free, team_lock
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
@@ -50,7 +50,7 @@ def _reset(repo: Repo, checkout: Checkout, commit: str, setup: str | None) -> No
     They stay only for the same dependencies: a package that another branch asked for could make this one pass.
     """
     stamp, wanted = f"{checkout.git_dir}/{_INSTALLED_FOR}", _dependencies(repo, commit, setup) if setup else ""
-    kept = DEPENDENCY_FOLDERS if setup and read_line(stamp) == wanted else ()
+    kept = DEPENDENCY_FOLDERS if setup and read_text(stamp) == wanted else ()
     worktree_admin.hold_exactly(Worktree(checkout), commit, kept)
     write_file(stamp, wanted.encode())
 

@@ -8,9 +8,9 @@ from argparse import ArgumentParser, Namespace
 from gitteam.cli.answer import Answer
 from gitteam.cli.deciding import add_teammate_and_key, decide
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.rules.task import Task
+from gitteam.model.task import Task
 from gitteam.work.people.approval import approve, last_shown
-from gitteam.work.people.decide import Proposal
+from gitteam.work.people.decide import ProposedDecision
 
 GROUP = "decide"
 
@@ -23,7 +23,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Answer:
-    def propose(snapshot: Snapshot, task: Task) -> Proposal:
+    def propose(snapshot: Snapshot, task: Task) -> ProposedDecision:
         # With a key nothing is asked, so what the person saw is what `review` printed.
         reviewed = last_shown(snapshot, task) if args.sign_key else None
         seen = snapshot.repo.require_commit(args.commit) if args.commit else reviewed

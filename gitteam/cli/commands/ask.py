@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from gitteam.cli.answer import Answer
 from gitteam.cli.arguments import acting_teammate, add_acting_teammate
 from gitteam.work.inputs import repository_paths
-from gitteam.work.people.attention import ask
+from gitteam.work.people.questions import ask
 
 GROUP = "teammates"
 

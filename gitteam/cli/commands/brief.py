@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from gitteam.cli.answer import Answer
 from gitteam.cli.arguments import acting_teammate, add_acting_teammate
-from gitteam.work.views.brief import teammate_brief
+from gitteam.reports.brief import teammate_brief
 
 GROUP = "teammates"
 

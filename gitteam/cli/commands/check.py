@@ -11,11 +11,10 @@ from collections.abc import Sequence
 
 from gitteam.cli.answer import Answer
 from gitteam.errors import Finding, GitteamError, failure
-from gitteam.forge.check import Checked, check, describe_unit, outcome_of
-from gitteam.forge.ci import Job, current_job
-from gitteam.forge.gather import Gatherer
+from gitteam.forges.ci import Job, current_job
 from gitteam.git.repo import Repo
 from gitteam.narration import listen, say, to_stderr
+from gitteam.work.check import Checked, Gatherer, check, describe_segment, outcome_of
 
 GROUP = "CI"
 
@@ -38,7 +37,7 @@ def run(args: Namespace) -> Answer:
         guard_push(os.fsdecode(sys.stdin.buffer.read()))
         return Answer({"findings": []})
     if _logs_to_github(args):
-        from gitteam.forge.annotations import defused
+        from gitteam.forges.annotations import defused
 
         listen(lambda line: to_stderr(defused(line)))
     try:
@@ -46,19 +45,19 @@ def run(args: Namespace) -> Answer:
     except GitteamError as error:
         _tell_github(args, "could not check", [], error.findings)
         raise
-    judgement, findings, notices = checked.proposal.judgement, checked.proposal.findings, checked.notices
-    units = [f"{outcome_of(judged.findings)}: {describe_unit(judged)}" for judged in judgement.units]
-    _tell_github(args, outcome_of(findings), units, findings, judgement.warnings, notices)
+    result, findings, notices = checked.proposal.result, checked.proposal.findings, checked.notices
+    segments = [f"{outcome_of(part.findings)}: {describe_segment(part)}" for part in result.segments]
+    _tell_github(args, outcome_of(findings), segments, findings, result.warnings, notices)
     data = _data(checked)
-    for level, some in (("warning", judgement.warnings), ("notice", notices)):
+    for level, some in (("warning", result.warnings), ("notice", notices)):
         for finding in some:
             say(f"{level}: {finding.message} [{finding.rule}]")
     if findings:
-        for unit in units if len(units) > 1 else ():
-            say(unit)
+        for segment in segments if len(segments) > 1 else ():
+            say(segment)
         raise failure("pass the branch", findings, data)
     nothing = f"passed: merging {checked.range.head[:12]} into {checked.range.base_name} changes nothing"
-    return Answer({"findings": [], **data}, "\n".join(units) or nothing)
+    return Answer({"findings": [], **data}, "\n".join(segments) or nothing)
 
 
 def _check(args: Namespace) -> Checked:
@@ -70,22 +69,22 @@ def _check(args: Namespace) -> Checked:
 
 
 def _data(checked: Checked) -> dict[str, object]:
-    judgement = checked.proposal.judgement
-    lists = {"warnings": judgement.warnings, "overridden": judgement.overridden, "notices": checked.notices}
-    units = [
+    result = checked.proposal.result
+    lists = {"warnings": result.warnings, "overridden": result.overridden, "notices": checked.notices}
+    segments = [
         {
-            "kind": "task" if judged.identity.task_id else "role" if judged.identity.role else "person",
-            "teammate": judged.task and judged.task.name,
-            "role": judged.identity.role,
-            "task_id": judged.identity.task_id,
-            "head": judged.unit.head,
-            "paths": judged.change.paths,
-            "rules": [finding.rule for finding in judged.findings],
+            "kind": "task" if part.identity.task_id else "role" if part.identity.role else "person",
+            "teammate": part.task and part.task.name,
+            "role": part.identity.role,
+            "task_id": part.identity.task_id,
+            "head": part.segment.head,
+            "paths": part.change.paths,
+            "rules": [finding.rule for finding in part.findings],
         }
-        for judged in judgement.units
+        for part in result.segments
     ]
     data = {"base": checked.range.base, "head": checked.range.head, "team_changes": checked.proposal.team_changes}
-    return {**data, "units": units, **{key: [one.as_json() for one in some] for key, some in lists.items()}}
+    return {**data, "units": segments, **{key: [one.as_json() for one in some] for key, some in lists.items()}}
 
 
 def _logs_to_github(args: Namespace) -> bool:
@@ -95,14 +94,14 @@ def _logs_to_github(args: Namespace) -> bool:
 def _tell_github(
     args: Namespace,
     outcome: str,
-    units: Sequence[str],
+    segments: Sequence[str],
     findings: Sequence[Finding],
     warnings: Sequence[Finding] = (),
     notices: Sequence[Finding] = (),
 ) -> None:
     if not _logs_to_github(args):
         return
-    from gitteam.forge.annotations import annotations, defuse, summary
+    from gitteam.forges.annotations import annotations, defuse, summary
 
     defuse([*findings, *warnings, *notices])
     if args.format != "github":
@@ -112,4 +111,4 @@ def _tell_github(
             print(line, file=sys.stderr if args.json else sys.stdout, flush=True)
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(path, "a", encoding="utf-8") as file:
-            file.write(summary(outcome, units, findings, warnings, notices))
+            file.write(summary(outcome, segments, findings, warnings, notices))

@@ -7,8 +7,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from gitteam.cli.answer import Answer
-from gitteam.cli.demo.stage import Stage, scratch_folder
-from gitteam.cli.demo.story import play
+from gitteam.cli.demo_story import Demo, play, scratch_folder
 from gitteam.errors import BadInput, Finding
 from gitteam.git.repo import require_recent_git
 from gitteam.git.runner import Git
@@ -27,7 +26,7 @@ def run(args: Namespace) -> Answer:
     if args.dir and args.dir.exists() and not (args.dir.is_dir() and not any(args.dir.iterdir())):
         raise BadInput("run the demo", Finding("bad-usage", f"{quoted(str(args.dir))} is in use", "name a new folder"))
     show = say if args.json else lambda text: print(printable(text), flush=True)
-    stage = Stage(args.dir.resolve() if args.dir else scratch_folder(), show)
-    play(stage)
-    look = f"{command('cd', str(stage.repo))}, then try gitteam status, gitteam log or git log --graph"
-    return Answer({"repository": str(stage.repo)}, f"\n# The repository is still there: {look}")
+    demo = Demo(args.dir.resolve() if args.dir else scratch_folder(), show)
+    play(demo)
+    look = f"{command('cd', str(demo.repo))}, then try gitteam status, gitteam log or git log --graph"
+    return Answer({"repository": str(demo.repo)}, f"\n# The repository is still there: {look}")

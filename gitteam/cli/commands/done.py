@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from gitteam.cli.answer import Answer
 from gitteam.cli.arguments import acting_teammate, add_acting_teammate
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.work.progress import progress
 from gitteam.work.teammate.done import done
-from gitteam.work.views.progress import progress
 
 GROUP = "teammates"
 

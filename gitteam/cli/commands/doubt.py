@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from gitteam.cli.answer import Answer
 from gitteam.cli.arguments import acting_teammate, add_acting_teammate
-from gitteam.work.teammate.doubt import doubt
+from gitteam.work.teammate.declare import doubt
 
 GROUP = "teammates"
 

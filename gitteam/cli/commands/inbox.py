@@ -11,14 +11,14 @@ from gitteam.cli.deciding import at_terminal, confirmed, prompt
 from gitteam.errors import GitteamError
 from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.rules import RETRIED_BY_RUN
+from gitteam.model.task import Task
 from gitteam.narration import say
-from gitteam.rules.allowance import RETRIED_BY_RUN
-from gitteam.rules.task import Task
 from gitteam.text import indented, printable
+from gitteam.work.identity import current_actor
 from gitteam.work.people import approval, decide
-from gitteam.work.people.decide import Proposal
-from gitteam.work.people.person import Person, sign_of_agent
-from gitteam.work.views.progress import MENDED_BY_HAND, Need, progress
+from gitteam.work.people.decide import Person, ProposedDecision
+from gitteam.work.progress import FIXED_BY_HAND, Need, progress
 
 GROUP = "decide"
 
@@ -31,7 +31,11 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Answer:
     snapshot = Snapshot.take(Repo.open())
     items = _items(snapshot)
-    walks = at_terminal() and sys.stdout.isatty() and not (args.list or args.json or sign_of_agent(snapshot))
+    walks = (
+        at_terminal()
+        and sys.stdout.isatty()
+        and not (args.list or args.json or current_actor(snapshot.repo).agent_sign)
+    )
     if items and walks:
         print(printable(_listing(items)), flush=True)
         for task, need in items:
@@ -58,7 +62,7 @@ def _walk(repo: Repo, task_id: str, need: Need, key: str | None) -> None:
     try:
         snapshot = Snapshot.take(repo)
         task = snapshot.task(task_id)
-        if need.kind in (*RETRIED_BY_RUN, *MENDED_BY_HAND) or need not in progress(snapshot, task).needs:
+        if need.kind in (*RETRIED_BY_RUN, *FIXED_BY_HAND) or need not in progress(snapshot, task).needs:
             return
         say(f"\n{task.name}: {need.message}")
         person = Person.identify(snapshot, key)
@@ -68,7 +72,7 @@ def _walk(repo: Repo, task_id: str, need: Need, key: str | None) -> None:
         say(str(error))
 
 
-def _ask(snapshot: Snapshot, task: Task, need: Need) -> Proposal | None:
+def _ask(snapshot: Snapshot, task: Task, need: Need) -> ProposedDecision | None:
     if need.kind in ("question", "uncertainty"):
         text = prompt("Your answer (Enter skips it):")
         # The second line of a pasted answer would otherwise answer the next question.

@@ -10,7 +10,7 @@ from gitteam.cli.answer import Answer
 from gitteam.errors import BadInput, Finding
 from gitteam.git.repo import Repo
 from gitteam.text import command
-from gitteam.work.setup.init import init, install_pre_receive
+from gitteam.work.setup.install import init, install_pre_receive
 
 GROUP = "set up"
 
@@ -31,7 +31,7 @@ def run(args: Namespace) -> Answer:
         hook, target = install_pre_receive(repo, args.target)
         return Answer({"hook": hook, "target": target}, f"installed {hook}; pushes to {target} must pass gitteam check")
     if args.ci:
-        from gitteam.forge import workflow
+        from gitteam.forges import workflow
 
         source = workflow.pinned_source(repo.here.root, args.ci_source)
         workflow.require_writable(repo.here.root)

@@ -5,8 +5,9 @@ from argparse import ArgumentParser, Namespace
 from gitteam.cli.answer import Answer
 from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.work.teammate.join import join
-from gitteam.work.views.brief import teammate_brief
+from gitteam.reports.brief import teammate_brief
+from gitteam.work.identity import current_actor
+from gitteam.work.teammate.join import join_task
 
 GROUP = "teammates"
 
@@ -17,6 +18,6 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Answer:
     snapshot = Snapshot.take(Repo.open())
-    task = join(snapshot, args.name)
+    task = join_task(snapshot, current_actor(snapshot.repo), args.name)
     brief = teammate_brief(snapshot, task)
     return Answer({"name": task.name, "brief": brief}, brief)

@@ -6,17 +6,17 @@ A change that already has a score is not scored again.
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from gitteam.agents.judge import judge
-from gitteam.agents.shift import unenforceable
 from gitteam.cli.answer import Answer
 from gitteam.errors import Finding, Refusal
 from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.narration import say
 from gitteam.rules.review import verdict_lines
+from gitteam.runner.judge import judge
+from gitteam.runner.launch_teammate import unenforceable
 from gitteam.text import quoted
-from gitteam.work.people.person import refuse_teammates
-from gitteam.work.views.progress import progress
+from gitteam.work.identity import current_actor, require_permission
+from gitteam.work.progress import progress
 
 GROUP = "look"
 
@@ -27,7 +27,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Answer:
     snapshot = Snapshot.take(repo := Repo.open())
-    refuse_teammates(repo, "start a judge")
+    require_permission(current_actor(repo), "judge")
     task = snapshot.state.named(args.name)
     role = snapshot.role(task.role)
     for warning in unenforceable(snapshot.role(role.judge), None, interactive=False) if role.judge else ():

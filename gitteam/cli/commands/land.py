@@ -8,16 +8,16 @@ from argparse import ArgumentParser, Namespace
 
 from gitteam.cli.answer import Answer
 from gitteam.errors import BadInput, Finding, GitteamError
-from gitteam.forge.deliver import Delivered, catch_up, deliver
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import TaskFiles
-from gitteam.ledger.news import has_unheard_message
+from gitteam.ledger.messages import has_unread_message
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.narration import say
-from gitteam.rules.task import Task
+from gitteam.model.task import Task
+from gitteam.narration import warn
 from gitteam.text import one_line
+from gitteam.work.landing.deliver import Delivered, catch_up, deliver
 from gitteam.work.landing.land import Landed, land_all, ready_names
-from gitteam.work.people.attention import open_questions
+from gitteam.work.people.questions import open_questions
 
 GROUP = "run a team"
 
@@ -66,11 +66,11 @@ def _deliver_all(repo: Repo, names: list[str]) -> dict[str, Delivered | GitteamE
 
 def _warn_of_loose_ends(snapshot: Snapshot, task: Task) -> None:
     if task.completion is None and TaskFiles(snapshot.repo, task.id).live_process():
-        say(f"warning: the agent of {task.name} is still at work; gitteam wait {task.name} returns when it is through")
+        warn(f"the agent of {task.name} is still at work; gitteam wait {task.name} returns when it is through")
     elif task.live and (asked := [one for one in open_questions(snapshot, task) if not one.paths]):
-        say(f"warning: nobody has answered {asked[0].id} of {task.name}: {one_line(asked[0].text, 200)}")
-    elif task.live and has_unheard_message(snapshot.repo, task.id, snapshot.state.oid):
-        say(f"warning: {task.name} has not heard a message that was sent to it; gitteam log {task.name} shows it")
+        warn(f"nobody has answered {asked[0].id} of {task.name}: {one_line(asked[0].text, 200)}")
+    elif task.live and has_unread_message(snapshot.repo, task.id, snapshot.state.oid):
+        warn(f"{task.name} has not heard a message that was sent to it; gitteam log {task.name} shows it")
 
 
 def _delivered(landed: Landed) -> Delivered:

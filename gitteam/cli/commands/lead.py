@@ -3,14 +3,12 @@
 from argparse import ArgumentParser, Namespace
 
 from gitteam.cli.answer import Answer
-from gitteam.errors import require_none
 from gitteam.git.repo import Repo
-from gitteam.ledger.sessions import Sessions
+from gitteam.ledger.local import Sessions
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.rules.conduct import gitteam_command
-from gitteam.work.actor import session_teammate
+from gitteam.reports.brief import lead_brief
+from gitteam.work.identity import current_actor, require_permission
 from gitteam.work.teammate.join import required_session
-from gitteam.work.views.brief import lead_brief
 
 GROUP = "run a team"
 
@@ -21,8 +19,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Answer:
     repo = Repo.open()
-    if session_teammate(repo):
-        require_none("lead", list(filter(None, [gitteam_command("teammate", "lead")])))
+    require_permission(current_actor(repo), "lead")
     brief = lead_brief(Snapshot.take(repo))
     Sessions(repo).make_lead(required_session("lead"))
     return Answer({"brief": brief}, brief)

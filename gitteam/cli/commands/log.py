@@ -7,9 +7,9 @@ from dataclasses import asdict
 from gitteam.cli.answer import Answer
 from gitteam.errors import BadInput, Finding
 from gitteam.git.repo import Repo
+from gitteam.reports.audit import audit_trail
 from gitteam.team.reader import suggestion
 from gitteam.text import one_line, quoted
-from gitteam.work.views.audit import audit_trail
 
 GROUP = "look"
 

@@ -10,9 +10,9 @@ from argparse import ArgumentParser, Namespace
 from gitteam.cli.answer import Answer
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
+from gitteam.reports.owners import owners
 from gitteam.text import shown
 from gitteam.work.inputs import repository_paths
-from gitteam.work.views.owners import owners
 
 GROUP = "look"
 

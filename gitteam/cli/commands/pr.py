@@ -7,8 +7,8 @@ Without gh, it prints the description and the link at which to open it.
 from argparse import ArgumentParser, Namespace
 
 from gitteam.cli.answer import Answer
-from gitteam.forge.deliver import propose
 from gitteam.git.repo import Repo
+from gitteam.work.landing.deliver import propose
 
 GROUP = "run a team"
 

@@ -10,9 +10,8 @@ from gitteam.cli.answer import Answer
 from gitteam.errors import BadInput, Finding, GitteamError, Refusal
 from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.text import quoted
-from gitteam.work.actor import session_teammate
-from gitteam.work.removal.remove import Removed, remove
+from gitteam.work.identity import current_actor, require_permission
+from gitteam.work.remove import Removed, remove
 
 GROUP = "run a team"
 
@@ -27,9 +26,7 @@ def run(args: Namespace) -> Answer:
     if bool(args.names) == args.landed:
         raise BadInput("remove", Finding("bad-usage", "give either names or --landed", "see gitteam status"))
     repo = Repo.open()
-    if acting := session_teammate(repo):
-        message = f"{quoted(acting)} is a teammate, and cannot remove one"
-        raise Refusal("remove", Finding("wrong-teammate", message, "leave that to the lead, or gitteam ask TEXT"))
+    require_permission(current_actor(repo), "remove")
     state = Snapshot.take(repo).state
     names = [state.named(name).name for name in args.names] or [task.name for task in state.tasks.values()]
     removed: list[Removed] = []

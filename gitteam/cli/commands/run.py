@@ -7,11 +7,6 @@ ready or landed (exit code 0), or waits for something that only a person can giv
 import os
 from argparse import ArgumentParser, Namespace
 
-from gitteam.agents.detached import detach
-from gitteam.agents.loop import Loop, Orders
-from gitteam.agents.summary import Row, as_table, summarise, task_row
-from gitteam.agents.supervisor import Plan, Supervisor, check_plan
-from gitteam.agents.task_list import parse_tasks
 from gitteam.cli.answer import Answer
 from gitteam.cli.arguments import read_input
 from gitteam.cli.deciding import at_terminal, option_value
@@ -19,12 +14,18 @@ from gitteam.errors import BadInput, Finding, Refusal, failure
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.rules.allowance import RETRIED_BY_RUN, Spend
+from gitteam.model.rules import RETRIED_BY_RUN
+from gitteam.rules.allowance import Spend
+from gitteam.runner.detached import detach
+from gitteam.runner.loop import Loop, Orders
+from gitteam.runner.summary import RunRow, as_table, summarise, task_row
+from gitteam.runner.supervisor import Plan, Supervisor, check_plan
+from gitteam.runner.task_list import parse_tasks
 from gitteam.team import values
 from gitteam.text import quoted
-from gitteam.work import desk
-from gitteam.work.people.attention import lift_hold
-from gitteam.work.people.person import refuse_teammates
+from gitteam.work import worktrees
+from gitteam.work.identity import current_actor, require_permission
+from gitteam.work.people.blocks import unblock
 
 GROUP = "run a team"
 
@@ -41,11 +42,11 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Answer:
     snapshot = Snapshot.take(repo := Repo.open())
-    refuse_teammates(repo, "run agents")
+    require_permission(current_actor(repo), "run")
     entries = parse_tasks(read_input(args.tasks), args.tasks, snapshot.team) if args.tasks else []
     tasks = [snapshot.state.named(name) for name in dict.fromkeys(args.names)]
     for task in (task for task in tasks if task.live):
-        desk.worktree_of(repo, task)
+        worktrees.worktree_of(repo, task)
     if not (tasks or entries):
         tasks = [task for task in snapshot.state.live() if repo.worktree_of(task.id)]
     if not (tasks or entries):
@@ -65,14 +66,14 @@ def run(args: Namespace) -> Answer:
     return _answer(summarise(supervisor), supervisor.spend)
 
 
-def _run_here(snapshot: Snapshot, plan: Plan) -> list[Row]:
+def _run_here(snapshot: Snapshot, plan: Plan) -> list[RunRow]:
     repo, task = snapshot.repo, snapshot.task(plan.task_ids[0])
     files = TaskFiles(repo, task.id)
     if files.live_process():
         message = f"another process already works on {quoted(task.name)}"
         raise Refusal("run", Finding("already-running", message, f"run gitteam stop {task.name} first"))
     files.note_process(os.getpid())
-    lift_hold(repo, task.id, RETRIED_BY_RUN)
+    unblock(repo, task.id, RETRIED_BY_RUN)
     try:
         Loop(repo, Orders(task.id, plan.land, interactive=True)).run()
     finally:
@@ -80,7 +81,7 @@ def _run_here(snapshot: Snapshot, plan: Plan) -> list[Row]:
     return list(filter(None, [task_row(Snapshot.take(repo), task.id, [])]))
 
 
-def _answer(rows: list[Row], spent: Spend | None) -> Answer:
+def _answer(rows: list[RunRow], spent: Spend | None) -> Answer:
     teammates = [
         {"name": row.name, "role": row.role, "state": row.state, "detail": row.detail}
         | {"spend": row.spend.as_json() if row.spend else None}

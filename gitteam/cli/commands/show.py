@@ -8,11 +8,11 @@ from gitteam.git.repo import Repo
 from gitteam.ledger import record
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.task import Task, Uncertainty
 from gitteam.rules.allowance import in_time, spend
 from gitteam.rules.review import verdict_lines
-from gitteam.rules.task import Task, Uncertainty
 from gitteam.text import indented, one_line, shown
-from gitteam.work.views.progress import progress
+from gitteam.work.progress import progress
 
 GROUP = "look"
 _MARKS = {"open": " ", "finished": "x", "dropped": "-"}

@@ -3,20 +3,19 @@
 The worktree is ../REPO.team/NAME and the branch is team/NAME.
 """
 
-import os
 from argparse import ArgumentParser, Namespace
 
 from gitteam.cli.answer import Answer
 from gitteam.cli.arguments import read_text
-from gitteam.errors import BadInput, Finding, GitteamError, Refusal
+from gitteam.errors import BadInput, Finding, GitteamError
 from gitteam.git.repo import Repo
-from gitteam.ledger.sessions import Sessions
+from gitteam.ledger.local import Sessions
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.task import Task
 from gitteam.narration import say
-from gitteam.rules.task import Task
-from gitteam.text import command, quoted
-from gitteam.work.actor import claude_session, session_teammate
-from gitteam.work.spawning.spawn import Request, spawn
+from gitteam.text import command
+from gitteam.work.identity import agent_session, current_actor, require_permission
+from gitteam.work.spawn import Request, spawn
 
 GROUP = "run a team"
 
@@ -34,16 +33,12 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Answer:
     repo = Repo.open()
-    if acting := session_teammate(repo) or (os.environ.get("GITTEAM_JUDGE") and "the judge"):
-        hint = "do the work yourself, or ask for help: gitteam ask TEXT"
-        raise Refusal(
-            "spawn", Finding("teammate-spawns", f"{quoted(acting)} is a teammate, and cannot spawn more", hint)
-        )
+    require_permission(current_actor(repo), "spawn")
     if args.task and args.task_file:
         raise BadInput("spawn", Finding("bad-usage", "there is both a TASK and a --task-file", "give one"))
     text = read_text(args.task_file) if args.task_file else args.task
     spawned = spawn(repo, Request(args.role, text, args.name, args.after, args.start, args.branch))
-    if session := claude_session():
+    if session := agent_session():
         Sessions(repo).make_lead(session)
     task, worktree = spawned.task, spawned.checkout.root
     data = {"name": task.name, "role": task.role, "task_id": task.id, "branch": task.branch, "worktree": worktree}
@@ -58,8 +53,8 @@ def run(args: Namespace) -> Answer:
 
 
 def _start_agent(repo: Repo, task: Task) -> dict[str, object]:
-    from gitteam.agents.detached import detach
-    from gitteam.agents.supervisor import Plan, check_plan
+    from gitteam.runner.detached import detach
+    from gitteam.runner.supervisor import Plan, check_plan
 
     try:
         check_plan(Snapshot.take(repo), plan := Plan([task.id]))

@@ -11,7 +11,7 @@ from dataclasses import asdict
 from gitteam.cli.answer import Answer
 from gitteam.errors import GitteamError
 from gitteam.git.repo import Repo
-from gitteam.work.views.board import Board, board
+from gitteam.reports.board import Board, board
 
 GROUP = "look"
 _PAUSE_SECONDS = 2

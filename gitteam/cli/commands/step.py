@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from gitteam.cli.answer import Answer
 from gitteam.cli.arguments import acting_teammate, add_acting_teammate
 from gitteam.text import counted
-from gitteam.work.teammate.plan import close_steps
+from gitteam.work.teammate.declare import close_steps
 
 GROUP = "teammates"
 

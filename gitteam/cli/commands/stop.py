@@ -2,14 +2,14 @@
 
 from argparse import ArgumentParser, Namespace
 
-from gitteam.agents.stop import stop
 from gitteam.cli.answer import Answer
 from gitteam.errors import BadInput, Finding
 from gitteam.git.repo import Repo
 from gitteam.ledger import store
 from gitteam.ledger.local import live_runs
+from gitteam.runner.worker import stop
 from gitteam.text import listed
-from gitteam.work.people.person import refuse_teammates
+from gitteam.work.identity import current_actor, require_permission
 
 GROUP = "run a team"
 
@@ -21,7 +21,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Answer:
     repo = Repo.open()
-    refuse_teammates(repo, "stop agents")
+    require_permission(current_actor(repo), "stop")
     if bool(args.names) == args.all:
         raise BadInput("stop", Finding("bad-usage", "it is not clear whom to stop", "give either names or --all"))
     # Only the ledger is read, so that stopping works while the team file is broken.

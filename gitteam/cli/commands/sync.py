@@ -7,12 +7,12 @@ The target is fast-forwarded if it can be, and never pushed.
 from argparse import ArgumentParser, Namespace
 
 from gitteam.cli.answer import Answer
-from gitteam.errors import Finding, Refusal
+from gitteam.errors import Refusal
 from gitteam.git.repo import Repo
-from gitteam.ledger.store import REMOTE_KEY
-from gitteam.narration import say
-from gitteam.text import counted, quoted
-from gitteam.work.actor import session_teammate
+from gitteam.model.names import REMOTE_KEY
+from gitteam.narration import say, warn
+from gitteam.text import counted
+from gitteam.work.identity import current_actor, require_permission
 from gitteam.work.sync import stop_sharing, sync
 
 GROUP = "run a team"
@@ -26,15 +26,14 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Answer:
     repo = Repo.open()
-    if (args.off or args.remote or REMOTE_KEY not in repo.config) and (acting := session_teammate(repo)):
-        message = f"{quoted(acting)} is a teammate, and a person decides where the ledger is shared"
-        raise Refusal("sync", Finding("human-only", message, "ask for it: gitteam ask TEXT"))
+    if args.off or args.remote or REMOTE_KEY not in repo.config:
+        require_permission(current_actor(repo), "sync --remote")
     if args.off:
         stop_sharing(repo)
         return Answer({"remote": None}, "this clone keeps its ledger to itself until the next gitteam sync")
     synced = sync(repo, args.remote)
     for note in synced.notes:
-        say(f"warning: {note}")
+        warn(f"{note}")
     lines = [f"received {counted(synced.received, 'event')} from {synced.remote}, and sent {synced.sent}"]
     lines += [f"fast-forwarded {repo.target}"] if synced.target_moved else []
     lines += [f"landed: {name}" for name in synced.landed]

@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from gitteam.cli.answer import Answer
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import TaskFiles
-from gitteam.work.actor import claude_session, session_teammate
-from gitteam.work.tell import tell
+from gitteam.work.identity import current_actor
+from gitteam.work.people.questions import tell
 
 GROUP = "run a team"
 
@@ -18,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Answer:
     repo = Repo.open()
-    sender = session_teammate(repo) or ("an agent of the team" if claude_session() else "a person")
+    sender = current_actor(repo).title
     task = tell(repo, args.name, sender, args.text)
     files = TaskFiles(repo, task.id)
     ended = not files.live_process() and (files.had_process() or task.completion is not None)

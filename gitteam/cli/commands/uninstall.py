@@ -11,8 +11,8 @@ from gitteam.cli.answer import Answer
 from gitteam.errors import Finding, Refusal
 from gitteam.git.repo import Repo
 from gitteam.text import command, quoted
-from gitteam.work.actor import session_teammate
-from gitteam.work.setup.uninstall import uninstall
+from gitteam.work.identity import current_actor
+from gitteam.work.setup.install import uninstall
 
 GROUP = "set up"
 
@@ -24,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Answer:
     repo = Repo.open()
     marker = repo.here.marker()
-    if acting := session_teammate(repo) or (marker and marker.name):
+    if acting := current_actor(repo).name or (marker and marker.name):
         message = f"this is teammate {quoted(acting)}, which cannot take the guards out"
         raise Refusal("uninstall", Finding("wrong-teammate", message, "a person runs it in the main checkout"))
     left = uninstall(repo)

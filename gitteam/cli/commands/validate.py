@@ -11,7 +11,7 @@ from gitteam.git.repo import Repo
 from gitteam.git.teamfile import working_copy_rules
 from gitteam.git.worktree import Worktree
 from gitteam.ledger import store
-from gitteam.narration import say
+from gitteam.narration import warn
 from gitteam.rules.completion import lost_role
 from gitteam.rules.ownership import contested
 from gitteam.text import counted
@@ -36,13 +36,13 @@ def run(args: Namespace) -> Answer:
     team, remarks = rules.team, rules.policy.codeowners_remarks
     if team.codeowners:
         for remark in ["codeowners is on, but there is no CODEOWNERS file"] if remarks is None else remarks:
-            say(f"warning: {remark}")
+            warn(f"{remark}")
     elif any(role.handles for role in team.roles):
-        say("warning: handles has no effect without codeowners: true")
+        warn("handles has no effect without codeowners: true")
     for task in store.read(repo, store.tip(repo)).live():
         if team.role(task.role) is None:
             finding = lost_role(team, task)
-            say(f"warning: {finding.message}; {finding.hint}")
+            warn(f"{finding.message}; {finding.hint}")
     data = {"file": team.file, "roles": [role.name for role in team.roles], "gates": [gate.name for gate in team.gates]}
     return Answer(
         {**data}, f"{team.file} is valid: {counted(len(team.roles), 'role')}, {counted(len(team.gates), 'gate')}"

@@ -32,7 +32,7 @@ def run(args: Namespace) -> Answer:
     ]
     lines = {task.name: f"{task.name} is {now.state}" + (f": {now.detail}" if now.detail else "") for task, now in rows}
     fine = (*_FINISHED, "working", "assigned") if args.any else _FINISHED
-    if any(now.state not in fine or now.is_held_up for _, now in rows):
+    if any(now.state not in fine or now.stopped_at_failure for _, now in rows):
         findings = [Finding(now.state, lines[task.name], f"run {now.next_command}") for task, now in rows]
         raise Refusal("see all of the work finished", *findings, data={"teammates": teammates})
     text = "\n".join(f"{lines[task.name]}; next: {now.next_command}" for task, now in rows)

@@ -5,13 +5,15 @@ from __future__ import annotations
 from gitteam.errors import Finding, describe
 from gitteam.git.worktree import Worktree
 from gitteam.guards.claude import provisional
-from gitteam.guards.claude.actor import LEAD, Teammate
 from gitteam.guards.claude.call import Call, Reply
 from gitteam.guards.claude.strays import changed_during, checkouts_in_reach, was_touched_during
-from gitteam.guards.writes import admit, needs_a_closer_look
+from gitteam.guards.writes import check_and_claim, needs_more_facts
 from gitteam.ledger.local import TaskFiles
-from gitteam.rules.ownership import record_path, wrong_checkout
+from gitteam.model.actor import LEAD
+from gitteam.model.names import record_path
+from gitteam.rules.ownership import wrong_checkout
 from gitteam.rules.reproducible import is_reproducible
+from gitteam.work.identity import Teammate
 
 _OWN_DOING = (
     "gitteam: that command changed files that you may not write. Nothing was reverted.\n"
@@ -42,7 +44,7 @@ def handle(call: Call, reply: Reply) -> None:
         _report(call, reply, _OWN_DOING, fresh)
         _report(call, reply, _FOUND_THERE, [finding for finding in on_paths if finding not in fresh])
         _report(call, reply, _PERHAPS_NOT_YOURS, _in_other_checkouts(call, actor))
-    elif actor.kind == LEAD and call.standing.lead_must_delegate and call.repo.here.root != call.repo.common_dir:
+    elif actor.kind == LEAD and call.guard_cache.lead_must_delegate and call.repo.here.root != call.repo.common_dir:
         from gitteam.guards.claude.file_writes import undelegated
 
         _report(call, reply, _PERHAPS_NOT_YOURS, undelegated(call, changed_during(call, call.repo.here)))
@@ -56,15 +58,15 @@ def _in_own_worktree(call: Call, actor: Teammate) -> list[Finding]:
     untracked = [path for path in status.untracked if not is_reproducible(path)]
     if not (changed or untracked):
         return []
-    standing = call.standing
-    if needs_a_closer_look(standing, actor.task_id, changed):
+    guard_cache = call.guard_cache
+    if needs_more_facts(guard_cache, actor.task_id, changed):
         # A merge of the target, or a file put back, shows as a change too.
-        for version in worktree.versions_of_target(standing.target):
+        for version in worktree.versions_of_target(guard_cache.target):
             changed = sorted({*changed} & {*worktree.differing(version)})
     paths = changed + untracked
-    ruling = admit(call.repo, standing, actor.task_id, paths, already_written=True)
-    provisional.note(call, actor, sorted({*ruling.to_claim} & {*untracked}))
-    return (standing.cannot_start(actor.task_id) if paths else []) + ruling.findings
+    checked = check_and_claim(call.repo, guard_cache, actor.task_id, paths, already_written=True)
+    provisional.note(call, actor, sorted({*checked.to_claim} & {*untracked}))
+    return (guard_cache.cannot_start(actor.task_id) if paths else []) + checked.findings
 
 
 def _news_to(call: Call, actor: Teammate, findings: list[Finding]) -> list[Finding]:

@@ -4,10 +4,11 @@ import os
 
 from gitteam.errors import Finding, Refusal
 from gitteam.guards.claude import subagents
-from gitteam.guards.claude.actor import LEAD, PERSON, Teammate
 from gitteam.guards.claude.call import Call, Reply
-from gitteam.ledger.sessions import Sessions, agent_key, native_key
+from gitteam.ledger.local import Sessions, agent_key, native_key
+from gitteam.model.actor import LEAD, PERSON, teammate_spawns
 from gitteam.rules import conduct
+from gitteam.work.identity import Teammate
 
 _ACTION = "start an agent"
 
@@ -22,15 +23,15 @@ def before_agent_call(call: Call, reply: Reply) -> None:
     elif not isinstance(actor, Teammate):
         raise Refusal(_ACTION, conduct.subagent_limit("an agent with no task of its own starts no others"))
     elif _makes_native_teammate(call):
-        raise Refusal(_ACTION, conduct.teammate_spawns())
+        raise Refusal(_ACTION, teammate_spawns())
     elif actor.is_subagent:
         raise Refusal(_ACTION, conduct.subagent_limit("a teammate's subagent starts no subagents of its own"))
     elif call.tool_input.get("isolation"):
         message = "a teammate's subagent works in the teammate's worktree"
         raise Refusal(_ACTION, Finding("wrong-checkout", message, "call it again without isolation"))
     elif call.tool == "Agent":
-        subagents.reserve(call, actor, call.standing.most_subagents)
-    elif call.standing.most_subagents is not None:
+        subagents.reserve(call, actor, call.guard_cache.most_subagents)
+    elif call.guard_cache.most_subagents is not None:
         raise Refusal(_ACTION, conduct.subagent_limit("a workflow's agents cannot be counted against limits.subagents"))
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 
 from gitteam.errors import Finding, Refusal
-from gitteam.guards.claude.actor import LEAD, PERSON, Actor, Teammate
 from gitteam.guards.claude.call import Call, Reply
 from gitteam.guards.shell.screen import may_matter
+from gitteam.model.actor import LEAD, PERSON, Actor
+from gitteam.work.identity import Teammate
 
 EDIT_TOOLS = ("Write", "Edit", "NotebookEdit")
 SHELL_TOOLS = ("Bash", "Monitor")
@@ -39,8 +40,8 @@ def handle(call: Call, reply: Reply) -> None:
 
 def _relieve_idle_lead(call: Call) -> None:
     """With no task live there is nothing to lead, and the session is its person's own again."""
-    if call.actor.kind == LEAD and not call.standing.has_live_task:
-        call.actor = Actor(PERSON)
+    if call.actor.kind == LEAD and not call.guard_cache.has_live_task:
+        call.actor = Actor(PERSON, agent_sign=call.actor.agent_sign)
 
 
 def _check_edit(call: Call, reply: Reply) -> None:

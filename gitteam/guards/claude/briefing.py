@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 
-from gitteam.guards.claude.actor import LEAD, PERSON, UNASSIGNED, Teammate
 from gitteam.guards.claude.call import Call, Reply
-from gitteam.ledger.local import HEARD, TaskFiles
-from gitteam.ledger.standing import Standing
+from gitteam.ledger.guard_cache import GuardCache
+from gitteam.ledger.local import READ_CURSOR, TaskFiles
+from gitteam.model.actor import LEAD, PERSON, UNASSIGNED
+from gitteam.work.identity import Teammate
 
-_LEAST_ROOM_FOR_NEWS = 4500
+_LEAST_ROOM_FOR_MESSAGES = 4500
 
 
 def handle(call: Call, reply: Reply) -> None:
@@ -17,8 +18,8 @@ def handle(call: Call, reply: Reply) -> None:
     from gitteam.guards.claude import native, subagents
     from gitteam.guards.claude.shell_environment import prepare_shell
     from gitteam.ledger.snapshot import Snapshot
-    from gitteam.rules.conduct import unassigned
-    from gitteam.work.views.brief import lead_brief
+    from gitteam.model.actor import unassigned
+    from gitteam.reports.brief import lead_brief
 
     starts_session = call.event == "SessionStart"
     if call.actor.kind == PERSON and starts_session:
@@ -41,7 +42,7 @@ def handle(call: Call, reply: Reply) -> None:
 
 def brief_teammate(call: Call, reply: Reply, actor: Teammate) -> None:
     from gitteam.ledger.snapshot import Snapshot
-    from gitteam.work.views.brief import teammate_brief
+    from gitteam.reports.brief import teammate_brief
 
     snapshot = Snapshot.take(call.repo)
     if actor.is_subagent:
@@ -61,17 +62,17 @@ def check_in(call: Call, reply: Reply) -> None:
         return
     files = TaskFiles(call.repo, actor.task_id)
     files.check_in()
-    if actor.is_subagent or reply.room < _LEAST_ROOM_FOR_NEWS:
+    if actor.is_subagent or reply.room < _LEAST_ROOM_FOR_MESSAGES:
         return
-    standing = call.standing
-    if standing.unsettled:
+    guard_cache = call.guard_cache
+    if guard_cache.unsettled:
         from gitteam.ledger.transaction import note_landings
 
-        standing = Standing.remember(note_landings(call.repo, standing.target))
-    if standing.latest_news and files.read(HEARD) != standing.latest_news:
-        from gitteam.ledger.news import take_news
+        guard_cache = GuardCache.remember(note_landings(call.repo, guard_cache.target))
+    if guard_cache.latest_message and files.read(READ_CURSOR) != guard_cache.latest_message:
+        from gitteam.ledger.messages import take_messages
 
-        reply.context += filter(None, [take_news(call.repo, actor.task_id, standing.latest_news, reply.room)])
+        reply.context += filter(None, [take_messages(call.repo, actor.task_id, guard_cache.latest_message, reply.room)])
 
 
 def _note_process(call: Call, actor: Teammate) -> None:

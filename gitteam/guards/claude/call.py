@@ -5,13 +5,15 @@ from __future__ import annotations
 import time
 
 from gitteam.git.repo import Repo
-from gitteam.guards.claude.actor import Actor, Teammate, identify
-from gitteam.ledger.standing import Standing
+from gitteam.ledger.guard_cache import GuardCache
+from gitteam.model.actor import Actor
 from gitteam.text import printable
+from gitteam.work.identity import HookSession, Teammate, current_actor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
 
 # Claude Code passes longer context as the path of a file.
 MOST_CONTEXT_CHARACTERS = 9800
@@ -29,10 +31,10 @@ class Call:
         self.tool_input: dict[str, Any] = payload.get("tool_input") or {}
         self.cwd: str = payload.get("cwd") or repo.here.root
         self.actor = self.identify()
-        self._standing: Standing | None = None
+        self._guard_cache: GuardCache | None = None
 
     def identify(self) -> Actor:
-        return identify(self.repo, self.session, self.agent_id, self.payload.get("agent_type"))
+        return current_actor(self.repo, HookSession(self.session, self.agent_id, self.payload.get("agent_type")))
 
     def is_at_home(self, teammate: Teammate) -> bool:
         """Whether the session started in the teammate's worktree. An in-process one has its lead's folder."""
@@ -45,9 +47,9 @@ class Call:
         return refusal.replace("gitteam ask ", f"gitteam ask --as {actor.name} ")
 
     @property
-    def standing(self) -> Standing:
-        self._standing = self._standing or Standing.current(self.repo)
-        return self._standing
+    def guard_cache(self) -> GuardCache:
+        self._guard_cache = self._guard_cache or GuardCache.current(self.repo)
+        return self._guard_cache
 
 
 class Reply:

@@ -16,13 +16,15 @@ from gitteam import deadline, narration
 from gitteam.errors import CouldNotCheck, Finding, GitteamError, Refusal
 from gitteam.git.layout import Checkout, find_checkout
 from gitteam.git.repo import Repo
-from gitteam.guards.claude.actor import LEAD, PERSON, Teammate
 from gitteam.guards.claude.call import Call, Reply
+from gitteam.model.actor import LEAD, PERSON
+from gitteam.work.identity import Teammate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
+
 
 # hooks/claude-hook turns this into Claude Code's 2.
 _BLOCK = 42
@@ -58,7 +60,7 @@ def run() -> None:
 def main() -> int:
     call, reply = Call(_repository(sys.argv[1]), _read_payload()), Reply()
     if module := _HANDLERS.get(call.event):
-        narration.listen(lambda line: reply.context.append(line) if line.startswith("warning:") else None)
+        narration.listen_to_warnings(reply.context.append)
         handle = __import__(f"gitteam.guards.claude.{module}", fromlist=["handle"]).handle
         slow = module == "stopping" or (call.event, call.tool) == ("PreToolUse", "Agent")
         seconds = _SLOW_SECONDS if slow else _QUICK_SECONDS
@@ -116,6 +118,6 @@ def _fail(call: Call, reply: Reply, error: GitteamError) -> None:
         return
     reply.deny(call.addressed(f"gitteam: {error}"))
     if isinstance(actor, Teammate):
-        from gitteam.work.people.attention import note_refusal
+        from gitteam.work.people.questions import note_refusal
 
         _attempt(_OPTIONAL_SECONDS, lambda: note_refusal(call.repo, actor.task_id, call.tool, error.findings))

@@ -6,12 +6,14 @@ import os
 
 from gitteam.errors import Finding, Refusal, require_none
 from gitteam.git.worktree import Worktree
-from gitteam.guards.claude.actor import JUDGE, LEAD, PERSON, Teammate
 from gitteam.guards.claude.call import Call, Reply
 from gitteam.guards.claude.places import Place
-from gitteam.guards.writes import admit
+from gitteam.guards.writes import check_and_claim
+from gitteam.model.actor import JUDGE, LEAD, PERSON, judge_writes, unassigned
+from gitteam.model.names import record_path
 from gitteam.rules import conduct
-from gitteam.rules.ownership import edited_record, record_path, wrong_checkout
+from gitteam.rules.ownership import edited_record, wrong_checkout
+from gitteam.work.identity import Teammate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 def check_writes(call: Call, reply: Reply, places: Sequence[Place]) -> None:
     """Raises `Refusal`. A teammate's writes that pass are claimed."""
     actor = call.actor
-    require_none("write", [finding for place in places if (finding := misplaced(call, place))])
+    require_none("write", [finding for place in places if (finding := check_place(call, place))])
     paths = list(dict.fromkeys(place.relative for place in places if place.relative))
     if paths and isinstance(actor, Teammate):
         _admit_for_teammate(call, reply, actor, paths)
@@ -29,7 +31,7 @@ def check_writes(call: Call, reply: Reply, places: Sequence[Place]) -> None:
         require_none("write", undelegated(call, paths))
 
 
-def misplaced(call: Call, place: Place) -> Finding | None:
+def check_place(call: Call, place: Place) -> Finding | None:
     """What refuses any change at a place, whichever file it is."""
     actor = call.actor
     if isinstance(actor, Teammate):
@@ -38,7 +40,7 @@ def misplaced(call: Call, place: Place) -> Finding | None:
         instead = os.path.join(actor.checkout.root, place.relative).rstrip("/") if place.checkout else None
         return wrong_checkout(actor.name, place.absolute, instead)
     if actor.kind not in (LEAD, PERSON):
-        return conduct.judge_writes() if actor.kind == JUDGE else conduct.unassigned()
+        return judge_writes() if actor.kind == JUDGE else unassigned()
     if place.checkout is None:
         return wrong_checkout(LEAD, place.absolute, None) if actor.kind == LEAD else None
     owner = place.checkout.marker()
@@ -46,8 +48,10 @@ def misplaced(call: Call, place: Place) -> Finding | None:
 
 
 def undelegated(call: Call, paths: Sequence[str]) -> list[Finding]:
-    standing = call.standing
-    findings = conduct.lead_writes(standing.policy, standing.holders, paths) if standing.lead_must_delegate else []
+    guard_cache = call.guard_cache
+    findings = (
+        conduct.lead_writes(guard_cache.policy, guard_cache.holders, paths) if guard_cache.lead_must_delegate else []
+    )
     ignored = Worktree(call.repo.here).ignored([finding.path or "" for finding in findings])
     return [finding for finding in findings if finding.path not in ignored]
 
@@ -66,16 +70,16 @@ def refuse_settings_writes(call: Call, paths: Sequence[str]) -> None:
 def _admit_for_teammate(call: Call, reply: Reply, actor: Teammate, paths: list[str]) -> None:
     if (record := record_path(actor.task_id)) in paths:
         raise Refusal("write", edited_record(record))
-    if blockers := call.standing.cannot_start(actor.task_id):
+    if blockers := call.guard_cache.cannot_start(actor.task_id):
         from gitteam.guards.claude.briefing import brief_teammate
 
         # Whoever writes without declaring has most likely never seen the brief.
         brief_teammate(call, reply, actor)
         raise Refusal("write", *blockers)
-    ruling = admit(call.repo, call.standing, actor.task_id, paths, Worktree(actor.checkout).ignored)
-    require_none("write", ruling.findings)
-    if new_files := [path for path in ruling.to_claim if not os.path.lexists(f"{actor.checkout.root}/{path}")]:
+    checked = check_and_claim(call.repo, call.guard_cache, actor.task_id, paths, Worktree(actor.checkout).ignored)
+    require_none("write", checked.findings)
+    if new_files := [path for path in checked.to_claim if not os.path.lexists(f"{actor.checkout.root}/{path}")]:
         from gitteam.guards.claude import provisional
 
         provisional.note(call, actor, new_files)
-    reply.context += [f"gitteam: warning: {warning.message}" for warning in ruling.warnings]
+    reply.context += [f"gitteam: warning: {warning.message}" for warning in checked.warnings]

@@ -2,18 +2,19 @@
 
 import os
 
+from gitteam.agent_clis import claude_settings
 from gitteam.errors import Finding, GitteamError, Refusal
 from gitteam.git.lock import team_lock
-from gitteam.guards.claude.actor import LEAD, UNASSIGNED, team_is_at_work
 from gitteam.guards.claude.call import Call, Reply
-from gitteam.install import native_access
-from gitteam.ledger.sessions import Sessions, agent_key, native_key
+from gitteam.ledger.local import Sessions, agent_key, native_key
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.actor import LEAD, UNASSIGNED
+from gitteam.reports.brief import lead_brief
 from gitteam.rules.options import Arguments
 from gitteam.team.model import Role, Team
-from gitteam.work.desk import worktree_of
+from gitteam.work.identity import team_is_at_work
 from gitteam.work.teammate.join import JOINED_BY_HOOK, joinable, marker_of
-from gitteam.work.views.brief import lead_brief
+from gitteam.work.worktrees import worktree_of
 
 # Claude Code's built-in agents that change nothing.
 _ONLY_READ = ("Explore", "Plan")
@@ -21,7 +22,7 @@ _ONLY_READ = ("Explore", "Plan")
 
 def spawn_and_bind(call: Call, reply: Reply) -> None:
     """For the lead's Agent call. A name that already has a task is bound to that task."""
-    from gitteam.work.spawning.spawn import Request, spawn
+    from gitteam.work.spawn import Request, spawn
 
     name, prompt, sessions = str(call.tool_input["name"]), str(call.tool_input.get("prompt", "")), Sessions(call.repo)
     snapshot = Snapshot.take(call.repo)
@@ -43,7 +44,7 @@ def spawn_and_bind(call: Call, reply: Reply) -> None:
     sessions.bind(native_key(call.session, name), marker_of(task))
     worktree = worktree_of(call.repo, task).root
     with team_lock(call.repo):
-        native_access.allow(call.repo.main_checkout or call.repo.here, os.path.dirname(worktree))
+        claude_settings.allow_worktrees(call.repo.main_checkout or call.repo.here, os.path.dirname(worktree))
     route = f"You are gitteam teammate {name}. Work only in {worktree}, by absolute path."
     fallback = f"If you were given no gitteam brief, first run: gitteam join {name}"
     reply.fields = {"updatedInput": call.tool_input | {"prompt": f"{prompt}\n\n{route} {fallback}"}}

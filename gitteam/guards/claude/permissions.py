@@ -4,9 +4,9 @@
 Only the file tools are let through, only in its own worktree, and only after PreToolUse has passed them.
 """
 
-from gitteam.guards.claude.actor import Teammate
 from gitteam.guards.claude.call import Call, Reply
 from gitteam.guards.claude.places import locate
+from gitteam.work.identity import Teammate
 
 # Claude Code asks about these even where edits are accepted, because they can run code or change settings.
 _ALWAYS_ASKED = (".claude", ".mcp.json", ".husky", ".vscode", ".idea", ".gitmodules")

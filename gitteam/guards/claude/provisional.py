@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 
 from gitteam.errors import Refusal
-from gitteam.guards.claude.actor import Teammate
 from gitteam.guards.claude.call import Call
 from gitteam.ledger.local import TaskFiles
+from gitteam.work.identity import Teammate
 
 _FILE = "provisional-claims"
 

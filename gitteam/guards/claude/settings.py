@@ -6,12 +6,13 @@ The guard refuses an agent's visible edits of the settings. This catches a scrip
 import json
 import os
 
+from gitteam.agent_clis.claude_settings import LOCAL_SETTINGS, hook_settings
 from gitteam.git.repo import Repo
-from gitteam.guards.claude.actor import PERSON, Teammate
 from gitteam.guards.claude.call import Call, Reply
-from gitteam.install.claude_settings import LOCAL_SETTINGS, hook_settings
 from gitteam.ledger.local import TaskFiles
+from gitteam.model.actor import PERSON
 from gitteam.rules.conduct import claude_settings
+from gitteam.work.identity import Teammate
 
 
 def handle(call: Call, reply: Reply) -> None:

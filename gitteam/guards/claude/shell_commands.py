@@ -7,16 +7,17 @@ from gitteam.errors import Finding, Refusal, require_none
 from gitteam.git import objects
 from gitteam.git.layout import relative_to
 from gitteam.git.worktree import Worktree
-from gitteam.guards.claude.actor import LEAD, PERSON, UNASSIGNED, Teammate
 from gitteam.guards.claude.call import Call, Reply
-from gitteam.guards.claude.file_writes import check_writes, misplaced, refuse_settings_writes
+from gitteam.guards.claude.file_writes import check_place, check_writes, refuse_settings_writes
 from gitteam.guards.claude.places import Place, locate
 from gitteam.guards.shell.screen import READING_GIT_COMMANDS, WRITERS
 from gitteam.guards.shell.script import Invocation, read_script
 from gitteam.guards.shell.targets import Target, targets_of
 from gitteam.guards.shell.words import SCRATCH, UNKNOWN
+from gitteam.model.actor import LEAD, PERSON, TEAMMATE_COMMANDS, UNASSIGNED, may_not_run, teammate_spawns
 from gitteam.rules import conduct, git_usage
 from gitteam.rules.options import Arguments
+from gitteam.work.identity import Teammate
 
 MOST_COMMAND_CHARACTERS = 1_000_000
 _ACTION = "run this command"
@@ -76,10 +77,10 @@ def _objections(call: Call, invocation: Invocation) -> list[Finding | None]:
         starts = takewhile(lambda arg: not arg.startswith(("-", "(", "!")), invocation.args)
         folders = [os.path.join(invocation.cwd, start) for start in starts] or [invocation.cwd]
         places = (locate(call.repo, folder) for folder in folders if UNKNOWN not in folder)
-        return [misplaced(call, place) for place in places if place]
+        return [check_place(call, place) for place in places if place]
     asks_about_itself = next(iter(invocation.args), None) in _CLAUDE_STARTS_NO_AGENT
     if invocation.program == "claude" and call.actor.kind not in (PERSON, LEAD) and not asks_about_itself:
-        return [conduct.teammate_spawns()]
+        return [teammate_spawns()]
     return []
 
 
@@ -92,7 +93,7 @@ def _git_objections(call: Call, git: git_usage.GitCommand, env: dict[str, str]) 
         return []
     objections = []
     if git.changes_checkout:
-        objections.append(misplaced(call, place) if place else _may_be_outside(call, git.directory))
+        objections.append(check_place(call, place) if place else _may_be_outside(call, git.directory))
     if git.name == "worktree" and git.arguments.operands[:1] in (["remove"], ["move"]):
         named = (Target(os.path.join(git.directory, path), deletes=True) for path in git.arguments.operands[1:2])
         objections += [_takes_a_checkout_along(call, target) for target in named if UNKNOWN not in target.path]
@@ -119,14 +120,14 @@ def _gitteam_objection(call: Call, args: list[str], cwd: str) -> Finding | None:
     name = next(iter(given.operands), "")
     if given.has("--help -h"):
         return None
-    if finding := conduct.gitteam_command(actor.kind, name):
+    if finding := may_not_run(actor, name):
         return finding
     if name == "join" and len(given.operands) > 1 and actor.kind in (UNASSIGNED, PERSON, LEAD):
         from gitteam.guards.claude.native import join
 
         join(call, given.operands[1])
-    elif isinstance(actor, Teammate) and name in conduct.TEAMMATE_COMMANDS:
-        from gitteam.work.actor import wrong_teammate
+    elif isinstance(actor, Teammate) and name in TEAMMATE_COMMANDS:
+        from gitteam.work.identity import wrong_teammate
 
         # The command itself cannot tell an in-process teammate from its lead: they share a session.
         place = locate(call.repo, cwd) if UNKNOWN not in cwd else None
@@ -159,13 +160,13 @@ def _takes_a_checkout_along(call: Call, target: Target) -> Finding | None:
 
 def _places(call: Call, target: Target) -> list[Place]:
     place = locate(call.repo, target.path, follow_link=target.follows_link)
-    if place is None or place.checkout is None or not target.deletes or misplaced(call, place):
+    if place is None or place.checkout is None or not target.deletes or check_place(call, place):
         return [place] if place else []
     if call.actor.kind == PERSON:
         return []
     # Deleting what the target never had puts things back, and must stay open as a way out of a refusal.
     tracked = Worktree(place.checkout).tracked(place.relative)
     if len(tracked) <= _MOST_DELETIONS_LOOKED_UP:
-        on_target = objects.list_tree(call.repo, call.standing.target, *tracked) if tracked else {}
+        on_target = objects.list_tree(call.repo, call.guard_cache.target, *tracked) if tracked else {}
         tracked = [path for path in tracked if path in on_target]
     return [Place(os.path.join(place.checkout.root, path), place.checkout, path) for path in tracked]

@@ -3,9 +3,9 @@
 import os
 import shlex
 
-from gitteam.guards.claude.actor import Teammate
 from gitteam.guards.claude.call import Call
-from gitteam.install.claude_settings import bin_folder
+from gitteam.install.assets import bin_folder
+from gitteam.work.identity import Teammate
 
 
 def prepare_shell(call: Call) -> None:

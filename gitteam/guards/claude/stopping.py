@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from gitteam.errors import Finding, Refusal
-from gitteam.guards.claude.actor import Teammate
 from gitteam.guards.claude.call import Call, Reply
+from gitteam.work.identity import Teammate
 
 
 def handle(call: Call, reply: Reply) -> None:

@@ -9,9 +9,9 @@ import os
 
 from gitteam.git.layout import Checkout, relative_to
 from gitteam.git.worktree import Worktree
-from gitteam.guards.claude.actor import Teammate
 from gitteam.guards.claude.call import Call
 from gitteam.rules.reproducible import is_reproducible
+from gitteam.work.identity import Teammate
 
 _CLOCK_SLACK_SECONDS = 1
 _NEVER_WRITE = "cat diff echo gitteam git-team grep head ls printf pwd rg sleep tail test true wc"

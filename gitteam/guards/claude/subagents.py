@@ -10,12 +10,11 @@ import time
 
 from gitteam.errors import Refusal
 from gitteam.git.lock import waiting_lock
-from gitteam.guards.claude.actor import Teammate
 from gitteam.guards.claude.call import Call
-from gitteam.ledger.local import TaskFiles
-from gitteam.ledger.sessions import Sessions, agent_key
+from gitteam.ledger.local import Sessions, TaskFiles, agent_key
 from gitteam.rules.conduct import subagent_limit
 from gitteam.text import counted
+from gitteam.work.identity import Teammate
 
 _ASKED = "asked-"
 # A call that another hook or the person refused never starts, and no event says so.

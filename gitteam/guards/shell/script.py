@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import dropwhile
 
-from tree_sitter import Node
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
 
-from gitteam.guards.shell.parsing import parse
 from gitteam.guards.shell.words import UNKNOWN, expand, source, text_of
 
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
@@ -37,6 +38,8 @@ _WRAPPERS = {
 }
 _PROJECT_RUNNERS = ("uv", "poetry", "pipenv", "pdm", "hatch")
 
+_MOST_HEREDOCS_FIXED = 50
+
 
 @dataclass(frozen=True)
 class Invocation:
@@ -57,6 +60,28 @@ class Script:
     redirected_in: list[str] = field(default_factory=list)
 
 
+def read_script(command: str, cwd: str, variables: dict[str, str]) -> Script:
+    walker = _Walker()
+    # Half an emoji, which JavaScript can leave behind, has no bytes to parse.
+    walker.run(command.encode(errors="replace").decode(), _Shell(cwd, {"HOME": os.path.expanduser("~"), **variables}))
+    return walker.script
+
+
+def parse(text: bytes) -> Node:
+    parser = Parser(Language(tree_sitter_bash.language()))
+    root = parser.parse(text).root_node
+    for _ in range(_MOST_HEREDOCS_FIXED if b"<<" in text else 0):
+        if (fixed := _without_false_end(root, text)) is None:
+            break
+        text, root = fixed, parser.parse(fixed).root_node
+    if root.has_error:
+        # It cannot read `;` after a heredoc's marker. `&&` in its place names the same commands.
+        joined = re.sub(rb"<<.*", lambda line: line[0].rstrip(b"; ").replace(b";", b" && "), text)
+        if not (other := parser.parse(joined).root_node).has_error:
+            return other
+    return root
+
+
 @dataclass
 class _Shell:
     cwd: str
@@ -68,13 +93,6 @@ class _Shell:
 
     def known(self) -> dict[str, str]:
         return self.variables | {"PWD": self.cwd}
-
-
-def read_script(command: str, cwd: str, variables: dict[str, str]) -> Script:
-    walker = _Walker()
-    # Half an emoji, which JavaScript can leave behind, has no bytes to parse.
-    walker.run(command.encode(errors="replace").decode(), _Shell(cwd, {"HOME": os.path.expanduser("~"), **variables}))
-    return walker.script
 
 
 class _Walker:
@@ -246,3 +264,32 @@ def _shell_script(args: list[str], stdin: str | None) -> str | None:
         if re.fullmatch(r"-[a-z]*c[a-z]*", arg):
             return args[position + 1]
     return stdin if all(arg.startswith("-") for arg in args) else None
+
+
+def _without_false_end(root: Node, text: bytes) -> bytes | None:
+    """The grammar ends a heredoc at any line that begins with its marker, such as EOFError.
+
+    Empty quotes in front of such lines hide them, and mean nothing should the heredoc be a script.
+    """
+    indent = b""
+    for leaf in _leaves(root):
+        if leaf.type in ("<<", "<<-"):
+            indent = rb"\t*" if leaf.type == "<<-" else b""
+        elif leaf.type == "heredoc_end" and (marker := re.escape((leaf.text or b"").strip())):
+            start = text.rfind(b"\n", 0, leaf.end_byte) + 1
+            # Inside $(...), the shell also takes a marker that the closing bracket follows.
+            true_end = re.compile(rb"^%b%b(\)|\r?$)" % (indent, marker), re.MULTILINE).search(text, start)
+            end = true_end.start() if true_end else len(text)
+            body = re.sub(rb"(?m)^([ \t]*)(?=%b)" % marker, rb"\1''", text[start:end])
+            if body != text[start:end]:
+                return text[:start] + body + text[end:]
+    return None
+
+
+def _leaves(root: Node) -> Iterator[Node]:
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        pending += reversed(node.children)
+        if not node.children:
+            yield node

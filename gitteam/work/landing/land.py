@@ -4,24 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from gitteam.checks.commands import GateResult
-from gitteam.checks.pipeline import Report, evaluate
+from gitteam.checks.pipeline import GateReport, evaluate
 from gitteam.errors import BadInput, CouldNotCheck, Finding, GitteamError, failure
 from gitteam.git.advance import advance, dirty_target, edits_in_the_way, undo_half_move
-from gitteam.git.holders import worktree_to_follow
+from gitteam.git.checked_out import worktree_to_follow
 from gitteam.git.lock import team_lock, waiting_lock
 from gitteam.git.repo import Repo
 from gitteam.ledger.landed import changed_since_landing, is_undone, undone
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.transaction import transact
-from gitteam.narration import say
+from gitteam.model.task import Task
+from gitteam.narration import say, warn
 from gitteam.rules.reproducible import is_reproducible
-from gitteam.rules.task import Task
 from gitteam.text import quoted
-from gitteam.work.desk import head_of
-from gitteam.work.landing import send_back, tickets
-from gitteam.work.landing.batch import Batch, Entry
-from gitteam.work.views.progress import progress
+from gitteam.work.landing import requests, send_back
+from gitteam.work.landing.batches import Batch, BatchEntry
+from gitteam.work.progress import progress
+from gitteam.work.worktrees import head_of
 
 _ATTEMPTS = 50
 
@@ -32,7 +32,7 @@ class Landed:
 
     task: Task
     commit: str
-    report: Report | None
+    report: GateReport | None
 
 
 Outcome = Landed | GitteamError
@@ -54,10 +54,10 @@ def ready_names(repo: Repo) -> list[str]:
         _ = snapshot.team
     in_order = (task for _, task in sorted(finished, key=lambda pair: pair[0]))
     ready = [(task.name, now) for task in in_order if (now := progress(snapshot, task)).state == "ready"]
-    unheard = [name for name, now in ready if now.must_listen_first]
-    for name in unheard:
-        say(f"warning: {name} is left out, as it has yet to hear a message; run gitteam run {name}, or land it by name")
-    return [name for name, _ in ready if name not in unheard]
+    unread = [name for name, now in ready if now.must_read_first]
+    for name in unread:
+        warn(f"{name} is left out, as it has yet to hear a message; run gitteam run {name}, or land it by name")
+    return [name for name, _ in ready if name not in unread]
 
 
 def land_all(repo: Repo, names: Sequence[str]) -> dict[str, Outcome]:
@@ -66,21 +66,21 @@ def land_all(repo: Repo, names: Sequence[str]) -> dict[str, Outcome]:
     ids = {name: state.named(name).id for name in names}
     # Two landings at once would each make the other's test run worthless.
     with (
-        tickets.queued(repo, list(ids.values())) as own,
+        requests.queued(repo, list(ids.values())) as own,
         waiting_lock(f"{repo.local_dir}/locks/landing", "another landing"),
     ):
-        outcomes: dict[str, Outcome] = {ticket.task_id: found for ticket in own if (found := ticket.outcome())}
+        outcomes: dict[str, Outcome] = {request.task_id: found for request in own if (found := request.outcome())}
         if len(outcomes) < len(own):
-            waiting = tickets.unanswered(repo)
-            queue = _Queue(repo, [ticket.task_id for ticket in waiting])
+            waiting = requests.unanswered(repo)
+            queue = _Queue(repo, [request.task_id for request in waiting])
             try:
                 queue.work_off()
             except GitteamError as error:
                 # The other commands find no answer, and try for themselves.
                 outcomes = dict.fromkeys(ids.values(), error) | outcomes
-            for ticket in waiting:
-                if ticket.task_id in queue.outcomes:
-                    ticket.answer(_portable(queue.outcomes[ticket.task_id]))
+            for request in waiting:
+                if request.task_id in queue.outcomes:
+                    request.answer(_portable(queue.outcomes[request.task_id]))
             outcomes |= queue.outcomes
     return {name: outcomes[task_id] for name, task_id in ids.items()}
 
@@ -107,12 +107,12 @@ class _Queue:
         try:
             transact(self._repo)
         except GitteamError as error:
-            say(f"warning: the ledger will note the landing later: {error.findings[0].message}")
+            warn(f"the ledger will note the landing later: {error.findings[0].message}")
 
     def _one_batch(self, pending: list[str]) -> bool:
         """False if it has to be done over."""
         snapshot = Snapshot.take(self._repo)
-        candidates = self._clear_of_edits([found for task_id in pending if (found := self._judge(snapshot, task_id))])
+        candidates = self._clear_of_edits([found for task_id in pending if (found := self._check(snapshot, task_id))])
         if not candidates:
             return True
         batch = Batch(snapshot, candidates)
@@ -123,7 +123,7 @@ class _Queue:
             self._blame(snapshot, batch, passing, failures)
         return True
 
-    def _judge(self, snapshot: Snapshot, task_id: str) -> tuple[Task, Report] | None:
+    def _check(self, snapshot: Snapshot, task_id: str) -> tuple[Task, GateReport] | None:
         try:
             task = snapshot.task(task_id)
             if task.completion and task.has_landed:
@@ -144,7 +144,7 @@ class _Queue:
         self._refuse(task, report.findings)
         return None
 
-    def _clear_of_edits(self, candidates: list[tuple[Task, Report]]) -> list[tuple[Task, Report]]:
+    def _clear_of_edits(self, candidates: list[tuple[Task, GateReport]]) -> list[tuple[Task, GateReport]]:
         """A person's uncommitted edit holds up only the branches that would overwrite it."""
         with team_lock(self._repo):
             worktree = worktree_to_follow(self._repo, self._repo.target)
@@ -157,7 +157,7 @@ class _Queue:
                 self._refuse(task, [dirty_target(worktree, paths)])
         return [(task, report) for task, report in candidates if task.id not in self.outcomes]
 
-    def _move_target(self, snapshot: Snapshot, entries: list[Entry]) -> bool:
+    def _move_target(self, snapshot: Snapshot, entries: list[BatchEntry]) -> bool:
         repo = self._repo
         with team_lock(repo):
             # A doubt, a rejection or a grant to someone else may have come in while the commands ran.
@@ -170,9 +170,9 @@ class _Queue:
         for entry in entries:
             self.outcomes[entry.task.id] = Landed(entry.task, entry.commit, entry.report)
             for warning in entry.report.warnings:
-                say(f"warning: {warning.message}")
+                warn(f"{warning.message}")
         if worktree and (complaint := worktree.run_hook("post-merge", "0")):
-            say(f"warning: the project's post-merge hook failed:\n{complaint}")
+            warn(f"the project's post-merge hook failed:\n{complaint}")
         return True
 
     def _blame(self, snapshot: Snapshot, batch: Batch, position: int, failures: list[GateResult]) -> None:
@@ -210,5 +210,7 @@ def _portable(outcome: Outcome) -> Outcome:
         return BadInput(outcome.action, *outcome.findings)
     if isinstance(outcome, GitteamError):
         return failure(outcome.action, outcome.findings)
-    report = outcome.report and replace(outcome.report, holds=frozenset([outcome.report.change.head]).__contains__)
+    report = outcome.report and replace(
+        outcome.report, still_valid=frozenset([outcome.report.change.head]).__contains__
+    )
     return replace(outcome, report=report)

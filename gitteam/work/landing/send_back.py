@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 
-from gitteam.checks.pipeline import Report
+from gitteam.checks.pipeline import GateReport
 from gitteam.errors import Finding, describe
 from gitteam.git import history
 from gitteam.git.merges import changed_paths
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.ledger.state import Event
 from gitteam.ledger.transaction import transact
-from gitteam.rules.task import Task
+from gitteam.model.events import Event, EventKind
+from gitteam.model.task import Task
 from gitteam.text import listed, one_line
 
 
 def return_failing(
-    snapshot: Snapshot, task: Task, report: Report, findings: Sequence[Finding], clashing: list[str]
+    snapshot: Snapshot, task: Task, report: GateReport, findings: Sequence[Finding], clashing: list[str]
 ) -> list[Finding]:
     """`clashing` are the branches of its batch that it fails with. Returns the findings with their names in."""
     if clashing:
@@ -28,14 +28,14 @@ def return_failing(
     return named
 
 
-def return_conflicting(snapshot: Snapshot, task: Task, report: Report) -> None:
+def return_conflicting(snapshot: Snapshot, task: Task, report: GateReport) -> None:
     conflicts = report.change.conflicts
     rivals = _landed_since(snapshot, report, conflicts) or [snapshot.repo.target]
     findings = [finding for finding in report.findings if finding.rule == "conflict"]
     _send_back(snapshot, task, f"conflicts with {listed(rivals)} in {listed(conflicts, 3)}", findings)
 
 
-def _landed_since(snapshot: Snapshot, report: Report, paths: list[str] | None) -> list[str]:
+def _landed_since(snapshot: Snapshot, report: GateReport, paths: list[str] | None) -> list[str]:
     """The teammates whose landings the branch lacks; with `paths`, those that changed one of them."""
     repo = snapshot.repo
     commits = history.commits(repo, "--first-parent", "--max-count=100", snapshot.target, f"^{report.change.head}")
@@ -57,6 +57,6 @@ def _send_back(snapshot: Snapshot, judged: Task, summary: str, findings: Sequenc
         if completion.returned or completion.landed:
             return None
         completion.returned = one_line(summary)
-        return Event("returned", task, f"returned: {completion.returned}", describe(findings))
+        return Event(EventKind.RETURNED, task, f"returned: {completion.returned}", describe(findings))
 
     transact(snapshot.repo, edit)

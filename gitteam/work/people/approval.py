@@ -2,30 +2,32 @@
 
 from collections.abc import Sequence
 
-from gitteam.checks.pipeline import Report, evaluate
+from gitteam.checks.pipeline import GateReport, evaluate
+from gitteam.checks.review_input import ReviewInput
 from gitteam.errors import BadInput, Finding, Refusal, require_none
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.ledger.state import Event, now
-from gitteam.rules import allowance, review
+from gitteam.ledger.state import now
+from gitteam.model.events import Event, EventKind
+from gitteam.model.rules import COULD_NOT_CHECK, OUT_OF_ROUNDS, STUCK
+from gitteam.model.task import Decision, Task
+from gitteam.rules import review
 from gitteam.rules.completion import plan_decision
-from gitteam.rules.task import Decision, Task
 from gitteam.text import indented, listed, one_line, quoted, shown
-from gitteam.work.desk import head_of
 from gitteam.work.inputs import checked_text
-from gitteam.work.people.decide import Proposal
-from gitteam.work.views.dossier import Dossier
+from gitteam.work.people.decide import ProposedDecision
+from gitteam.work.worktrees import head_of
 
 # The commit that `review` last showed to a person on this machine.
 LAST_SHOWN = "shown"
 # Whether these apply is known only by running the gate commands.
 _COMMAND_RULES = ("gate-failed", "gate-unchecked", "setup-failed")
-_SETTLED_BY_OVERRIDE = (allowance.OUT_OF_ROUNDS, allowance.COULD_NOT_CHECK, allowance.STUCK)
+_SETTLED_BY_OVERRIDE = (OUT_OF_ROUNDS, COULD_NOT_CHECK, STUCK)
 
 
 def approve(
     snapshot: Snapshot, task: Task, overrides: Sequence[str] = (), why: str | None = None, seen: str | None = None
-) -> Proposal:
+) -> ProposedDecision:
     """`seen` is a commit that the person has read: the approval is refused if the change is another by now."""
     action = f"approve {quoted(task.name)}"
     if overrides and why is None:
@@ -35,7 +37,7 @@ def approve(
         decision = Decision("approve-plan", "", now(), task.plan_digest, why)
         return _on_plan(task, decision, "Approve", f"approved the plan of {task.name}; the work can start")
     report = evaluate(snapshot, task, head := head_of(snapshot.repo, task))
-    if seen and not report.holds(seen):
+    if seen and not report.still_valid(seen):
         message = f"the work of {quoted(task.name)} has changed since {seen[:12]}, which was reviewed"
         raise Refusal(action, Finding("changed-since-review", message, f"run gitteam review {task.name}"))
     require_none(action, [finding for rule in overrides for finding in _not_overridable(rule, report)])
@@ -51,37 +53,39 @@ def approve(
     def apply(fresh: Snapshot, changed: Task) -> Event:
         _require_unmoved(fresh, changed, head, action)
         if not overrides:
-            return Event("approve", changed, f"approved the work of {task.name} at {head[:12]}", why, keeps=head)
-        if changed.hold and changed.hold.rule in _SETTLED_BY_OVERRIDE:
-            changed.hold = None
+            return Event(
+                EventKind.APPROVE, changed, f"approved the work of {task.name} at {head[:12]}", why, keeps=head
+            )
+        if changed.block and changed.block.rule in _SETTLED_BY_OVERRIDE:
+            changed.block = None
         summary = f"overrode {listed(list(overrides))} for {task.name} at {head[:12]}: {one_line(why, 200)}"
-        return Event("override", changed, summary, keeps=head)
+        return Event(EventKind.OVERRIDE, changed, summary, keeps=head)
 
     despite = f", overriding {listed(list(overrides))}" if overrides else ""
     question = f"Approve the work of {task.name} at {head[:12]}{despite}?"
-    return Proposal(task, decisions, question, apply, as_text(Dossier.gather(snapshot, task, report)))
+    return ProposedDecision(task, decisions, question, apply, review_text(ReviewInput.gather(snapshot, task, report)))
 
 
-def reject(snapshot: Snapshot, task: Task, why: str) -> Proposal:
+def reject(snapshot: Snapshot, task: Task, why: str) -> ProposedDecision:
     why = checked_text(why, "the reason", may_be_empty=True) or "no reason was given"
     if _plan_waits(snapshot, task):
         decision = Decision("reject", "", now(), task.plan_digest, why)
         return _on_plan(task, decision, "Reject", f"rejected the plan of {task.name}: {one_line(why, 200)}")
     head = head_of(snapshot.repo, task)
     summary = f"rejected the work of {task.name} at {head[:12]}: {one_line(why, 200)}"
-    return Proposal(
+    return ProposedDecision(
         task,
         [Decision("reject", "", now(), head, why)],
         f"Send the work of {task.name} at {head[:12]} back?",
-        lambda _, fresh: Event("reject", fresh, summary, why if why != one_line(why, 200) else "", keeps=head),
+        lambda _, fresh: Event(EventKind.REJECT, fresh, summary, why if why != one_line(why, 200) else "", keeps=head),
     )
 
 
-def as_text(dossier: Dossier) -> str:
+def review_text(material: ReviewInput) -> str:
     """For a person. Every line of a section is indented, so that none can pose as a title."""
-    task, report = dossier.task, dossier.report
+    task, report = material.task, material.report
     obstacles = "\n".join(f"{finding.message} [{finding.rule}]" for finding in report.findings)
-    sections = dossier.sections() | ({"Before it can land": obstacles} if obstacles else {})
+    sections = material.sections() | ({"Before it can land": obstacles} if obstacles else {})
     # Last, where a long diff cannot push them out of sight.
     if "Weakened checks" in sections:
         sections["Weakened checks"] = sections.pop("Weakened checks")
@@ -98,12 +102,12 @@ def _plan_waits(snapshot: Snapshot, task: Task) -> bool:
     return snapshot.role(task.role).approve_plan and bool(task.plan) and (latest is None or latest.kind == "reject")
 
 
-def _on_plan(task: Task, decision: Decision, verb: str, summary: str) -> Proposal:
+def _on_plan(task: Task, decision: Decision, verb: str, summary: str) -> ProposedDecision:
     def apply(_: Snapshot, fresh: Task) -> Event:
         if fresh.plan_digest != decision.subject:
             message = f"the plan of {quoted(task.name)} changed while you read it"
             raise Refusal(f"{verb.lower()} it", Finding("changed-since-review", message, "run the command again"))
-        return Event(verb.lower(), fresh, summary, decision.text)
+        return Event(EventKind(verb.lower()), fresh, summary, decision.text)
 
     lines = [
         f"task: {one_line(task.text)}",
@@ -112,17 +116,17 @@ def _on_plan(task: Task, decision: Decision, verb: str, summary: str) -> Proposa
         *(f"step {number}: {one_line(step.text)}" for number, step in enumerate(task.plan, 1)),
         *(f"files: {shown(entry.pattern)}: {one_line(entry.why)}" for entry in task.code_view),
     ]
-    return Proposal(task, [decision], f"{verb} the plan of {task.name}?", apply, "\n".join(lines))
+    return ProposedDecision(task, [decision], f"{verb} the plan of {task.name}?", apply, "\n".join(lines))
 
 
 def _require_unmoved(snapshot: Snapshot, task: Task, shown_head: str, action: str) -> None:
     head = head_of(snapshot.repo, task)
-    if head != shown_head and not evaluate(snapshot, task, head).holds(shown_head):
+    if head != shown_head and not evaluate(snapshot, task, head).still_valid(shown_head):
         message = f"the work of {quoted(task.name)} changed while you read it"
         raise Refusal(action, Finding("changed-since-review", message, "run the command again"))
 
 
-def _not_overridable(rule: str, report: Report) -> list[Finding]:
+def _not_overridable(rule: str, report: GateReport) -> list[Finding]:
     if rule in review.NEVER_OVERRIDDEN:
         return [Finding("not-overridable", f"{quoted(rule)} cannot be overridden", "have the teammate mend it")]
     failing = list(dict.fromkeys(finding.rule for finding in [*report.findings, *report.overridden]))

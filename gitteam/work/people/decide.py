@@ -1,23 +1,28 @@
 """A person's decisions. Each is first proposed, so that what is recorded is what the person saw."""
 
+import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gitteam.errors import BadInput, Finding, Refusal, require_none
+from gitteam.git.cache import Cache
+from gitteam.git.repo import Repo
+from gitteam.ledger import signatures
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.ledger.state import Event, now
+from gitteam.ledger.state import now
 from gitteam.ledger.transaction import transact
+from gitteam.model.events import Event, EventKind
+from gitteam.model.names import RECORDS
+from gitteam.model.task import Decision, Task
 from gitteam.rules import allowance
-from gitteam.rules.ownership import RECORDS, PathSet
-from gitteam.rules.task import Decision, Task
+from gitteam.rules.ownership import PathSet
 from gitteam.text import counted, indented, listed, one_line, quoted
 from gitteam.work.inputs import checked_text
-from gitteam.work.people.person import Person
 from gitteam.work.teammate.record_commit import commit_record
 
 
 @dataclass(frozen=True)
-class Proposal:
+class ProposedDecision:
     """`shown` is what the person must read, and `question` what they say yes to.
 
     `apply` runs under the team lock, once the decisions are on the task, and returns the event.
@@ -30,7 +35,45 @@ class Proposal:
     shown: str = ""
 
 
-def record(snapshot: Snapshot, proposal: Proposal, person: Person) -> Event:
+@dataclass(frozen=True)
+class Person:
+    """`key` is the SSH key file to sign with, if any."""
+
+    name: str
+    key: str | None
+
+    @classmethod
+    def identify(cls, snapshot: Snapshot, key: str | None) -> "Person":
+        """Under `approvers` the name is the one listed for the key, and git's SSH signing key is the default."""
+        repo, team = snapshot.repo, snapshot.team
+        if not team.approvers:
+            return cls(_git_identity(repo), key)
+        where = team.at(team.key_lines["approvers"])
+        key = key or _git_signing_key(repo)
+        if key is None:
+            message = f"a decision counts only when one of the approvers signs it ({where})"
+            raise Refusal("decide", Finding("unsigned-decision", message, "add --sign-key FILE, your SSH key"))
+        public = signatures.public_key(key)
+        for line in team.approvers:
+            if public in line.split():
+                return cls(line.split()[0].split(",")[0], key)
+        message = f"{quoted(key)} is not the key of an approver ({where})"
+        hint = f"have one of them decide: {listed([line.split()[0] for line in team.approvers])}"
+        raise Refusal("decide", Finding("not-an-approver", message, hint))
+
+    def put_name_to(self, snapshot: Snapshot, task_id: str, decision: Decision) -> Decision:
+        named = replace(decision, by=self.name)
+        if self.key is None:
+            return named
+        signed = replace(named, signature=signatures.sign(task_id, named, self.key))
+        approvers, cache = snapshot.team.approvers, Cache(snapshot.repo.local_dir)
+        if approvers and not signatures.is_signed_by_approver(task_id, signed, approvers, cache):
+            message = f"the signature made with {quoted(self.key)} does not verify for {quoted(self.name)}"
+            raise Refusal("decide", Finding("not-an-approver", message, "check that line of approvers"))
+        return signed
+
+
+def record(snapshot: Snapshot, proposal: ProposedDecision, person: Person) -> Event:
     from gitteam.ledger.record import view
 
     repo, task_id = snapshot.repo, proposal.task.id
@@ -53,7 +96,7 @@ def record(snapshot: Snapshot, proposal: Proposal, person: Person) -> Event:
     return events[0]
 
 
-def answer(task: Task, item_id: str, text: str) -> Proposal:
+def answer(task: Task, item_id: str, text: str) -> ProposedDecision:
     text, item_id = checked_text(text, "the answer"), item_id.upper()
     asked = {one.id: one.text for one in task.questions} | {one.id: one.text for one in task.uncertainties}
     if item_id not in asked:
@@ -61,16 +104,16 @@ def answer(task: Task, item_id: str, text: str) -> Proposal:
         hint = f"it has {listed(list(asked), 20)}" if asked else f"to send it a message: gitteam tell {task.name} TEXT"
         raise BadInput("answer", Finding("unknown-question", message, hint))
     summary = f"answered {item_id} ({one_line(asked[item_id], 80)}): {one_line(text, 200)}"
-    return Proposal(
+    return ProposedDecision(
         task,
         [Decision("answer", "", now(), item_id, text)],
         f"Answer {item_id} of {task.name} with {quoted(one_line(text, 200))}?",
-        lambda _, fresh: Event("answer", fresh, summary, text if text != one_line(text, 200) else ""),
+        lambda _, fresh: Event(EventKind.ANSWER, fresh, summary, text if text != one_line(text, 200) else ""),
         f"{item_id}:\n{indented(asked[item_id])}",
     )
 
 
-def grant(snapshot: Snapshot, task: Task, paths: Sequence[str]) -> Proposal:
+def grant(snapshot: Snapshot, task: Task, paths: Sequence[str]) -> ProposedDecision:
     require_none("grant them", _ungrantable(snapshot, task, paths))
     taken = _held_by_others(snapshot, task, paths)
     notes = [f"This takes {listed(held)} from {other.name}, whose changes there cannot land." for other, held in taken]
@@ -84,13 +127,13 @@ def grant(snapshot: Snapshot, task: Task, paths: Sequence[str]) -> Proposal:
             other.grants = [path for path in other.grants if path not in lost]
             moves.append(f"; {listed(held)} moved from {other.name}")
         grantee.grants = list(dict.fromkeys([*grantee.grants, *paths]))
-        return Event("grant", grantee, f"granted {listed(list(paths))} to {grantee.name}{''.join(moves)}")
+        return Event(EventKind.GRANT, grantee, f"granted {listed(list(paths))} to {grantee.name}{''.join(moves)}")
 
     question = f"Let {task.name} write {listed(list(paths), 50)} for this task?"
-    return Proposal(task, [Decision("grant", "", now(), paths=list(paths))], question, apply, "\n".join(notes))
+    return ProposedDecision(task, [Decision("grant", "", now(), paths=list(paths))], question, apply, "\n".join(notes))
 
 
-def extend(snapshot: Snapshot, task: Task, amounts: dict[str, float]) -> Proposal:
+def extend(snapshot: Snapshot, task: Task, amounts: dict[str, float]) -> ProposedDecision:
     """With no amounts, what has run out is given once more. Any hold is lifted."""
     role = snapshot.role(task.role)
     limits = {"rounds": ("judge", role.judge), "dollars": ("budget", role.budget), "seconds": ("timeout", role.timeout)}
@@ -98,7 +141,7 @@ def extend(snapshot: Snapshot, task: Task, amounts: dict[str, float]) -> Proposa
         message = f"role {quoted(role.name)} has no {key} ({snapshot.team.at(role.line)})"
         raise BadInput("extend the task", Finding("nothing-to-extend", message, "leave that option out"))
     amounts = amounts or allowance.usual_extension(role, task)
-    if not amounts and task.hold is None:
+    if not amounts and task.block is None:
         hint = "to give it more in advance, add --rounds, --budget or --time"
         raise Refusal("extend the task", Finding("nothing-to-extend", f"{quoted(task.name)} is at no limit", hint))
     spelt: dict[str, Callable[[float], str]] = {
@@ -109,13 +152,15 @@ def extend(snapshot: Snapshot, task: Task, amounts: dict[str, float]) -> Proposa
     more = " and ".join(spelt[unit](number) for unit, number in amounts.items()) or "another try"
 
     def apply(_: Snapshot, fresh: Task) -> Event:
-        fresh.hold = None
-        return Event("extend", fresh, f"gave {fresh.name} {more}")
+        fresh.block = None
+        return Event(EventKind.EXTEND, fresh, f"gave {fresh.name} {more}")
 
     decision = Decision("extend", "", now(), amounts=amounts)
     # Below its first line, a hold's message is what an agent or a gate printed.
-    cause, _, details = (task.hold.message if task.hold else "").partition("\n")
-    return Proposal(task, [decision], f"Give {task.name} {more}?", apply, f"{cause}\n{indented(details)}".rstrip())
+    cause, _, details = (task.block.message if task.block else "").partition("\n")
+    return ProposedDecision(
+        task, [decision], f"Give {task.name} {more}?", apply, f"{cause}\n{indented(details)}".rstrip()
+    )
 
 
 def _held_by_others(snapshot: Snapshot, task: Task, paths: Sequence[str]) -> list[tuple[Task, list[str]]]:
@@ -146,3 +191,14 @@ def _ungrantable(snapshot: Snapshot, task: Task, paths: Sequence[str]) -> list[F
                 hint = f"grant the whole folder, or have {other.name} release it"
                 findings.append(Finding("claimed-path", message, hint, path=path))
     return findings
+
+
+def _git_identity(repo: Repo) -> str:
+    import getpass
+
+    return repo.config.get("user.email") or repo.config.get("user.name") or getpass.getuser()
+
+
+def _git_signing_key(repo: Repo) -> str | None:
+    path = os.path.expanduser(repo.config.get("user.signingkey", ""))
+    return path if repo.config.get("gpg.format") == "ssh" and os.path.isfile(path) else None

@@ -3,22 +3,22 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from gitteam.agent_clis import claude_health
 from gitteam.checks.commands import run_gates
 from gitteam.errors import Finding, GitteamError
-from gitteam.git.holders import worktree_on
+from gitteam.git.checked_out import worktree_on
 from gitteam.git.layout import teammate_checkouts
 from gitteam.git.lock import team_lock
 from gitteam.git.repo import Repo
 from gitteam.git.teamfile import rules_at
-from gitteam.install import health, managers
+from gitteam.install import git_hooks
 from gitteam.ledger import store
 from gitteam.ledger.events import events
 from gitteam.ledger.remote_refs import unshared_ledger
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.text import counted, listed, quoted
-from gitteam.work import desk
-from gitteam.work.setup import claude_setup, probes
-from gitteam.work.views.board import worktree_problems
+from gitteam.work import worktrees
+from gitteam.work.setup import health, probes
 
 # Work can go on with these, and nothing lands unchecked because of them.
 _WARNINGS = ("no-claude", "old-claude", "hook-manager", "no-merge-guard", "unshared-ledger")
@@ -56,9 +56,9 @@ def examine(repo: Repo, *, gates: bool = False) -> Iterator[Check]:
     if all(role.command for role in snapshot.team.roles):
         yield Check("Claude Code", "skipped", "each role has a command of its own")
     else:
-        yield _check("Claude Code", claude_setup.claude_version)
+        yield _check("Claude Code", claude_health.claude_version)
     named = sum(role.agent is not None for role in snapshot.team.roles)
-    yield _check("agents", lambda: (f"{named} named by roles", claude_setup.missing_agents(snapshot)))
+    yield _check("agents", lambda: (f"{named} named by roles", claude_health.missing_agents(snapshot)))
     if gates:
         yield _check("gates", lambda: _gates(snapshot))
 
@@ -99,17 +99,17 @@ def _ledger(repo: Repo) -> _Result:
 
 
 def _managers(repo: Repo) -> _Result:
-    return listed(managers.configured_managers(repo)) or "none in use", managers.uninstalled_managers(repo)
+    return listed(git_hooks.configured_managers(repo)) or "none in use", git_hooks.uninstalled_managers(repo)
 
 
 def _worktrees(snapshot: Snapshot) -> _Result:
     checkouts = teammate_checkouts(snapshot.repo.common_dir)
-    began_here = {task.id for task in snapshot.state.live() if desk.began_here(snapshot.repo, task)}
+    began_here = {task.id for task in snapshot.state.live() if worktrees.began_here(snapshot.repo, task)}
     tasks = [task for task in snapshot.state.tasks.values() if task.id in checkouts or task.id in began_here]
     findings = [
         Finding(problem.rule, f"{task.name}: {problem.message}", problem.hint, unchecked=problem.unchecked)
         for task in tasks
-        for problem in worktree_problems(snapshot, task, checkouts.get(task.id))
+        for problem in health.task_problems(snapshot, task, checkouts.get(task.id))
     ]
     return f"{len(tasks)} with active hooks", findings
 

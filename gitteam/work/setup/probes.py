@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from gitteam.agent_clis import claude_settings
 from gitteam.errors import Finding
 from gitteam.git import history, objects, probing, worktree_admin
 from gitteam.git.layout import Checkout, Marker, write_file
@@ -14,10 +15,10 @@ from gitteam.git.lock import team_lock, waiting_lock
 from gitteam.git.repo import Repo
 from gitteam.git.runner import outside_git_environment
 from gitteam.git.worktree import Worktree
-from gitteam.install import claude_settings, git_hooks
+from gitteam.install import git_hooks
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.rules.ownership import record_path
+from gitteam.model.names import record_path
 from gitteam.workspace.preparation import worktrees_root
 from gitteam.workspace.scratch import SCRATCH_PREFIX
 

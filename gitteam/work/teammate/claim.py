@@ -6,36 +6,37 @@ from gitteam.errors import Finding, require_none
 from gitteam.git.merges import trial_merge
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
+from gitteam.ledger.guard_cache import GuardCache
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.ledger.standing import Standing
-from gitteam.ledger.state import Event
 from gitteam.ledger.transaction import transact
-from gitteam.rules.ownership import PathSet, Ruling, rule_on
-from gitteam.rules.task import Task
+from gitteam.model.events import Event, EventKind
+from gitteam.model.names import MOST_CLAIM_TRAILERS
+from gitteam.model.task import Task
+from gitteam.rules.ownership import PathSet, WriteCheck, check_paths
 from gitteam.text import listed, quoted
-
-MOST_CLAIM_TRAILERS = 20
 
 
 def claim_trailers(paths: Sequence[str]) -> list[tuple[str, str]]:
     return [("Claim", path) for path in paths[:MOST_CLAIM_TRAILERS]]
 
 
-def claim(repo: Repo, task_id: str, paths: Sequence[str], *, even_if_some_refused: bool = False) -> Ruling:
+def claim(repo: Repo, task_id: str, paths: Sequence[str], *, even_if_some_refused: bool = False) -> WriteCheck:
     """Rule on `paths` under the lock and claim them in one event, so that of two rivals exactly one wins."""
-    rulings = []
+    checks = []
 
     def edit(snapshot: Snapshot) -> Event | None:
         task = snapshot.task(task_id)
-        ruling = rule_on(snapshot.policy, snapshot.seat(task), dict.fromkeys(paths))
-        rulings.append(ruling)
-        if not ruling.to_claim or (ruling.findings and not even_if_some_refused):
+        checked = check_paths(snapshot.policy, snapshot.write_context(task), dict.fromkeys(paths))
+        checks.append(checked)
+        if not checked.to_claim or (checked.findings and not even_if_some_refused):
             return None
-        task.claims += ruling.to_claim
-        return Event("claim", task, f"claimed {listed(ruling.to_claim)}", trailers=claim_trailers(ruling.to_claim))
+        task.claims += checked.to_claim
+        return Event(
+            EventKind.CLAIM, task, f"claimed {listed(checked.to_claim)}", trailers=claim_trailers(checked.to_claim)
+        )
 
-    Standing.remember(transact(repo, edit))
-    return rulings[-1]
+    GuardCache.remember(transact(repo, edit))
+    return checks[-1]
 
 
 def release(repo: Repo, task_id: str, paths: Sequence[str]) -> list[str]:
@@ -51,7 +52,7 @@ def release(repo: Repo, task_id: str, paths: Sequence[str]) -> list[str]:
         require_none("release them", [_still_changed(snapshot, task, path) for path in changed])
         task.claims = [path for path in task.claims if fold(path) not in giving_up]
         task.grants = [path for path in task.grants if fold(path) not in giving_up]
-        return Event("release", task, f"released {listed(released)}") if released else None
+        return Event(EventKind.RELEASE, task, f"released {listed(released)}") if released else None
 
     transact(repo, edit)
     return released

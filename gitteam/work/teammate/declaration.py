@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gitteam.errors import BadInput, Finding
-from gitteam.rules.task import Described
+from gitteam.model.task import FileNote
 from gitteam.team.document import Invalid, Node
 from gitteam.team.patterns import parse_pattern
 from gitteam.team.reader import Convert, Reader, child, list_of, one_of, text
@@ -21,7 +21,7 @@ class Declaration:
     confidence: str = ""
     reason: str = ""
     steps: Sequence[str] = ()
-    files: Sequence[Described] = ()
+    files: Sequence[FileNote] = ()
 
 
 def from_flags(intent: str, confidence: str, reason: str, steps: Sequence[str], files: Sequence[str]) -> Declaration:
@@ -42,9 +42,7 @@ def from_yaml(data: bytes) -> Declaration:
     return _checked(fields.get("intent", ""), fields.get("confidence", ""), fields.get("reason", ""), steps, files)
 
 
-def _checked(
-    intent: str, confidence: str, reason: str, steps: Sequence[str], files: Sequence[Described]
-) -> Declaration:
+def _checked(intent: str, confidence: str, reason: str, steps: Sequence[str], files: Sequence[FileNote]) -> Declaration:
     if not (intent or confidence or reason or steps or files):
         raise BadInput(_ACTION, Finding("bad-usage", "it says nothing", "gitteam declare --help lists what to give"))
     return Declaration(
@@ -52,22 +50,22 @@ def _checked(
         confidence,
         checked_text(reason, "the reason", may_be_empty=True),
         [checked_text(step, "a step") for step in steps],
-        [Described(entry.pattern, checked_text(entry.why, "the reason for a file")) for entry in files],
+        [FileNote(entry.pattern, checked_text(entry.why, "the reason for a file")) for entry in files],
     )
 
 
-def _split(entry: str) -> Described:
+def _split(entry: str) -> FileNote:
     pattern, _, why = entry.partition(":")
     return _described(pattern, why)
 
 
-def _described(pattern: str, why: str) -> Described:
+def _described(pattern: str, why: str) -> FileNote:
     if not why.strip():
         raise ValueError(f"{quoted(pattern)} does not say why it changes", "write it as PATTERN:WHY")
-    return Described(parse_pattern(pattern).text, why)
+    return FileNote(parse_pattern(pattern).text, why)
 
 
-def _file_entries(reader: Reader, node: Node) -> list[Described]:
+def _file_entries(reader: Reader, node: Node) -> list[FileNote]:
     """`PATTERN:WHY`, `{PATTERN: WHY, ...}` or `{files: PATTERN, why: WHY}`."""
     try:
         if node.pairs is None:

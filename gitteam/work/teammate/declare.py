@@ -1,22 +1,24 @@
-"""A teammate says what it will do, how sure it is, and which files it will change."""
+"""What a teammate declares: its intent and plan, the steps that it has closed, and its doubts."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gitteam.errors import BadInput, Finding, require_none
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.ledger.state import Event
 from gitteam.ledger.transaction import transact
-from gitteam.narration import say
+from gitteam.model.events import Event, EventKind
+from gitteam.model.task import FileNote, Step, Task, Uncertainty
+from gitteam.narration import say, warn
 from gitteam.rules.completion import declare_command
-from gitteam.rules.matching import literal_path
-from gitteam.rules.ownership import rule_on
-from gitteam.rules.task import Described, Step, Task
+from gitteam.rules.ownership import check_paths
+from gitteam.rules.path_matching import literal_path
 from gitteam.team.patterns import parse_pattern
-from gitteam.text import one_line
-from gitteam.work.people.attention import notify_of_declarations
+from gitteam.text import counted, one_line, quoted
+from gitteam.work.inputs import checked_text
+from gitteam.work.people.notify import notify_of_declarations
 from gitteam.work.teammate.claim import claim_trailers
 from gitteam.work.teammate.declaration import Declaration
 from gitteam.work.teammate.record_commit import commit_record
@@ -39,21 +41,84 @@ def declare(repo: Repo, task_id: str, declaration: Declaration) -> Declared:
         _merge(task, declaration)
         if "understanding" in snapshot.team.require:
             _require_whole(task)
-        ruling = rule_on(snapshot.policy, snapshot.seat(task), named)
+        checked = check_paths(snapshot.policy, snapshot.write_context(task), named)
         # Describing a file that it may not write must stay possible once a human has overridden the refusal.
         waived = {override.rule for override in task.decided("override")}
-        require_none("declare", [finding for finding in ruling.findings if finding.rule not in waived])
-        claimed[:], warnings[:] = ruling.to_claim, ruling.warnings
+        require_none("declare", [finding for finding in checked.findings if finding.rule not in waived])
+        claimed[:], warnings[:] = checked.to_claim, checked.warnings
         task.claims += claimed
-        return Event("declare", task, f"declared {one_line(task.intent, 100)}", trailers=claim_trailers(claimed))
+        return Event(
+            EventKind.DECLARE, task, f"declared {one_line(task.intent, 100)}", trailers=claim_trailers(claimed)
+        )
 
     snapshot = transact(repo, edit)
     task = snapshot.task(task_id)
     for warning in warnings:
-        say(f"warning: {warning.message}")
+        warn(f"{warning.message}")
     commit_record(repo, task, f"Declare the plan of {task.name}", claim_trailers(claimed))
     notify_of_declarations(snapshot, task)
     return Declared(task, claimed)
+
+
+def close_steps(repo: Repo, task_id: str, numbers: Sequence[int], drop_because: str | None) -> Task:
+    state, why = ("finished", "") if drop_because is None else ("dropped", checked_text(drop_because, "the reason"))
+
+    def edit(snapshot: Snapshot) -> Event:
+        task = snapshot.task(task_id)
+        for number in numbers:
+            if not 1 <= number <= len(task.plan):
+                message = f"there is no step {number}: {quoted(task.name)} has {counted(len(task.plan), 'step')}"
+                raise BadInput("close the step", Finding("unknown-step", message, f"see gitteam show {task.name}"))
+            task.plan[number - 1].state, task.plan[number - 1].why = state, why
+        return Event(EventKind.STEP, task, f"{state} step {', '.join(map(str, numbers))}", why)
+
+    return transact(repo, edit).task(task_id)
+
+
+def doubt(repo: Repo, task_id: str, text: str) -> Uncertainty:
+    text = checked_text(text, "the doubt")
+
+    def edit(snapshot: Snapshot) -> Event:
+        task = snapshot.task(task_id)
+        raised = Uncertainty(f"U{len(task.uncertainties) + 1}", text)
+        task.uncertainties.append(raised)
+        return Event(
+            EventKind.DOUBT, task, f"doubts {raised.id} {one_line(text, 100)}", trailers=[doubt_trailer(raised)]
+        )
+
+    snapshot = transact(repo, edit)
+    task = snapshot.task(task_id)
+    raised = task.uncertainties[-1]
+    commit_record(repo, task, f"Note uncertainty {raised.id} of {task.name}", [doubt_trailer(raised)])
+    notify_of_declarations(snapshot, task)
+    return raised
+
+
+def resolve(repo: Repo, task_id: str, doubt_id: str, evidence: str) -> Uncertainty:
+    evidence = checked_text(evidence, "the evidence")
+
+    def edit(snapshot: Snapshot) -> Event:
+        task = snapshot.task(task_id)
+        found = _find(task, doubt_id)
+        found.evidence = evidence
+        summary = f"resolved {found.id} {one_line(evidence, 100)}"
+        return Event(EventKind.RESOLVE, task, summary, trailers=[resolved_trailer(found.id, evidence)])
+
+    snapshot = transact(repo, edit)
+    task = snapshot.task(task_id)
+    found = _find(task, doubt_id)
+    commit_record(repo, task, f"Resolve uncertainty {found.id} of {task.name}", [resolved_trailer(found.id, evidence)])
+    if (resolver := snapshot.role(task.role).resolve_by) != "self":
+        say(f"the evidence is noted; in role {quoted(task.role)} it takes a {resolver} to close {found.id}")
+    return found
+
+
+def doubt_trailer(raised: Uncertainty) -> tuple[str, str]:
+    return "Uncertainty", f"{raised.id} {one_line(raised.text, 200)}"
+
+
+def resolved_trailer(doubt_id: str, evidence: str) -> tuple[str, str]:
+    return "Resolved", f"{doubt_id} {one_line(evidence, 200)}"
 
 
 def _files_named(repo: Repo, task_id: str, declaration: Declaration) -> list[str]:
@@ -74,7 +139,7 @@ def _merge(task: Task, declaration: Declaration) -> None:
     known = {step.text for step in task.plan}
     task.plan += [Step(text) for text in dict.fromkeys(declaration.steps) if text not in known]
     why = {entry.pattern: entry.why for entry in [*task.code_view, *declaration.files]}
-    task.code_view = [Described(*entry) for entry in why.items()]
+    task.code_view = [FileNote(*entry) for entry in why.items()]
 
 
 def _require_whole(task: Task) -> None:
@@ -82,3 +147,11 @@ def _require_whole(task: Task) -> None:
     if missing := [flag for flag, given in parts.items() if not given]:
         message = f"the first declaration also needs {', '.join(missing)}"
         raise BadInput("declare", Finding("undeclared", message, f"run {declare_command(task.name)}"))
+
+
+def _find(task: Task, doubt_id: str) -> Uncertainty:
+    for candidate in task.uncertainties:
+        if candidate.id == doubt_id.upper():
+            return candidate
+    message = f"{quoted(task.name)} has no uncertainty {quoted(doubt_id)}"
+    raise BadInput("resolve it", Finding("unknown-uncertainty", message, f"see gitteam show {task.name}"))

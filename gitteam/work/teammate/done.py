@@ -2,30 +2,31 @@
 
 import copy
 
-from gitteam.checks.pipeline import Report, Stage, evaluate, run_commands
-from gitteam.checks.two_targets import target_behind
+from gitteam.checks.branch import target_behind
+from gitteam.checks.pipeline import GateReport, Stage, evaluate, run_commands
 from gitteam.errors import Finding, GitteamError, Refusal, failure, require_none
 from gitteam.git.merges import trial_merge
 from gitteam.git.repo import Repo
 from gitteam.ledger import record
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.ledger.state import Event, now
+from gitteam.ledger.state import now
 from gitteam.ledger.transaction import transact
-from gitteam.narration import say
-from gitteam.rules.review import standing_completion
-from gitteam.rules.task import Completion, Task
+from gitteam.model.events import Event, EventKind
+from gitteam.model.task import Completion, Task
+from gitteam.narration import warn
+from gitteam.rules.review import current_completion
 from gitteam.text import quoted
-from gitteam.work import desk
-from gitteam.work.people.attention import notify
+from gitteam.work import worktrees
+from gitteam.work.people.notify import notify
 from gitteam.work.teammate import record_commit
 from gitteam.work.teammate.claim import claim
 
 # Finishing the work answers these holds. Others, such as a spent budget, wait for a human.
-HOLDS_LIFTED_BY_DONE = ("stuck", "could-not-check", "agent-failed")
+BLOCKS_LIFTED_BY_DONE = ("stuck", "could-not-check", "agent-failed")
 
 
-def done(repo: Repo, task_id: str) -> Report:
+def done(repo: Repo, task_id: str) -> GateReport:
     """Raises with every finding, unless the branch passes."""
     try:
         return _complete(repo, task_id)
@@ -34,16 +35,16 @@ def done(repo: Repo, task_id: str) -> Report:
         raise
 
 
-def _complete(repo: Repo, task_id: str) -> Report:
+def _complete(repo: Repo, task_id: str) -> GateReport:
     snapshot = Snapshot.take(repo)
     task = snapshot.task(task_id)
     action = f"complete {quoted(task.name)}"
-    worktree = desk.worktree_of(repo, task)
-    require_none(action, desk.off_branch(worktree, task))
-    head = desk.head_of(repo, task)
+    worktree = worktrees.worktree_of(repo, task)
+    require_none(action, worktrees.off_branch(worktree, task))
+    head = worktrees.head_of(repo, task)
     # Before any claim is taken, as the files would be other people's.
     require_none(action, target_behind(snapshot, task, head))
-    uncommitted = [_uncommitted(path) for path in desk.uncommitted_paths(worktree, task)]
+    uncommitted = [_uncommitted(path) for path in worktrees.uncommitted_paths(worktree, task)]
     changed = [path for path in trial_merge(repo, snapshot.target, head).paths if path != task.record_path]
     if task.has_landed and not (changed or uncommitted):
         raise Refusal(action, Finding("already-landed", "its work has landed, and nothing has changed since"))
@@ -64,7 +65,7 @@ def _complete(repo: Repo, task_id: str) -> Report:
     if not record_commit.publish(repo, worktree, task, head, candidate):
         raise Refusal(action, _moved(task))
     for warning in report.warnings:
-        say(f"warning: {warning.message}")
+        warn(f"{warning.message}")
     role = snapshot.role(task.role)
     if role.approve and not role.judge and task.completions != before.completions:
         notify(snapshot, f"{task.name} waits for approval (gitteam approve {task.name})")
@@ -74,25 +75,29 @@ def _complete(repo: Repo, task_id: str) -> Report:
 def _as_completed(snapshot: Snapshot, task: Task, head: str) -> Task:
     """The task as it will be after a pass. A completion that still holds stays, so `done` can be repeated."""
     completed = copy.deepcopy(task)
-    if not (task.completion and standing_completion(task, evaluate(snapshot, task, head, Stage.DONE).holds)):
+    if not (task.completion and current_completion(task, evaluate(snapshot, task, head, Stage.DONE).still_valid)):
         completed.completions.append(Completion(head, now()))
     return completed
 
 
-def _note_pass(snapshot: Snapshot, action: str, before: Task, completed: Task, report: Report) -> Event | None:
+def _note_pass(snapshot: Snapshot, action: str, before: Task, completed: Task, report: GateReport) -> Event | None:
     task = snapshot.task(before.id)
     # A doubt raised while the commands ran must not be passed over.
     if record.view(task) != record.view(before):
         raise Refusal(action, _moved(task))
     is_new = completed.completions != before.completions
-    lifted = task.hold is not None and task.hold.rule in HOLDS_LIFTED_BY_DONE
+    lifted = task.block is not None and task.block.rule in BLOCKS_LIFTED_BY_DONE
     if lifted:
-        task.hold = None
+        task.block = None
     if is_new:
         passed = [result.name for result in report.gates if not result.finding]
         task.completions.append(Completion(completed.completions[-1].commit, now(), passed))
     reviewed = task.completions[-1].commit
-    return Event("done", task, f"passed the gates on {reviewed[:12]}", keeps=reviewed) if is_new or lifted else None
+    return (
+        Event(EventKind.DONE, task, f"passed the gates on {reviewed[:12]}", keeps=reviewed)
+        if is_new or lifted
+        else None
+    )
 
 
 def _uncommitted(path: str) -> Finding:

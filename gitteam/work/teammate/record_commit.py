@@ -8,9 +8,9 @@ from gitteam.git.repo import Repo
 from gitteam.git.runner import GitFailed
 from gitteam.git.worktree import Worktree
 from gitteam.ledger import record
+from gitteam.model.task import Task
 from gitteam.narration import say
-from gitteam.rules.task import Task
-from gitteam.work.desk import off_branch
+from gitteam.work.worktrees import off_branch
 
 Trailers = Sequence[tuple[str, str]]
 

@@ -8,20 +8,21 @@ from gitteam.git import objects
 from gitteam.git.merges import trial_merge
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import TaskFiles
-from gitteam.ledger.news import take_news
+from gitteam.ledger.messages import take_messages
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.rules.task import Task
+from gitteam.model.task import Task
 from gitteam.text import quoted
-from gitteam.work import desk
-from gitteam.work.people.attention import hold, waits_only_on_refusals
+from gitteam.work import worktrees
+from gitteam.work.people.blocks import block_task
+from gitteam.work.people.questions import waits_only_on_refusals
+from gitteam.work.progress import progress
 from gitteam.work.teammate.done import done
-from gitteam.work.views.progress import progress
 
 RETURNS_WITHOUT_PROGRESS = 3
 # An agent that commits something new each time would otherwise never be stopped.
 RETURNS_IN_ALL = 12
 _HISTORY = "sent-back"
-_ROOM_FOR_NEWS = 9000
+_ROOM_FOR_MESSAGES = 9000
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,8 @@ def end_turn(repo: Repo, task_id: str, *, may_be_waiting: bool = False) -> Outco
     task = snapshot.state.tasks.get(task_id)
     if task is None or not task.live:
         return Outcome()
-    if news := take_news(repo, task_id, snapshot.state.oid or "", _ROOM_FOR_NEWS, only_if_urgent=True):
-        return Outcome(f"Before you stop, act on this.\n{news}")
+    if unread_text := take_messages(repo, task_id, snapshot.state.oid or "", _ROOM_FOR_MESSAGES, only_if_urgent=True):
+        return Outcome(f"Before you stop, act on this.\n{unread_text}")
     reason = parked(snapshot, task)
     unfinished = Outcome(notice=f"gitteam: {task.name} is unfinished: {reason}")
     if reason and not waits_only_on_refusals(snapshot, task):
@@ -50,7 +51,7 @@ def end_turn(repo: Repo, task_id: str, *, may_be_waiting: bool = False) -> Outco
     except Refusal as refusal:
         return unfinished if reason else _send_back(repo, task, refusal.findings, may_be_waiting)
     except CouldNotCheck as error:
-        hold(repo, task_id, "could-not-check", error.findings[0].message)
+        block_task(repo, task_id, "could-not-check", error.findings[0].message)
         return Outcome(notice=f"gitteam: {error}")
     TaskFiles(repo, task_id).delete(_HISTORY)
     return Outcome(notice=f"gitteam: {task.name} passed the gates")
@@ -67,7 +68,7 @@ def require_some_work(snapshot: Snapshot, task: Task) -> None:
     """Where nothing is required, an agent that just exits would pass. Only its own `done` may say so."""
     if task.plan or task.completion or "understanding" in snapshot.team.require:
         return
-    changed = trial_merge(snapshot.repo, snapshot.target, desk.head_of(snapshot.repo, task)).paths
+    changed = trial_merge(snapshot.repo, snapshot.target, worktrees.head_of(snapshot.repo, task)).paths
     if set(changed) <= {task.record_path}:
         hint = f"do the task and commit it; if it needs no change, run gitteam done --as {task.name}"
         raise Refusal("stop", Finding("not-done", f"{quoted(task.name)} has committed nothing", hint))
@@ -82,7 +83,7 @@ def _send_back(repo: Repo, task: Task, findings: list[Finding], may_be_waiting: 
     if may_be_waiting and situation in earlier:
         return Outcome(notice=f"gitteam: {task.name} is unfinished, and waits for a command in the background")
     if earlier.count(situation) >= RETURNS_WITHOUT_PROGRESS or len(earlier) >= RETURNS_IN_ALL:
-        hold(repo, task.id, "stuck", f"sent back {len(earlier)} times, and still: {findings[0].message}")
+        block_task(repo, task.id, "stuck", f"sent back {len(earlier)} times, and still: {findings[0].message}")
         files.delete(_HISTORY)
         return Outcome(notice=f"gitteam: {task.name} is stuck and needs a person; see gitteam inbox")
     files.write(_HISTORY, " ".join([*earlier, situation]))

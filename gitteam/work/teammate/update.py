@@ -1,12 +1,11 @@
 """Bring the target into a teammate's branch. It merges, so no commit is rewritten."""
 
 from gitteam.errors import Finding, require_none
-from gitteam.git.merges import trial_merge
-from gitteam.git.merging import conclude_merge, merge_into
+from gitteam.git.merges import conclude_merge, merge_into, trial_merge
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.rules.task import Task
+from gitteam.model.task import Task
 from gitteam.text import quoted
-from gitteam.work import desk
+from gitteam.work import worktrees
 from gitteam.work.teammate.record_commit import stage_record
 
 
@@ -14,9 +13,9 @@ def update(snapshot: Snapshot, task: Task) -> bool:
     """False if the branch already has the target."""
     repo = snapshot.repo
     action = f"bring {quoted(repo.target)} into {quoted(task.branch)}"
-    worktree = desk.worktree_of(repo, task)
-    require_none(action, desk.off_branch(worktree, task))
-    head = desk.head_of(repo, task)
+    worktree = worktrees.worktree_of(repo, task)
+    require_none(action, worktrees.off_branch(worktree, task))
+    head = worktrees.head_of(repo, task)
     if repo.is_ancestor(snapshot.target, head):
         return False
     incoming = trial_merge(repo, head, snapshot.target).paths

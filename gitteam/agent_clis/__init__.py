@@ -1,0 +1,1 @@
+"""The agent programs that a role can run."""

@@ -1,1 +1,0 @@
-"""Launch and supervise Claude Code or a role's command, and the judge."""

@@ -1,0 +1,135 @@
+"""The gates that read a branch's history and content."""
+
+import re
+
+from gitteam.errors import BadInput, Finding
+from gitteam.git import history, objects
+from gitteam.git.filediff import deltas, read_sides
+from gitteam.git.merges import Change, trial_merge
+from gitteam.git.repo import TARGET_KEY, Repo
+from gitteam.git.teamfile import CODEOWNERS_FILES, TEAM_FILES, rules_at
+from gitteam.ledger.local import CHOSEN_START, TaskFiles
+from gitteam.ledger.remote_refs import as_fetched, remote_name
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.names import REMOTE_KEY
+from gitteam.model.task import Task
+from gitteam.rules.weakening import Edit, concerns_checks, steers_tests, weakened
+from gitteam.team.model import Team
+from gitteam.text import command, counted, quoted
+
+_MARKERS = (re.compile(rb"^<{7} ", re.MULTILINE), re.compile(rb"^>{7} ", re.MULTILINE))
+
+
+def target_behind(snapshot: Snapshot, task: Task, head: str) -> list[Finding]:
+    """The branch has merged the remote's target, which this clone's has not caught up with."""
+    repo = snapshot.repo
+    if not (count := _brought_along(snapshot, task, head, as_fetched(repo, repo.target))):
+        return []
+    remote = remote_name(repo) or ""
+    message = f"{quoted(task.branch)} holds {counted(count, 'commit')} of {remote}/{repo.target}"
+    pull = f"on {repo.target}, a person runs {command('git', 'pull', '--no-rebase', remote, repo.target)}"
+    hint = ("run gitteam sync" if REMOTE_KEY in repo.config else pull) + "; change nothing on the branch for this"
+    return [Finding("target-behind", f"{message} that {quoted(repo.target)} here lacks", hint, unchecked=True)]
+
+
+def target_ahead(remotes: Snapshot, task: Task, head: str) -> list[Finding]:
+    """A pull request would publish commits that are only on this clone's target. `remotes` is at the remote's."""
+    repo = remotes.repo
+    if not (count := _brought_along(remotes, task, head, repo.target_tip())):
+        return []
+    remote, target = remote_name(repo) or "", repo.target
+    message = f"{quoted(task.branch)} holds {counted(count, 'commit')} of {quoted(target)} that {quoted(remote)} lacks"
+    rebase = command("git", "rebase", "--onto", f"{remote}/{target}", target)
+    hint = f"a person gets them onto {remote}/{target} first; or leave them out: in its worktree, run {rebase}"
+    return [Finding("target-ahead", message, hint, unchecked=True)]
+
+
+def rests_on_unpushed(repo: Repo, reviewed: str, head: str) -> bool:
+    """Whether `head` has left behind unpushed commits of the target that `reviewed` holds.
+
+    Here the two merge alike, but not on the remote. A review must not hold here that CI would ask for again.
+    """
+    if TARGET_KEY not in repo.config or not (theirs := as_fetched(repo, repo.target)):
+        return False
+    base = repo.merge_base(repo.target_tip(), reviewed)
+    return bool(base and history.commits(repo, "-1", base, "--not", theirs, head))
+
+
+def stale_base(repo: Repo, task: Task, change: Change) -> list[Finding]:
+    """Only this clone's reflog knows them. They matter if merging would bring their work back, or conflict."""
+    fork = repo.git("merge-base", "--fork-point", f"refs/heads/{repo.target}", change.head, ok=(0, 1)).text
+    if fork in ("", change.target):
+        return []
+    on_purpose = [task.base] if TaskFiles(repo, task.id).read(CHOSEN_START) is not None else []
+    former = history.commits(repo, "--first-parent", fork, "--not", change.target, repo.target_tip(), *on_purpose)
+    dropped = [commit for commit in former if task.id not in commit.values("Task")]
+    if not (dropped and (change.conflicts or trial_merge(repo, change.target, fork).paths)):
+        return []
+    message = f"{quoted(task.branch)} holds {counted(len(dropped), 'commit')} that {quoted(repo.target)} no longer has"
+    rebase = command("git", "rebase", "--onto", repo.target, fork[:12])
+    return [Finding("stale-base", message, f"in its worktree, run {rebase}, then gitteam done")]
+
+
+def conflict_markers(repo: Repo, change: Change, name: str) -> list[Finding]:
+    """`name` is the teammate's. Markers that the target has already, as in a fixture, do not count."""
+    suspects = deltas(repo, change.target, change.tree, "-G^<<<<<<< ")
+    suspects = [delta for delta in suspects if delta.path not in change.conflicts]
+    content = read_sides(repo, suspects) if suspects else {}
+    override = f"gitteam approve {name} --override conflict-markers --why TEXT"
+    hint = f"settle the conflict and commit; if the markers are meant, a person runs {override}"
+    return [
+        Finding("conflict-markers", f"{quoted(delta.path)} holds conflict markers", hint, path=delta.path)
+        for delta in suspects
+        if _conflicts_in(content.get(delta.new_oid, b"")) > _conflicts_in(content.get(delta.old_oid, b""))
+    ]
+
+
+def weakened_checks(repo: Repo, team: Team, change: Change) -> list[Finding]:
+    gate_words = [word.removeprefix("./") for gate in team.gates for word in re.split(r"[\s;&|()'\"]+", gate.run)]
+    paths = {path for path in change.paths if concerns_checks(path, gate_words)}
+    if not paths:
+        return []
+    from gitteam.git.filediff import deltas, file_diffs
+
+    touched = [delta for delta in deltas(repo, change.target, change.tree) if delta.path in paths]
+    if all(delta.is_new and not steers_tests(delta.path) for delta in touched):
+        return []
+    edits = [
+        Edit(diff.delta.path, diff.old, None if diff.delta.is_deleted else diff.new, diff.removed, diff.added)
+        for diff in file_diffs(repo, touched)
+    ]
+    return weakened(edits, gate_words)
+
+
+def changes_rules(change: Change) -> bool:
+    """A file that conflicts holds markers, and is refused for that."""
+    touched = {*TEAM_FILES, *CODEOWNERS_FILES}.intersection(change.paths).difference(change.conflicts)
+    return bool(touched) and set(TEAM_FILES).isdisjoint(change.conflicts)
+
+
+def deletes_team_file(snapshot: Snapshot, change: Change) -> bool:
+    return snapshot.has_rules and not objects.find_blobs(snapshot.repo, change.tree, *TEAM_FILES)
+
+
+def broken_by(snapshot: Snapshot, change: Change) -> list[Finding]:
+    if changes_rules(change) and not deletes_team_file(snapshot, change):
+        try:
+            rules_at(snapshot.repo, change.tree)
+        except BadInput as error:
+            return error.findings
+    return []
+
+
+def _brought_along(snapshot: Snapshot, task: Task, head: str, other: str | None) -> int:
+    """How many commits of the other version of the target `head` holds, and the snapshot's does not."""
+    repo = snapshot.repo
+    if other is None or other == snapshot.target:
+        return 0
+    theirs = history.commits(repo, "--first-parent", other, f"^{snapshot.target}")
+    held = {commit.oid for commit in history.commits(repo, head, f"^{snapshot.target}")} if theirs else set()
+    # After a fast-forward, the task's own commits are that target's too.
+    return sum(commit.oid in held and task.id not in commit.values("Task") for commit in theirs)
+
+
+def _conflicts_in(content: bytes) -> int:
+    return min(len(marker.findall(content)) for marker in _MARKERS)

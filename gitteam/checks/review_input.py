@@ -1,0 +1,105 @@
+"""What a reviewer reads: the task as it was given, what the teammate declared, and the whole change."""
+
+from dataclasses import dataclass, replace
+
+from gitteam.checks.pipeline import GateReport
+from gitteam.git.filediff import FileDiff, deltas, file_diffs
+from gitteam.ledger import record
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.task import Task
+from gitteam.rules import weakening
+from gitteam.rules.review import verdict_lines
+from gitteam.text import printable, shown
+
+_LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "packages.lock.json", "go.sum")
+
+
+@dataclass(frozen=True)
+class ReviewInput:
+    task: Task
+    report: GateReport
+    diffs: list[FileDiff]
+
+    @classmethod
+    def gather(cls, snapshot: Snapshot, task: Task, report: GateReport) -> "ReviewInput":
+        repo, change = snapshot.repo, report.change
+        work = [delta for delta in deltas(repo, change.target, change.tree) if delta.path != task.record_path]
+        return cls(task, report, file_diffs(repo, work))
+
+    @property
+    def weakened(self) -> list[str]:
+        return [warning.message for warning in self.report.warnings if warning.rule == weakening.RULE]
+
+    @property
+    def files(self) -> list[str]:
+        return [
+            f"{shown(diff.delta.path)} ({diff.unshown or f'+{len(diff.added)} -{len(diff.removed)}'})"
+            for diff in self.diffs
+        ]
+
+    @property
+    def unshown(self) -> list[str]:
+        return [f"{diff.delta.path} ({diff.unshown})" for diff in self.diffs if diff.unshown]
+
+    @property
+    def too_large(self) -> list[str]:
+        """The files that may hold new code, and whose lines were not even read."""
+        return [diff.delta.path for diff in self.diffs if diff.unshown not in ("", "binary") and not _is_bulk(diff)]
+
+    def diff(self) -> str:
+        return "".join(map(_patch, self.diffs))
+
+    def without_bulk(self, most_characters: int) -> "ReviewInput":
+        """Past the limit, deleted files and lock files are only named."""
+        if len(self.diff()) <= most_characters:
+            return self
+        named = (replace(one, unshown=one.unshown or "too long") if _is_bulk(one) else one for one in self.diffs)
+        return replace(self, diffs=list(named))
+
+    def sections(self) -> dict[str, str]:
+        """Titles with their text, in reading order. Those with nothing to say are left out."""
+        task = self.task
+        sections = {
+            "Task, as it was given": task.text or "(none was given)",
+            "Record, as the teammate declared it": record.render(task).decode().partition("\n")[2],
+            "Weakened checks": "\n".join(self.weakened),
+            "Gate commands": self._gates(),
+            "Decisions by people": "\n".join(
+                f"{one.kind} by {one.by}: {one.rule or (one.subject if one.kind == 'answer' else '')} {one.text}"
+                for one in task.decisions
+                if one.counts and one.text
+            ),
+            "Earlier verdicts": "\n".join(line for verdict in task.verdicts for line in verdict_lines(verdict)),
+            "Files": "\n".join(self.files),
+            "Diff": self.diff() or "(no file changes)",
+        }
+        return {title: printable(text).rstrip("\n") for title, text in sections.items() if text}
+
+    def _gates(self) -> str:
+        if self.report.gates:
+            return "\n".join(
+                f"{gate.name}: {gate.finding.message if gate.finding else 'passed'}\n{gate.output}".rstrip()
+                for gate in self.report.gates
+            )
+        done = self.task.completion
+        return f"passed on {done.commit[:12]}: {', '.join(done.gates)}" if done and done.gates else ""
+
+
+def _is_bulk(diff: FileDiff) -> bool:
+    name = diff.delta.path.rpartition("/")[2]
+    return diff.delta.is_deleted or name.endswith((".lock", ".lockfile")) or name in _LOCK_FILES
+
+
+def _patch(diff: FileDiff) -> str:
+    delta, path = diff.delta, shown(diff.delta.path)
+    lines = [f"diff --git a/{path} b/{path}"]
+    if delta.is_new:
+        lines.append(f"new file mode {delta.new_mode}")
+    elif delta.is_deleted:
+        lines.append(f"deleted file mode {delta.old_mode}")
+    elif delta.old_mode != delta.new_mode:
+        lines += [f"old mode {delta.old_mode}", f"new mode {delta.new_mode}"]
+    if diff.unshown:
+        return "\n".join([*lines, f"[not shown: {diff.unshown}]", ""])
+    old, new = "/dev/null" if delta.is_new else f"a/{path}", "/dev/null" if delta.is_deleted else f"b/{path}"
+    return "\n".join([*lines, f"--- {old}", f"+++ {new}", diff.hunks])

@@ -1,1 +1,0 @@
-"""`gitteam demo`: the whole story in a scratch repository, with scripted teammates."""

@@ -1,0 +1,37 @@
+"""What became of `gitteam.agents`."""
+
+from gitteam.agent_clis import claude
+from gitteam.compat.old_modules import Names, old_keywords
+from gitteam.runner import (
+    detached,
+    judge,
+    launch,
+    launch_teammate,
+    loop,
+    prompts,
+    summary,
+    supervisor,
+    task_list,
+    worker,
+)
+from gitteam.workspace import processes
+
+MODULES = {
+    "gitteam.agents.claude": Names(claude),
+    "gitteam.agents.detached": Names(detached),
+    "gitteam.agents.judge": Names(judge, Judged=judge.JudgeResult, hold_if_out_of_rounds=judge.block_if_out_of_rounds),
+    "gitteam.agents.launch": Names(launch),
+    "gitteam.agents.loop": Names(loop),
+    "gitteam.agents.meter": Names(launch),
+    "gitteam.agents.processes": Names(processes),
+    "gitteam.agents.prompts": Names(prompts, for_judge=old_keywords(prompts.for_judge, dossier="material")),
+    "gitteam.agents.queue": Names(task_list, Queue=task_list.TaskQueue),
+    "gitteam.agents.shift": Names(
+        launch_teammate, hold_if_at_limit=launch_teammate.block_if_at_limit, work=launch_teammate.launch_teammate
+    ),
+    "gitteam.agents.stop": Names(worker),
+    "gitteam.agents.summary": Names(summary, Row=summary.RunRow),
+    "gitteam.agents.supervisor": Names(supervisor),
+    "gitteam.agents.task_list": Names(task_list, Entry=task_list.ListedTask),
+    "gitteam.agents.worker": Names(worker),
+}

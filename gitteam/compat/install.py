@@ -1,0 +1,16 @@
+"""What became of `gitteam.install`."""
+
+from gitteam.agent_clis import claude_settings
+from gitteam.compat.old_modules import Names
+from gitteam.install import assets, git_hooks, originals
+from gitteam.work.setup import health
+
+MODULES = {
+    "gitteam.install.claude_settings": Names(claude_settings, bin_folder=assets.bin_folder),
+    "gitteam.install.excludes": Names(originals),
+    "gitteam.install.health": Names(health),
+    "gitteam.install.managers": Names(git_hooks),
+    "gitteam.install.native_access": Names(
+        claude_settings, allow=claude_settings.allow_worktrees, withdraw=claude_settings.without_added_rules
+    ),
+}

@@ -1,1 +1,0 @@
-"""Pull requests, CI output and templates."""

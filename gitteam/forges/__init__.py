@@ -1,0 +1,1 @@
+"""The forges that host pull requests and run CI."""

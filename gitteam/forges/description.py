@@ -1,0 +1,107 @@
+"""What a reviewer reads on a pull request."""
+
+from gitteam.checks.pipeline import GateReport
+from gitteam.forges.markdown import code, document, prose, quote, section
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.task import Step, Task, Uncertainty
+from gitteam.rules import review
+from gitteam.text import one_line
+
+MOST_BODY_CHARACTERS = 65_536
+_START, _END = "<!-- gitteam:start -->", "<!-- gitteam:end -->"
+# Eight lists and two quotations of this size fit within the limit.
+_PART = 6000
+
+
+def title(task: Task) -> str:
+    summary = one_line((task.text or task.intent).partition("\n")[0], 100)
+    return f"{task.name}: {summary}" if summary else task.name
+
+
+def body(snapshot: Snapshot, task: Task, report: GateReport) -> str:
+    confidence = f"Confidence: **{prose(task.confidence)}**. {prose(task.reason, 500)}" if task.confidence else ""
+    warnings = [f"{prose(finding.message)} {code(finding.rule)}" for finding in report.warnings]
+    return document(
+        _START,
+        f"Teammate {code(task.name)} in role {code(task.role)}. The whole record is {code(task.record_path)}.",
+        _quotation("Task", task.text),
+        _quotation("Intent", task.intent),
+        confidence,
+        section("Warnings", warnings, _PART),
+        section("Plan", [_step(step) for step in task.plan], _PART),
+        section("Files by owner", _files(snapshot, report), _PART),
+        section("Why they change", [f"{code(one.pattern)}: {prose(one.why)}" for one in task.code_view], _PART),
+        section("Grants", _grants(task), _PART),
+        section("Uncertainties", [_uncertainty(task, doubt) for doubt in task.uncertainties], _PART),
+        section("Gates", _gates(task, report), _PART),
+        section("Verdict", _verdict(snapshot, task, report), _PART),
+        _END,
+    )
+
+
+def merged_body(existing: str, ours: str) -> str:
+    """Replace gitteam's part of a description, and keep what people wrote around it."""
+    before, _, rest = existing.partition(_START)
+    _, has_end, after = rest.partition(_END)
+    return f"{before}{ours.rstrip()}{after}" if has_end else f"{existing.rstrip()}\n\n{ours}".lstrip()
+
+
+def _quotation(heading: str, text: str) -> str:
+    limit = 4000
+    # Escaping can make a text several times as long.
+    while len(quoted := quote(text, limit)) > _PART:
+        limit //= 2
+    return f"### {heading}\n\n{quoted}" if text else ""
+
+
+def _step(step: Step) -> str:
+    if step.state == "dropped":
+        return f"[ ] ~~{prose(step.text)}~~ dropped: {prose(step.why)}"
+    return f"[{'x' if step.state == 'finished' else ' '}] {prose(step.text)}"
+
+
+def _files(snapshot: Snapshot, report: GateReport) -> list[str]:
+    rows = []
+    for path in report.work_paths:
+        ownership = snapshot.policy.ownership(path)
+        roles = " and ".join(match.group for match in ownership.owners)
+        owner = "protected" if ownership.protected else "shared" if ownership.shared else roles or "unowned"
+        # What is not the teammate's own needs a reviewer most, so it must survive a cut.
+        rows.append((owner == report.role, owner, path))
+    return [f"{prose(owner)}: {code(path)}" for _, owner, path in sorted(rows)]
+
+
+def _grants(task: Task) -> list[str]:
+    givers = {path: decision.by for decision in task.decided("grant") for path in decision.paths}
+    return [f"{code(path)}, by {prose(givers[path])}" for path in task.held_grants()]
+
+
+def _uncertainty(task: Task, doubt: Uncertainty) -> str:
+    lines = [f"**{prose(doubt.id)}** {prose(doubt.text, 500)}"]
+    lines += [f"Evidence: {prose(doubt.evidence, 500)}"] if doubt.evidence else []
+    if answer := task.answer_to(doubt.id):
+        lines.append(f"Answer by {prose(answer.by)}: {prose(answer.text, 500)}")
+    return "\n  - ".join(lines if len(lines) > 1 else [*lines, "Open"])
+
+
+def _gates(task: Task, report: GateReport) -> list[str]:
+    rows = [f"**waiting**: {prose(finding.message)} {code(finding.rule)}" for finding in report.findings]
+    rows += [
+        f"**overridden** by {prose(one.by)}: {code(one.rule)}, {prose(one.text)}"
+        for one in review.current_overrides(task, report.still_valid)
+    ]
+    rows += [f"{code(gate.name)}: {'failed' if gate.finding else 'passed'}" for gate in report.gates]
+    rows += [] if report.gates else ["no gate command applies to this change"]
+    return [*rows, f"checked at {code(report.change.head[:12])}, merged into {code(report.change.target[:12])}"]
+
+
+def _verdict(snapshot: Snapshot, task: Task, report: GateReport) -> list[str]:
+    role = snapshot.role(task.role)
+    if verdict := review.current_verdict(role, task, report.still_valid):
+        rows = [f"**{verdict.score:g}/10** by {code(verdict.judge)}; the pass mark is {role.judge_pass:g}"]
+        parts = ("path", "line", "message")
+        rows += [prose(":".join(str(one[key]) for key in parts if one.get(key))) for one in verdict.findings]
+    else:
+        rows = ["not judged yet" if role.judge else "this role has no judge"]
+    decision = review.current_decision(task, report.still_valid)
+    return [f"approved by {prose(decision.by)}", *rows] if decision and decision.kind == "approve" else rows

@@ -1,0 +1,102 @@
+"""What the guards need from a snapshot, cached so that a tool call costs one small git command."""
+
+from __future__ import annotations
+
+from gitteam.errors import Finding, Refusal
+from gitteam.git.cache import Cache
+from gitteam.git.repo import Repo
+from gitteam.rules.ownership import ClaimSet, PathSet, WriteContext
+from gitteam.rules.policy import Policy
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from gitteam.ledger.snapshot import Snapshot
+
+
+_LEDGER_REF = "refs/heads/gitteam/ledger"
+
+
+class GuardCache:
+    def __init__(self, data: dict[str, Any]) -> None:
+        self.policy = Policy(data["policy"])
+        self.target: str = data["target"]
+        self.latest_message: str | None = data["latest_news"]
+        self.is_shared: bool = data["is_shared"]
+        self.unsettled: bool = data["unsettled"]
+        self.has_live_task: bool = data["has_live_task"]
+        self.lead_must_delegate: bool = data["delegate_only"] and self.has_live_task
+        self.most_subagents: int | None = data["most_subagents"]
+        self.holders = [
+            ClaimSet(name, task_id, role, PathSet(claims), PathSet(grants))
+            for name, task_id, role, claims, grants in data["holders"]
+        ]
+        self._blockers: dict[str, list[tuple[str, str, str]]] = data["blockers"]
+
+    @classmethod
+    def current(cls, repo: Repo) -> GuardCache:
+        data = Cache(repo.local_dir).get("standing")
+        if data and data["config"] == repo.config_stamp() and _refs_unmoved(repo, data):
+            return cls(data)
+        from gitteam.ledger.snapshot import Snapshot
+
+        return cls.remember(Snapshot.take(repo))
+
+    @classmethod
+    def remember(cls, snapshot: Snapshot) -> GuardCache:
+        """Whoever has just written the ledger can spare every teammate's next tool call a reload."""
+        data = _distil(snapshot)
+        Cache(snapshot.repo.local_dir).put("standing", data)
+        return cls(data)
+
+    def write_context(self, task_id: str) -> WriteContext:
+        own = next((holder for holder in self.holders if holder.task_id == task_id), None)
+        if own is None:
+            from gitteam.ledger.snapshot import removed_task
+
+            raise Refusal("go on", removed_task(task_id))
+        return WriteContext(own, [holder for holder in self.holders if holder is not own])
+
+    def cannot_start(self, task_id: str) -> list[Finding]:
+        return [Finding(*blocker) for blocker in self._blockers.get(task_id, ())]
+
+
+def _refs_unmoved(repo: Repo, data: dict[str, Any]) -> bool:
+    target_ref = f"refs/heads/{data['target_branch']}"
+    refs = repo.refs(target_ref, _LEDGER_REF)
+    return (refs.get(target_ref), refs.get(_LEDGER_REF)) == (data["target"], data["ledger"])
+
+
+def _distil(snapshot: Snapshot) -> dict[str, Any]:
+    from gitteam.errors import BadInput
+    from gitteam.ledger.messages import latest_message
+    from gitteam.model.names import REMOTE_KEY
+    from gitteam.rules.completion import cannot_start
+
+    team, tasks = snapshot.team, list(snapshot.state.tasks.values())
+    blockers = {}
+    for task in tasks:
+        try:
+            findings = cannot_start(team, snapshot.role(task.role), task)
+        except BadInput as unknown_role:
+            findings = unknown_role.findings
+        blockers[task.id] = [(finding.rule, finding.message, finding.hint) for finding in findings]
+    return {
+        "config": snapshot.repo.config_stamp(),
+        "latest_news": latest_message(snapshot.repo, snapshot.state.oid),
+        "policy": snapshot.policy.data,
+        "target_branch": snapshot.repo.target,
+        "target": snapshot.target,
+        "ledger": snapshot.state.oid,
+        "is_shared": REMOTE_KEY in snapshot.repo.config,
+        "unsettled": snapshot.unsettled,
+        "has_live_task": bool(snapshot.state.live()),
+        "delegate_only": team.lead.delegate_only,
+        "most_subagents": team.limits.subagents,
+        "holders": [
+            (holder.name, holder.task_id, holder.role, holder.claims.packed, holder.grants.packed)
+            for holder in map(snapshot.holder, tasks)
+        ],
+        "blockers": blockers,
+    }

@@ -1,0 +1,61 @@
+"""The kinds of event in the ledger, and which teammates are told of each."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from gitteam.model.task import Task
+
+
+class EventKind(StrEnum):
+    """The value is stored in the event's `Gitteam-Event` trailer."""
+
+    SPAWN = "spawn"
+    DECLARE = "declare"
+    CLAIM = "claim"
+    RELEASE = "release"
+    STEP = "step"
+    DOUBT = "doubt"
+    RESOLVE = "resolve"
+    ASK = "ask"
+    TELL = "tell"
+    DONE = "done"
+    VERDICT = "verdict"
+    APPROVE = "approve"
+    REJECT = "reject"
+    OVERRIDE = "override"
+    ANSWER = "answer"
+    GRANT = "grant"
+    EXTEND = "extend"
+    BLOCK = "hold"
+    RETRY = "retry"
+    LAUNCH = "launch"
+    SPEND = "spend"
+    RETURNED = "returned"
+    PULL_REQUEST = "pr"
+    LANDED = "landed"
+    REMOVE = "remove"
+    # Its second parent is another ledger. That of any other event is a reviewed commit.
+    JOIN = "join"
+
+
+# Sets, so that a kind which a later release adds can be looked up as plain text, and is in none.
+TOLD_TO_EVERYONE = frozenset({EventKind.LANDED, EventKind.GRANT})
+# What a person or an agent wrote for the teammate. Work does not land by itself while one is unread.
+MESSAGES = frozenset({EventKind.TELL, EventKind.ANSWER})
+# A teammate that has not read one of these is sent back when it stops.
+CALLS_FOR_WORK = MESSAGES | {EventKind.GRANT, EventKind.REJECT, EventKind.RETURNED}
+TOLD_TO_THE_TASK = (
+    TOLD_TO_EVERYONE | CALLS_FOR_WORK | {EventKind.APPROVE, EventKind.OVERRIDE, EventKind.EXTEND, EventKind.VERDICT}
+)
+
+
+@dataclass
+class Event:
+    """One commit of the ledger. `keeps` is a reviewed commit that must stay reachable from it."""
+
+    kind: EventKind
+    task: Task
+    summary: str
+    body: str = ""
+    trailers: list[tuple[str, str]] = field(default_factory=list)
+    keeps: str | None = None

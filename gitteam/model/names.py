@@ -1,0 +1,19 @@
+"""Names that several layers must spell alike. It imports nothing, so the hot path can use it."""
+
+LEDGER_BRANCH = "gitteam/ledger"
+LEDGER_REF = f"refs/heads/{LEDGER_BRANCH}"
+# The git config key that names the remote through which this clone shares its ledger.
+REMOTE_KEY = "gitteam.remote"
+RECORDS = ".gitteam/tasks"
+MOST_CLAIM_TRAILERS = 20
+
+# gitteam sets these for the agents that it starts.
+TEAMMATE_VARIABLE = "GITTEAM_TEAMMATE"
+JUDGE_VARIABLE = "GITTEAM_JUDGE"
+# Agent CLIs set these for the commands that they run. The first kind holds the session's id.
+SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID",)
+AGENT_VARIABLES = ("CLAUDECODE", *SESSION_VARIABLES)
+
+
+def record_path(task_id: str) -> str:
+    return f"{RECORDS}/{task_id}.yaml"

@@ -1,0 +1,45 @@
+"""The audit trail: the ledger's events, and the refusals seen on this machine."""
+
+import os
+from dataclasses import dataclass
+
+from gitteam.git.repo import Repo
+from gitteam.ledger import store
+from gitteam.ledger.events import events
+from gitteam.ledger.local import TaskFiles
+
+
+@dataclass(frozen=True)
+class LogEntry:
+    """`commit` is empty for a refusal."""
+
+    time: float
+    event: str
+    teammate: str
+    task_id: str
+    summary: str
+    commit: str = ""
+
+
+def audit_trail(repo: Repo) -> list[LogEntry]:
+    """Oldest first."""
+    tip = store.tip(repo)
+    entries = [
+        LogEntry(
+            commit.time,
+            commit.value("Event"),
+            commit.value("Teammate"),
+            commit.value("Task"),
+            commit.subject.removeprefix(f"{commit.value('Teammate')}: "),
+            commit.oid,
+        )
+        for commit in (events(repo, tip) if tip else [])
+    ]
+    names = {entry.task_id: entry.teammate for entry in entries}
+    for task_id, name in names.items():
+        files = TaskFiles(repo, task_id)
+        for refusal in files.refusals() if task_id and os.path.isdir(files.folder) else ():
+            outcome = "could not check" if refusal.get("unchecked") else "refused"
+            summary = f"{outcome} at {refusal['checkpoint']}: {refusal['message']} [{refusal['rule']}]"
+            entries.append(LogEntry(refusal["time"], outcome.replace(" ", "-"), name, task_id, summary))
+    return sorted(entries, key=lambda entry: entry.time)

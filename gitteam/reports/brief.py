@@ -1,0 +1,133 @@
+"""What an agent must know before its first tool call: its own job, and what the others are doing."""
+
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.task import Task
+from gitteam.rules.completion import declare_command, open_uncertainties
+from gitteam.team.model import Pattern
+from gitteam.text import listed, one_line, printable
+from gitteam.work.people.questions import open_questions
+from gitteam.work.progress import progress
+
+# Above 10,000 characters Claude Code passes a file's path in place of the text. News may ride along.
+MOST_CHARACTERS = 8000
+_MOST_TASK_CHARACTERS = 2000
+_MOST_ITEMS = 6
+
+
+def teammate_brief(snapshot: Snapshot, task: Task) -> str:
+    own = "\n".join([*_job(snapshot, task), *_so_far(snapshot, task)])[: MOST_CHARACTERS * 5 // 8]
+    head = "\n".join([own, *_how_to_work(snapshot, task)])
+    others = [other for other in snapshot.state.tasks.values() if other.id != task.id]
+    lines = [(other, "landed" if not other.live else "") for other in others]
+    return _with_teammates(snapshot, head, "The others", lines)
+
+
+def lead_brief(snapshot: Snapshot) -> str:
+    team = snapshot.team
+    roles = [
+        f"{role.name} ({'read-only' if role.read_only else _patterns(role.owns_files, 3) or 'any free file'})"
+        for role in team.roles
+    ]
+    head = [
+        f"You lead a gitteam team. Work lands on {snapshot.repo.target}.",
+        f"Roles: {listed(roles, 20)}"[:2500],
+        "Split the work so that no two teammates need one file, then:",
+        "  gitteam spawn ROLE 'TASK' --run   start a teammate in a worktree of its own",
+        "  gitteam wait                      block until each is ready, or needs someone",
+        "  gitteam status | show NAME | tell NAME 'TEXT'",
+        "  gitteam land NAME                 run the gates and merge",
+        "Only a person can approve, answer, grant or extend: tell them about gitteam inbox.",
+    ]
+    if team.lead.delegate_only:
+        head.append(f"Delegate all edits. You may write only: {_patterns(team.lead.may_write) or 'nothing'}")
+    lines = [(task, progress(snapshot, task).state) for task in snapshot.state.tasks.values()]
+    return _with_teammates(snapshot, "\n".join(head), "Teammates (spawn none of these tasks again)", lines)
+
+
+def _job(snapshot: Snapshot, task: Task) -> list[str]:
+    role, team = snapshot.role(task.role), snapshot.team
+    checkout = snapshot.repo.worktree_of(task.id)
+    text = printable(task.text) or "(none was given: follow your prompt)"
+    if len(text) > _MOST_TASK_CHARACTERS:
+        text = f"{text[:_MOST_TASK_CHARACTERS]}\n[gitteam show {task.name} prints the rest]"
+    free = "and any file that nobody owns or has claimed" if team.unowned == "claim" else "and nothing else"
+    by_handle = f"what CODEOWNERS gives to {listed(list(role.handles))}" if team.codeowners and role.handles else ""
+    sources = [_patterns(role.owns_files), by_handle, _patterns(team.shared), listed(task.held_grants())]
+    paths = ", ".join(filter(None, sources))
+    return [
+        f"You are {task.name}, a gitteam teammate in role {task.role}. {one_line(role.description, 300)}".rstrip(),
+        f"Your worktree: {checkout.root if checkout else '(not on this machine)'}",
+        f"Your branch: {task.branch}, which lands on {snapshot.repo.target}. Edit and run git only in your worktree.",
+        "Your role is read-only." if role.read_only else f"You may write: {paths or 'no path of your own'}, {free}.",
+        f"Your task: {text}",
+    ]
+
+
+def _so_far(snapshot: Snapshot, task: Task) -> list[str]:
+    doubts = open_uncertainties(snapshot.role(task.role), task)
+    decisions = [one for one in task.decisions if one.counts and (one.text or one.paths)]
+    groups = {
+        "Waits for": [f"{other.name} to land; then run gitteam update" for other in snapshot.pending_before(task)],
+        "Your intent": [task.intent] if task.intent else [],
+        "Open steps": [f"{number}. {step.text}" for number, step in enumerate(task.plan, 1) if step.state == "open"],
+        "Open uncertainties": [f"{doubt.id} {doubt.text}" for doubt in doubts],
+        "Waiting for an answer": [f"{question.id} {question.text}" for question in open_questions(snapshot, task)],
+        "A person decided": [
+            f"{one.kind} {one.subject if one.kind == 'answer' else ''} {one.text} {listed(one.paths)}"
+            for one in reversed(decisions)
+        ],
+    }
+    return [
+        f"{title}: {listed([one_line(item, 160) for item in items], _MOST_ITEMS)}"
+        for title, items in groups.items()
+        if items
+    ]
+
+
+def _how_to_work(snapshot: Snapshot, task: Task) -> list[str]:
+    acting = f"--as {task.name}"
+    gates = listed(
+        [one_line(gate.run, 80) for gate in snapshot.team.gates if not gate.roles or task.role in gate.roles], 4
+    )
+    return [
+        "",
+        "Reading is always free. Declare before your first write, and again to add steps or files:",
+        f"  {declare_command(task.name)}",
+        "Then edit and commit with git as usual, and use:",
+        f"  gitteam step N {acting}                        a step is finished (or add --drop 'WHY')",
+        f"  gitteam doubt 'TEXT' {acting}                  note what you are unsure of; it blocks completion",
+        f"  gitteam resolve U1 --evidence 'TEXT' {acting}  close a doubt with what you found",
+        f"  gitteam ask 'TEXT' [--path PATH] {acting}      ask a person for an answer or a file, then stop",
+        f"  gitteam update {acting}                        bring the target in",
+        f"  gitteam done {acting}                          run the gates; you are finished only when it passes",
+        *([f"The gates run: {gates}"] if gates else []),
+    ]
+
+
+def _with_teammates(snapshot: Snapshot, head: str, title: str, teammates: list[tuple[Task, str]]) -> str:
+    """Share the room that is left among the teammates, live ones first."""
+    if not teammates:
+        return head
+    head += f"\n\n{title}; gitteam show NAME has more:"
+    room = MOST_CHARACTERS - len(head) - 40
+    shown = sorted(teammates, key=lambda entry: not entry[0].live)[: room // 60]
+    lines = [_teammate_line(snapshot, task, state, room // len(shown) - 1) for task, state in shown]
+    left_out = [f"... and {len(teammates) - len(shown)} more"] if len(shown) < len(teammates) else []
+    return "\n".join([head, *lines, *left_out])
+
+
+def _teammate_line(snapshot: Snapshot, task: Task, state: str, width: int) -> str:
+    role = snapshot.team.role(task.role)
+    label = f"- {task.name} ({', '.join(filter(None, [task.role, state]))}): "
+    parts = [task.text or task.intent]
+    if task.live:
+        doubts = [f"{doubt.id} {doubt.text}" for doubt in open_uncertainties(role, task)] if role else []
+        steps = [step.text for step in task.plan if step.state == "open"]
+        details = {"holds": [*task.claims, *task.held_grants()], "doubts": doubts, "plans": steps}
+        parts += [f"{verb} {listed(items)}" for verb, items in details.items() if items]
+    share = max(20, min(300, (width - len(label)) // len(parts) - 2))
+    return one_line(label + "; ".join(one_line(part, share) for part in parts if part), width)
+
+
+def _patterns(patterns: tuple[Pattern, ...], limit: int = 12) -> str:
+    return listed([pattern.text for pattern in patterns], limit)

@@ -1,0 +1,50 @@
+"""Look up who owns and who holds paths."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gitteam.git import objects
+from gitteam.git.repo import TARGET_KEY, Repo
+from gitteam.git.teamfile import TEAM_FILES, working_copy_rules
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.narration import say
+from gitteam.rules.ownership import ClaimSet
+from gitteam.rules.policy import Policy
+
+
+@dataclass(frozen=True)
+class Owned:
+    """`rule` is owned, shared, protected, contested or unowned; `source` names the deciding line."""
+
+    path: str
+    owner: str | None
+    rule: str
+    source: str
+    held_by: str | None
+
+
+def owners(repo: Repo, paths: Sequence[str]) -> list[Owned]:
+    if TARGET_KEY in repo.config and objects.find_blobs(repo, repo.target_tip(), *TEAM_FILES):
+        snapshot = Snapshot.take(repo)
+        policy, holders = snapshot.policy, [snapshot.holder(task) for task in snapshot.state.live()]
+    else:
+        policy, holders = working_copy_rules(repo).policy, []
+        say("no target branch with a team file is set up here, so this reads the working copy's")
+    return [_owned(policy, holders, path) for path in paths]
+
+
+def _owned(policy: Policy, holders: Sequence[ClaimSet], path: str) -> Owned:
+    ownership = policy.ownership(path)
+    held_by = next((holder.name for holder in holders if holder.holds(policy.spelling.fold(path))), None)
+    if ownership.protected:
+        return Owned(path, None, "protected", policy.source(ownership.protected), held_by)
+    if ownership.shared:
+        return Owned(path, None, "shared", policy.source(ownership.shared), held_by)
+    if listed := ownership.codeowners_line:
+        roles = [match.group for match in ownership.owners]
+        source = policy.source(listed) + (f", for {' and '.join(roles)}" if ownership.joint else "")
+        return Owned(path, next(iter(roles), None), "owned" if roles else "unowned", source, held_by)
+    source = " and ".join(map(policy.source, ownership.owners))
+    if len(ownership.owners) == 1:
+        return Owned(path, ownership.owners[0].group, "owned", source, held_by)
+    return Owned(path, None, "contested" if ownership.owners else "unowned", source, held_by)

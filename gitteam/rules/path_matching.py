@@ -1,0 +1,205 @@
+"""Find the patterns that match a path, and which of two matches is the more specific.
+
+An index is plain data that `marshal` can store. Patterns are filed under a literal part, in one of a
+fixed number of drawers. Only the drawers of a path's parts are unpacked, so 20,000 patterns cost little more than 20.
+"""
+
+from __future__ import annotations
+
+import marshal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+
+    from gitteam.team.patterns import PathPart, Step
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping, Sequence
+
+    from gitteam.team.model import Pattern
+    from gitteam.team.patterns import PathPart
+
+    # group, position in the group, text, line, segments, and whether it leaves out what is in subfolders
+    _Entry = tuple[str, int, str, int, tuple[PathPart, ...], bool]
+
+
+_ANY_NAME = (None,)
+_BUCKETS = 1021
+
+
+class PathFolding:
+    """Which different spellings the disk takes for one path."""
+
+    def __init__(self, ignore_case: bool = False, normalize: bool = False) -> None:
+        self.ignore_case = ignore_case
+        self.normalize = normalize
+
+    def fold(self, path: str) -> str:
+        if self.normalize and not path.isascii():
+            import unicodedata
+
+            path = unicodedata.normalize("NFC", path)
+        return path.lower() if self.ignore_case else path
+
+
+class Match:
+    """The last pattern of one list that matches a path. `file` is set if that is not the team file."""
+
+    def __init__(self, group: str, text: str, line: int, file: str | None = None) -> None:
+        self.group = group
+        self.text = text
+        self.line = line
+        self.file = file
+        self.names_the_file = False
+        self.is_catch_all = False
+        # The depth of the plain folder that it stands for, if it stands for one.
+        self.folder_depth: int | None = None
+        # Its literal folders from the top, and one more if a wildcard narrows them down.
+        self.anchored_depth = 0
+
+    def beats(self, other: Match) -> bool:
+        if self.names_the_file or other.names_the_file:
+            return not other.names_the_file
+        if other.is_catch_all:
+            return not self.is_catch_all
+        return other.folder_depth is not None and self.anchored_depth > other.folder_depth
+
+
+class PatternIndex:
+    def __init__(self, buckets: Mapping[int, bytes], spelling: PathFolding) -> None:
+        self.buckets = buckets
+        self.spelling = spelling
+        self._unpacked: dict[int, dict[str, list[_Entry]]] = {}
+
+    @classmethod
+    def build(cls, groups: Mapping[str, Iterable[Pattern]], spelling: PathFolding | None = None) -> PatternIndex:
+        from gitteam.team.patterns import segments_of
+
+        spelling = spelling or PathFolding()
+        buckets: dict[int, dict[str, list[_Entry]]] = {}
+        for group, patterns in groups.items():
+            for position, pattern in enumerate(patterns):
+                segments = segments_of(spelling.fold(pattern.text.removeprefix("!")))
+                entry = (group, position, pattern.text, pattern.line, segments, pattern.shallow)
+                key = _file_key(segments)
+                buckets.setdefault(_bucket(key), {}).setdefault(key, []).append(entry)
+        return cls({number: marshal.dumps(files) for number, files in buckets.items()}, spelling)
+
+    def matches(self, path: str) -> dict[str, Match]:
+        """For each list that takes in `path`, the pattern that does so."""
+        names = self.spelling.fold(path).split("/")
+        last: dict[str, tuple[_Entry, int]] = {}
+        for entry in (entry for key in _lookup_keys(names) for entry in self._entries(key)):
+            group, position = entry[:2]
+            if (group not in last or position > last[group][0][1]) and (depth := _depth_matched(entry, names)):
+                last[group] = (entry, depth)
+        return {group: _match(*found, len(names)) for group, found in last.items() if not found[0][2].startswith("!")}
+
+    def _entries(self, key: str) -> Sequence[_Entry]:
+        if (number := _bucket(key)) not in self._unpacked:
+            self._unpacked[number] = marshal.loads(self.buckets[number]) if number in self.buckets else {}
+        return self._unpacked[number].get(key, ())
+
+
+def matching(patterns: Iterable[Pattern], paths: Iterable[str], spelling: PathFolding | None = None) -> list[str]:
+    """The paths that one list of patterns takes in."""
+    index = PatternIndex.build({"": patterns}, spelling)
+    return [path for path in paths if index.matches(path)]
+
+
+def literal_path(pattern: Pattern) -> str | None:
+    """The one file that a pattern spells out, read from the top of the repository."""
+    from gitteam.team.patterns import segments_of
+
+    segments = segments_of("/" + pattern.text.removeprefix("/"))
+    names = _literal_head(segments)
+    return "/".join(names) if len(names) == len(segments) and not pattern.negated and pattern.text[-1] != "/" else None
+
+
+def depths_matched(segments: Sequence[PathPart], names: Sequence[str]) -> Sequence[int]:
+    """How many of a path's leading names the pattern can stand for, in rising order."""
+    ends: Sequence[int] = (0,)
+    for segment in segments:
+        if segment is None:
+            ends = range(ends[0], len(names) + 1)
+        elif not (ends := [end + 1 for end in ends if end < len(names) and _is_name(segment, names[end])]):
+            break
+    return ends
+
+
+def _depth_matched(entry: _Entry, names: Sequence[str]) -> int:
+    """The deepest of the file and its folders that the pattern matches; 0 for none."""
+    _, _, text, _, segments, shallow = entry
+    depths = depths_matched(segments, names[:-1] if text.endswith("/") else names)
+    return depths[-1] if depths and not (shallow and depths[-1] < len(names)) else 0
+
+
+def _match(entry: _Entry, depth: int, path_depth: int) -> Match:
+    group, _, text, line, segments, _ = entry
+    match = Match(group, text, line)
+    # "/src/", "/src/*" and "/src/**" all stand for the folder.
+    stem = list(segments)
+    while stem and stem[-1] in (None, _ANY_NAME):
+        stem.pop()
+    head = _literal_head(stem)
+    is_bare_name = len(segments) == 2 and segments[0] is None and isinstance(segments[1], str)
+    match.is_catch_all = not stem
+    match.names_the_file = depth == path_depth and (len(head) == len(segments) or is_bare_name)
+    match.folder_depth = depth if is_bare_name else len(head) if len(head) == len(stem) else None
+    match.anchored_depth = len(head) + (0 < len(head) < len(stem))
+    return match
+
+
+def _literal_head(segments: Sequence[PathPart]) -> list[str]:
+    head = []
+    for segment in segments:
+        if not isinstance(segment, str):
+            break
+        head.append(segment)
+    return head
+
+
+def _file_key(segments: Sequence[PathPart]) -> str:
+    if head := _literal_head(segments):
+        return "/" + "/".join(head)
+    if name := next((segment for segment in segments if isinstance(segment, str)), None):
+        return name
+    ending = segments[-1][-1] if segments[-1] else None
+    return f"*.{ending.rpartition('.')[2]}" if isinstance(ending, str) and "." in ending else ""
+
+
+def _lookup_keys(names: Sequence[str]) -> set[str]:
+    keys = {""}
+    prefix = ""
+    for name in names:
+        prefix += f"/{name}"
+        keys.update((prefix, name, f"*.{name.rpartition('.')[2]}"))
+    return keys
+
+
+def _bucket(key: str) -> int:
+    """Unlike `hash`, the same in every process."""
+    return int.from_bytes(key.encode(errors="surrogatepass")) % _BUCKETS
+
+
+def _is_name(segment: str | tuple[Step, ...], name: str) -> bool:
+    if isinstance(segment, str):
+        return segment == name
+    ends: Sequence[int] = (0,)
+    for step in segment:
+        if step is None:
+            ends = range(ends[0], len(name) + 1)
+        elif not (ends := list(_after(step, name, ends))):
+            return False
+    return ends[-1] == len(name)
+
+
+def _after(step: str | tuple[bool, str], name: str, starts: Sequence[int]) -> Iterable[int]:
+    if isinstance(step, str):
+        return (start + len(step) for start in starts if name.startswith(step, start))
+    negated, ranges = step
+    return (start + 1 for start in starts if start < len(name) and _in_ranges(name[start], ranges) != negated)
+
+
+def _in_ranges(char: str, ranges: str) -> bool:
+    return any(ranges[at] <= char <= ranges[at + 1] for at in range(0, len(ranges), 2))

@@ -1,0 +1,1 @@
+"""`run` and the judge: launch agents, and take each task through work, gates and review."""

@@ -1,0 +1,210 @@
+"""Have a role's judge score a change, once."""
+
+import os
+import re
+import tempfile
+import time
+from dataclasses import dataclass, replace
+
+from gitteam.agent_clis import claude
+from gitteam.checks.pipeline import GateReport, evaluate, run_commands
+from gitteam.checks.review_input import ReviewInput
+from gitteam.errors import BadInput, CouldNotCheck, Finding, require_none
+from gitteam.git import objects
+from gitteam.git.filediff import MOST_BYTES, deltas
+from gitteam.git.lock import waiting_lock
+from gitteam.git.repo import Repo
+from gitteam.git.runner import outside_git_environment
+from gitteam.git.worktree_admin import export
+from gitteam.ledger import record
+from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.ledger.state import now
+from gitteam.ledger.transaction import transact
+from gitteam.model.events import Event, EventKind
+from gitteam.model.names import JUDGE_VARIABLE
+from gitteam.model.rules import COULD_NOT_CHECK, OUT_OF_ROUNDS
+from gitteam.model.task import Task, Verdict
+from gitteam.narration import say
+from gitteam.rules import allowance, verdict
+from gitteam.rules.environment import visible_to
+from gitteam.rules.review import current_verdict, verdict_lines
+from gitteam.runner import launch, prompts
+from gitteam.runner.launch import Ending, Launch, metered
+from gitteam.team.model import Role
+from gitteam.text import counted, listed, quoted
+from gitteam.work.people.blocks import block_task, block_unchecked
+from gitteam.work.people.notify import notify
+from gitteam.work.worktrees import head_of
+
+_DEFAULT_TIMEOUT_SECONDS = 30 * 60
+MOST_OUTPUT_BYTES = 4 * 1024 * 1024
+MOST_DIFF_CHARACTERS = 400_000
+_DECIDED_LATER = ("no-verdict", "low-score", "unapproved")
+# Files that an agent takes as orders. The judge gets the target's, so that a branch cannot instruct it.
+_INSTRUCTIONS = r"(?i)(^|/)(\.(claude|codex|gemini|cursor)(/|$)|(CLAUDE(\.local)?|AGENTS|GEMINI)\.md$|\.mcp\.json$)"
+
+
+@dataclass(frozen=True)
+class JudgeResult:
+    verdict: Verdict
+    is_new: bool
+
+
+class OutOfShare(Exception):
+    """The judge reached the amount that the caller allowed it, which is no fault of the task."""
+
+
+def judge(repo: Repo, task_id: str, most_dollars: float | None = None) -> JudgeResult:
+    """Raises `Refusal` for work that is not fit to judge, and `CouldNotCheck` for anything but a verdict."""
+    with waiting_lock(TaskFiles(repo, task_id).path(launch.JUDGING), "the judge that is already at work"):
+        snapshot = Snapshot.take(repo)
+        task = snapshot.task(task_id)
+        role, action = snapshot.role(task.role), f"judge {quoted(task.name)}"
+        if role.judge is None:
+            message = f"role {quoted(role.name)} has no judge ({snapshot.team.at(role.line)})"
+            raise BadInput(action, Finding("no-judge", message, f"read it yourself: gitteam review {task.name}"))
+        report = evaluate(snapshot, task, head_of(repo, task))
+        if earlier := current_verdict(role, task, report.still_valid):
+            return JudgeResult(earlier, False)
+        if block_if_out_of_rounds(snapshot, task):
+            message = f"{quoted(task.name)} has had its {counted(len(allowance.low_scores(role, task)), 'round')}"
+            hint = f"a person can allow another: gitteam extend {task.name}"
+            require_none(action, [Finding(OUT_OF_ROUNDS, message, hint)])
+        report = replace(report, findings=[one for one in report.findings if one.rule not in _DECIDED_LATER])
+        run_commands(snapshot, report)
+        require_none(action, report.findings)
+        try:
+            score, findings = _run_judge(snapshot, ReviewInput.gather(snapshot, task, report), most_dollars)
+        except CouldNotCheck as error:
+            block_unchecked(repo, task_id, error.findings[0])
+            raise
+        covers = [doubt.id for doubt in task.uncertainties if doubt.evidence]
+        given = Verdict(report.change.head, now(), role.judge, score, findings, covers)
+        _record(repo, task_id, role, given)
+        return JudgeResult(given, True)
+
+
+def block_if_out_of_rounds(snapshot: Snapshot, task: Task) -> bool:
+    role = snapshot.role(task.role)
+    if allowance.rounds_left(role, task) > 0:
+        return False
+    scores = ", ".join(f"{low.score:g}" for low in allowance.low_scores(role, task))
+    message = f"judge {quoted(str(role.judge))} scored {scores}; it needs {role.judge_pass:g}, and no round is left"
+    block_task(snapshot.repo, task.id, OUT_OF_ROUNDS, message)
+    return True
+
+
+def _record(repo: Repo, task_id: str, role: Role, given: Verdict) -> None:
+    headline, *findings = verdict_lines(given)
+
+    def edit(snapshot: Snapshot) -> Event:
+        task = snapshot.task(task_id)
+        task.verdicts.append(given)
+        if task.block and task.block.rule == COULD_NOT_CHECK:
+            task.block = None
+        summary = f"scored {headline}; it needs {role.judge_pass:g}"
+        return Event(EventKind.VERDICT, task, summary, "\n".join(findings), keeps=given.commit)
+
+    snapshot = transact(repo, edit)
+    task = snapshot.task(task_id)
+    if given.score < role.judge_pass:
+        block_if_out_of_rounds(snapshot, task)
+    elif role.approve:
+        notify(snapshot, f"{task.name} waits for approval (gitteam approve {task.name})")
+
+
+def _run_judge(snapshot: Snapshot, material: ReviewInput, most_dollars: float | None) -> verdict.Scored:
+    role = snapshot.role(material.task.role)
+    judge_role = snapshot.role(str(role.judge))
+    material = _fit_to_judge(material)
+    notes = [f"not shown to the judge: {listed(material.unshown, 10)}"] if material.unshown else []
+    own_cap = judge_role.budget if judge_role.budget_action == "pause" else None
+    cap = min((amount for amount in (own_cap, most_dollars) if amount is not None), default=None)
+    with tempfile.TemporaryDirectory(prefix="gitteam-judge-", ignore_cleanup_errors=True) as temporary:
+        folder = os.path.realpath(temporary)
+        _lay_out(snapshot.repo, judge_role, material.report, folder)
+        prepared = _launch(
+            snapshot, judge_role, material.task, folder, prompts.for_judge(judge_role, role, material), cap
+        )
+        for delay in [*launch.retry_delays(), None]:
+            say(f"{judge_role.name} is judging {material.report.change.head[:12]}")
+            session = f"judge-{os.urandom(4).hex()}"
+            ending = metered(snapshot.repo, material.task.id, session, prepared, counts_time=False)
+            if delay is None or not ending.stream.may_pass_by_itself:
+                break
+            say(f"{ending.stream.error}; trying again in {allowance.in_time(delay)}")
+            time.sleep(delay)
+    if ending.stream.hit_budget and cap != own_cap and "structured_output" not in ending.stream.result:
+        raise OutOfShare
+    if own_cap is None and judge_role.budget and (ending.stream.dollars or 0) >= judge_role.budget:
+        notify(snapshot, f"{judge_role.name} went over its budget in judging {material.task.name}")
+    try:
+        score, findings = _read(judge_role, ending, material)
+    except ValueError as problem:
+        name = material.task.name
+        message = f"judge {quoted(judge_role.name)} gave no verdict: {problem}"
+        hint = f"mend the cause and run gitteam judge {name}; a person can override no-verdict with gitteam approve"
+        finding = Finding("judge-unchecked", message, hint, output=ending.last_words, unchecked=True)
+        raise CouldNotCheck(f"judge {quoted(name)}", finding) from None
+    return score, [*findings, *map(verdict.remark, notes)]
+
+
+def _fit_to_judge(material: ReviewInput) -> ReviewInput:
+    """A score for part of a change would pass the rest unread, so code is never left out."""
+    material, name = material.without_bulk(MOST_DIFF_CHARACTERS), material.task.name
+    if material.too_large:
+        message = (
+            f"{listed(material.too_large)} cannot be shown to a judge: the limit for a file is {MOST_BYTES >> 20} MiB"
+        )
+    elif (size := len(material.diff())) > MOST_DIFF_CHARACTERS:
+        message = f"the diff has {size:,} characters, and a judge gets at most {MOST_DIFF_CHARACTERS:,}"
+    else:
+        return material
+    hint = f"split the work, or have a person read it and run gitteam approve {name} --override no-verdict --why TEXT"
+    raise CouldNotCheck(f"judge {quoted(name)}", Finding("too-large", message, hint, unchecked=True))
+
+
+def _lay_out(repo: Repo, judge_role: Role, report: GateReport, folder: str) -> None:
+    change = report.change
+    own_files = {os.path.normpath(part) for word in judge_role.command for part in (word, *word.split())}
+    from_target = [
+        (delta.old_mode, delta.old_oid, delta.path)
+        for delta in deltas(repo, change.target, change.tree)
+        if delta.path in own_files or re.search(_INSTRUCTIONS, delta.path)
+    ]
+    commit = objects.write_commit(repo, change.tree, [change.target], "The change under review\n")
+    export(repo, commit, folder, from_target)
+
+
+def _launch(snapshot: Snapshot, role: Role, task: Task, folder: str, prompt: str, cap: float | None) -> Launch:
+    repo, identity = snapshot.repo, {JUDGE_VARIABLE: "1"}
+    if role.command:
+        argv, prompt = launch.command_line(role, folder, prompt, TaskFiles(repo, task.id))
+    else:
+        options = [*claude.headless_options(cap), *claude.judge_options(role, verdict.SCHEMA)]
+        argv = [launch.program(role), *options, *claude.common_options(repo, role, identity)]
+    env = launch.environment(repo, role, visible_to(role, outside_git_environment()) | {"PWD": folder} | identity)
+    prepared = Launch(role, argv, folder, env, prompt, "judge", role.timeout or _DEFAULT_TIMEOUT_SECONDS)
+    prepared.most_output_bytes = MOST_OUTPUT_BYTES if role.command else None
+    if role.timeout and role.timeout_action == "notify":
+        prepared.most_seconds = None
+        prepared.reminder = (role.timeout, lambda: notify(snapshot, f"{role.name} is over its time on {task.name}"))
+    return prepared
+
+
+def _read(role: Role, ending: Ending, material: ReviewInput) -> verdict.Scored:
+    if ending.printed_too_much:
+        raise ValueError(f"it printed more than {MOST_OUTPUT_BYTES >> 20} MiB")
+    if ending.timed_out:
+        raise ValueError(f"it did not answer within {allowance.in_time(role.timeout or _DEFAULT_TIMEOUT_SECONDS)}")
+    added = ("\n".join(diff.new[number - 1] for number in diff.added) for diff in material.diffs)
+    judged = [*added, str(record.view(material.task) | {"task": ""})]
+    if role.command:
+        if ending.code != 0:
+            raise ValueError(f"it exited with {ending.code}")
+        return verdict.from_output("\n".join(ending.stdout), judged)
+    # A verdict in the very answer that went over the budget has been paid for, and is whole.
+    if "structured_output" not in ending.stream.result or (ending.stream.error and not ending.stream.hit_budget):
+        raise ValueError(ending.stream.error or "it answered in prose")
+    return verdict.from_object(ending.stream.result["structured_output"], judged)

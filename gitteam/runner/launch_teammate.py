@@ -1,0 +1,110 @@
+"""One launch of a teammate's agent, within what is left of its task's budget and time."""
+
+import os
+import uuid
+from collections.abc import Sequence
+
+from gitteam.agent_clis import claude
+from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.names import TEAMMATE_VARIABLE
+from gitteam.model.rules import OUT_OF_TIME, OVER_BUDGET
+from gitteam.model.task import Task
+from gitteam.narration import say, warn
+from gitteam.rules import allowance
+from gitteam.rules.allowance import in_dollars, in_time
+from gitteam.runner import launch, prompts
+from gitteam.runner.launch import Ending, Launch, metered
+from gitteam.team.model import Role
+from gitteam.text import quoted
+from gitteam.work import worktrees
+from gitteam.work.people.blocks import block_task
+from gitteam.work.people.notify import notify
+from gitteam.workspace.preparation import worktree_environment
+
+_SESSION = "session"
+
+
+def unenforceable(role: Role, run_budget: float | None, *, interactive: bool) -> list[str]:
+    """Only headless Claude Code reports what it spends, and takes a cap."""
+    if not (role.command or interactive):
+        return []
+    why = f"{quoted(role.command[0])} does not report its cost" if role.command else "the session is interactive"
+    limits = [f"the budget of role {quoted(role.name)}"] * bool(role.budget) + ["--budget"] * bool(run_budget)
+    return [f"warning: {limit} cannot be enforced, as {why}; its spend will show as unknown" for limit in limits]
+
+
+def block_if_at_limit(snapshot: Snapshot, task: Task) -> bool:
+    """Under `notify`, a limit that is reached is announced once and holds nothing."""
+    role, spent = snapshot.role(task.role), allowance.spend(task)
+    budget, time_limit = allowance.budget(role, task), allowance.time_limit(role, task)
+    reached = []
+    if budget is not None and spent.known >= budget:
+        reached.append((OVER_BUDGET, role.budget_action, budget, f"it has spent {spent} of {in_dollars(budget)}"))
+    if time_limit is not None and task.seconds >= time_limit:
+        reached.append((OUT_OF_TIME, role.timeout_action, time_limit, f"it has used up its {in_time(time_limit)}"))
+    for rule, action, limit, message in reached:
+        if action == "pause":
+            block_task(snapshot.repo, task.id, rule, f"{message} ({rule} at {snapshot.team.at(role.line)})")
+            return True
+        _announce_once(snapshot, task, rule, limit, message)
+    return False
+
+
+def launch_teammate(
+    snapshot: Snapshot, task: Task, feedback: Sequence[str], share: float | None, *, interactive: bool
+) -> Ending:
+    """Launch the agent, in its earlier session if it has one. `share` is what is left for it of a run's budget."""
+    repo, role, files = snapshot.repo, snapshot.role(task.role), TaskFiles(snapshot.repo, task.id)
+    checkout, identity = worktrees.worktree_of(repo, task).checkout, {TEAMMATE_VARIABLE: task.name}
+    earlier = None if role.command else files.read(_SESSION)
+    session = earlier or str(uuid.uuid4())
+    prompt = prompts.for_teammate(snapshot, task, feedback, resumed=bool(earlier), attended=interactive)
+    if role.command:
+        argv, prompt = launch.command_line(role, checkout.root, prompt, files)
+    else:
+        argv = [launch.program(role), f"--{'resume' if earlier else 'session-id'}={session}"]
+        argv += [*claude.common_options(repo, role, identity), *claude.teammate_options(role, interactive=interactive)]
+        headless = claude.headless_options(_cap(role, task, share))
+        argv += ["--", launch.as_argument(prompt, files)] if interactive else headless
+    env = launch.environment(repo, role, worktree_environment(repo, checkout, role) | {"PWD": checkout.root} | identity)
+    prepared = Launch(role, argv, checkout.root, env, None if interactive else prompt, "agent")
+    prepared.on_answer = lambda: files.write(_SESSION, session)
+    if (limit := allowance.time_limit(role, task)) is not None and role.timeout_action == "pause":
+        prepared.most_seconds = limit - task.seconds + 0.01
+    elif limit is not None:
+        message = f"it has used up its {in_time(limit)}"
+        prepared.reminder = (limit - task.seconds, lambda: _announce_once(snapshot, task, OUT_OF_TIME, limit, message))
+    # Whether this launch checks in must not be answered by the last one.
+    files.delete("seen")
+    say(f"{'resuming' if earlier else 'starting'} {os.path.basename(argv[0])} in {checkout.root}")
+    ending = metered(repo, task.id, session, prepared)
+    if interactive and not role.command and files.last_seen() is not None:
+        files.write(_SESSION, session)
+    elif earlier and _was_forgotten(ending, files, interactive):
+        say("its earlier session is gone, so it starts a new one; its work is kept")
+        files.delete(_SESSION)
+        snapshot = Snapshot.take(repo)
+        return launch_teammate(snapshot, snapshot.task(task.id), feedback, share, interactive=interactive)
+    return ending
+
+
+def _was_forgotten(ending: Ending, files: TaskFiles, interactive: bool) -> bool:
+    if interactive:
+        return ending.code == 1 and files.last_seen() is None
+    return "No conversation found" in f"{ending.stream.error} {ending.last_words}" and not ending.stream.has_answered
+
+
+def _cap(role: Role, task: Task, share: float | None) -> float | None:
+    """Under `notify` the cap only interrupts the agent, since its cost is known no sooner than it ends."""
+    budget = allowance.budget(role, task)
+    left = None if budget is None else budget - allowance.spend(task).known
+    return min((amount for amount in (left, share) if amount is not None and amount > 0), default=None)
+
+
+def _announce_once(snapshot: Snapshot, task: Task, rule: str, limit: float, message: str) -> None:
+    files = TaskFiles(snapshot.repo, task.id)
+    if files.read(f"announced-{rule}") != str(limit):
+        files.write(f"announced-{rule}", str(limit))
+        warn(f"{message}, and goes on ({rule}_action: notify)")
+        notify(snapshot, f"{task.name}: {message}, and goes on")

@@ -1,0 +1,135 @@
+"""Gate a teammate's branch as the remote's target would see it, push it with the ledger, and open its PR."""
+
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from gitteam.checks.branch import target_ahead
+from gitteam.checks.pipeline import GateReport, evaluate, run_commands
+from gitteam.errors import BadInput, Finding, Refusal, failure, require_none
+from gitteam.forges import description, github
+from gitteam.git.layout import read_text, write_file
+from gitteam.git.merges import trial_merge
+from gitteam.git.remote import Remote
+from gitteam.git.repo import Repo
+from gitteam.install.git_hooks import project_hooks_folder
+from gitteam.ledger import store
+from gitteam.ledger import sync as ledger_sync
+from gitteam.ledger.landed import changed_since_landing, ledger_before_landing
+from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.ledger.transaction import transact
+from gitteam.model.events import Event, EventKind
+from gitteam.model.task import Task
+from gitteam.narration import warn
+from gitteam.rules.review import current_decision
+from gitteam.text import command, quoted
+from gitteam.work.sync import follow_target, sync
+from gitteam.work.worktrees import head_of
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    """`outcome` is opened, updated, merged, or pushed: then a person opens it, at `url` if that is known."""
+
+    task: Task
+    outcome: str
+    url: str | None
+    title: str = ""
+    body: str = ""
+
+
+def pull_request(repo: Repo, name: str, *, may_await_review: bool = True) -> PullRequest:
+    """With `may_await_review`, the verdict and the approval may still be to come; `check` then waits for them."""
+    branch = Snapshot.take(repo).state.named(name).branch
+    remote = ledger_sync.team_remote(repo)
+    with ledger_sync.remote_lock(remote):
+        tips = remote.fetch(repo.target, branch)
+        ledger_sync.pull(remote)
+    if repo.target not in tips:
+        message = f"{quoted(remote.name)} has no branch {quoted(repo.target)}"
+        hint = f"run {command('git', 'push', remote.name, repo.target)}"
+        raise BadInput("open the pull request", Finding("no-target", message, hint))
+    snapshot = Snapshot.at(repo, tips[repo.target], store.tip(repo))
+    task = snapshot.state.named(name)
+    if snapshot.holds_landing(task) and not changed_since_landing(repo, task, snapshot.target):
+        sync(repo)
+        return PullRequest(snapshot.task(task.id), "merged", task.pull_request or None)
+    try:
+        snapshot = _before_local_landing(snapshot, task)
+        task = snapshot.task(task.id)
+        report = _gated(snapshot, task, may_await_review)
+        _push(ledger_sync.team_remote(repo), snapshot, task, tips.get(branch), report.change.head)
+    except Refusal:
+        # `update` and `done` go by the target here, so the teammate can mend it only once that has caught up.
+        for note in follow_target(remote, tips[repo.target]):
+            warn(f"{note}")
+        raise
+    title, text = description.title(task), description.body(snapshot, task, report)
+    outcome, url = github.open_or_update(remote, repo.target, branch, title, text) or ("pushed", "")
+    link = url or github.compare_link(remote.url, repo.target, branch)
+    _note(repo, task, link or f"{remote.name}/{branch}")
+    return PullRequest(task, outcome, link, title, text)
+
+
+def _before_local_landing(snapshot: Snapshot, task: Task) -> Snapshot:
+    """Work may have landed here before it turned out that the remote takes only pull requests."""
+    repo = snapshot.repo
+    change = trial_merge(repo, snapshot.target, head_of(repo, task))
+    earlier = ledger_before_landing(repo, snapshot.state, task, change)
+    return snapshot.moved_to(snapshot.target, earlier) if earlier else snapshot
+
+
+def _gated(snapshot: Snapshot, task: Task, may_await_review: bool) -> GateReport:
+    action, head = f"open a pull request for {quoted(task.name)}", head_of(snapshot.repo, task)
+    require_none(action, target_ahead(snapshot, task, head))
+    report = evaluate(snapshot, task, head)
+    decision = current_decision(task, report.still_valid)
+    may_wait = may_await_review and not (decision and decision.kind == "reject")
+    waiting = [finding for finding in report.findings if may_wait and finding.rule in ("no-verdict", "unapproved")]
+    report.findings = [finding for finding in report.findings if finding not in waiting]
+    run_commands(snapshot, report)
+    if report.findings:
+        TaskFiles(snapshot.repo, task.id).log_refusal("pr", report.findings)
+        raise failure(action, report.findings)
+    report.findings = waiting
+    for finding in [*report.warnings, *waiting]:
+        warn(f"{finding.message}")
+    return report
+
+
+def _push(remote: Remote, snapshot: Snapshot, task: Task, old: str | None, head: str) -> None:
+    repo = remote.repo
+    last_pushed = f"{repo.local_dir}/pushed/{quote(task.branch, safe='')}"
+    pushed, _, pusher_id = (read_text(last_pushed) or "").partition(" ")
+    pusher = snapshot.any_task(pusher_id) if pusher_id else task
+    # A rebase rewrites what the task pushed before. Anyone else's commits there must not be lost.
+    is_known = old == task.base or (old == pushed and pusher and (pusher.id == task.id or pusher.has_landed))
+    if old and not (is_known or repo.is_ancestor(old, head) or _adds_nothing(snapshot, old)):
+        theirs = f"{remote.name}/{task.branch}"
+        message = f"{quoted(theirs)} has commits that the branch of {quoted(task.name)} lacks"
+        hint = f"if they belong to this task, run {command('git', 'merge', theirs)} in its worktree, then gitteam done"
+        hint += f"; if nobody needs them, a person runs {command('git', 'push', '--delete', remote.name, task.branch)}"
+        raise Refusal("push the branch", Finding("remote-ahead", message, hint))
+    if checkout := repo.worktree_of(task.id):
+        remote.run_hooks_in(checkout.root, project_hooks_folder(repo))
+    for _ in ledger_sync.attempts(remote):
+        with ledger_sync.remote_lock(remote):
+            their_ledger = ledger_sync.pull(remote)
+        if ledger_sync.push(remote, their_ledger, store.tip(repo) or "", (task.branch, old, head)):
+            break
+    write_file(last_pushed, f"{head} {task.id}".encode())
+    ledger_sync.share(remote)
+
+
+def _adds_nothing(snapshot: Snapshot, commit: str) -> bool:
+    return not trial_merge(snapshot.repo, snapshot.target, commit).paths
+
+
+def _note(repo: Repo, task: Task, where: str) -> None:
+    def edit(snapshot: Snapshot) -> Event | None:
+        fresh = snapshot.task(task.id)
+        is_new, fresh.pull_request = fresh.pull_request != where, where
+        return Event(EventKind.PULL_REQUEST, fresh, f"is up for review at {where}") if is_new else None
+
+    if task.pull_request != where:
+        transact(repo, edit)

@@ -1,1 +1,0 @@
-"""Remove a teammate without losing its work."""

@@ -1,0 +1,116 @@
+"""Save what a removal would lose: commits under refs, and what no commit should hold in a folder."""
+
+import glob
+import itertools
+import os
+import shutil
+from dataclasses import dataclass
+
+from gitteam.git import objects
+from gitteam.git.inventory import Inventory, commits_beyond, submodule_git_dirs
+from gitteam.git.layout import Checkout
+from gitteam.git.repo import Repo
+from gitteam.git.snapshots import staged_tree, tree_with_files, tree_without, unstaged_paths
+from gitteam.git.worktree import Worktree
+from gitteam.model.names import LEDGER_REF
+from gitteam.model.task import Task
+from gitteam.text import command
+
+RESCUE_REFS = "refs/gitteam/rescue"
+RESCUE_FOLDER = ".rescued"
+
+
+@dataclass(frozen=True)
+class Saved:
+    """`where` is a ref or a folder, and `command` brings it back or shows it."""
+
+    what: str
+    where: str
+    command: str
+
+
+def earlier_rescues(repo: Repo, task: Task, worktrees: str | None) -> list[Saved]:
+    """What a removal that was cut short has saved, perhaps without a word. `worktrees` is their folder."""
+    what = "work from an earlier attempt"
+    refs = repo.refs(f"{RESCUE_REFS}/{task.id}", f"{RESCUE_REFS}/{task.id}-*")
+    folders = sorted(glob.glob(glob.escape(f"{worktrees}/{RESCUE_FOLDER}/{task.id}") + "*")) if worktrees else []
+    return [
+        *(Saved(what, ref, command("git", "show", "--first-parent", ref)) for ref in refs),
+        *(Saved(what, folder, command("ls", "-AR", folder)) for folder in folders),
+    ]
+
+
+def rescue_work(repo: Repo, task: Task, checkout: Checkout | None, found: Inventory, tip: str | None) -> list[Saved]:
+    """`tip` is the branch's. Each ref is one that a new task can start from."""
+    saved = []
+    head = found.head or tip
+    if head:
+        files = [path for path in [*found.changed, *found.untracked] if path not in found.repositories]
+        tree = tree_with_files(Worktree(checkout), head, files) if checkout and files else head
+        saved += _startable(repo, task, "the commits and uncommitted files" if files else "the commits", head, tree)
+    if tip and head and not repo.is_ancestor(tip, head):
+        saved += _startable(repo, task, f"the branch {task.branch}", tip, tip, "-branch")
+    if checkout and head and found.changed:
+        saved += _staged_versions(repo, task, Worktree(checkout), head)
+    return [*saved, *(_move_aside(repo, task, checkout, found) if checkout else [])]
+
+
+def rescue_history(repo: Repo, task: Task, tips: list[str], target: str) -> list[Saved]:
+    """Commits that only a reflog or the branch still names. Keeping them costs nothing, so nobody is asked."""
+    known = [target, *repo.refs(LEDGER_REF, RESCUE_REFS).values()]
+    unique = set(commits_beyond(repo, tips, known, task.record_path))
+    if not unique:
+        return []
+    ends = repo.git("merge-base", "--independent", *dict.fromkeys(tips)).text.split()
+    commit = objects.write_commit(repo, objects.tree_of(repo, ends[0]), ends, f"Earlier commits of {task.name}\n")
+    ref = _keep(repo, f"{task.id}-history", commit)
+    return [Saved("earlier commits", ref, command("git", "log", "--graph", ref, f"^{repo.target}"))]
+
+
+def _startable(repo: Repo, task: Task, what: str, head: str, treeish: str, suffix: str = "") -> list[Saved]:
+    """With the old record left out and the old commits as a second parent, a new task bears no sign of the old."""
+    base = repo.merge_base(repo.target_tip(), head) or head
+    if not objects.find_blobs(repo, base, task.record_path):
+        treeish = tree_without(repo, treeish, task.record_path)
+    tree = objects.tree_of(repo, treeish)
+    if base == head and tree == objects.tree_of(repo, base):
+        return []
+    ref = _keep(
+        repo, task.id + suffix, objects.write_commit(repo, tree, [base, head], f"Rescue the work of {task.name}\n")
+    )
+    return [Saved(what, ref, command("gitteam", "spawn", task.role, "TASK", "--from", ref))]
+
+
+def _staged_versions(repo: Repo, task: Task, worktree: Worktree, head: str) -> list[Saved]:
+    """Only if a file was staged and then changed again, so that the index has a version of its own."""
+    if not set(worktree.staged(head)).intersection(unstaged_paths(worktree)):
+        return []
+    commit = objects.write_commit(repo, staged_tree(worktree), [head], f"What {task.name} had staged\n")
+    ref = _keep(repo, f"{task.id}-staged", commit)
+    return [Saved("the staged versions", ref, command("git", "show", ref))]
+
+
+def _keep(repo: Repo, name: str, commit: str) -> str:
+    """What an earlier, interrupted removal saved is never overwritten."""
+    refs = (f"{RESCUE_REFS}/{name}{f'-{number}' if number > 1 else ''}" for number in itertools.count(1))
+    return next(ref for ref in refs if repo.swap_ref(ref, commit, None, "rescue"))
+
+
+def _move_aside(repo: Repo, task: Task, checkout: Checkout, found: Inventory) -> list[Saved]:
+    """Ignored files may be secret or huge, and a repository does not fit into a commit."""
+    first = f"{os.path.dirname(checkout.root)}/{RESCUE_FOLDER}/{task.id}"
+    folders = (f"{first}-{number}" if number > 1 else first for number in itertools.count(1))
+    folder = next(folder for folder in folders if not os.path.lexists(folder))
+    saved = []
+    for path in [*found.ignored, *found.repositories]:
+        os.makedirs(os.path.dirname(f"{folder}/files/{path}"), exist_ok=True)
+        shutil.move(f"{checkout.root}/{path}", f"{folder}/files/{path}")
+    if found.ignored or found.repositories:
+        what = "ignored files" + (" and repositories" if found.repositories else "")
+        saved.append(Saved(what, f"{folder}/files", command("cp", "-a", f"{folder}/files/.", "WORKTREE")))
+    for name in found.submodules:
+        copy = f"{folder}/submodules/{name}"
+        shutil.copytree(submodule_git_dirs(checkout)[name], copy, symlinks=True, dirs_exist_ok=True)
+        repo.git("config", "--file", f"{copy}/config", "--unset", "core.worktree", ok=(0, 5))
+        saved.append(Saved(f"the submodule {name}", copy, command("git", "fetch", copy, "HEAD")))
+    return saved

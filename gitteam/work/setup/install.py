@@ -1,0 +1,187 @@
+"""Put gitteam into a clone, and take it out again. Whatever holds work or history stays."""
+
+import contextlib
+import os
+import shutil
+from dataclasses import dataclass
+
+from gitteam.agent_clis import claude_settings
+from gitteam.errors import BadInput, Finding, Refusal, require_none
+from gitteam.git import config, history, objects, worktree_admin
+from gitteam.git.advance import undo_half_move
+from gitteam.git.layout import linked_checkouts, teammate_checkouts, write_file
+from gitteam.git.lock import lock_if_free, team_lock
+from gitteam.git.remote import Remote
+from gitteam.git.repo import TARGET_KEY, Repo
+from gitteam.git.teamfile import TEAM_FILES, rules_at, working_copy_file, working_copy_rules
+from gitteam.git.worktree import Worktree
+from gitteam.install import git_hooks, pre_receive
+from gitteam.install.originals import remove_excludes
+from gitteam.install.starter import starter_team_file
+from gitteam.ledger import sync as ledger_sync
+from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.remote_refs import as_fetched, remote_name
+from gitteam.model.names import LEDGER_BRANCH, LEDGER_REF, REMOTE_KEY
+from gitteam.narration import warn
+from gitteam.text import quoted
+from gitteam.work.rescue import RESCUE_REFS
+from gitteam.workspace.scratch import SCRATCH_PREFIX
+
+_ACTION = "uninstall"
+
+
+@dataclass(frozen=True)
+class Initialized:
+    target: str
+    team_file: str
+    created: bool
+    committed: bool
+    merge_guard: bool
+    remote: str | None
+
+
+@dataclass(frozen=True)
+class Uninstalled:
+    """What stays."""
+
+    worktrees: list[str]
+    refs: list[str]
+
+
+def init(repo: Repo, target: str | None) -> Initialized:
+    """Safe to repeat. Everything that can be refused is checked before the first write."""
+    if repo.here.marker():
+        raise BadInput("set up", Finding("bad-usage", "this is a teammate's worktree", "run it in the main checkout"))
+    settings_home = repo.main_checkout or (repo.here if repo.here.is_linked else None)
+    if settings_home:
+        claude_settings.read_settings(settings_home)
+    target = target or repo.config.get(TARGET_KEY) or _likely_target(repo)
+    tip = _local_or_remote_tip(repo, target)
+    committed = next(iter(objects.find_blobs(repo, tip, *TEAM_FILES)), None)
+    existing = committed or working_copy_file(repo.here.root)
+    if existing is None and settings_home is None:
+        hint = f"add one with git worktree add FOLDER {target}, and run it there"
+        raise BadInput("write a team file", Finding("bad-usage", "a bare repository has no working tree", hint))
+
+    if existing is None:
+        starter = starter_team_file(
+            target,
+            objects.list_files(repo, tip),
+            lambda path: objects.read_file(repo, tip, path) or b"",
+            has_venv=any(os.path.exists(f"{repo.here.root}/{name}/pyvenv.cfg") for name in (".venv", "venv")),
+        )
+        write_file(f"{repo.here.root}/{TEAM_FILES[0]}", starter.encode())
+    is_first = TARGET_KEY not in repo.config
+    with team_lock(repo):
+        if repo.branch_tip(target) is None:
+            repo.track(target, f"refs/remotes/{remote_name(repo)}/{target}")
+        repo.set_config(TARGET_KEY, target)
+        claude_settings.install_launchers(repo)
+        if settings_home:
+            claude_settings.install_hooks(repo, settings_home)
+        obstacle = git_hooks.install_merge_guard(repo)
+        git_hooks.install_teammate_hooks(repo)
+    if obstacle:
+        warn(f"a plain git merge is not guarded here, as {obstacle}; use gitteam land")
+    if is_first:
+        _adopt_shared_ledger(repo)
+    file, remote = existing or TEAM_FILES[0], repo.config.get(REMOTE_KEY)
+    return Initialized(target, file, existing is None, committed is not None, obstacle is None, remote)
+
+
+def install_pre_receive(repo: Repo, target: str | None) -> tuple[str, str]:
+    """Set up a repository that others push to. Returns the hook's path and the target."""
+    target = target or repo.config.get(TARGET_KEY)
+    if repo.refs("refs/heads"):
+        _local_or_remote_tip(repo, target := target or _likely_target(repo))
+    elif not (target and repo.is_branch_name(target)):
+        finding = Finding("no-target", "nothing has been pushed here yet", "name the target with --target BRANCH")
+        raise BadInput("set up", finding)
+    with team_lock(repo):
+        hook = pre_receive.install(repo)
+        repo.set_config(TARGET_KEY, target)
+    return hook, target
+
+
+def uninstall(repo: Repo) -> Uninstalled:
+    """Safe to repeat. It needs neither the team file nor the ledger, so it works when they are broken."""
+    teammates = teammate_checkouts(repo.common_dir)
+    # A `gitteam run` notes its own process beside those of the tasks.
+    noted = os.listdir(folder) if os.path.isdir(folder := f"{repo.local_dir}/tasks") else []
+    running = [
+        Finding("live-process", f"process {pid} is at work on {quoted(name)}", "end it: gitteam stop --all")
+        for name in noted
+        if (pid := TaskFiles(repo, name).live_process())
+    ]
+    require_none(_ACTION, running)
+    # In a copy of the repository, the worktrees that git lists are the original's.
+    own = [checkout for checkout in repo.checkouts() if checkout.links_back or not checkout.is_linked]
+    settings = [(checkout, claude_settings.read_settings(checkout)) for checkout in own]
+    with contextlib.ExitStack() as held:
+        locks = f"{repo.local_dir}/locks"
+        for name in os.listdir(locks) if os.path.isdir(locks) else ():
+            if not held.enter_context(lock_if_free(f"{locks}/{name}")):
+                raise Refusal(_ACTION, Finding("locked", "another gitteam command is at work", "wait for it to end"))
+        held.enter_context(team_lock(repo))
+        undo_half_move(repo)
+        for checkout, content in settings:
+            claude_settings.restore(
+                repo, checkout, claude_settings.without_added_rules(claude_settings.without_ours(content))
+            )
+        git_hooks.deactivate_all(repo)
+        git_hooks.remove_merge_guard(repo)
+        pre_receive.uninstall(repo)
+        _discard_scratch_worktrees(repo)
+        remove_excludes(repo)
+        for key in dict(config.local_entries(repo)):
+            if key.startswith("gitteam."):
+                config.unset(repo, key)
+        if os.path.isdir(repo.local_dir):
+            shutil.rmtree(repo.local_dir)
+    return Uninstalled([checkout.root for checkout in teammates.values()], list(repo.refs(LEDGER_REF, RESCUE_REFS)))
+
+
+def _adopt_shared_ledger(repo: Repo) -> None:
+    """A clone that came with a ledger is one more machine of that team."""
+    name = remote_name(repo)
+    if name and (theirs := as_fetched(repo, LEDGER_BRANCH)) and not history.is_cut_off(repo, theirs):
+        ledger_sync.absorb(repo, theirs)
+        ledger_sync.share(Remote(repo, name))
+
+
+def _likely_target(repo: Repo) -> str:
+    """What the team file names, else the remote's default branch, else the usual names, else this branch."""
+    head = repo.commit("HEAD")
+    if head is None and not repo.refs("refs/heads", "refs/remotes"):
+        hint = "make a first commit, then run gitteam init again"
+        raise BadInput("set up", Finding("no-commits", "this repository has no commits yet", hint))
+    if working_copy_file(repo.here.root):
+        named = working_copy_rules(repo).team.target
+    else:
+        named = rules_at(repo, head).team.target if head and objects.find_blobs(repo, head, *TEAM_FILES) else None
+    current = Worktree(repo.here).branch()
+    usual = [name for name in ("main", "master", "trunk") if repo.branch_tip(name)]
+    default = repo.default_branch_of(remote_name(repo) or "origin")
+    likely = named or default or (current if current in usual else next(iter(usual), current))
+    if likely is None:
+        raise BadInput("set up", Finding("no-target", "HEAD is on no branch", "name the target with --target BRANCH"))
+    return likely
+
+
+def _local_or_remote_tip(repo: Repo, target: str) -> str:
+    tip = (repo.branch_tip(target) or as_fetched(repo, target)) if repo.is_branch_name(target) else None
+    if tip is None:
+        hint = "name a branch that has a commit with --target BRANCH"
+        raise BadInput("set up", Finding("no-target", f"there is no branch {quoted(target)}", hint))
+    return tip
+
+
+def _discard_scratch_worktrees(repo: Repo) -> None:
+    for checkout in linked_checkouts(repo.common_dir):
+        if not os.path.basename(checkout.root).startswith(SCRATCH_PREFIX):
+            continue
+        if checkout.links_back:
+            worktree_admin.discard(repo, checkout.root)
+            worktree_admin.remove_parent_if_empty(checkout.root)
+        else:
+            shutil.rmtree(checkout.git_dir)

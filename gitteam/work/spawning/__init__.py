@@ -1,1 +1,0 @@
-"""Give a new teammate a task, a branch and a worktree."""
