@@ -1,4 +1,4 @@
-"""Kill each command at each git call, and fail each call in turn: a sample, or all with GITTEAM_TEST_LONG=1."""
+"""Kill each command at each git call, and fail each call in turn: a sample, and all among the slow tests."""
 
 import os
 import random
@@ -10,7 +10,7 @@ import traceback
 import pytest
 
 from support.faults import World, with_failing_call
-from support.modes import LONG
+from support.modes import slow
 from support.project import TEAM, Place, Project
 from support.remote import LEDGER, Forge
 
@@ -216,18 +216,19 @@ def require_recovery(story):
     require_no_harm(story)
 
 
-STORIES = [Spawn, SharedClaim, Done, Land, Sync, RemoveByForce, *([SpawnAgain, Claim, Remove] if LONG else [])]
+STORIES = [Spawn, SharedClaim, Done, Land, Sync, RemoveByForce]
+EVERY_CALL = [slow(kind, "every") for kind in (*STORIES, SpawnAgain, Claim, Remove)]
 
 
-@pytest.mark.parametrize("kind", STORIES)
-def test_stopped_at_any_git_call_a_command_harms_nothing_and_running_it_again_finishes(tmp_path, kind):
+@pytest.mark.parametrize(("kind", "points"), [*((kind, "sample") for kind in STORIES), *EVERY_CALL])
+def test_stopped_at_any_git_call_a_command_harms_nothing_and_running_it_again_finishes(tmp_path, kind, points):
     world = World(tmp_path.resolve() / "world")
     story = kind(Project.create(world.path / "repo", GATED, init_options=["--template="]))
     start = world.save()
     calls, remains = world.remains_of_kills(story.run)
     kills, failures = list(remains), list(range(1, len(calls) + 1))
     assert len(kills) > 5
-    if not LONG:
+    if points == "sample":
         chance = random.Random(kind.__name__)
         kills, failures = chance.sample(kills, SAMPLE), chance.sample(failures, SAMPLE)
     problems = []

@@ -1,15 +1,16 @@
-"""Many teammates at once, each command a process of its own: 32 with GITTEAM_TEST_LONG=1."""
+"""Many teammates at once, each command a process of its own."""
 
 import itertools
 import queue
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from support.branches import OPEN_TEAM
-from support.modes import LONG
+from support.modes import slow
 from support.project import Teammate
 
-TEAMMATES = 32 if LONG else 3
 TEAM = OPEN_TEAM + "gates: [{name: tests, run: test -f README.md}]\n"
 
 
@@ -41,13 +42,14 @@ def commit_as_a_person(project, files):
         tries += 1
 
 
-def test_teammates_spawn_claim_commit_and_land_at_once_while_a_person_commits(make_project):
+@pytest.mark.parametrize("teammates", [3, slow(32)])
+def test_teammates_spawn_claim_commit_and_land_at_once_while_a_person_commits(make_project, teammates):
     project = make_project(TEAM)
     project.write({"README.md": "a person's edit\n"})
-    names, mine, turned_away = [f"t{number}" for number in range(TEAMMATES)], [], 0
+    names, mine, turned_away = [f"t{number}" for number in range(teammates)], [], 0
     progress = queue.SimpleQueue()
 
-    with ThreadPoolExecutor(TEAMMATES) as pool:
+    with ThreadPoolExecutor(teammates) as pool:
         working = [pool.submit(work_through, project, name, progress) for name in names]
         # A person who never paused would keep every landing from testing the target's tip.
         for _ in itertools.chain.from_iterable(iter(progress.get, False) for _ in names):
@@ -56,8 +58,8 @@ def test_teammates_spawn_claim_commit_and_land_at_once_while_a_person_commits(ma
     for teammate in working:
         teammate.result()
 
-    print(f"{TEAMMATES} teammates; {len(mine)} commits of the person, who had to try again {turned_away} times")
-    assert Counter(project.events()) == dict.fromkeys(["spawn", "claim", "done", "landed"], TEAMMATES)
+    print(f"{teammates} teammates; {len(mine)} commits of the person, who had to try again {turned_away} times")
+    assert Counter(project.events()) == dict.fromkeys(["spawn", "claim", "done", "landed"], teammates)
     assert set(project.git("ls-files", "work", "mine").split()) == {*mine, *(f"work/{name}" for name in names)}
     assert project.git("log", "--first-parent", "--diff-filter=DM", "--format=%s") == ""
     assert project.git("status", "--porcelain") == " M README.md"

@@ -8,15 +8,14 @@ from gitteam.git.repo import Repo
 from gitteam.ledger import transaction
 from gitteam.work.teammate.claim import claim
 
-from support.modes import LONG
+from support.modes import slow
 from support.person import decide, typing
 from support.project import TEAM, Teammate
 from support.remote import LEDGER, Forge
 
-RACE_ROUNDS = 20 if LONG else 4
 
-
-def test_eight_clones_race_for_one_path_and_exactly_one_wins_each_time(project, forge, monkeypatch):
+@pytest.mark.parametrize("rounds", [4, slow(20)])
+def test_eight_clones_race_for_one_path_and_exactly_one_wins_each_time(project, forge, monkeypatch, rounds):
     # The answer must not depend on how loaded this machine is.
     monkeypatch.setattr(transaction, "REMOTE_SECONDS", 600)
     monkeypatch.setattr(transaction, "ANSWER_SECONDS", 600)
@@ -36,7 +35,7 @@ def test_eight_clones_race_for_one_path_and_exactly_one_wins_each_time(project, 
 
     winners = {}
     with ThreadPoolExecutor(len(racers)) as pool:
-        for path in (f"src/api/round-{number}.py" for number in range(RACE_ROUNDS)):
+        for path in (f"src/api/round-{number}.py" for number in range(rounds)):
             answers = list(pool.map(race, racers, [path] * len(racers)))
             assert sorted(answers) == [[]] + [["claimed-path"]] * 7
             winners[path] = racers[answers.index([])][1].name
@@ -45,7 +44,7 @@ def test_eight_clones_race_for_one_path_and_exactly_one_wins_each_time(project, 
     project.gitteam("sync").passes()
     winners |= {f"{teammate.name}.md": teammate.name for _, teammate in racers}
     assert {one["path"]: one["held_by"] for one in project.json("owner", *winners)["paths"]} == winners
-    assert project.events() == ["spawn"] * 9 + ["claim"] * (RACE_ROUNDS + 8)
+    assert project.events() == ["spawn"] * 9 + ["claim"] * (rounds + 8)
 
 
 def test_names_claims_and_releases_go_through_the_remote(project, forge):

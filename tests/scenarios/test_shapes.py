@@ -5,7 +5,7 @@ import os
 import pytest
 
 from support.branches import OPEN_TEAM, finish_without_worktrees
-from support.modes import LONG, NEWER_GIT
+from support.modes import NEWER_GIT, slow
 from support.person import ssh_key
 from support.project import FILES, TEAM, Place, Project
 from support.remote import Forge
@@ -24,7 +24,7 @@ def put_newer_git_first(home, monkeypatch):
     monkeypatch.setenv("PATH", f"{home}/newer:{os.environ['PATH']}")
 
 
-@pytest.fixture(autouse=True, params=["git", "newer-git"] if LONG else ["git"])
+@pytest.fixture(autouse=True, params=["git", slow("newer-git")])
 def needs_git(request, home, monkeypatch):
     """Runs the test under each git. Call it with the version that the test needs."""
     if request.param == "newer-git":
