@@ -25,12 +25,13 @@ from gitteam.model.events import Event, EventKind
 from gitteam.model.names import JUDGE_VARIABLE
 from gitteam.model.rules import COULD_NOT_CHECK, OUT_OF_ROUNDS
 from gitteam.model.task import Task, Verdict
-from gitteam.narration import say
+from gitteam.narration import say, warn
 from gitteam.rules import allowance, verdict
 from gitteam.rules.environment import visible_to
 from gitteam.rules.review import current_verdict, verdict_lines
 from gitteam.runner import launch, prompts
 from gitteam.runner.launch import Ending, Launch, metered
+from gitteam.runner.launch_teammate import unenforceable_limits
 from gitteam.team.model import Role
 from gitteam.text import counted, listed, quoted
 from gitteam.work.people.blocks import block_task, block_unchecked
@@ -55,8 +56,12 @@ class OutOfShare(Exception):
     """The judge reached the amount that the caller allowed it, which is no fault of the task."""
 
 
-def judge(repo: Repo, task_id: str, most_dollars: float | None = None) -> JudgeResult:
-    """Raises `Refusal` for work that is not fit to judge, and `CouldNotCheck` for anything but a verdict."""
+def judge(repo: Repo, task_id: str, most_dollars: float | None = None, *, warns: bool = True) -> JudgeResult:
+    """Return the verdict on the task's work, and run the judge if there is none yet.
+
+    Raises `Refusal` for work that is not fit to judge, and `CouldNotCheck` if the judge gives no verdict.
+    A run turns `warns` off, since it names the limits that cannot be enforced once, as it starts.
+    """
     with waiting_lock(TaskFiles(repo, task_id).path(launch.JUDGING), "the judge that is already at work"):
         snapshot = Snapshot.take(repo)
         task = snapshot.task(task_id)
@@ -64,6 +69,9 @@ def judge(repo: Repo, task_id: str, most_dollars: float | None = None) -> JudgeR
         if role.judge is None:
             message = f"role {quoted(role.name)} has no judge ({snapshot.team.at(role.line)})"
             raise BadInput(action, Finding("no-judge", message, f"read it yourself: gitteam review {task.name}"))
+        if warns:
+            for line in unenforceable_limits(snapshot.role(role.judge), None, interactive=False):
+                warn(line)
         report = evaluate(snapshot, task, head_of(repo, task))
         if earlier := current_verdict(role, task, report.still_valid):
             return JudgeResult(earlier, False)

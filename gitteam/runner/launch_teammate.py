@@ -26,12 +26,16 @@ _SESSION = "session"
 
 
 def unenforceable(role: Role, run_budget: float | None, *, interactive: bool) -> list[str]:
-    """Only headless Claude Code reports what it spends, and takes a cap."""
+    return [f"warning: {line}" for line in unenforceable_limits(role, run_budget, interactive=interactive)]
+
+
+def unenforceable_limits(role: Role, run_budget: float | None, *, interactive: bool) -> list[str]:
+    """Describe each budget that cannot be enforced, because the agent will not report what it spends."""
     if not (role.command or interactive):
         return []
     why = f"{quoted(role.command[0])} does not report its cost" if role.command else "the session is interactive"
-    limits = [f"the budget of role {quoted(role.name)}"] * bool(role.budget) + ["--budget"] * bool(run_budget)
-    return [f"warning: {limit} cannot be enforced, as {why}; its spend will show as unknown" for limit in limits]
+    limits = {f"the budget of role {quoted(role.name)}": role.budget, "--budget": run_budget}
+    return [f"{name} cannot be enforced, as {why}; its spend will show as unknown" for name in limits if limits[name]]
 
 
 def block_if_at_limit(snapshot: Snapshot, task: Task) -> bool:

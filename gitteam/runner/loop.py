@@ -194,7 +194,7 @@ class Loop:
             return False
         self._judgings_in_a_row += 1
         try:
-            verdict = judge(self._repo, self._id, self._share_left(task)).verdict
+            verdict = judge(self._repo, self._id, self._share_left(task), warns=False).verdict
         except Refusal as refusal:
             self._refused(refusal)
             return True

@@ -1,15 +1,18 @@
 """How a run ended, task by task."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from gitteam.errors import Finding
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import RETRIED_BY_RUN
 from gitteam.rules import allowance
 from gitteam.rules.allowance import Spend
-from gitteam.runner.supervisor import Supervisor
 from gitteam.text import listed
 from gitteam.work.progress import progress
+
+if TYPE_CHECKING:
+    from gitteam.runner.supervisor import Supervisor
 
 _RULE_OF_NEED = {"approval": "unapproved", "plan": "unapproved-plan", "uncertainty": "open-uncertainty"}
 
@@ -48,7 +51,7 @@ def task_row(snapshot: Snapshot, task_id: str, failures: list[Finding], *, out_o
     return RunRow(task.name, task.role, now.state, detail, allowance.spend(task), findings)
 
 
-def summarise(run: Supervisor) -> list[RunRow]:
+def summarise(run: "Supervisor") -> list[RunRow]:
     snapshot, queue = Snapshot.take(run.repo), run.queue
     found = (task_row(snapshot, one, run.failures.get(one, []), out_of_money=run.out_of_money) for one in run.task_ids)
     rows = {row.name: row for row in found if row}

@@ -6,21 +6,23 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from gitteam.errors import Finding, GitteamError
+from gitteam.errors import Finding, GitteamError, Refusal
+from gitteam.git.lock import waiting_lock
 from gitteam.git.repo import Repo
 from gitteam.ledger import store
-from gitteam.ledger.local import RUN_PREFIX, STOP_ASKED, TaskFiles
+from gitteam.ledger.local import RUN_PREFIX, STARTING, STOP_ASKED, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import RETRIED_BY_RUN
 from gitteam.model.task import Task
 from gitteam.narration import say, warn
 from gitteam.rules.allowance import Spend, in_dollars
 from gitteam.runner import launch
-from gitteam.runner.launch_teammate import unenforceable
-from gitteam.runner.loop import Orders
+from gitteam.runner.launch_teammate import unenforceable_limits
+from gitteam.runner.loop import Loop, Orders
+from gitteam.runner.summary import RunRow, task_row
 from gitteam.runner.task_list import ListedTask, TaskQueue
 from gitteam.runner.worker import OUT_OF_SHARE, Worker
-from gitteam.text import listed, one_line
+from gitteam.text import listed, one_line, quoted
 from gitteam.work.people.blocks import unblock
 from gitteam.work.people.notify import notify
 from gitteam.work.progress import progress
@@ -51,12 +53,30 @@ def check_plan(snapshot: Snapshot, plan: Plan, *, interactive: bool = False) -> 
         if not own or any(progress(snapshot, task).state in ("assigned", "working", "stopped") for task in own):
             for needed in (role, *judges):
                 launch.program(needed)
-        warnings = unenforceable(role, plan.budget, interactive=interactive)
-        warnings += [line for one in judges for line in unenforceable(one, plan.budget, interactive=False)]
+        warnings = unenforceable_limits(role, plan.budget, interactive=interactive)
+        warnings += [line for one in judges for line in unenforceable_limits(one, plan.budget, interactive=False)]
         for warning in warnings:
-            say(warning)
+            warn(warning)
     if not plan.land and any(entry.after for entry in plan.entries):
         warn("without --land, a task with `after` starts only once someone lands what it waits for")
+
+
+def run_interactively(snapshot: Snapshot, plan: Plan) -> list[RunRow]:
+    """Run the plan's one task in this process, and give its agent the terminal."""
+    repo, task = snapshot.repo, snapshot.task(plan.task_ids[0])
+    files = TaskFiles(repo, task.id)
+    with waiting_lock(files.path(STARTING), "another gitteam run"):
+        if files.live_process():
+            message = f"another process already works on {quoted(task.name)}"
+            raise Refusal("run", Finding("already-running", message, f"run gitteam stop {task.name} first"))
+        files.note_process(os.getpid())
+    try:
+        unblock(repo, task.id, RETRIED_BY_RUN)
+        Loop(repo, Orders(task.id, plan.land, interactive=True)).run()
+    finally:
+        files.note_process_ended()
+    row = task_row(Snapshot.take(repo), task.id, [])
+    return [row] if row else []
 
 
 class Supervisor:
