@@ -1,4 +1,4 @@
-"""What a reviewer reads on a pull request."""
+"""The title and description of a pull request."""
 
 from gitteam.checks.pipeline import GateReport
 from gitteam.forges.markdown import code, document, prose, quote, section
@@ -66,7 +66,7 @@ def _files(snapshot: Snapshot, report: GateReport) -> list[str]:
         ownership = snapshot.policy.ownership(path)
         roles = " and ".join(match.group for match in ownership.owners)
         owner = "protected" if ownership.protected else "shared" if ownership.shared else roles or "unowned"
-        # What is not the teammate's own needs a reviewer most, so it must survive a cut.
+        # Other owners' files come first: they need review most, and a long list is cut off.
         rows.append((owner == report.role, owner, path))
     return [f"{prose(owner)}: {code(path)}" for _, owner, path in sorted(rows)]
 
@@ -78,7 +78,8 @@ def _grants(task: Task) -> list[str]:
 
 def _uncertainty(task: Task, doubt: Uncertainty) -> str:
     lines = [f"**{prose(doubt.id)}** {prose(doubt.text, 500)}"]
-    lines += [f"Evidence: {prose(doubt.evidence, 500)}"] if doubt.evidence else []
+    if doubt.evidence:
+        lines.append(f"Evidence: {prose(doubt.evidence, 500)}")
     if answer := task.answer_to(doubt.id):
         lines.append(f"Answer by {prose(answer.by)}: {prose(answer.text, 500)}")
     return "\n  - ".join(lines if len(lines) > 1 else [*lines, "Open"])
@@ -91,7 +92,8 @@ def _gates(task: Task, report: GateReport) -> list[str]:
         for one in review.current_overrides(task, report.still_valid)
     ]
     rows += [f"{code(gate.name)}: {'failed' if gate.finding else 'passed'}" for gate in report.gates]
-    rows += [] if report.gates else ["no gate command applies to this change"]
+    if not report.gates:
+        rows.append("no gate command applies to this change")
     return [*rows, f"checked at {code(report.change.head[:12])}, merged into {code(report.change.target[:12])}"]
 
 

@@ -9,7 +9,7 @@ _WORD_JOINER = "&#8288;"
 
 
 def prose(text: str, limit: int = 1000) -> str:
-    """One line with no markup, and nothing that a forge would turn into a mention or a link that closes an issue."""
+    """Escape text as one line with no markup, no mention, and no link that closes an issue."""
     escaped = re.sub(r"[\\`*_\[\]<>|~&$#!]|^[-+=/]|(?<=\d)[.)](?= )", r"\\\g<0>", one_line(text, limit))
     return re.sub(r"@|#|:(?=//)|(?i:\bGH-)", rf"\g<0>{_WORD_JOINER}", escaped)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gitteam.checks.ranges import ProposedChange, SegmentResult, check_proposal, run_all_commands
 from gitteam.errors import BadInput, CouldNotCheck, Finding
-from gitteam.forges.ci import Job
+from gitteam.forges.forge import Job
 from gitteam.git import history
 from gitteam.git.remote import Remote, remote_names
 from gitteam.git.repo import TARGET_KEY, Repo

@@ -1,4 +1,4 @@
-"""Gate a teammate's branch as the remote's target would see it, push it with the ledger, and open its PR."""
+"""Check a teammate's branch against the remote's target, push it with the ledger, and open its pull request."""
 
 from dataclasses import dataclass
 from urllib.parse import quote
@@ -6,7 +6,7 @@ from urllib.parse import quote
 from gitteam.checks.branch import target_ahead
 from gitteam.checks.pipeline import GateReport, evaluate, run_commands
 from gitteam.errors import BadInput, Finding, Refusal, failure, require_none
-from gitteam.forges import description, github
+from gitteam.forges import description, forge_of
 from gitteam.git.layout import read_text, write_file
 from gitteam.git.merges import trial_merge
 from gitteam.git.remote import Remote
@@ -15,14 +15,15 @@ from gitteam.install.git_hooks import project_hooks_folder
 from gitteam.ledger import store
 from gitteam.ledger import sync as ledger_sync
 from gitteam.ledger.landed import changed_since_landing, ledger_before_landing
-from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.transaction import transact
 from gitteam.model.events import Event, EventKind
+from gitteam.model.rules import rule
 from gitteam.model.task import Task
 from gitteam.narration import warn
 from gitteam.rules.review import current_decision
 from gitteam.text import command, quoted
+from gitteam.work.people.questions import note_refusal
 from gitteam.work.sync import follow_target, sync
 from gitteam.work.worktrees import head_of
 
@@ -39,7 +40,10 @@ class PullRequest:
 
 
 def pull_request(repo: Repo, name: str, *, may_await_review: bool = True) -> PullRequest:
-    """With `may_await_review`, the verdict and the approval may still be to come; `check` then waits for them."""
+    """Run the gates, push the branch, and open or update its pull request.
+
+    With `may_await_review`, the verdict and the approval may come later; `check` fails until they do.
+    """
     branch = Snapshot.take(repo).state.named(name).branch
     remote = ledger_sync.team_remote(repo)
     with ledger_sync.remote_lock(remote):
@@ -60,19 +64,23 @@ def pull_request(repo: Repo, name: str, *, may_await_review: bool = True) -> Pul
         report = _gated(snapshot, task, may_await_review)
         _push(ledger_sync.team_remote(repo), snapshot, task, tips.get(branch), report.change.head)
     except Refusal:
-        # `update` and `done` go by the target here, so the teammate can mend it only once that has caught up.
+        # `update` and `done` use this clone's target, so it must catch up before the teammate can fix anything.
         for note in follow_target(remote, tips[repo.target]):
-            warn(f"{note}")
+            warn(note)
         raise
     title, text = description.title(task), description.body(snapshot, task, report)
-    outcome, url = github.open_or_update(remote, repo.target, branch, title, text) or ("pushed", "")
-    link = url or github.compare_link(remote.url, repo.target, branch)
-    _note(repo, task, link or f"{remote.name}/{branch}")
+    forge = forge_of(remote)
+    outcome, url = forge.open_or_update(remote, repo.target, branch, title, text) or ("pushed", "")
+    link = url or forge.link_to_open(remote, repo.target, branch)
+    _record_link(repo, task, link or f"{remote.name}/{branch}")
     return PullRequest(task, outcome, link, title, text)
 
 
 def _before_local_landing(snapshot: Snapshot, task: Task) -> Snapshot:
-    """Work may have landed here before it turned out that the remote takes only pull requests."""
+    """The snapshot with the ledger as it was before the task landed in this clone, if it did.
+
+    That happens when the remote turns out to take only pull requests.
+    """
     repo = snapshot.repo
     change = trial_merge(repo, snapshot.target, head_of(repo, task))
     earlier = ledger_before_landing(repo, snapshot.state, task, change)
@@ -85,15 +93,15 @@ def _gated(snapshot: Snapshot, task: Task, may_await_review: bool) -> GateReport
     report = evaluate(snapshot, task, head)
     decision = current_decision(task, report.still_valid)
     may_wait = may_await_review and not (decision and decision.kind == "reject")
-    waiting = [finding for finding in report.findings if may_wait and finding.rule in ("no-verdict", "unapproved")]
+    waiting = [finding for finding in report.findings if may_wait and rule(finding.rule).awaits_review]
     report.findings = [finding for finding in report.findings if finding not in waiting]
     run_commands(snapshot, report)
     if report.findings:
-        TaskFiles(snapshot.repo, task.id).log_refusal("pr", report.findings)
+        note_refusal(snapshot.repo, task.id, "pr", report.findings)
         raise failure(action, report.findings)
     report.findings = waiting
     for finding in [*report.warnings, *waiting]:
-        warn(f"{finding.message}")
+        warn(finding.message)
     return report
 
 
@@ -125,7 +133,7 @@ def _adds_nothing(snapshot: Snapshot, commit: str) -> bool:
     return not trial_merge(snapshot.repo, snapshot.target, commit).paths
 
 
-def _note(repo: Repo, task: Task, where: str) -> None:
+def _record_link(repo: Repo, task: Task, where: str) -> None:
     def edit(snapshot: Snapshot) -> Event | None:
         fresh = snapshot.task(task.id)
         is_new, fresh.pull_request = fresh.pull_request != where, where
