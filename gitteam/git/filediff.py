@@ -54,9 +54,9 @@ def read_sides(repo: Repo, wanted: Sequence[Delta]) -> dict[str, bytes]:
     content = {oid: b"" for oid, mode in sides.items() if mode == _ABSENT}
     content |= {oid: f"Subproject commit {oid}\n".encode() for oid, mode in sides.items() if mode == _SUBMODULE}
     blobs = [oid for oid in sides if oid not in content]
-    asked = "".join(f"{oid}\n" for oid in blobs).encode()
-    sizes = repo.git("cat-file", "--batch-check=%(objectsize)", stdin=asked).text.splitlines()
-    small = [oid for oid, size in zip(blobs, sizes, strict=True) if not size.isdigit() or int(size) <= MOST_BYTES]
+    found = repo.reader.info(blobs)
+    # A missing blob stays in the list, so that reading it raises.
+    small = [oid for oid, blob in zip(blobs, found, strict=True) if blob is None or blob.size <= MOST_BYTES]
     return content | dict(zip(small, objects.read_blobs(repo, small), strict=True))
 
 

@@ -1,5 +1,6 @@
 """Commits and their trailers, in and out."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -83,7 +84,8 @@ def is_cut_off(repo: Repo, *tips: str) -> bool:
 
 def body_of(repo: Repo, commit: str) -> str:
     """The text that `compose` was given as the body."""
-    raw = repo.git("cat-file", "commit", commit).text.partition("\n\n")[2]
+    (found,) = repo.reader.contents([f"{commit}^{{commit}}"])
+    raw = os.fsdecode(found.data).partition("\n\n")[2]
     return "\n".join(line[4:] for line in raw.splitlines() if line.startswith("    "))
 
 

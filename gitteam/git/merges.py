@@ -1,12 +1,11 @@
 """Merges: trial ones that need no worktree, and real ones in a teammate's."""
 
-import re
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from gitteam.errors import Finding, Refusal
 from gitteam.git.checked_out import persons_checkout
+from gitteam.git.reader import is_object_id
 from gitteam.git.repo import Repo
 from gitteam.git.runner import Git, GitFailed, Output
 from gitteam.git.worktree import Worktree
@@ -25,9 +24,10 @@ class Change(NamedTuple):
 
 
 def trial_merge(repo: Repo, target: str, head: str) -> Change:
-    """`check` and the pipeline each ask for the same merge, so the last one of two commit ids is remembered."""
-    are_ids = re.fullmatch(r"[0-9a-f]{80,}", target + head)
-    return (_last_trial_merge if are_ids else _trial_merge)(repo, target, head)
+    """Merge without a worktree. A merge of two commit ids is remembered: `check` and the pipeline both ask for it."""
+    if is_object_id(target) and is_object_id(head):
+        return repo.remembered(("merge", target, head), lambda: _trial_merge(repo, target, head))
+    return _trial_merge(repo, target, head)
 
 
 def merged_tree(repo: Repo, ours: str, theirs: str) -> tuple[str, list[str]]:
@@ -52,7 +52,13 @@ def merge_tree(repo: Repo, attributes: str, *arguments: str, stdin: bytes = b"",
 
 
 def changed_paths(repo: Repo, old: str, new: str) -> list[str]:
-    """Renames count as a deletion and an addition, since both are writes."""
+    """List the paths that differ between two trees. A rename counts as a deletion and an addition."""
+    if is_object_id(old) and is_object_id(new):
+        return list(repo.remembered(("changed", old, new), lambda: _changed_paths(repo, old, new)))
+    return _changed_paths(repo, old, new)
+
+
+def _changed_paths(repo: Repo, old: str, new: str) -> list[str]:
     options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
     # diff-tree loads the index, which it has no use for here; that is most of its time in a large repository.
     no_index = {"GIT_INDEX_FILE": f"{repo.local_dir}/no-index"}
@@ -95,6 +101,3 @@ def _commit_refused(output: str) -> Refusal:
     message = "the merge is staged, but git or one of the project's hooks refused to commit it"
     hint = "mend what it reports, and finish with git commit -m MESSAGE; git merge --abort takes the merge back"
     return Refusal("finish the merge", Finding("unfinished-operation", message, hint, output=output.strip()))
-
-
-_last_trial_merge = lru_cache(maxsize=1)(_trial_merge)

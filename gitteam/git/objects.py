@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import stat
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 
+from gitteam.git.reader import is_object_id, is_plain_name
 from gitteam.git.repo import Repo
 from gitteam.git.runner import GitFailed, nul_joined
 
@@ -26,21 +27,53 @@ def entry_oid(entry: str) -> str:
 
 
 def list_tree(repo: Repo, treeish: str, *paths: str) -> TreeEntries:
-    """The top of a tree, or just `paths`; a path with a closing slash lists that folder."""
-    is_object_id = len(treeish) in (40, 64) and not treeish.strip("0123456789abcdef")
-    return _by_name((_remembered_listing if is_object_id else _listing)(repo, treeish, paths))
+    """List the top of a tree, or just `paths`. A path that ends in a slash lists that folder."""
+    top = _entries(repo, treeish if is_object_id(treeish) else tree_of(repo, treeish))
+    if not paths:
+        return dict(top)
+    found: TreeEntries = {}
+    for path in paths:
+        parts = [part for part in os.path.normpath(path).split("/") if part != "."]
+        name = parts.pop() if parts and not path.endswith("/") else None
+        entries, prefix = top, "".join(f"{part}/" for part in parts)
+        for part in parts:
+            entries = _entries(repo, entry_oid(entries[part])) if " tree " in entries.get(part, "") else {}
+        if name is None:
+            found |= {prefix + child: entry for child, entry in entries.items()}
+        elif name in entries:
+            found[prefix + name] = entries[name]
+    # In git's order, where a folder sorts as if its name ended in a slash.
+    return dict(sorted(found.items(), key=lambda row: os.fsencode(f"{row[0]}/" if " tree " in row[1] else row[0])))
 
 
-def _by_name(rows: list[str]) -> TreeEntries:
-    return {name: entry for entry, _, name in (row.partition("\t") for row in rows)}
+def _entries(repo: Repo, oid: str) -> TreeEntries:
+    return repo.remembered(("tree", oid), lambda: _read_tree(repo, oid))
 
 
-def _listing(repo: Repo, treeish: str, paths: tuple[str, ...]) -> list[str]:
-    return repo.git("--literal-pathspecs", "ls-tree", "-z", "--full-tree", treeish, "--", *paths).fields
+def _read_tree(repo: Repo, oid: str) -> TreeEntries:
+    """Parse a tree object. Each entry is an octal mode, a space, a name, a NUL and a binary object id."""
+    (tree,) = repo.reader.contents([f"{oid}^{{tree}}"])
+    data, id_bytes, entries, start = tree.data, len(tree.oid) // 2, {}, 0
+    try:
+        while start < len(data):
+            end_of_name = data.index(b"\0", start)
+            mode, name = data[start:end_of_name].split(b" ", 1)
+            start = end_of_name + 1 + id_bytes
+            if start > len(data):
+                raise ValueError
+            entries[os.fsdecode(name)] = f"{_mode_and_type(int(mode, 8))} {data[end_of_name + 1 : start].hex()}"
+    except ValueError:
+        raise GitFailed(("cat-file",), f"gave a malformed tree for {oid}") from None
+    return entries
 
 
-# An object never changes, and one command looks at the same few again and again.
-_remembered_listing = lru_cache(maxsize=32)(_listing)
+def _mode_and_type(mode: int) -> str:
+    """As ls-tree prints them. Old trees hold other modes, such as 100664."""
+    if stat.S_ISREG(mode):
+        return "100755 blob" if mode & stat.S_IXUSR else "100644 blob"
+    if stat.S_ISLNK(mode):
+        return "120000 blob"
+    return "040000 tree" if stat.S_ISDIR(mode) else "160000 commit"
 
 
 def list_files(repo: Repo, treeish: str) -> list[str]:
@@ -49,7 +82,8 @@ def list_files(repo: Repo, treeish: str) -> list[str]:
 
 def file_entries(repo: Repo, treeish: str) -> TreeEntries:
     """Every file of a tree, by path."""
-    return _by_name(repo.git("ls-tree", "-r", "-z", "--full-tree", treeish).fields)
+    rows = repo.git("ls-tree", "-r", "-z", "--full-tree", treeish).fields
+    return {name: entry for entry, _, name in (row.partition("\t") for row in rows)}
 
 
 def find_blobs(repo: Repo, treeish: str, *paths: str) -> dict[str, str]:
@@ -59,18 +93,7 @@ def find_blobs(repo: Repo, treeish: str, *paths: str) -> dict[str, str]:
 
 
 def read_blobs(repo: Repo, oids: Sequence[str]) -> list[bytes]:
-    if not oids:
-        return []
-    stream = repo.git("cat-file", "--batch", stdin="".join(f"{oid}\n" for oid in oids).encode()).out
-    blobs, start = [], 0
-    for oid in oids:
-        header_end = stream.index(b"\n", start)
-        size = stream[start:header_end].rpartition(b" ")[2]
-        if not size.isdigit():
-            raise GitFailed(("cat-file",), f"cannot find object {oid}")
-        blobs.append(stream[header_end + 1 : header_end + 1 + int(size)])
-        start = header_end + int(size) + 2
-    return blobs
+    return [blob.data for blob in repo.reader.contents(oids)]
 
 
 def read_file(repo: Repo, treeish: str, path: str) -> bytes | None:
@@ -79,7 +102,11 @@ def read_file(repo: Repo, treeish: str, path: str) -> bytes | None:
 
 
 def tree_of(repo: Repo, commit: str) -> str:
-    return repo.git("rev-parse", "--verify", f"{commit}^{{tree}}").text
+    name = commit if is_plain_name(commit) else repo.git("rev-parse", "--verify", "--end-of-options", commit).text
+    (tree,) = repo.reader.info([f"{name}^{{tree}}"])
+    if tree is None:
+        raise GitFailed(("cat-file",), f"cannot find the tree of {commit}")
+    return tree.oid
 
 
 def write_blob(repo: Repo, data: bytes) -> str:

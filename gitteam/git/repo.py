@@ -6,17 +6,22 @@ import os
 
 from gitteam.errors import BadInput, Finding
 from gitteam.git.layout import Checkout, find_checkout, linked_checkouts, teammate_checkouts
+from gitteam.git.reader import ObjectReader, is_plain_name
 from gitteam.git.runner import NO_HOOKS, Git
 from gitteam.rules.path_matching import PathFolding
 from gitteam.text import quoted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Hashable, Mapping
+    from typing import Any, TypeVar
+
+    Result = TypeVar("Result")
 
 
 OLDEST_GIT = (2, 38)
 TARGET_KEY = "gitteam.target"
+_MOST_REMEMBERED = 64
 
 
 class Repo:
@@ -29,6 +34,8 @@ class Repo:
         # Runs outside every teammate's worktree, so that no branch's attributes or config sway it.
         in_main_checkout = os.path.basename(self.common_dir) == ".git"
         self.git = Git(os.path.dirname(self.common_dir) if in_main_checkout else self.common_dir, env)
+        self.reader = ObjectReader(self.git, self.common_dir)
+        self._remembered: dict[Hashable, Any] = {}
         self._env = env
         self._config: dict[str, str] | None = None
         self._stamp_when_read: tuple[int, ...] = ()
@@ -43,6 +50,20 @@ class Repo:
         repo = cls(here)
         require_recent_git(repo.git)
         return repo
+
+    def close(self) -> None:
+        """End the git process that serves reads, as dropping the object does. A later read starts another."""
+        self.reader.close()
+        self._remembered.clear()
+
+    def remembered(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+        """Cache a result that depends only on the object ids in `key`. Callers must not change it."""
+        result: Result | None = self._remembered.get(key)
+        if result is None:
+            if len(self._remembered) >= _MOST_REMEMBERED:
+                self._remembered.clear()
+            result = self._remembered[key] = compute()
+        return result
 
     @property
     def config(self) -> dict[str, str]:
@@ -113,6 +134,9 @@ class Repo:
 
     def commit(self, revision: str) -> str | None:
         """The commit that a revision names. HEAD means the caller's own checkout."""
+        if is_plain_name(revision):
+            (commit,) = self.reader.info([f"{revision}^{{commit}}"])
+            return commit.oid if commit else None
         git = Git(self.here.root, self._env) if revision.startswith(("HEAD", "@", "FETCH_HEAD")) else self.git
         found = git("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}", ok=(0, 1))
         return found.text if found.code == 0 else None

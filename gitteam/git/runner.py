@@ -14,7 +14,10 @@ from gitteam.errors import CouldNotCheck, Finding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Mapping, Sequence
+
+    # Answers a call's argv, stdin, environment and timeout from a git process that keeps running.
+    Server = Callable[[list[str], bytes, Mapping[str, str], float | None], "Output"]
 
 
 # Git exports these to hooks. Inherited, they would point a command at the wrong repository or index.
@@ -92,12 +95,13 @@ class Git:
         ok: tuple[int, ...] | None = (0,),
         env: Mapping[str, str | None] | None = None,
         timeout: float | None = None,
+        server: Server | None = None,
     ) -> Output:
-        """Raises `GitFailed` for an exit code not in `ok`; None takes any. None in `env` unsets."""
+        """Run git. Raises `GitFailed` for an exit code not in `ok`, unless that is None. None in `env` unsets."""
         changed = self.env if env is None else {k: v for k, v in {**self.env, **env}.items() if v is not None}
         limit = min(filter(None, (timeout, deadline.seconds_left())), default=None)
         try:
-            output = _run(["git", "-C", self.directory, *args], stdin, changed, limit)
+            output = _run(["git", "-C", self.directory, *args], stdin, changed, limit, server)
         except TimeoutError:
             deadline.seconds_left()
             raise GitFailed(args, f"gave no answer within {limit:g} seconds") from None
@@ -112,17 +116,34 @@ def nul_joined(items: list[str]) -> bytes:
     return os.fsencode("".join(f"{item}\0" for item in items))
 
 
-def _run(argv: list[str], stdin: bytes, env: Mapping[str, str], timeout: float | None) -> Output:
+def spawn(argv: list[str], env: Mapping[str, str], closing: Sequence[int] = ()) -> tuple[int, int, int, int]:
+    """Start a process without the descriptors in `closing`. Returns its id, and pipes for stdin, stdout and stderr."""
     (child_in, feed), (out, child_out), (err, child_err) = os.pipe(), os.pipe(), os.pipe()
-    ours, theirs = {feed, out, err}, (child_in, child_out, child_err)
-    pid = None
+    theirs = (child_in, child_out, child_err)
+    wiring = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate(theirs)]
+    closes = [(os.POSIX_SPAWN_CLOSE, fd) for fd in closing]
     try:
-        try:
-            wiring = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate(theirs)]
-            pid = os.posix_spawnp(argv[0], argv, env, file_actions=wiring, setsigdef=[_SIGPIPE])
-        finally:
-            for fd in theirs:
-                os.close(fd)
+        pid = os.posix_spawnp(argv[0], argv, env, file_actions=[*wiring, *closes], setsigdef=[_SIGPIPE])
+    except BaseException:
+        for fd in (feed, out, err):
+            os.close(fd)
+        raise
+    finally:
+        for fd in theirs:
+            os.close(fd)
+    return pid, feed, out, err
+
+
+def _run(
+    argv: list[str], stdin: bytes, env: Mapping[str, str], timeout: float | None, server: Server | None = None
+) -> Output:
+    """Every local git call passes through here, which is where tests inject faults."""
+    if server:
+        return server(argv, stdin, env, timeout)
+    pid: int | None
+    pid, feed, out, err = spawn(argv, env)
+    ours = {feed, out, err}
+    try:
         received = _exchange(ours, feed, stdin, None if timeout is None else time.monotonic() + timeout)
         code, pid = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), None
         return Output(code, b"".join(received[out]), b"".join(received[err]))

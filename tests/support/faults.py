@@ -14,11 +14,12 @@ FAILURE = runner.Output(128, b"", b"fatal: Input/output error\n")
 
 @contextlib.contextmanager
 def around_git_calls(wrapper):
-    """Has `wrapper(words, run)` stand in for each git call, local or to a remote."""
+    """Has `wrapper(words, run)` stand in for each git call: local, to a remote, or a read from the batch process."""
     local, distant = runner._run, remote.Remote._run
 
-    def run_local(argv, *rest, **options):
-        return wrapper(argv[3:], lambda: local(argv, *rest, **options))
+    def run_local(argv, stdin, *rest):
+        request = os.fsdecode(stdin).splitlines()[:1] if "--batch-command" in argv else []
+        return wrapper([*argv[3:], *request], lambda: local(argv, stdin, *rest))
 
     def run_distant(self, *words, **options):
         return wrapper(words, lambda: distant(self, *words, **options))
