@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support import states  # noqa: E402
 from support.agents import AGENT, JUDGE  # noqa: E402
 from support.project import TEAM, Project  # noqa: E402
 from support.remote import Forge  # noqa: E402
@@ -66,7 +68,9 @@ def home(tmp_path, tools, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("GITTEAM_TRACEBACK", "1")
     monkeypatch.chdir(tmp_path)
-    return folder
+    states.current = states.States(tmp_path, is_patched=lambda: bool(monkeypatch._setattr))
+    yield folder
+    states.current = None
 
 
 @pytest.fixture
@@ -74,7 +78,16 @@ def make_project(tmp_path):
     """Builds a repository with a committed team file and `gitteam init` done."""
 
     def make(team_file=TEAM, files=None, name="repo", init_options=()):
-        return Project.create(tmp_path.resolve() / name, team_file, files, init_options)
+        path = tmp_path.resolve() / name
+
+        def build():
+            Project.create(path, team_file, files, init_options)
+
+        states.reuse(path, ["create", team_file, files, init_options], build)
+        # What a team's own commands do, and the change times of what setup makes, cannot be copied.
+        if re.search("worktree|gates|notify", team_file):
+            states.current.build_the_rest()
+        return Project(path)
 
     return make
 

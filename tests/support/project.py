@@ -13,6 +13,8 @@ from unittest import mock
 
 from gitteam.cli.main import main
 
+from support import states
+
 TEAM = """\
 roles:
   - name: api
@@ -140,10 +142,14 @@ class Teammate(Place):
 
     def finish(self, files=None):
         """Commit `files`, close the step and pass `done`."""
-        if files:
-            self.commit(files)
-        self.gitteam("step", "1").passes()
-        self.gitteam("done").passes()
+
+        def build():
+            if files:
+                self.commit(files)
+            self.gitteam("step", "1").passes()
+            self.gitteam("done").passes()
+
+        states.reuse(self.path, ["finish", files], build)
         return self
 
 
@@ -174,8 +180,13 @@ class Project(Place):
         return Teammate(self.json("spawn", role, text, *options))
 
     def start(self, role, *options, claims=(), task=None):
-        """Spawn and declare."""
-        return self.spawn(role, *options, task=task).declare(*claims)
+        """Spawn and declare. It may restore a saved state, so a test that watches those commands calls them itself."""
+
+        def build():
+            made = self.spawn(role, *options, task=task).declare(*claims)
+            return {"worktree": str(made.path), "name": made.name, "task_id": made.task_id, "branch": made.branch}
+
+        return Teammate(states.reuse(self.path, ["start", role, options, claims, task], build))
 
     def show(self, name):
         return self.json("show", name)

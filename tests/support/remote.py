@@ -3,6 +3,7 @@
 import json
 import sys
 
+from support import states
 from support.project import Place, Project
 
 LEDGER = "gitteam/ledger"
@@ -31,9 +32,13 @@ class Forge(Place):
     def behind(cls, project):
         """Become the origin of `project`."""
         forge = cls(project.path.parent / "forge.git")
-        project.git("init", "--quiet", "--bare", forge.path)
-        project.git("remote", "add", "origin", f"file://{forge.path}")
-        project.git("push", "--quiet", "--set-upstream", "origin", "trunk")
+
+        def build():
+            project.git("init", "--quiet", "--bare", forge.path)
+            project.git("remote", "add", "origin", f"file://{forge.path}")
+            project.git("push", "--quiet", "--set-upstream", "origin", "trunk")
+
+        states.reuse(project.path, "forge", build)
         return forge
 
     def clone(self, name, *options):
