@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -178,3 +180,11 @@ def test_the_log_holds_refusals_and_refuses_a_name_it_has_never_seen(project):
 
     assert "refused at land: 'api' has not passed gitteam done [not-done]" in project.gitteam("log", "api").stdout
     assert project.refusal("log", "apo", code=2) == ["unknown-teammate"]
+
+
+def test_status_flags_launchers_that_are_gone(project):
+    project.spawn("api")
+    shutil.rmtree(project.path / ".git/gitteam/bin")
+    os.remove(project.path / ".git/gitteam/claude-hook")
+
+    assert "launchers are missing" in project.gitteam("status").stdout

@@ -214,3 +214,26 @@ def test_waiving_the_open_doubts_does_not_waive_a_later_one(project):
     api.gitteam("doubt", "Does it lose data?").passes()
 
     assert set(project.refusal("land", "api")) == {"open-uncertainty"}
+
+
+def test_a_refused_path_needs_describing_only_once_its_refusal_is_overridden(project):
+    api = project.spawn("api")
+    api.gitteam("declare", "--intent=i", "--confidence=low", "--reason=r", "--step=s").passes()
+    api.gitteam("step", "1").passes()
+    api.commit({"src/web/a.ts": "mine\n"}, skip_hooks=True)
+    assert api.refusal("done") == ["foreign-path"]
+
+    decide(project, "approve", "api", "--override=foreign-path", "--why=Just this once")
+
+    assert api.refusal("done") == ["undescribed-change"]
+    api.gitteam("declare", "--file=/src/web/a.ts:It had to change").passes()
+    api.gitteam("done").passes()
+    project.gitteam("land", "api").passes()
+
+
+def test_asking_twice_adds_nothing_and_asking_for_a_free_file_is_refused(make_project):
+    api = make_project(TEAM + "notify: 'false'\n").start("api")
+
+    assert "warning: notify failed" in api.gitteam("ask", "Which port?").passes().stderr
+    assert api.json("ask", "Which port?")["id"] == "Q1"
+    assert api.refusal("ask", "May I?", "--path", "notes.txt") == ["nothing-to-grant"]

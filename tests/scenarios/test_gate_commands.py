@@ -112,3 +112,12 @@ def test_conflict_markers_do_not_pass_unless_they_were_there_before(make_project
     decide(project, "approve", "api", "--override", "conflict-markers", "--why", "It is test data")
     api.gitteam("done").passes()
     project.gitteam("land", "api").passes()
+
+
+def test_a_doubt_raised_while_land_runs_the_gates_stops_the_landing(make_project, tmp_path):
+    project = make_project(TEAM + f"gates: ['! test -e LATE || (cd {tmp_path}/repo && gitteam doubt Late --as api)']\n")
+    project.start("api").finish({"src/api/x.py": ""})
+    before = project.commit({"LATE": ""})
+
+    assert "open-uncertainty" in project.refusal("land", "api")
+    assert project.head() == before

@@ -200,3 +200,13 @@ def test_a_teammate_whose_role_is_renamed_is_pointed_out_with_a_way_forward(proj
     assert "'api' works in role 'api'" in project.gitteam("validate").passes().stderr
     assert [item["command"] for item in project.json("inbox")["items"]] == ["gitteam remove api --force"]
     project.gitteam("remove", "api", "--force").passes()
+
+
+def test_a_failing_post_merge_hook_is_a_warning_and_a_later_change_needs_a_new_done(project):
+    project.write({".git/hooks/post-merge": "#!/bin/sh\necho no good >&2; exit 1\n"})
+    api = project.start("api").finish({"src/api/x.py": "one\n"})
+
+    assert "post-merge hook failed:\nno good" in project.gitteam("land", "api").passes().stderr
+    api.commit({"src/api/x.py": "two\n"})
+    assert project.refusal("spawn", "api", "Next", "--name", "api") == ["name-taken"]
+    assert "not-done" in project.refusal("land", "api")

@@ -1,10 +1,13 @@
-"""The tool-call guard, pre-commit, `land` and `check` give one answer for the same change."""
+"""The tool-call guard, pre-commit, `done`, `land`, a merge and `check` give one answer for the same change."""
 
 import json
 import random
 import re
 
 import pytest
+
+from support.person import decide
+from support.project import TEAM
 
 PATTERNS = ["/src/", "/src/db/", "/src/web/", "*.md", "/docs/", "/docs/api.md", "tests/", "/src/*.py", "*.sql", "**"]
 PATHS = [
@@ -62,3 +65,25 @@ def test_four_checkpoints_agree(make_project, seed):
 
     assert at_tool_call
     assert at_tool_call == at_commit == at_land == at_check
+
+
+def test_a_trailer_that_names_another_teammate_is_refused_everywhere(project):
+    web, api = project.spawn("web"), project.start("api").finish({"src/api/x.py": "x\n"})
+    api.git("-c", "core.hooksPath=/dev/null", "commit", "--amend", "-m", f"Work\n\nGitteam-Task: {web.task_id}")
+
+    assert api.refusal("done") == project.refusal("land", "api") == api.refusal("check") == ["identity-mismatch"]
+
+    api.git("commit", "--amend", "-m", "Work")
+    project.gitteam("land", "api").passes()
+
+
+def test_a_teammate_that_was_granted_the_team_file_cannot_land_a_broken_one(project):
+    api = project.start("api")
+    decide(project, "grant", "api", ".gitteam/team.yaml")
+    api.finish({".gitteam/team.yaml": TEAM + "unowned: refuse\n"})
+    api.commit({".gitteam/team.yaml": TEAM + "unowed: refuse\n"})
+
+    assert api.refusal("done") == ["bad-team-file"]
+    assert project.refusal("land", "api") == api.refusal("check") == ["bad-team-file", "not-done"]
+    assert "[bad-team-file]" in project.run("git", "merge", "team/api").stderr
+    assert project.refusal("approve", "api", "--override=bad-team-file", "--why=x") == ["not-overridable"]

@@ -153,3 +153,23 @@ def test_a_landing_that_a_person_commits_again_without_its_record_stays_landed(p
     project.commit({"src/api/x.py": "x\n"})
 
     assert project.state("api") == "landed"
+
+
+def test_sync_leaves_a_target_that_is_ahead_diverged_or_not_on_the_remote(project):
+    project.git("init", "--bare", "../remote.git")
+    project.git("remote", "add", "origin", "../remote.git")
+    project.spawn("api")
+
+    def said():
+        result = project.gitteam("sync")
+        return result.stdout + result.stderr
+
+    assert "has no branch 'trunk'" in said()
+    pushed = project.commit({"a": ""})
+    project.git("push", "origin", "trunk")
+    project.commit({"b": ""})
+    assert "'trunk' has 1 commit" in said()
+    project.git("reset", "--hard", f"{pushed}~")
+    own = project.commit({"c": ""})
+    assert "git pull --no-rebase" in said()
+    assert project.head() == own

@@ -254,3 +254,25 @@ def test_the_pre_receive_hook_refuses_rewriting_the_ledger_or_the_target(project
         assert "[ledger-rewritten]" in pushing(project, refspec)
     assert "[target-rewritten]" in pushing(project, "+trunk~:trunk")
     other.gitteam("sync").passes()
+
+
+def test_a_workflow_is_pinned_and_holds_no_password(project):
+    def init(source):
+        return project.gitteam("init", "--ci", "github", "--ci-source", source)
+
+    assert init("git+https://user:secret@example.com/gitteam.git").code == 2
+    assert "names no commit or hash" in init("git+https://example.com/gitteam.git").passes().stderr
+    once = project.read(".github/workflows/gitteam.yml")
+    init("git+https://example.com/gitteam.git").passes()
+    assert project.read(".github/workflows/gitteam.yml") == once
+
+
+def test_check_of_nothing_of_a_role_and_of_a_removed_task(project):
+    api = project.start("api").finish({"src/api/x.py": ""})
+    head = api.head()
+    project.gitteam("check", "--head", "trunk").passes()
+    assert project.refusal("check", "--head", head, "--role", "nobody", code=2) == ["unknown-role"]
+
+    project.gitteam("remove", "api", "--force").passes()
+
+    assert project.refusal("check", "--head", head) == ["removed-task"]

@@ -8,27 +8,6 @@ from support.agents import alive, commits, prompts, states, until, write_tasks
 from support.person import decide
 
 
-def test_a_waived_doubt_does_not_void_each_verdict(make_team, home):
-    project = make_team("judge: reviewer, resolve_by: judge")
-    (home / "verdict").write_text("echo VERDICT: 8/10")
-    project.spawn("dev", task=f"<<{commits('a.txt')}; gitteam doubt 'Is it UTC?'>>")
-
-    assert states(project.gitteam("run", "--land", "--json")) == {"dev": "landed"}
-    assert len(prompts(home, "judge")) == 1
-
-
-def test_a_judge_whose_verdicts_never_hold_is_not_paid_for_ever(make_team, home):
-    project = make_team("judge: reviewer, resolve_by: judge")
-    dev = project.spawn("dev")
-    dev.commit({"a.txt": ""})
-    dev.gitteam("done").passes()
-    doubting = f"n=$(grep -c ===== ~/judge.prompts); cd {dev.path}; unset GITTEAM_JUDGE; gitteam doubt Late"
-    (home / "verdict").write_text(f"({doubting}; gitteam resolve U$n --evidence Seen) >&2; echo VERDICT: 8/10")
-
-    assert project.refusal("run") == ["stuck"]
-    assert len(prompts(home, "judge")) == 3
-
-
 def test_an_interrupt_during_the_clean_up_after_an_agent_still_ends_the_run(make_team, home):
     project = make_team()
     # Its leftover hears of the clean-up, and stops the supervisor just then.

@@ -211,3 +211,31 @@ def test_a_landed_teammate_takes_its_next_task_in_the_same_worktree(project):
 
     assert (second.path, project.read("src/api/x.py")) == (first.path, "two\n")
     assert second.task_id != first.task_id
+
+
+def test_spawn_init_and_judge_refuse_what_makes_no_sense(project):
+    api = project.start("api")
+    os.mkdir(f"{project.path}.team/occupied")
+
+    assert project.refusal("spawn", "web", "--branch", "x", "--from", "trunk", code=2) == ["bad-usage"]
+    assert project.refusal("spawn", "web", "--branch", api.branch) == ["name-taken"]
+    assert project.refusal("spawn", "web", "--name", "occupied") == ["name-taken"]
+    assert api.refusal("init", code=2) == ["bad-usage"]
+    assert project.refusal("judge", "api", code=2) == ["no-judge"]
+    assert "nobody is ready" in project.gitteam("land", "--ready").passes().stdout
+
+
+def test_init_says_what_it_cannot_do(tmp_path):
+    repo = Project.plain(tmp_path / "repo", {"x": ""}, ["--initial-branch=develop"])
+    repo.git("switch", "--detach")
+    assert repo.refusal("init", code=2) == ["no-target"]
+
+    repo.git("config", "core.hooksPath", tmp_path / "everyones-hooks")
+    assert "a plain git merge is not guarded" in repo.gitteam("init", "--target", "develop").passes().stderr
+    assert not (tmp_path / "everyones-hooks").exists()
+
+    repo.git("init", "--bare", tmp_path / "server.git")
+    server = Place(tmp_path / "server.git")
+    assert server.refusal("init", "--pre-receive", code=2) == ["no-target"]
+    server.gitteam("init", "--pre-receive", "--target", "main").passes()
+    assert "nothing was checked" in repo.run("git", "push", server.path, "develop").passes().stderr
