@@ -12,6 +12,7 @@ from textwrap import dedent
 from unittest import mock
 
 from gitteam.cli.main import main
+from gitteam.model.rules import RULES
 
 from support import states
 
@@ -95,7 +96,9 @@ class Place:
         """The rule ids with which a command fails."""
         result = self.gitteam(*args, "--json", **options)
         assert result.code == code, result.stdout + result.stderr
-        return [finding["rule"] for finding in result.json["findings"]]
+        rules = [finding["rule"] for finding in result.json["findings"]]
+        assert [rule for rule in rules if rule not in RULES] == []
+        return rules
 
     def read(self, name):
         return (self.path / name).read_text()
