@@ -56,9 +56,11 @@ def test_every_team_file_example_is_valid():
 
 def test_the_team_file_page_names_every_key_and_built_in_protected_path():
     page = (ROOT / "docs/team-file.md").read_text()
-    tables = (parse.TEAM_KEYS, parse.ROLE_KEYS, parse.GATE_KEYS, parse.LEAD_KEYS, parse.LIMITS_KEYS, parse.CI_KEYS)
+    tables = {name: table for name, table in vars(parse).items() if name.endswith("_KEYS")}
+    named = set(re.findall(r"`(\w+)[`:]", page))
 
-    assert [key for table in tables for key in table if f"`{key}" not in page] == []
+    assert tables.keys() >= {f"{name}_KEYS" for name in ("TEAM", "ROLE", "GATE", "LEAD", "LIMITS", "WORKTREE", "CI")}
+    assert [key for table in tables.values() for key in table if key not in named] == []
     assert [path for path in PROTECTED_BY_DEFAULT if f"`{path.removesuffix('CODEOWNERS')}`" not in page] == []
 
 
