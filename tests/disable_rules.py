@@ -1,19 +1,23 @@
 """Disable each rule in turn, in a copy of the project, and see that some test fails: python tests/disable_rules.py
 
-A rule is a function in gitteam/rules/ that returns findings, or a branch there or in the guards that makes one.
+A rule is a function in gitteam/rules/ or model/actor.py that returns findings, or a branch that makes one, there or in
+the guards.
 """
 
 import ast
-import re
 import shutil
 import subprocess
 import sys
-import sysconfig
 import tempfile
 import venv
 from pathlib import Path
 
+import yaml
+
+from gitteam.model import rules as table
+
 ROOT = Path(__file__).parents[1]
+DEPENDENCIES = Path(yaml.__file__).parents[1]
 NOTHING = {"list[Finding]": "[]", "Finding | None": "None", "Iterator[Finding]": "iter(())"}
 TESTS_FAILED = 1
 # Tried when no test that names the rule has failed.
@@ -29,17 +33,23 @@ def called(node):
     return {getattr(func, "id", None) or getattr(func, "attr", None) for func in calls}
 
 
+def rule_id(node):
+    """The id that a literal, or a constant of the table, stands for."""
+    name = getattr(node, "id", None) or getattr(node, "attr", None)
+    value = node.value if isinstance(node, ast.Constant) else vars(table).get(name)
+    return value if isinstance(value, str) and value in table.RULES else None
+
+
 def rule_ids(node, makers, depth=3):
-    """The strings in and below a node that look like rule ids; they say which tests to try first."""
+    """The rule ids in and below a node; they say which tests to try first."""
     firsts = (call.args[0] for call in ast.walk(node) if isinstance(call, ast.Call) and call.args)
-    texts = {first.value for first in firsts if isinstance(first, ast.Constant) and isinstance(first.value, str)}
-    ids = {text for text in texts if re.fullmatch(r"[a-z]+(-[a-z]+)+|un[a-z]+ed", text)}
+    ids = {rule_id(first) for first in firsts} - {None}
     return ids.union(*(rule_ids(makers[name], makers, depth - 1) for name in called(node) & makers.keys() if depth))
 
 
 def mutants(root):
     """Each is a file, a line, the node to replace there, its replacement, and the rule ids at stake."""
-    rules = sorted(root.glob("gitteam/rules/*.py"))
+    rules = [*sorted(root.glob("gitteam/rules/*.py")), root / "gitteam/model/actor.py"]
     makers = {one.name: one for path in rules for one in functions(path) if "Finding" in ast.unparse(one.returns)}
     single = {"Finding"} | {name for name, one in makers.items() if ast.unparse(one.returns) == "Finding"}
     for path in [*rules, *sorted(root.glob("gitteam/guards/**/*.py"))]:
@@ -82,7 +92,7 @@ def copy_with_own_python(folder):
     copy = shutil.copytree(ROOT, folder / "project", ignore=shutil.ignore_patterns(".git", ".venv", ".*_cache"))
     venv.create(folder / "env", symlinks=True)
     python = folder / "env/bin/python"
-    (next(folder.glob("env/lib/*/site-packages")) / "copy.pth").write_text(f"{copy}\n{sysconfig.get_path('purelib')}\n")
+    (next(folder.glob("env/lib/*/site-packages")) / "copy.pth").write_text(f"{copy}\n{DEPENDENCIES}\n")
     for script in Path(sys.executable).parent.iterdir():
         if not (python.parent / script.name).exists() and script.read_bytes().startswith(b"#!"):
             (python.parent / script.name).write_bytes(
