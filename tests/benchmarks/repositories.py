@@ -4,12 +4,11 @@ import json
 import subprocess
 
 from gitteam.git.repo import Repo
-from gitteam.work.setup.init import init
-from gitteam.work.spawning.spawn import Request, spawn
+from gitteam.work.setup.install import init
+from gitteam.work.spawn import Request, spawn
 from gitteam.work.teammate.claim import claim
 from gitteam.work.teammate.declaration import from_flags
-from gitteam.work.teammate.declare import declare
-from gitteam.work.teammate.plan import close_steps
+from gitteam.work.teammate.declare import close_steps, declare
 
 ROLES = 16
 MODULES = 125

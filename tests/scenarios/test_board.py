@@ -14,10 +14,10 @@ from gitteam.git import runner
 from gitteam.git.lock import team_lock
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import TaskFiles
-from gitteam.ledger.state import Event
 from gitteam.ledger.transaction import transact
-from gitteam.rules.task import Verdict
-from gitteam.work.views.board import board, deadlocks
+from gitteam.model.events import Event
+from gitteam.model.task import Verdict
+from gitteam.reports.board import board, deadlocks
 
 from support.branches import OPEN_TEAM, finish_without_worktrees
 

@@ -6,9 +6,10 @@ from unittest import mock
 import pytest
 
 from gitteam.git.repo import Repo
-from gitteam.ledger.state import Event, now
+from gitteam.ledger.state import now
 from gitteam.ledger.transaction import transact
-from gitteam.rules.task import Decision
+from gitteam.model.events import Event
+from gitteam.model.task import Decision
 
 from support.person import decide, ssh_key, typing
 from support.project import TEAM

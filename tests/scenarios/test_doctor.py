@@ -11,7 +11,7 @@ SETTINGS = ".claude/settings.local.json"
 def quick(request, monkeypatch):
     """Only the tests about Claude Code's version start it."""
     if "version" not in request.node.name:
-        monkeypatch.setattr("gitteam.work.setup.claude_setup.claude_version", lambda: ("", []))
+        monkeypatch.setattr("gitteam.agent_clis.claude_health.claude_version", lambda: ("", []))
 
 
 def not_ok(project, **options):

@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-from gitteam.agents.task_list import parse_tasks
 from gitteam.errors import BadInput
 from gitteam.git import objects
 from gitteam.git.repo import Repo
 from gitteam.ledger import record
-from gitteam.ledger.state import REF
-from gitteam.rules.task import Completion, Task
+from gitteam.model.names import LEDGER_REF
+from gitteam.model.task import Completion, Task
 from gitteam.rules.verdict import from_object
+from gitteam.runner.task_list import parse_tasks
 from gitteam.team.parse import parse_team
 
 from support.agents import prompts
@@ -52,7 +52,7 @@ def test_a_task_list_past_a_limit():
 def test_text_at_its_limit_is_kept_whole_and_past_it_nothing_is_recorded(project):
     api = project.start("api", task="t" * 100_000)
     api.gitteam("doubt", "d" * 10_000).passes()
-    shown, ledger, note = project.show("api"), project.head(REF), "x" * 10_001
+    shown, ledger, note = project.show("api"), project.head(LEDGER_REF), "x" * 10_001
     assert (len(shown["task"]), len(shown["uncertainties"][0]["doubt"])) == (100_000, 10_000)
 
     for command in [
@@ -71,7 +71,7 @@ def test_text_at_its_limit_is_kept_whole_and_past_it_nothing_is_recorded(project
     ]:
         assert project.refusal(*command, code=2) == ["too-large"]
     assert "[too-large]" in project.shell_denial(api, "echo >src/web/a.ts " + "x" * 1_000_000)
-    assert project.head(REF) == ledger
+    assert project.head(LEDGER_REF) == ledger
 
 
 def test_a_diff_too_large_to_judge_stops_at_a_person_and_is_never_cut(make_project, home):
@@ -133,15 +133,15 @@ def test_the_record_of_a_task_with_any_number_of_claims_can_be_read_back():
 
 def test_a_newer_ledger_is_neither_read_nor_written_at_any_checkpoint(project):
     api = project.start("api").finish({"src/api/x.py": "x\n"})
-    repo, old, target = Repo.open(str(project.path)), project.head(REF), project.head()
+    repo, old, target = Repo.open(str(project.path)), project.head(LEDGER_REF), project.head()
     tree = objects.with_file(repo, old, "version", objects.write_blob(repo, b"2\n"))
-    project.git("update-ref", REF, newer := objects.write_commit(repo, tree, [old], "Upgrade\n"))
+    project.git("update-ref", LEDGER_REF, newer := objects.write_commit(repo, tree, [old], "Upgrade\n"))
 
     for command in (["spawn", "web", "x"], ["done", "--as", "api"], ["land", "api"], ["check", "--head", "team/api"]):
         assert project.refusal(*command, code=3) == ["newer-format"]
     assert "[newer-format]" in project.write_denial(api, "src/api/x.py")
     assert "[newer-format]" in api.try_commit({"src/api/x.py": "y\n"}).stderr
-    assert (project.head(REF), project.head()) == (newer, target)
+    assert (project.head(LEDGER_REF), project.head()) == (newer, target)
 
 
 def test_a_newer_record_is_not_passed_and_not_taken_for_a_landing(project):

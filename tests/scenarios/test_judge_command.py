@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from support.agents import alive, commits, pids_in, prompts, states
+from support.agents import RUNAWAY, alive, commits, pids_in, prompts, states
 from support.person import decide
 
 

@@ -238,7 +238,7 @@ def test_an_adopted_branch_stays_and_a_teammate_removes_nobody(project):
     project.git("branch", "mine")
     api = Teammate(project.json("spawn", "api", "Go on", "--branch", "mine"))
 
-    assert api.refusal("remove", "api", env={"GITTEAM_TEAMMATE": "api"}) == ["wrong-teammate"]
+    assert api.refusal("remove", "api", env={"GITTEAM_TEAMMATE": "api"}) == ["lead-only"]
     assert project.gitteam("remove", "api").passes().stdout == "removed api; the branch mine stays\n"
     assert project.head("mine") == project.head()
 

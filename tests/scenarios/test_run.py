@@ -5,11 +5,9 @@ import signal
 import subprocess
 import sys
 
-from support.agents import AGENT, DECLARE, alive, commits, pids_in, prompts, states, until, write_tasks
+from support.agents import AGENT, DECLARE, RUNAWAY, alive, commits, pids_in, prompts, states, until, write_tasks
 from support.person import decide, typing
 from support.remote import Forge
-
-RUNAWAY = "echo draft >draft.txt; (setsid sleep 600 & echo $! >>~/pids); echo $$ >>~/pids; exec sleep 600"
 
 
 def test_an_exit_is_no_completion_and_failing_gates_go_back_three_times(make_team, home):

@@ -3,9 +3,9 @@
 import pytest
 
 from gitteam.git.repo import Repo
-from gitteam.ledger.state import Event
 from gitteam.ledger.transaction import transact
-from gitteam.rules.task import Decision, Step, Task, Uncertainty
+from gitteam.model.events import Event
+from gitteam.model.task import Decision, Step, Task, Uncertainty
 from gitteam.work.teammate import turn_end
 
 from support.project import TEAM

@@ -3,9 +3,9 @@ import os
 
 import pytest
 
+from gitteam.agent_clis import claude_settings
 from gitteam.git.layout import find_checkout
 from gitteam.git.repo import Repo
-from gitteam.install import native_access
 from gitteam.ledger.local import TaskFiles
 
 from support.project import FILES, TEAM, Project
@@ -38,7 +38,7 @@ def test_after_a_days_work_everything_is_back_byte_for_byte(plain, own):
     before = setup_of(plain)
     plain.gitteam("init").passes()
     plain.gitteam("init").passes()
-    native_access.allow(find_checkout(str(plain.path)), f"{plain.path}.team")
+    claude_settings.allow_worktrees(find_checkout(str(plain.path)), f"{plain.path}.team")
     plain.start("api").finish({"src/api/x.py": "x\n"})
     plain.gitteam("land", "api").passes()
     plain.gitteam("remove", "--landed").passes()

@@ -8,8 +8,8 @@ import pytest
 import yaml
 from markdown_it import MarkdownIt
 
-from gitteam.agents.launch import program
 from gitteam.errors import BadInput
+from gitteam.runner.launch import program
 from gitteam.team.model import Role
 
 from support.agents import prompts

@@ -8,7 +8,7 @@ import pytest
 from gitteam import narration
 from gitteam.git.layout import find_checkout
 from gitteam.git.repo import Repo
-from gitteam.workspace import shell
+from gitteam.workspace import processes
 from gitteam.workspace.preparation import worktree_variables
 
 from support.project import TEAM, Project
@@ -62,11 +62,11 @@ def test_a_slow_step_says_that_it_still_runs_and_what_it_printed_last(tmp_path, 
         if line.endswith(": fetching"):
             (tmp_path / "heard").write_text(line)
 
-    monkeypatch.setattr(shell, "_FIRST_PROGRESS_SECONDS", 0.01)
+    monkeypatch.setattr(processes, "_FIRST_PROGRESS_SECONDS", 0.01)
     narration.listen(hear)
     script = "echo fetching; until [ -e heard ]; do sleep 0.01; done"
 
-    assert shell.run_shell(script, str(tmp_path), os.environ, timeout=60, label="setup").code == 0
+    assert processes.run_shell(script, str(tmp_path), os.environ, timeout=60, label="setup").code == 0
     assert (tmp_path / "heard").read_text().startswith("setup: still running after")
 
 

@@ -6,6 +6,7 @@ import time
 import psutil
 
 DECLARE = "gitteam declare --intent Work --confidence high --reason Small --step Write --file '**:the task'"
+RUNAWAY = "echo draft >draft.txt; (setsid sleep 600 & echo $! >>~/pids); echo $$ >>~/pids; exec sleep 600"
 # Does what its task says: the text between << and >> is run as a shell command. Prompts are saved in the home.
 AGENT = """\
 #!/bin/sh

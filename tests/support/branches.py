@@ -2,9 +2,10 @@
 
 from gitteam.git import objects
 from gitteam.git.repo import Repo
-from gitteam.ledger.state import Event, now
+from gitteam.ledger.state import now
 from gitteam.ledger.transaction import transact
-from gitteam.rules.task import Completion, Task
+from gitteam.model.events import Event
+from gitteam.model.task import Completion, Task
 from gitteam.work.teammate import record_commit
 
 OPEN_TEAM = "roles: [{name: coder}]\nrequire: []\nshared: [/CHANGELOG.md]\n"

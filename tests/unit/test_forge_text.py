@@ -3,46 +3,45 @@ from types import SimpleNamespace
 import pytest
 
 from gitteam.errors import Finding
-from gitteam.forge import annotations, body
-from gitteam.forge.github import compare_link
-from gitteam.forge.markdown import code, prose
+from gitteam.forges import description, github_actions
+from gitteam.forges.forge import compare_link
+from gitteam.forges.markdown import code, prose
 from gitteam.git.remote import without_credentials
+from gitteam.model.task import FileNote, Step, Task, Uncertainty
 from gitteam.rules.joining import merged
 from gitteam.rules.policy import Policy
-from gitteam.rules.task import Described, Step, Task, Uncertainty
 from gitteam.team.parse import parse_team
 
 
 def test_an_annotation_cannot_be_broken_out_of():
     finding = Finding("rule", "50%\n::error::fake ##[error]x", path="a,b::c\n.py", line=3)
-    annotations.defuse([finding])
 
-    assert annotations.annotations("error", [finding]) == [
+    assert github_actions.annotations("error", github_actions.defused_copies([finding])) == [
         "::error file=a%2Cb%3A%3Ac%0A.py,line=3,title=gitteam%3A rule::50%25%0A::error::fake ## [error]x"
     ]
 
 
 def test_output_stays_within_githubs_limits_and_says_what_it_left_out():
     findings = [Finding("rule", "\U0001f600" * 900, "hint")] * 5000
-    lines = annotations.annotations("error", findings)
+    lines = github_actions.annotations("error", findings)
 
     assert (len(lines), "and 4991 more" in lines[-1]) == (10, True)
-    assert len(annotations.summary("refused", ["x"] * 99_999, findings, findings, findings).encode()) < 1024 * 1024
+    assert len(github_actions.summary("refused", ["x"] * 99_999, findings, findings, findings).encode()) < 1024 * 1024
 
 
 def test_the_largest_task_fits_a_pull_request():
     long, team = "@#" * 5000, parse_team(b"roles: [{name: a}]", "team.yaml")
     task = Task("a-1", "a", "a", long, "team/a", "", "", intent=long, confidence="low", reason=long)
-    task.plan, task.code_view = [Step(long)] * 99, [Described("x", long)] * 99
+    task.plan, task.code_view = [Step(long)] * 99, [FileNote("x", long)] * 99
     task.uncertainties = [Uncertainty("U1", long, long)] * 99
     many = [Finding("rule", long)] * 99
     change = SimpleNamespace(head="1", target="2")
-    report = SimpleNamespace(role="a", change=change, work_paths=["x" * 99] * 999, gates=[], holds=bool)
+    report = SimpleNamespace(role="a", change=change, work_paths=["x" * 99] * 999, gates=[], still_valid=bool)
     report.findings = report.warnings = many
 
-    text = body.body(SimpleNamespace(policy=Policy.compile(team), role=team.role), task, report)
+    text = description.body(SimpleNamespace(policy=Policy.compile(team), role=team.role), task, report)
 
-    assert len(text) < body.MOST_BODY_CHARACTERS
+    assert len(text) < description.MOST_BODY_CHARACTERS
     assert "### Verdict" in text
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
+from gitteam.model.task import Completion, Decision, FileNote, Step, Task, Uncertainty, Verdict
 from gitteam.rules import completion, review
-from gitteam.rules.matching import Spelling
-from gitteam.rules.task import Completion, Decision, Described, Step, Task, Uncertainty, Verdict
+from gitteam.rules.path_matching import PathFolding
 from gitteam.team.parse import parse_team
 
 DOUBT = Uncertainty("U1", "Sure?")
@@ -21,7 +21,7 @@ def task_with(**facts):
         "intent": "Add x",
         "reason": "Small",
         "plan": [Step("Write it", "finished")],
-        "code_view": [Described("/src/", "all of it")],
+        "code_view": [FileNote("/src/", "all of it")],
         "completions": [Completion("same", "now")],
     }
     return Task("api-1", "api", "api", "Add x", "team/api", "base", "now", **finished | facts)
@@ -45,7 +45,7 @@ PLAN = task_with().plan_digest
         ("", {"intent": ""}, ["undeclared"]),
         ("", {"plan": []}, ["undeclared"]),
         ("", {"plan": [Step("a"), Step("b", "dropped", "no need")]}, ["unfinished-plan"]),
-        ("", {"code_view": [Described("/docs/", "elsewhere")]}, ["undescribed-change"]),
+        ("", {"code_view": [FileNote("/docs/", "elsewhere")]}, ["undescribed-change"]),
         ("", {"uncertainties": [DOUBT]}, ["open-uncertainty"]),
         ("", {"uncertainties": [SETTLED]}, []),
         ("resolve_by: human", {"uncertainties": [SETTLED]}, ["open-uncertainty"]),
@@ -58,7 +58,7 @@ PLAN = task_with().plan_digest
     ],
 )
 def test_what_a_teammate_declares(role_keys, facts, expected):
-    findings = completion.unfinished(*team_with(role_keys), task_with(**facts), ["src/x.py"], Spelling())
+    findings = completion.unfinished(*team_with(role_keys), task_with(**facts), ["src/x.py"], PathFolding())
 
     assert [finding.rule for finding in findings] == expected
 
@@ -66,7 +66,7 @@ def test_what_a_teammate_declares(role_keys, facts, expected):
 def test_only_what_is_required_is_asked_for():
     task = task_with(intent="", plan=[Step("a")], code_view=[], uncertainties=[DOUBT])
 
-    findings = completion.unfinished(*team_with(top="require: plan"), task, ["src/x.py"], Spelling())
+    findings = completion.unfinished(*team_with(top="require: plan"), task, ["src/x.py"], PathFolding())
 
     assert [finding.rule for finding in findings] == ["unfinished-plan"]
 
@@ -98,7 +98,7 @@ def test_only_what_is_required_is_asked_for():
     ],
 )
 def test_what_others_say_of_a_change(role_keys, facts, expected):
-    findings = review.unreviewed(*team_with(role_keys), task_with(**facts), lambda commit: commit == "same")
+    findings = review.review_findings(*team_with(role_keys), task_with(**facts), lambda commit: commit == "same")
 
     assert [finding.rule for finding in findings] == expected
 

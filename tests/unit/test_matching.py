@@ -1,6 +1,6 @@
 import random
 
-from gitteam.rules.matching import Spelling, matching
+from gitteam.rules.path_matching import PathFolding, matching
 from gitteam.team.patterns import literal_pattern, parse_pattern
 
 from support.project import Project
@@ -71,5 +71,5 @@ def test_spellings_that_the_disk_takes_for_one_path_match_alike():
     patterns = [parse_pattern("/src/caf\u00e9/")]
 
     assert matching(patterns, paths) == []
-    assert matching(patterns, paths, Spelling(normalize=True)) == paths[1:]
-    assert matching(patterns, paths, Spelling(ignore_case=True, normalize=True)) == paths
+    assert matching(patterns, paths, PathFolding(normalize=True)) == paths[1:]
+    assert matching(patterns, paths, PathFolding(ignore_case=True, normalize=True)) == paths

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from gitteam.rules.matching import Spelling
-from gitteam.rules.ownership import Holder, PathSet, Seat, rule_on
+from gitteam.rules.ownership import ClaimSet, PathSet, WriteContext, check_paths
+from gitteam.rules.path_matching import PathFolding
 from gitteam.rules.policy import Policy
 from gitteam.team.parse import parse_team
 
@@ -16,12 +16,12 @@ def policy_of(text, spelling=None):
 
 
 def holder(name, claims=(), grants=(), spelling=None):
-    paths = (PathSet.of(given, spelling or Spelling()) for given in (claims, grants))
-    return Holder(name, f"{name}-1", name, *paths)
+    paths = (PathSet.of(given, spelling or PathFolding()) for given in (claims, grants))
+    return ClaimSet(name, f"{name}-1", name, *paths)
 
 
 def outcome(path, team=TEAM, own=None, others=(), ignored=()):
-    ruling = rule_on(policy_of(team), Seat(own or holder("api"), others), [path], ignored)
+    ruling = check_paths(policy_of(team), WriteContext(own or holder("api"), others), [path], ignored)
     return ruling.findings[0].rule if ruling.findings else "claim" if ruling.to_claim else "free"
 
 
@@ -89,15 +89,15 @@ def test_with_no_winner_two_roles_contest_a_path_and_a_role_keeps_it_against_sha
 
 
 def test_on_a_case_insensitive_disk_another_spelling_is_the_same_path():
-    spelling = Spelling(ignore_case=True)
-    seat = Seat(holder("api"), [holder("web", ["README.md"], spelling=spelling)])
+    spelling = PathFolding(ignore_case=True)
+    seat = WriteContext(holder("api"), [holder("web", ["README.md"], spelling=spelling)])
 
-    ruling = rule_on(policy_of(TEAM, spelling), seat, ["SRC/WEB/a.ts", "readme.MD", ".GITTEAM/team.yaml"])
+    ruling = check_paths(policy_of(TEAM, spelling), seat, ["SRC/WEB/a.ts", "readme.MD", ".GITTEAM/team.yaml"])
 
     assert [finding.rule for finding in ruling.findings] == ["foreign-path", "claimed-path", "protected-path"]
 
 
 def test_many_lookups_give_the_same_answers_as_a_few():
-    paths = PathSet.of(["a", "b/c"], Spelling())
+    paths = PathSet.of(["a", "b/c"], PathFolding())
 
     assert {("a" in paths, "b" in paths, "b/c" in paths) for _ in range(50)} == {(True, False, True)}

@@ -1,7 +1,7 @@
 import pytest
 
-from gitteam.agents.task_list import parse_tasks
 from gitteam.errors import BadInput
+from gitteam.runner.task_list import parse_tasks
 from gitteam.team.model import Role, Team
 
 TEAM = Team("team.yaml", (Role("dev"),))
