@@ -40,7 +40,6 @@ _RENAMED_MEMBERS = {
         "SegmentResult": {"unit": "segment"},
     },
     "gitteam.checks.segments": {"Splitter": {"units": "segments"}},
-    "gitteam.guards.claude.call": {"Call": {"standing": "guard_cache"}},
     "gitteam.ledger.guard_cache": {"GuardCache": {"latest_news": "latest_message", "seat": "write_context"}},
     "gitteam.ledger.snapshot": {"Snapshot": {"seat": "write_context"}},
     "gitteam.model.task": {"Task": {"hold": "block"}},

@@ -1,1 +1,1 @@
-"""What the Claude Code hooks and the git hooks do."""
+"""Checks of what an agent is about to do, or has just done. The git hooks and each agent CLI's hooks call them."""

@@ -13,11 +13,11 @@ from gitteam.git.worktree import Worktree
 from gitteam.guards.writes import check_and_claim, needs_more_facts
 from gitteam.ledger.guard_cache import GuardCache
 from gitteam.ledger.local import TaskFiles
+from gitteam.model.names import LEDGER_REF, MOST_CLAIM_TRAILERS
 from gitteam.text import quoted, shown
 
 # pre-commit leaves trailers here for prepare-commit-msg, which is plain sh.
 _TRAILERS_FILE = "gitteam-trailers"
-_MOST_CLAIM_TRAILERS = 20
 
 
 def main() -> None:
@@ -53,16 +53,16 @@ def _pre_commit(repo: Repo, marker: Marker) -> None:
     checked = check_and_claim(repo, guard_cache, marker.task_id, paths)
     require_none("commit", checked.findings)
     for warning in checked.warnings:
-        narration.warn(f"{warning.message}")
+        narration.warn(warning.message)
     held, fold = guard_cache.write_context(marker.task_id).own.claims, guard_cache.policy.spelling.fold
-    claimed = [path for path in paths if path in checked.to_claim or fold(path) in held][:_MOST_CLAIM_TRAILERS]
+    claimed = [path for path in paths if path in checked.to_claim or fold(path) in held][:MOST_CLAIM_TRAILERS]
     trailers = "".join(f"Gitteam-Claim: {shown(path)}\n" for path in claimed)
     write_file(f"{repo.here.git_dir}/{_TRAILERS_FILE}", trailers.encode())
     TaskFiles(repo, marker.task_id).check_in()
 
 
 def _own_changes(worktree: Worktree, guard_cache: GuardCache, marker: Marker, staged: list[str]) -> list[str]:
-    """Leave out what the commit takes from the target or puts back: that is never an offence."""
+    """The staged paths that the teammate itself changes. Those that match the target's version are left out."""
     if not needs_more_facts(guard_cache, marker.task_id, staged):
         return staged
     own = set(staged)
@@ -72,8 +72,6 @@ def _own_changes(worktree: Worktree, guard_cache: GuardCache, marker: Marker, st
 
 
 def _pre_push(repo: Repo, marker: Marker, updates: str) -> None:
-    from gitteam.model.names import LEDGER_REF
-
     destinations = {line.split()[-2] for line in updates.splitlines() if line.strip()}
     for ref in destinations & {f"refs/heads/{repo.target}", LEDGER_REF}:
         message = f"teammate {quoted(marker.name)} may not push to {quoted(ref.removeprefix('refs/heads/'))}"

@@ -1,8 +1,8 @@
-"""A self-hosted remote's check of a push: the target gets `check`, and the ledger may only grow."""
+"""Check a push on a self-hosted remote: the target must pass `check`, and the ledger may only grow."""
 
 import os
 
-from gitteam.checks.ranges import PATH_RULES, check_proposal, check_range
+from gitteam.checks.ranges import check_proposal, check_range
 from gitteam.errors import Finding, require_none
 from gitteam.git import objects
 from gitteam.git.layout import Checkout
@@ -14,6 +14,7 @@ from gitteam.ledger.events import events
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.events import EventKind
 from gitteam.model.names import LEDGER_BRANCH
+from gitteam.model.rules import rule
 from gitteam.narration import say, warn
 from gitteam.text import quoted
 
@@ -22,7 +23,7 @@ _QUARANTINE = ("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_
 
 
 def guard_push(updates: str) -> None:
-    """`updates` is the hook's input. Git runs the hook in the git dir."""
+    """Check the ref updates that git gives to a pre-receive hook, which it runs in the git dir."""
     git_dir = os.path.realpath(os.environ.get("GIT_DIR", "."))
     repo = Repo(Checkout(git_dir, git_dir), {name: os.environ[name] for name in _QUARANTINE if name in os.environ})
     require_recent_git(repo.git)
@@ -59,7 +60,10 @@ def _rewritten_ledger(repo: Repo, old: str | None, new: str | None) -> list[Find
 
 
 def _grows_from(repo: Repo, old: str, new: str) -> bool:
-    """Being an ancestor is not enough: the second parent of most events is no part of the ledger."""
+    """True if the new ledger has every event of the old one.
+
+    Being an ancestor is not enough, as the second parent of most events is not part of the ledger.
+    """
     return old == new or any(
         old in event.parents[: 2 if event.value("Event") == EventKind.JOIN else 1] for event in events(repo, new, old)
     )
@@ -71,17 +75,17 @@ def _target_findings(repo: Repo, target: str, old: str, new: str | None, ledger:
         return [Finding("target-rewritten", message, "merge the remote's branch first; undo a change with git revert")]
     proposal = check_proposal(Snapshot.at(repo, old, ledger), new)
     for warning in proposal.result.warnings:
-        warn(f"{warning.message}")
+        warn(warning.message)
     for line in proposal.team_changes:
         say(f"notice: {line}")
     return proposal.findings
 
 
 def _work_in_progress(snapshot: Snapshot, head: str, branch: str) -> list[Finding]:
-    """Unfinished work may be pushed, so only ownership counts. A landed task's commits may go anywhere."""
+    """Check a branch other than the target, for ownership only. A landed task's commits may go anywhere."""
     findings = []
     for part in check_range(snapshot, head, branch).segments:
         if part.task is None or part.task.live:
-            refused = [finding for finding in part.findings if finding.rule in PATH_RULES]
+            refused = [finding for finding in part.findings if rule(finding.rule).ownership]
             findings += refused + [finding for finding in part.findings if refused and finding.unchecked]
     return findings

@@ -57,9 +57,11 @@ class ClaimSet:
 class WriteContext:
     """One teammate's place in the team: itself, and everyone else who holds paths."""
 
-    def __init__(self, own: ClaimSet, others: Sequence[ClaimSet] = ()) -> None:
+    def __init__(self, own: ClaimSet, others: Sequence[ClaimSet] = (), as_name: str | None = None) -> None:
         self.own = own
         self.others = others
+        # What the commands in hints give to --as, for a teammate that runs them outside its worktree.
+        self.as_name = as_name
 
     @classmethod
     def of_role(cls, role: str) -> WriteContext:
@@ -103,31 +105,31 @@ def _check_path(
         return
     elif ownership.protected:
         cause = f"is protected ({policy.source(ownership.protected)})"
-        checked.findings.append(_needs_grant("protected-path", own, path, cause))
+        checked.findings.append(_needs_grant("protected-path", write_context, path, cause))
     elif ownership.shared:
         return
-    elif contest := contested(policy, path, ownership):
+    elif contest := contested(policy, path, ownership, write_context.as_name):
         checked.findings.append(contest)
     elif ownership.owners and all(owner.group != own.role for owner in ownership.owners):
         owner = ownership.owners[0]
         cause = f"belongs to role {quoted(owner.group)} ({policy.source(owner)})"
-        checked.findings.append(_needs_grant("foreign-path", own, path, cause))
+        checked.findings.append(_needs_grant("foreign-path", write_context, path, cause))
     elif (rival := write_context.rival_for(folded)) and not policy.claims_only_warn:
-        checked.findings.append(_claimed(rival, path, folded))
+        checked.findings.append(_claimed(rival, path, folded, write_context.as_name))
     elif not ownership.owners and policy.refuse_unowned_line:
         cause = f"belongs to no role (unowned: refuse at {policy.file}:{policy.refuse_unowned_line})"
-        checked.findings.append(_needs_grant("unowned-path", own, path, cause))
+        checked.findings.append(_needs_grant("unowned-path", write_context, path, cause))
     elif rival:
-        checked.warnings.append(_claimed(rival, path, folded))
+        checked.warnings.append(_claimed(rival, path, folded, write_context.as_name))
     elif folded not in own.claims:
         checked.to_claim.append(path)
 
 
-def contested(policy: Policy, path: str, ownership: Ownership) -> Finding | None:
+def contested(policy: Policy, path: str, ownership: Ownership, as_name: str | None = None) -> Finding | None:
     if not ownership.is_contested:
         return None
     sides = " and ".join(f"role {quoted(match.group)} ({policy.source(match)})" for match in ownership.owners)
-    hint = f"a person must make one pattern more specific, or grant the file: {_ask(path)}"
+    hint = f"a person must make one pattern more specific, or grant the file: {_ask(path, as_name)}"
     return Finding("contested-path", f"{quoted(path)} is matched by both {sides}", hint, path=path)
 
 
@@ -152,17 +154,19 @@ def _read_only(policy: Policy, own: ClaimSet, path: str) -> Finding:
     return Finding("read-only", message, "say what should change in your answer instead", path=path)
 
 
-def _needs_grant(rule: str, own: ClaimSet, path: str, cause: str) -> Finding:
-    way = f"ask for it: {_ask(path)}" if own.task_id else "move that change to a branch of its owner's"
+def _needs_grant(rule: str, write_context: WriteContext, path: str, cause: str) -> Finding:
+    ask = _ask(path, write_context.as_name)
+    way = f"ask for it: {ask}" if write_context.own.task_id else "move that change to a branch of its owner's"
     return Finding(rule, f"{quoted(path)} {cause}", f"leave it as it is on the target, or {way}", path=path)
 
 
-def _claimed(rival: ClaimSet, path: str, folded: str) -> Finding:
+def _claimed(rival: ClaimSet, path: str, folded: str, as_name: str | None) -> Finding:
     how = "claimed by" if folded in rival.claims else "granted to"
     message = f"{quoted(path)} is {how} teammate {quoted(rival.name)}"
-    hint = f"work on other files until {quoted(rival.name)} lands, or ask for it: {_ask(path)}"
+    hint = f"work on other files until {quoted(rival.name)} lands, or ask for it: {_ask(path, as_name)}"
     return Finding("claimed-path", message, hint, path=path)
 
 
-def _ask(path: str) -> str:
-    return command("gitteam", "ask", "WHY", "--path", path_argument(path))
+def _ask(path: str, as_name: str | None) -> str:
+    acting = ("--as", as_name) if as_name else ()
+    return command("gitteam", "ask", *acting, "WHY", "--path", path_argument(path))

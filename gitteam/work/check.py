@@ -1,4 +1,7 @@
-"""`check` from end to end: fetch what the clone lacks, check the range, and put the result into words."""
+"""`gitteam check`: run the gates on a branch in any clone.
+
+`Gatherer` finds the commits and the ledger, and fetches what the clone lacks. `check` applies the rules to them.
+"""
 
 from __future__ import annotations
 
@@ -19,33 +22,14 @@ from gitteam.ledger import store
 from gitteam.ledger.remote_refs import remote_name
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import LEDGER_BRANCH
+from gitteam.model.rules import NO_LEDGER
 from gitteam.narration import say
 from gitteam.text import counted, listed, quoted
 
 
-class Checked(NamedTuple):
-    range: Range
-    proposal: ProposedChange
-    gates_left_out: bool
-    gates_in_vain: bool
-
-    @property
-    def notices(self) -> list[Finding]:
-        """What passes, but a reviewer should know."""
-        result = self.proposal.result
-        notices = [Finding("team-change", line) for line in self.proposal.team_changes]
-        notices += [
-            Finding(one.rule, f"overridden by a person: {one.message}", path=one.path) for one in result.overridden
-        ]
-        notices += [_persons(part) for part in result.segments if part.is_persons and not part.findings]
-        if self.gates_in_vain:
-            notices.append(Finding("gates-not-run", "the gate commands were not run, as no teammate's work is in it"))
-        if self.gates_left_out:
-            notices.append(Finding("gates-not-run", "the gate commands were not run; --gates runs them"))
-        return notices
-
-
 class Range(NamedTuple):
+    """The commits to check: `head`, as it would be merged into `base`."""
+
     base_name: str
     base: str
     head: str
@@ -54,7 +38,10 @@ class Range(NamedTuple):
 
 
 class Gatherer:
-    """In a CI job nothing from the remote is taken to be current, as a runner may reuse its clone."""
+    """Finds the commits and the ledger that a check needs, and fetches those that are missing.
+
+    In a CI job it always fetches, as a runner may reuse an old clone.
+    """
 
     def __init__(self, repo: Repo, job: Job | None, *, may_fetch: bool = True) -> None:
         self._repo = repo
@@ -67,6 +54,7 @@ class Gatherer:
         return Remote(self._repo, self._remote_name) if self._may_fetch and self._remote_name else None
 
     def range(self, base: str | None, head: str | None, branch: str | None) -> Range:
+        """Resolve the arguments to commits. Those left out come from the CI job, or else from this clone."""
         job = self._job or Job()
         base_name = base or job.base or self._usual_base()
         base_commit = self._commit(base_name, prefer_remote=self._job is not None and base is None)
@@ -77,7 +65,7 @@ class Gatherer:
         return Range(base_name, base_commit, head_commit, branch or branch_named(self._repo, head), job.queued)
 
     def ledger(self) -> str | None:
-        """A clone that is set up has its own; a plain clone of every branch has the remote's as last fetched."""
+        """The ledger's tip: this clone's own if it is set up, else the remote's, fetched unless a full clone has it."""
         repo = self._repo
         if self._job is None and ((own := store.tip(repo)) or (TARGET_KEY in repo.config and not self._copy())):
             return own
@@ -100,7 +88,7 @@ class Gatherer:
             return self._repo.target
         default = self._default_branch()
         commit = self._commit(default, prefer_remote=self._job is not None)
-        # A team file that is missing or broken there is reported once the branch is judged.
+        # A team file that is missing or broken there is reported once the branch is checked.
         with contextlib.suppress(BadInput):
             if named := rules_at(self._repo, commit).team.target:
                 return f"{self._remote_name}/{named}" if default.startswith(f"{self._remote_name}/") else named
@@ -131,7 +119,7 @@ class Gatherer:
         return repo.require_commit(revision)
 
     def _complete_history(self, *tips: str) -> None:
-        """Where a history is cut off, git finds a wrong merge base or none, and so a wrong change."""
+        """Fetch the history that a shallow clone lacks. Without it, git finds a wrong merge base or none."""
         repo = self._repo
         if not history.shallow_commits(repo):
             return
@@ -144,15 +132,41 @@ class Gatherer:
             raise _incomplete("this clone is shallow, and lacks history that the answer depends on", hint)
 
 
+class Checked(NamedTuple):
+    """The result of `check`. `gates_in_vain` means that gates were asked for, with no teammate's work to try."""
+
+    range: Range
+    proposal: ProposedChange
+    gates_left_out: bool
+    gates_in_vain: bool
+
+    @property
+    def notices(self) -> list[Finding]:
+        """What does not refuse the change, but a reviewer should know."""
+        result = self.proposal.result
+        notices = [Finding("team-change", line) for line in self.proposal.team_changes]
+        notices += [
+            Finding(one.rule, f"overridden by a person: {one.message}", path=one.path) for one in result.overridden
+        ]
+        notices += [_unattributed_notice(part) for part in result.segments if part.is_persons and not part.findings]
+        if self.gates_in_vain:
+            notices.append(Finding("gates-not-run", "the gate commands were not run, as no teammate's work is in it"))
+        if self.gates_left_out:
+            notices.append(Finding("gates-not-run", "the gate commands were not run; --gates runs them"))
+        return notices
+
+
 def check(repo: Repo, gatherer: Gatherer, commits: Range, role: str | None, *, gates: bool) -> Checked:
-    def judge(ledger: str | None) -> tuple[Snapshot, ProposedChange]:
+    """Check the range. If a task is not in the ledger at hand, try again with the remote's."""
+
+    def with_ledger(ledger: str | None) -> tuple[Snapshot, ProposedChange]:
         snapshot = Snapshot.at(repo, commits.base, ledger)
         return snapshot, check_proposal(snapshot, commits.head, commits.branch, role, queued=commits.queued)
 
-    snapshot, proposal = judge(gatherer.ledger())
-    lacks_a_task = any(finding.rule == "no-ledger" for finding in proposal.findings)
+    snapshot, proposal = with_ledger(gatherer.ledger())
+    lacks_a_task = any(finding.rule == NO_LEDGER for finding in proposal.findings)
     if lacks_a_task and (ledger := gatherer.remote_ledger()) not in (None, snapshot.state.oid):
-        snapshot, proposal = judge(ledger)
+        snapshot, proposal = with_ledger(ledger)
     has_work = any(part.report for part in proposal.result.segments)
     has_gates = has_work and bool(snapshot.team.gates)
     if gates and not proposal.findings:
@@ -161,6 +175,7 @@ def check(repo: Repo, gatherer: Gatherer, commits: Range, role: str | None, *, g
 
 
 def describe_segment(part: SegmentResult) -> str:
+    """Say whose work a segment is, and how large."""
     identity = part.identity
     if part.is_persons:
         who = "a person's change"
@@ -173,7 +188,9 @@ def describe_segment(part: SegmentResult) -> str:
 
 
 def outcome_of(findings: list[Finding]) -> str:
-    return "passed" if not findings else "could not check" if all(one.unchecked for one in findings) else "refused"
+    if not findings:
+        return "passed"
+    return "could not check" if all(one.unchecked for one in findings) else "refused"
 
 
 def branch_named(repo: Repo, revision: str | None) -> str | None:
@@ -185,7 +202,7 @@ def branch_named(repo: Repo, revision: str | None) -> str | None:
     return name.removeprefix(f"{remote}/") if remote else name
 
 
-def _persons(part: SegmentResult) -> Finding:
+def _unattributed_notice(part: SegmentResult) -> Finding:
     what = f"the merge commit {part.segment.head[:12]} itself changes" if part.segment.is_merge_edit else "it changes"
     message = f"no teammate's rules apply to a change with no sign of a task or role; {what} "
     return Finding("unattributed", message + listed(part.change.paths))

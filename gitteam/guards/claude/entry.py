@@ -16,7 +16,8 @@ from gitteam import deadline, narration
 from gitteam.errors import CouldNotCheck, Finding, GitteamError, Refusal
 from gitteam.git.layout import Checkout, find_checkout
 from gitteam.git.repo import Repo
-from gitteam.guards.claude.call import Call, Reply
+from gitteam.guards.claude import tools
+from gitteam.guards.claude.payload import Call, Reply
 from gitteam.model.actor import LEAD, PERSON
 from gitteam.work.identity import Teammate
 
@@ -33,24 +34,13 @@ _QUICK_SECONDS = 45
 _SLOW_SECONDS = 7100
 _OPTIONAL_SECONDS = 4
 _GRACE_SECONDS = 12
-# Modules by event, each with `handle(call, reply)`; only the one that is needed gets imported.
-_HANDLERS = {
-    "SessionStart": "briefing",
-    "SubagentStart": "briefing",
-    "PreToolUse": "before_tool",
-    "PermissionRequest": "permissions",
-    "PostToolUse": "after_tool",
-    "PostToolUseFailure": "after_tool",
-    "TaskCompleted": "stopping",
-    "Stop": "stopping",
-    "SubagentStop": "stopping",
-    "TeammateIdle": "stopping",
-    "ConfigChange": "settings",
-}
+_STOP_EVENTS = ("TaskCompleted", "Stop", "SubagentStop", "TeammateIdle")
+# Claude Code takes no context in the reply to these.
+_EVENTS_WITHOUT_CONTEXT = (*_STOP_EVENTS, "ConfigChange", "PermissionRequest")
 
 
 def run() -> None:
-    """Collecting garbage and tearing the interpreter down would add a tenth to each tool call."""
+    """Run `main` and exit at once. Garbage collection and a normal exit would add a tenth to each tool call."""
     gc.disable()
     code = main()
     sys.stdout.flush()
@@ -59,21 +49,17 @@ def run() -> None:
 
 def main() -> int:
     call, reply = Call(_repository(sys.argv[1]), _read_payload()), Reply()
-    if module := _HANDLERS.get(call.event):
-        narration.listen_to_warnings(reply.context.append)
-        handle = __import__(f"gitteam.guards.claude.{module}", fromlist=["handle"]).handle
-        slow = module == "stopping" or (call.event, call.tool) == ("PreToolUse", "Agent")
-        seconds = _SLOW_SECONDS if slow else _QUICK_SECONDS
-        # Should anything but git or a lock hang, this ends the process, which hooks/claude-hook takes as a failure.
-        faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True)
-        if error := _attempt(seconds, lambda: handle(call, reply)):
-            _fail(call, reply, error)
-        if call.event == "PreToolUse" and isinstance(call.actor, Teammate):
-            from gitteam.guards.claude.briefing import check_in
-
-            _attempt(_OPTIONAL_SECONDS, lambda: check_in(call, reply))
-        if module in ("stopping", "settings", "permissions"):
-            reply.context.clear()
+    narration.listen_to_warnings(reply.context.append)
+    is_slow = call.event in _STOP_EVENTS or (call.event, call.tool) == ("PreToolUse", "Agent")
+    seconds = _SLOW_SECONDS if is_slow else _QUICK_SECONDS
+    # Should anything but git or a lock hang, this ends the process, which hooks/claude-hook takes as a failure.
+    faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True)
+    if error := _attempt(seconds, lambda: _dispatch(call, reply)):
+        _fail(call, reply, error)
+    if call.event == "PreToolUse":
+        _attempt(_OPTIONAL_SECONDS, lambda: tools.check_in(call, reply))
+    if call.event in _EVENTS_WITHOUT_CONTEXT:
+        reply.context.clear()
     if reply.block:
         narration.to_stderr(reply.block)
         return _BLOCK
@@ -81,8 +67,30 @@ def main() -> int:
     return 0
 
 
+def _dispatch(call: Call, reply: Reply) -> None:
+    """Call the event's handler. Those outside `tools` load most of gitteam, so they are imported when needed."""
+    if call.event == "PreToolUse":
+        tools.before_tool(call, reply)
+    elif call.event in ("PostToolUse", "PostToolUseFailure"):
+        tools.after_tool(call, reply)
+    elif call.event == "PermissionRequest":
+        tools.permission_request(call, reply)
+    elif call.event in ("SessionStart", "SubagentStart"):
+        from gitteam.guards.claude import session
+
+        session.start(call, reply)
+    elif call.event == "ConfigChange":
+        from gitteam.guards.claude import session
+
+        session.settings_changed(call, reply)
+    elif call.event in _STOP_EVENTS and isinstance(call.actor, Teammate):
+        from gitteam.guards.claude import stopping
+
+        stopping.handle(call, reply)
+
+
 def _read_payload() -> Any:
-    """With `re`, importing `json` costs over half an interpreter start; jiter costs a twentieth."""
+    """Parse stdin with jiter, which imports in a tenth of the time that `json` takes."""
     data = sys.stdin.buffer.read()
     try:
         return jiter.from_json(data)
@@ -99,6 +107,7 @@ def _repository(common_dir: str) -> Repo:
 
 
 def _attempt(seconds: float, step: Callable[[], None]) -> GitteamError | None:
+    """Run a step under a deadline, and return its error instead of raising it."""
     try:
         deadline.answer_within(min(seconds, float(os.environ.get("GITTEAM_HOOK_DEADLINE", seconds))))
         step()
@@ -116,7 +125,7 @@ def _fail(call: Call, reply: Reply, error: GitteamError) -> None:
     if call.event != "PreToolUse" or (actor.kind in (PERSON, LEAD) and not isinstance(error, Refusal)):
         reply.notice = f"gitteam: {error}"
         return
-    reply.deny(call.addressed(f"gitteam: {error}"))
+    reply.deny(call.caller.with_reminder(f"gitteam: {error}"))
     if isinstance(actor, Teammate):
         from gitteam.work.people.questions import note_refusal
 

@@ -1,27 +1,54 @@
-"""Claude Code's own agent teams. It cannot put a teammate into a worktree, so gitteam binds one to it."""
+"""The Agent tool, and Claude Code's own agent teams.
+
+A lead's named call makes a teammate. Claude Code cannot start it in a worktree, so gitteam binds it to one.
+"""
 
 import os
 
 from gitteam.agent_clis import claude_settings
 from gitteam.errors import Finding, GitteamError, Refusal
 from gitteam.git.lock import team_lock
-from gitteam.guards.claude.call import Call, Reply
+from gitteam.guards.claude import subagents
+from gitteam.guards.claude.payload import Call, Reply
 from gitteam.ledger.local import Sessions, agent_key, native_key
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.model.actor import LEAD, UNASSIGNED
+from gitteam.model.actor import LEAD, PERSON, UNASSIGNED, teammate_spawns
 from gitteam.reports.brief import lead_brief
+from gitteam.rules import conduct
 from gitteam.rules.options import Arguments
 from gitteam.team.model import Role, Team
-from gitteam.work.identity import team_is_at_work
+from gitteam.work.identity import Teammate, team_is_at_work
 from gitteam.work.teammate.join import JOINED_BY_HOOK, joinable, marker_of
 from gitteam.work.worktrees import worktree_of
 
+_ACTION = "start an agent"
 # Claude Code's built-in agents that change nothing.
 _ONLY_READ = ("Explore", "Plan")
 
 
+def before_agent_call(call: Call, reply: Reply) -> None:
+    """Check an Agent or Workflow call. A lead's may make a teammate, and a teammate's counts against its limit."""
+    actor = call.actor
+    if actor.kind in (LEAD, PERSON):
+        if _makes_native_teammate(call):
+            spawn_and_bind(call, reply)
+    elif not isinstance(actor, Teammate):
+        raise Refusal(_ACTION, conduct.subagent_limit("an agent with no task of its own starts no others"))
+    elif _makes_native_teammate(call):
+        raise Refusal(_ACTION, teammate_spawns())
+    elif actor.is_subagent:
+        raise Refusal(_ACTION, conduct.subagent_limit("a teammate's subagent starts no subagents of its own"))
+    elif call.tool_input.get("isolation"):
+        message = "a teammate's subagent works in the teammate's worktree"
+        raise Refusal(_ACTION, Finding("wrong-checkout", message, "call it again without isolation"))
+    elif call.tool == "Agent":
+        subagents.reserve(call, actor, call.caller.guard_cache.most_subagents)
+    elif call.caller.guard_cache.most_subagents is not None:
+        raise Refusal(_ACTION, conduct.subagent_limit("a workflow's agents cannot be counted against limits.subagents"))
+
+
 def spawn_and_bind(call: Call, reply: Reply) -> None:
-    """For the lead's Agent call. A name that already has a task is bound to that task."""
+    """Spawn the teammate that a lead's Agent call names. A name that already has a task is bound to that task."""
     from gitteam.work.spawn import Request, spawn
 
     name, prompt, sessions = str(call.tool_input["name"]), str(call.tool_input.get("prompt", "")), Sessions(call.repo)
@@ -36,7 +63,8 @@ def spawn_and_bind(call: Call, reply: Reply) -> None:
         else:
             roles = ", ".join(role.name for role in snapshot.team.roles)
             unfit = f"gitteam: {name} fits no role, so it may only read. To write, name it after one: {roles}"
-            reply.context += [unfit] * team_is_at_work(call.repo, call.session)
+            if team_is_at_work(call.repo, call.session):
+                reply.context.append(unfit)
             return
     except GitteamError as error:
         # Started without its worktree, the teammate could do nothing.
@@ -55,7 +83,7 @@ def spawn_and_bind(call: Call, reply: Reply) -> None:
 
 
 def recognise_tmux_teammate(call: Call) -> None:
-    """It has a session of its own, and only its command line tells its name and its lead."""
+    """Bind a teammate that runs in a tmux pane. Only its command line tells its name and its lead."""
     import psutil
 
     pid = os.environ.get("CLAUDE_PID", "")
@@ -70,7 +98,7 @@ def recognise_tmux_teammate(call: Call) -> None:
 
 
 def join(call: Call, name: str) -> None:
-    """Bind an agent inside a session as it runs `gitteam join`: the command itself sees only the session."""
+    """Bind the agent that runs `gitteam join`. The command itself cannot tell the agents of one session apart."""
     if call.agent_id:
         task, sessions = joinable(Snapshot.take(call.repo), name), Sessions(call.repo)
         sessions.bind(agent_key(call.session, call.agent_id), marker_of(task))
@@ -79,8 +107,14 @@ def join(call: Call, name: str) -> None:
         raise Refusal("join", Finding("lead-delegates", "the lead takes no teammate's task", f"run gitteam run {name}"))
 
 
+def _makes_native_teammate(call: Call) -> bool:
+    teams_are_on = os.environ.get("CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS", "0").lower() not in ("", "0", "false")
+    named = bool(call.tool_input.get("name")) and not call.tool_input.get("isolation")
+    return call.tool == "Agent" and teams_are_on and named
+
+
 def _role_for(team: Team, name: str, agent_type: object, *, by_lead: bool) -> Role | None:
-    """By the agent's definition, else by the teammate's name: api or api-2, and from a lead also api-auth."""
+    """Choose a role by the agent's definition, else by its name: api or api-2, and from a lead also api-auth."""
     stem = name.rstrip("0123456789").removesuffix("-")
     by_name = [
         role for role in team.roles if role.name in (name, stem) or (by_lead and name.startswith(f"{role.name}-"))

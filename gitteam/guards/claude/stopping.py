@@ -1,20 +1,18 @@
 """Stop, SubagentStop, TeammateIdle and TaskCompleted: complete finished work, and send back the rest."""
 
-from __future__ import annotations
-
 from gitteam.errors import Finding, Refusal
-from gitteam.guards.claude.call import Call, Reply
+from gitteam.guards.claude import subagents
+from gitteam.guards.claude.payload import Call, Reply
+from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.snapshot import Snapshot
 from gitteam.work.identity import Teammate
+from gitteam.work.teammate.turn_end import end_turn, parked
 
 
 def handle(call: Call, reply: Reply) -> None:
     actor = call.actor
     if not isinstance(actor, Teammate):
         return
-    from gitteam.guards.claude import subagents
-    from gitteam.ledger.local import TaskFiles
-    from gitteam.work.teammate.turn_end import end_turn
-
     if actor.is_subagent:
         if call.event == "SubagentStop":
             subagents.release(call, actor, call.agent_id)
@@ -26,10 +24,10 @@ def handle(call: Call, reply: Reply) -> None:
 
 
 def refuse_completion_while_parked(call: Call, actor: Teammate) -> None:
-    """TaskCompleted also fires as a turn ends, so it must let a parked teammate go. This call need not."""
-    from gitteam.ledger.snapshot import Snapshot
-    from gitteam.work.teammate.turn_end import parked
+    """Refuse a TaskUpdate that marks a parked teammate's task completed.
 
+    TaskCompleted cannot do this: it also fires as a turn ends, when a parked teammate must be allowed to stop.
+    """
     snapshot = Snapshot.take(call.repo)
     if reason := parked(snapshot, snapshot.task(actor.task_id)):
         finding = Finding("not-done", f"the task is not complete: {reason}", "leave it open, and stop")
@@ -37,6 +35,6 @@ def refuse_completion_while_parked(call: Call, actor: Teammate) -> None:
 
 
 def _is_running(call: Call, kind: str) -> bool:
-    """An in-process teammate's payload lists its lead's background tasks, which say nothing about it."""
+    """True if the agent has such a background task. An in-process teammate's payload lists only its lead's."""
     background = [] if call.agent_id else call.payload.get("background_tasks") or []
     return any((task.get("type"), task.get("status")) == (kind, "running") for task in background)

@@ -1,6 +1,6 @@
 """Tell, without a parser, that a command is of no interest: loading the parser costs three interpreter starts.
 
-It may say "look closer" too often, but never too seldom.
+It may send a harmless command to the parser, but never skips one that the parser would object to.
 """
 
 from itertools import pairwise
@@ -16,6 +16,7 @@ _UNQUOTE_AND_SPLIT = str.maketrans(";|&()`{}<=", " " * 10, "'\"\\")
 
 
 def may_matter(command: str) -> bool:
+    """True if the command may write a file, change something through git, or run gitteam or an agent."""
     command = command.replace("\\\n", "") + " "
     for redirect in _HARMLESS_REDIRECTS:
         for end in " ;)|\n":

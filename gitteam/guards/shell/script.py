@@ -1,4 +1,4 @@
-"""Walk a shell command's syntax tree, and list the programs that it runs and the files that it redirects to.
+"""Read a shell command: list the programs that it runs and the files that it redirects to.
 
 Only what the grammar marks as a command counts, so words in a quoted message or a heredoc never do.
 """
@@ -19,6 +19,7 @@ from gitteam.guards.shell.words import UNKNOWN, expand, source, text_of
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
 _MOST_NESTING = 8
 _MOST_LOOP_PASSES = 500
+_MOST_HEREDOCS_FIXED = 50
 _OWN_SHELL = ("subshell", "command_substitution", "process_substitution", "function_definition")
 _WRITING_OPERATORS = (">", ">>", ">|", "&>", "&>>", ">&", "<>")
 # Programs that run the rest of their line, with those of their options that take a value.
@@ -38,12 +39,10 @@ _WRAPPERS = {
 }
 _PROJECT_RUNNERS = ("uv", "poetry", "pipenv", "pdm", "hatch")
 
-_MOST_HEREDOCS_FIXED = 50
-
 
 @dataclass(frozen=True)
 class Invocation:
-    """`program` has no folder. Words and `cwd` may hold `UNKNOWN`."""
+    """One run of a program, named without its folder. The words and `cwd` may contain `UNKNOWN`."""
 
     program: str
     args: list[str]
@@ -53,7 +52,7 @@ class Invocation:
 
 @dataclass
 class Script:
-    """`redirected_in` are the folders from which a redirect names a relative path."""
+    """What a command does. `redirected_in` are the folders from which a redirect names a relative path."""
 
     invocations: list[Invocation] = field(default_factory=list)
     redirected_to: list[str] = field(default_factory=list)
@@ -61,29 +60,17 @@ class Script:
 
 
 def read_script(command: str, cwd: str, variables: dict[str, str]) -> Script:
+    """Parse a command and follow it from `cwd`, without running anything."""
     walker = _Walker()
     # Half an emoji, which JavaScript can leave behind, has no bytes to parse.
     walker.run(command.encode(errors="replace").decode(), _Shell(cwd, {"HOME": os.path.expanduser("~"), **variables}))
     return walker.script
 
 
-def parse(text: bytes) -> Node:
-    parser = Parser(Language(tree_sitter_bash.language()))
-    root = parser.parse(text).root_node
-    for _ in range(_MOST_HEREDOCS_FIXED if b"<<" in text else 0):
-        if (fixed := _without_false_end(root, text)) is None:
-            break
-        text, root = fixed, parser.parse(fixed).root_node
-    if root.has_error:
-        # It cannot read `;` after a heredoc's marker. `&&` in its place names the same commands.
-        joined = re.sub(rb"<<.*", lambda line: line[0].rstrip(b"; ").replace(b";", b" && "), text)
-        if not (other := parser.parse(joined).root_node).has_error:
-            return other
-    return root
-
-
 @dataclass
 class _Shell:
+    """The folder and variables of a shell at one point of the script."""
+
     cwd: str
     variables: dict[str, str]
     previous: list[str] = field(default_factory=list)
@@ -96,6 +83,8 @@ class _Shell:
 
 
 class _Walker:
+    """Walks the syntax tree in the order in which the shell would run it, and fills in `script`."""
+
     def __init__(self) -> None:
         self.script = Script()
         self._nesting = 0
@@ -108,7 +97,7 @@ class _Walker:
             self._nesting -= 1
 
     def _visit(self, node: Node, shell: _Shell, redirects: list[Node] | None = None) -> None:
-        """The grammar hangs `a && b >f` on the whole list; `redirects` travel down to its last command."""
+        """Visit a node. The grammar puts the redirect of `a && b >f` on the list, so `redirects` go down to `b`."""
         if node.type == "redirected_statement" and (body := node.child_by_field_name("body")):
             own = [child for child in node.named_children if child != body]
             self._visit(body, shell, [*own, *(redirects or [])])
@@ -165,7 +154,7 @@ class _Walker:
         self._invoke(words, env, stdin, shell)
 
     def _redirect(self, node: Node, shell: _Shell) -> list[str]:
-        """Returns the words after the destination, which are the command's own arguments."""
+        """Note a redirect. Returns the words after its destination, which are the command's own arguments."""
         extra = []
         for child in node.named_children:
             if child.type == "file_redirect":
@@ -180,11 +169,11 @@ class _Walker:
         if operator in _WRITING_OPERATORS and not (operator == ">&" and re.fullmatch(r"\d+|-", words[0])):
             self.script.redirected_to.append(os.path.join(shell.cwd, words[0]))
             self.script.redirected_in += [] if words[0].startswith(("/", UNKNOWN)) else [shell.cwd]
-        # Where the grammar loses its way, it takes the next command for arguments.
+        # After a syntax error, the grammar takes the next command for arguments.
         return extra if node.has_error else words[1:] + extra
 
     def _after_heredoc(self, redirect: Node, shell: _Shell) -> None:
-        """The grammar puts the rest of the line, as in `cat <<EOF | tee f`, inside the heredoc's node."""
+        """Visit the rest of a line like `cat <<EOF | tee f`, which the grammar puts inside the heredoc's node."""
         if redirect.type == "heredoc_redirect":
             pipelines = [child for child in redirect.named_children if child.type == "pipeline"]
             for rest in dict.fromkeys([*pipelines, *redirect.children_by_field_name("right")]):
@@ -206,7 +195,7 @@ class _Walker:
 
 
 def _flattened(node: Node) -> list[Node]:
-    """`a && b && c` nests to the left, as deep as it is long."""
+    """The commands of a list, found without recursion: `a && b && c` nests as deep as it is long."""
     parts: list[Node] = []
     while node.named_children[0].type == node.type == "list":
         parts[:0] = node.named_children[1:]
@@ -266,10 +255,27 @@ def _shell_script(args: list[str], stdin: str | None) -> str | None:
     return stdin if all(arg.startswith("-") for arg in args) else None
 
 
-def _without_false_end(root: Node, text: bytes) -> bytes | None:
-    """The grammar ends a heredoc at any line that begins with its marker, such as EOFError.
+def parse(text: bytes) -> Node:
+    """Parse a script, working around two faults in the grammar's heredocs."""
+    parser = Parser(Language(tree_sitter_bash.language()))
+    root = parser.parse(text).root_node
+    for _ in range(_MOST_HEREDOCS_FIXED if b"<<" in text else 0):
+        if (fixed := _without_false_end(root, text)) is None:
+            break
+        text, root = fixed, parser.parse(fixed).root_node
+    if root.has_error:
+        # The grammar cannot read `;` after a heredoc's marker. `&&` in its place names the same commands.
+        joined = re.sub(rb"<<.*", lambda line: line[0].rstrip(b"; ").replace(b";", b" && "), text)
+        if not (other := parser.parse(joined).root_node).has_error:
+            return other
+    return root
 
-    Empty quotes in front of such lines hide them, and mean nothing should the heredoc be a script.
+
+def _without_false_end(root: Node, text: bytes) -> bytes | None:
+    """Rewrite the first heredoc that the grammar ends too early. None if there is no such heredoc.
+
+    It ends one at any line that begins with the marker, such as EOFError. Empty quotes in front of
+    such a line hide it, and change nothing if the heredoc is a script.
     """
     indent = b""
     for leaf in _leaves(root):

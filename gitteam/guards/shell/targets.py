@@ -13,7 +13,10 @@ _MOST_FILES_IN_A_FOLDER = 5000
 
 @dataclass(frozen=True)
 class Target:
-    """An absolute path. A deletion or a new link changes a symlink itself, not what it points to."""
+    """A file that a program changes, by its absolute path.
+
+    A deletion or a new link changes a symlink itself, not what it points to.
+    """
 
     path: str
     deletes: bool = False

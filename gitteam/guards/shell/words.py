@@ -9,7 +9,7 @@ from tree_sitter import Node
 
 from gitteam.git.layout import enclosing
 
-# Stands for a part that only the running shell knows. No real word holds a NUL.
+# Stands for a part that only the running shell knows. No real word contains a NUL.
 UNKNOWN = "\0"
 # What $(mktemp) prints: unknown too, but outside any repository.
 SCRATCH = f"/{UNKNOWN}mktemp"
@@ -21,7 +21,7 @@ def source(node: Node) -> str:
 
 
 def expand(node: Node, variables: Mapping[str, str], cwd: str) -> list[str]:
-    """Quotes, variables that the command itself sets, ~, braces and globs."""
+    """Expand quotes, the variables that the command itself sets, ~, braces and globs."""
     parts = _parts(node, variables)
     if not any(char in text for text, is_quoted in parts if not is_quoted for char in "*?[{"):
         return ["".join(text for text, _ in parts)]
@@ -31,7 +31,7 @@ def expand(node: Node, variables: Mapping[str, str], cwd: str) -> list[str]:
 
 
 def text_of(node: Node, variables: Mapping[str, str]) -> str:
-    """For a place where the shell expands no globs."""
+    """Expand a word without braces and globs, as the shell does in an assignment."""
     return "".join(text for text, _ in _parts(node, variables))
 
 
@@ -47,7 +47,8 @@ def _parts(node: Node, variables: Mapping[str, str], first: bool = True) -> list
     if node.type in ("word", "number"):
         home = first and (text == "~" or text.startswith("~/"))
         pieces = re.split(r"\\(.)", text[home:].replace("\\\n", ""), flags=re.DOTALL)
-        return [(variables["HOME"], True)] * home + [(piece, bool(odd % 2)) for odd, piece in enumerate(pieces)]
+        parts = [(piece, bool(odd % 2)) for odd, piece in enumerate(pieces)]
+        return [(variables["HOME"], True), *parts] if home else parts
     if node.type == "raw_string":
         return [(text[1:-1], True)]
     if node.type == "ansi_c_string":
@@ -74,7 +75,7 @@ def _output_of(node: Node, variables: Mapping[str, str]) -> str:
 
 
 def _double_quoted(node: Node, variables: Mapping[str, str]) -> str:
-    """Cut from the source, since the grammar leaves newlines and blanks out of its content nodes."""
+    """Expand a double-quoted string from its source, as the grammar's content nodes lack newlines and blanks."""
     raw, text, position = node.text or b"", "", 1
     for child in (child for child in node.named_children if child.type != "string_content"):
         start = child.start_byte - node.start_byte + len(child.text or b"") - len((child.text or b"").lstrip())
@@ -99,7 +100,7 @@ def _braces(word: str) -> list[str]:
             words[:0] = [current[: group.start()] + choice + current[group.end() :] for choice in group[1].split(",")]
         else:
             done.append(current)
-    return done + [UNKNOWN] * bool(words)
+    return [*done, UNKNOWN] if words else done
 
 
 def _globbed(word: str, cwd: str) -> list[str]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import time
 
 from gitteam.git.repo import Repo
-from gitteam.ledger.guard_cache import GuardCache
+from gitteam.guards.caller import Caller
 from gitteam.model.actor import Actor
 from gitteam.text import printable
-from gitteam.work.identity import HookSession, Teammate, current_actor
+from gitteam.work.identity import HookSession, current_actor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,6 +20,8 @@ MOST_CONTEXT_CHARACTERS = 9800
 
 
 class Call:
+    """The payload of a hook. `caller` is the part that the checks take."""
+
     def __init__(self, repo: Repo, payload: dict[str, Any]) -> None:
         self.repo = repo
         self.began = time.time()
@@ -29,27 +31,19 @@ class Call:
         self.agent_id: str | None = payload.get("agent_id")
         self.tool: str = payload.get("tool_name", "")
         self.tool_input: dict[str, Any] = payload.get("tool_input") or {}
-        self.cwd: str = payload.get("cwd") or repo.here.root
-        self.actor = self.identify()
-        self._guard_cache: GuardCache | None = None
+        self.caller = Caller(repo, self.identify(), payload.get("cwd") or repo.here.root)
+
+    @property
+    def actor(self) -> Actor:
+        return self.caller.actor
+
+    @property
+    def tool_started(self) -> float:
+        """When the tool began to run, for an event that comes after it."""
+        return self.began - float(self.payload.get("duration_ms", 0)) / 1000
 
     def identify(self) -> Actor:
         return current_actor(self.repo, HookSession(self.session, self.agent_id, self.payload.get("agent_type")))
-
-    def is_at_home(self, teammate: Teammate) -> bool:
-        """Whether the session started in the teammate's worktree. An in-process one has its lead's folder."""
-        return teammate.checkout.git_dir == self.repo.here.git_dir
-
-    def addressed(self, refusal: str) -> str:
-        """Outside its worktree, gitteam cannot tell which teammate follows a hint unless the command says so."""
-        if not isinstance(actor := self.actor, Teammate) or self.is_at_home(actor):
-            return refusal
-        return refusal.replace("gitteam ask ", f"gitteam ask --as {actor.name} ")
-
-    @property
-    def guard_cache(self) -> GuardCache:
-        self._guard_cache = self._guard_cache or GuardCache.current(self.repo)
-        return self._guard_cache
 
 
 class Reply:
@@ -67,13 +61,15 @@ class Reply:
 
     @property
     def room(self) -> int:
+        """How many more characters of context fit."""
         return MOST_CONTEXT_CHARACTERS - sum(len(text) + 2 for text in self.context)
 
     def as_json(self, event: str) -> str:
         context = printable("\n\n".join(self.context))[:MOST_CONTEXT_CHARACTERS]
         specific = self.fields | ({"additionalContext": context} if context else {})
         output: dict[str, object] = {"hookSpecificOutput": {"hookEventName": event, **specific}} if specific else {}
-        output |= {"systemMessage": printable(self.notice)} if self.notice else {}
+        if self.notice:
+            output["systemMessage"] = printable(self.notice)
         if not output:
             return ""
         import json

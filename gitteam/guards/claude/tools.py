@@ -1,0 +1,113 @@
+"""The events around a tool call. A claimed write and a harmless command load no other handler."""
+
+from __future__ import annotations
+
+from gitteam.errors import Finding, Refusal, describe, require_none
+from gitteam.guards.caller import GuardResult
+from gitteam.guards.claude.payload import Call, Reply
+from gitteam.guards.shell.screen import may_matter
+from gitteam.ledger.guard_cache import GuardCache
+from gitteam.ledger.local import READ_CURSOR, TaskFiles
+from gitteam.work.identity import Teammate
+
+EDIT_TOOLS = ("Write", "Edit", "NotebookEdit")
+SHELL_TOOLS = ("Bash", "Monitor")
+_LEAST_ROOM_FOR_MESSAGES = 4500
+# Claude Code asks about these even where edits are accepted, because they can run code or change settings.
+_ALWAYS_ASKED = (".claude", ".mcp.json", ".husky", ".vscode", ".idea", ".gitmodules")
+
+
+def before_tool(call: Call, reply: Reply) -> None:
+    """PreToolUse. Raises `Refusal` to deny the call."""
+    actor = call.actor
+    if call.tool in EDIT_TOOLS:
+        from gitteam.guards.write_check import check_write
+
+        path = call.tool_input.get("file_path") or call.tool_input["notebook_path"]
+        pass_on(call, reply, check_write(call.caller, [path]))
+    elif call.tool in SHELL_TOOLS and may_matter(command := call.tool_input.get("command") or ""):
+        from gitteam.guards.shell_check import check_shell
+
+        pass_on(call, reply, check_shell(call.caller, command))
+    elif call.tool in ("Agent", "Workflow"):
+        from gitteam.guards.claude.native import before_agent_call
+
+        before_agent_call(call, reply)
+    elif call.tool == "EnterWorktree" and isinstance(actor, Teammate):
+        # From an in-process teammate, it would move the lead and every later teammate too.
+        hint = f"work in {actor.checkout.root} by absolute path, and start shell commands with cd"
+        raise Refusal("enter a worktree", Finding("wrong-checkout", "a teammate has its worktree already", hint))
+    elif call.tool == "TaskUpdate" and call.tool_input.get("status") == "completed" and isinstance(actor, Teammate):
+        from gitteam.guards.claude.stopping import refuse_completion_while_parked
+
+        refuse_completion_while_parked(call, actor)
+
+
+def pass_on(call: Call, reply: Reply, result: GuardResult) -> None:
+    """Put a check's result into the reply, and raise its findings."""
+    for name in result.joins:
+        from gitteam.guards.claude.native import join
+
+        join(call, name)
+    if result.needs_brief and isinstance(call.actor, Teammate):
+        from gitteam.guards.claude.session import brief_teammate
+
+        brief_teammate(call, reply, call.actor)
+    require_none(result.action, result.findings)
+    reply.context += [f"gitteam: warning: {warning.message}" for warning in result.warnings]
+
+
+def after_tool(call: Call, reply: Reply) -> None:
+    """PostToolUse and PostToolUseFailure."""
+    if call.tool == "Agent":
+        from gitteam.guards.claude.subagents import after_agent_call
+
+        after_agent_call(call)
+        return
+    from gitteam.guards.after_shell import check_after_shell
+
+    result = check_after_shell(call.caller, call.tool_input.get("command", ""), call.tool_started, call.tool)
+    for advice, findings in result.with_advice():
+        reply.context.append(call.caller.with_reminder(f"{advice}\n{describe(findings)}"))
+
+
+def permission_request(call: Call, reply: Reply) -> None:
+    """PermissionRequest: let an in-process teammate's file tools into its own worktree, once PreToolUse has passed.
+
+    The worktree is outside the lead's project, so each file would prompt. `allow_worktrees` adds a rule
+    for that, but a running session takes seconds to load it.
+    """
+    actor = call.actor
+    if not isinstance(actor, Teammate) or call.caller.is_at_home(actor):
+        return
+    from gitteam.guards.write_check import locate
+
+    path = next(
+        (call.tool_input[key] for key in ("file_path", "notebook_path", "path") if call.tool_input.get(key)), ""
+    )
+    place = locate(call.repo, path) if path.startswith("/") else None
+    if place and place.is_in(actor.checkout) and call.payload.get("permission_mode") != "plan":
+        is_sensitive = any(
+            part.lower() in _ALWAYS_ASKED or part.startswith(".env") for part in place.relative.split("/")
+        )
+        reply.fields = {} if is_sensitive else {"decision": {"behavior": "allow"}}
+
+
+def check_in(call: Call, reply: Reply) -> None:
+    """Note that the teammate is alive, and add its unread messages to the reply."""
+    actor = call.actor
+    if not isinstance(actor, Teammate):
+        return
+    files = TaskFiles(call.repo, actor.task_id)
+    files.check_in()
+    if actor.is_subagent or reply.room < _LEAST_ROOM_FOR_MESSAGES:
+        return
+    guard_cache = call.caller.guard_cache
+    if guard_cache.unsettled:
+        from gitteam.ledger.transaction import note_landings
+
+        guard_cache = GuardCache.remember(note_landings(call.repo, guard_cache.target))
+    if guard_cache.latest_message and files.read(READ_CURSOR) != guard_cache.latest_message:
+        from gitteam.ledger.messages import take_messages
+
+        reply.context += filter(None, [take_messages(call.repo, actor.task_id, guard_cache.latest_message, reply.room)])
