@@ -26,6 +26,11 @@ def unset(repo: Repo, key: str) -> None:
     change(repo, "--unset-all", key, ok=(0, _NO_SUCH_KEY))
 
 
+def unset_in_file(repo: Repo, file: str, key: str) -> None:
+    """Remove a key from another config file, if it is there."""
+    repo.git("config", "--file", file, "--unset", key, ok=(0, _NO_SUCH_KEY))
+
+
 def unset_section(repo: Repo, section: str) -> None:
     for key in dict(local_entries(repo)):
         if key.rpartition(".")[0] == section:

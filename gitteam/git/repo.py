@@ -13,7 +13,7 @@ from gitteam.text import quoted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Hashable, Mapping
+    from collections.abc import Callable, Hashable, Iterable, Mapping
     from typing import Any, TypeVar
 
     Result = TypeVar("Result")
@@ -173,6 +173,22 @@ class Repo:
     def merge_base(self, one: str, other: str) -> str | None:
         """None if they share no history."""
         return self.git("merge-base", one, other, ok=(0, 1)).text or None
+
+    def merge_bases(self, one: str, other: str) -> list[str]:
+        """List every best common ancestor. Criss-cross merges leave more than one."""
+        return self.git("merge-base", "--all", one, other, ok=(0, 1)).text.split()
+
+    def fork_point(self, ref: str, commit: str) -> str | None:
+        """Find where `commit` forked from `ref`, counting commits that only the ref's reflog still has."""
+        return self.git("merge-base", "--fork-point", ref, commit, ok=(0, 1)).text or None
+
+    def independent(self, commits: Iterable[str]) -> list[str]:
+        """Keep the commits that are not ancestors of another one in the list."""
+        return self.git("merge-base", "--independent", *dict.fromkeys(commits)).text.split()
+
+    def git_version(self) -> str:
+        """As in "version 2.39.5"."""
+        return self.git("version").text.removeprefix("git ")
 
     def ahead_behind(self, ours: str, theirs: str) -> tuple[int, int]:
         ahead, behind = self.git("rev-list", "--left-right", "--count", f"{ours}...{theirs}", "--").text.split()

@@ -1,7 +1,7 @@
-"""The team file as a commit or a working copy holds it."""
+"""Load the team file from a commit or a working copy."""
 
+import contextlib
 import os
-import pickle
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from gitteam.git import objects
 from gitteam.git.cache import Cache
 from gitteam.git.repo import Repo
 from gitteam.rules.policy import Policy
-from gitteam.team.model import Team
+from gitteam.team.model import Team, from_plain, to_plain
 from gitteam.text import command
 
 TEAM_FILES = (".gitteam/team.yaml", ".claude/team.json")
@@ -25,21 +25,24 @@ class Rules(NamedTuple):
 
 
 def rules_at(repo: Repo, commit: str) -> Rules:
-    """Raises `BadInput` if the commit's team file is missing or broken."""
+    """Load the rules of a commit, through the cache. Raises `BadInput` if its team file is missing or broken."""
     blobs = objects.find_blobs(repo, commit, *TEAM_FILES, *CODEOWNERS_FILES)
     if not (present := [file for file in TEAM_FILES if file in blobs]):
         raise BadInput(_ACTION, _not_committed(repo))
     file = _only_one(present)
     owners_file = next((file for file in CODEOWNERS_FILES if file in blobs), None)
     spelling = repo.spelling
-    key = f"rules-{blobs[file]}-{os.path.basename(file)}-{spelling.ignore_case:d}{spelling.normalize:d}"
+    key = f"team-{blobs[file]}-{os.path.basename(file)}-{spelling.ignore_case:d}{spelling.normalize:d}"
     if owners_file:
         key += f"-{blobs[owners_file]}-{CODEOWNERS_FILES.index(owners_file)}"
     cache = Cache(repo.local_dir)
     if cached := cache.get(key):
-        return Rules(pickle.loads(cached[0]), Policy(cached[1]))
+        # A damaged entry is compiled again.
+        with contextlib.suppress(LookupError, TypeError):
+            if isinstance(team := from_plain(cached[0]), Team):
+                return Rules(team, Policy(cached[1]))
     rules = _compile(repo, lambda name: objects.read_blobs(repo, [blobs[name]])[0], file, owners_file)
-    cache.put(key, (pickle.dumps(rules.team), rules.policy.data))
+    cache.put(key, (to_plain(rules.team), rules.policy.data))
     return rules
 
 
@@ -64,6 +67,7 @@ def working_copy_rules(repo: Repo) -> Rules:
 
 
 def _compile(repo: Repo, read: Callable[[str], bytes], file: str, owners_file: str | None) -> Rules:
+    # The hooks need these heavy imports (yaml, dataclasses) only when the cache is cold.
     from gitteam.team.parse import parse_team
 
     team = parse_team(read(file), file)

@@ -105,6 +105,10 @@ class Worktree:
         is_behind_a_link = any(os.path.islink(f"{self.root}/{folder}") for folder in above)
         return is_behind_a_link or not above.isdisjoint(self.tracked(parts[0]))
 
+    def config_with_scope(self, key: str) -> list[str]:
+        """Return the scope and the value of a config key as this checkout sees it, or [] if it is unset."""
+        return self.git("config", "-z", "--show-scope", key, ok=(0, 1)).fields
+
     def stage_blob(self, path: str, blob: str) -> None:
         self.git(*NO_HOOKS, "update-index", "--add", "--replace", "--cacheinfo", f"100644,{blob},{path}")
 

@@ -1,16 +1,16 @@
-"""What a team file says, once it has been checked.
+"""The contents of a team file that has been checked.
 
-Named tuples: as frozen dataclasses, merely defining these would cost half an interpreter start.
+These are named tuples, because defining frozen dataclasses would cost half an interpreter start.
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 REQUIREMENTS = ("understanding", "plan", "code_view", "uncertainties")
 
 
 class Pattern(NamedTuple):
-    """A gitignore pattern. `text` keeps its `!`; line 0 means that no file holds it.
+    """A gitignore pattern. `text` keeps its `!`; line 0 means that it comes from no file.
 
     A `shallow` one matches only files, not everything in a folder whose name it matches.
     """
@@ -108,3 +108,21 @@ class Team(NamedTuple):
 
     def at(self, line: int) -> str:
         return f"{self.file}:{line}"
+
+
+_RECORD_TYPES: dict[str, Any] = {name: value for name, value in globals().items() if hasattr(value, "_fields")}
+
+
+def to_plain(value: object) -> Any:
+    """Convert a team to built-in types for the cache. A record becomes a list of its type's name and its fields."""
+    if not isinstance(value, tuple):
+        return value
+    items = [to_plain(item) for item in value]
+    return tuple(items) if type(value) is tuple else [type(value).__name__, *items]
+
+
+def from_plain(value: Any) -> Any:
+    """Reverse `to_plain`. It builds only the records above, and raises LookupError or TypeError for others."""
+    if isinstance(value, list):
+        return _RECORD_TYPES[value[0]]._make(map(from_plain, value[1:]))
+    return tuple(map(from_plain, value)) if isinstance(value, tuple) else value

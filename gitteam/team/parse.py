@@ -1,7 +1,12 @@
-"""The keys of the team file, and what must hold between them."""
+"""Parse and check the team file.
+
+To add a key, add a field in model.py and a row to one of the tables here. The JSON Schema is built from the rows.
+"""
 
 import re
 import shlex
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from gitteam.team import values
 from gitteam.team.document import Invalid, Node
@@ -13,12 +18,32 @@ from gitteam.text import quoted
 VERSION = 1
 _ACTION = "use the team file"
 
+Schema = dict[str, Any]
+
+
+class Kind(NamedTuple):
+    """A kind of value: how to read it, and its JSON Schema."""
+
+    convert: Convert
+    schema: Schema
+
+
+class Key:
+    """A row of a table of keys. Calling it reads the key's value."""
+
+    def __init__(self, kind: Kind, description: str) -> None:
+        self.kind = kind
+        self.description = description
+
+    def __call__(self, reader: Reader, node: Node) -> Any:
+        return self.kind.convert(reader, node)
+
 
 def parse_team(data: bytes, file: str) -> Team:
-    """Raises `BadInput` with every problem in the file."""
+    """Parse a team file. Raises `BadInput` with every problem in it."""
     reader = Reader(file, "bad-team-file")
     root = reader.load(data, _ACTION)
-    # The keys of a newer format would only bury this one message.
+    # Check the version first, so that errors about a newer format's keys do not hide the cause.
     if not child(root, "version").empty:
         reader.read(from_text(_version), child(root, "version"))
         reader.finish(_ACTION)
@@ -78,63 +103,125 @@ def _gate(reader: Reader, node: Node) -> Gate | None:
     return Gate(line=node.line, **{"name": fields["run"], **fields}) if "run" in fields else None
 
 
-_flag = from_text(values.flag)
-_duration = from_text(values.duration)
-_patterns = list_of(pattern)
-_texts = list_of(text)
+def object_schema(keys: Mapping[str, Key], required: str | None = None) -> Schema:
+    """Build the schema of a table of keys. An optional key may have no value, which counts as unset."""
+    properties = {}
+    for name, key in keys.items():
+        value = key.kind.schema if name == required else {"anyOf": [key.kind.schema, {"type": "null"}]}
+        properties[name] = {"description": key.description, **value}
+    required_keys = [required] if required else []
+    return {"type": "object", "properties": properties, "required": required_keys, "additionalProperties": False}
 
-ROLE_KEYS: dict[str, Convert] = {
-    "name": from_text(values.name),
-    "description": text,
-    "agent": text,
-    "model": text,
-    "command": _command,
-    "owns_files": _patterns,
-    "handles": _texts,
-    "branches": _texts,
-    "read_only": _flag,
-    "judge": text,
-    "judge_pass": from_text(values.score),
-    "judge_rounds": from_text(values.whole_number(1)),
-    "approve": _flag,
-    "approve_plan": _flag,
-    "resolve_by": one_of("self", "judge", "human"),
-    "budget": from_text(values.dollars),
-    "budget_action": one_of("pause", "notify"),
-    "timeout": _duration,
-    "timeout_action": one_of("pause", "notify"),
-    "env_allow": list_of(from_text(_variable)),
-    "env_deny": list_of(from_text(_variable)),
-    "permission_mode": one_of("dontAsk", "acceptEdits", "auto", "default", "plan", "bypassPermissions"),
-    "allowed_tools": _texts,
-    "disallowed_tools": _texts,
+
+def _list(item: Kind, **limits: int) -> Kind:
+    """A list, or a single value that stands for a list of one."""
+    return Kind(list_of(item.convert), {"anyOf": [{"type": "array", "items": item.schema, **limits}, item.schema]})
+
+
+def _choice(*choices: str) -> Kind:
+    return Kind(one_of(*choices), {"enum": list(choices)})
+
+
+def _number(parse: Callable[[str], float], json_type: str, **limits: int) -> Kind:
+    """A number, which may also be written as text, as in "5.00", $5 or 7/10."""
+    return Kind(from_text(parse), {"type": [json_type, "string"], "pattern": "[0-9]", **limits})
+
+
+def _count(least: int) -> Kind:
+    return _number(values.whole_number(least), "integer", minimum=least)
+
+
+def _section(build: Callable[..., Any], keys: Mapping[str, Key]) -> Kind:
+    return Kind(section(build, keys), object_schema(keys))
+
+
+# YAML reads 007 and `no` as a number and a flag; gitteam takes them as they were written.
+_TEXT = Kind(text, {"type": ["string", "number", "boolean"]})
+_NAME = Kind(from_text(values.name), {**_TEXT.schema, "pattern": "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"})
+_FLAG = Kind(from_text(values.flag), {"enum": [True, False, "true", "false", "yes", "no", "on", "off"]})
+_DURATION = Kind(from_text(values.duration), {"type": "string", "pattern": r"^\s*([0-9.]+\s*[dhmsDHMS][a-zA-Z]*\s*)+$"})
+_SCORE = _number(values.score, "number", minimum=0, maximum=10)
+_AT_LIMIT = _choice("pause", "notify")
+_TEXTS = _list(_TEXT)
+_PATTERNS = _list(Kind(pattern, _TEXT.schema))
+_VARIABLES = _list(Kind(from_text(_variable), _TEXT.schema))
+
+ROLE_KEYS = {
+    "name": Key(_NAME, "The role's name."),
+    "description": Key(_TEXT, "What the role is for; part of its brief."),
+    "agent": Key(_TEXT, "A Claude Code agent definition, by name."),
+    "model": Key(_TEXT, "The model for Claude Code."),
+    "command": Key(Kind(_command, _TEXTS.schema), "A program in place of Claude Code; {prompt} is filled in."),
+    "owns_files": Key(_PATTERNS, "Gitignore patterns of the files that only this role may write."),
+    "handles": Key(_TEXTS, "The CODEOWNERS owners that this role stands for."),
+    "branches": Key(_TEXTS, "Patterns of branches made elsewhere that count as this role's."),
+    "read_only": Key(_FLAG, "The role may write nothing."),
+    "judge": Key(_TEXT, "Another role, which scores this one's work."),
+    "judge_pass": Key(_SCORE, "The score needed, out of 10. Default: 7."),
+    "judge_rounds": Key(_count(1), "Low scores before a person is asked. Default: 3."),
+    "approve": Key(_FLAG, "A person must approve the work."),
+    "approve_plan": Key(_FLAG, "A person must approve the plan."),
+    "resolve_by": Key(_choice("self", "judge", "human"), "Who closes an uncertainty. Default: self."),
+    "budget": Key(_number(values.dollars, "number", exclusiveMinimum=0), "US dollars for each task."),
+    "budget_action": Key(_AT_LIMIT, "What happens when the budget is spent. Default: pause."),
+    "timeout": Key(_DURATION, "Working time for each task, as in 45m."),
+    "timeout_action": Key(_AT_LIMIT, "What happens when the time is up. Default: pause."),
+    "env_allow": Key(_VARIABLES, "The only variables that the agent sees: names, or PREFIX_*."),
+    "env_deny": Key(_VARIABLES, "Variables that the agent never sees."),
+    "permission_mode": Key(
+        _choice("dontAsk", "acceptEdits", "auto", "default", "plan", "bypassPermissions"),
+        "Claude Code's permission mode.",
+    ),
+    "allowed_tools": Key(_TEXTS, "Claude Code permission rules to allow."),
+    "disallowed_tools": Key(_TEXTS, "Claude Code permission rules to deny."),
 }
-GATE_KEYS: dict[str, Convert] = {"name": text, "run": text, "timeout": _duration, "paths": _patterns, "roles": _texts}
-LEAD_KEYS: dict[str, Convert] = {"delegate_only": _flag, "may_write": _patterns}
-LIMITS_KEYS: dict[str, Convert] = {
-    "teammates": from_text(values.whole_number(1)),
-    "subagents": from_text(values.whole_number(0)),
+GATE_KEYS = {
+    "name": Key(_TEXT, "The gate's name. Default: its command."),
+    "run": Key(_TEXT, "A shell command that must pass on the merged tree."),
+    "timeout": Key(_DURATION, "How long it may take. Default: 30m."),
+    "paths": Key(_PATTERNS, "Run it only for a change to one of these."),
+    "roles": Key(_TEXTS, "Run it only for these roles."),
 }
-WORKTREE_KEYS: dict[str, Convert] = {"setup": text, "root": text, "copy": _patterns}
-CI_KEYS: dict[str, Convert] = {"unattributed": one_of("allow", "refuse"), "allow": _texts}
-TEAM_KEYS: dict[str, Convert] = {
-    "version": from_text(_version),
-    "target": text,
-    "roles": list_of(_role),
-    "shared": _patterns,
-    "protected": _patterns,
-    "unowned": one_of("claim", "refuse"),
-    "claims": one_of("exclusive", "warn"),
-    "codeowners": _flag,
-    "require": list_of(one_of(*REQUIREMENTS)),
-    "gates": list_of(_gate),
-    "lead": section(Lead, LEAD_KEYS),
-    "limits": section(Limits, LIMITS_KEYS),
-    "worktree": section(WorktreeOptions, WORKTREE_KEYS),
-    "landing": one_of("merge", "squash", "pr"),
-    "approvers": list_of(from_text(_approver)),
-    "notify": text,
-    "ci": section(CiOptions, CI_KEYS),
+LEAD_KEYS = {
+    "delegate_only": Key(_FLAG, "While a task is live, the lead writes only may_write paths."),
+    "may_write": Key(_PATTERNS, "What a lead that must delegate may still write."),
+}
+LIMITS_KEYS = {
+    "teammates": Key(_count(1), "The most teammates at once."),
+    "subagents": Key(_count(0), "The most subagents for each teammate."),
+}
+WORKTREE_KEYS = {
+    "setup": Key(_TEXT, "A shell command run in each new worktree, and before the gates."),
+    "root": Key(_TEXT, "The folder for worktrees. Default: ../REPO.team."),
+    "copy": Key(_PATTERNS, "Patterns of ignored files to copy from the main checkout."),
+}
+CI_KEYS = {
+    "unattributed": Key(_choice("allow", "refuse"), "What check does with a branch of no role. Default: allow."),
+    "allow": Key(_TEXTS, "Authors whose branches pass all the same."),
+}
+_ROLE = Kind(_role, object_schema(ROLE_KEYS, required="name"))
+_GATE = Kind(_gate, {"anyOf": [object_schema(GATE_KEYS, required="run"), _TEXT.schema]})
+TEAM_KEYS = {
+    "version": Key(_number(_version, "integer", minimum=1, maximum=VERSION), "The format's version."),
+    "target": Key(_TEXT, "The branch that work lands on."),
+    "roles": Key(_list(_ROLE, minItems=1), "The roles that teammates can take."),
+    "shared": Key(_PATTERNS, "Files that anyone may edit; never claimed."),
+    "protected": Key(_PATTERNS, "Files that need a person's grant, beside the built-in ones."),
+    "unowned": Key(_choice("claim", "refuse"), "What happens to a write to a file of no role. Default: claim."),
+    "claims": Key(_choice("exclusive", "warn"), "Whether a claim refuses others. Default: exclusive."),
+    "codeowners": Key(_FLAG, "Take ownership from CODEOWNERS too."),
+    "require": Key(_list(_choice(*REQUIREMENTS)), "What a teammate must declare. Default: all four."),
+    "gates": Key(_list(_GATE), "Commands that must pass before work lands."),
+    "lead": Key(_section(Lead, LEAD_KEYS), "Limits on the lead's session."),
+    "limits": Key(_section(Limits, LIMITS_KEYS), "Limits on the team's size."),
+    "worktree": Key(_section(WorktreeOptions, WORKTREE_KEYS), "How worktrees are made."),
+    "landing": Key(_choice("merge", "squash", "pr"), "How work reaches the target. Default: merge."),
+    "approvers": Key(
+        _list(Kind(from_text(_approver), _TEXT.schema)),
+        "An email and an SSH public key each; decisions then count only when signed.",
+    ),
+    "notify": Key(_TEXT, "A command that is run with a line of text when something needs a person."),
+    "ci": Key(_section(CiOptions, CI_KEYS), "Options of gitteam check."),
 }
 
 
