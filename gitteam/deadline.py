@@ -1,6 +1,6 @@
-"""A time by which this process must answer. Git calls and waits for a lock end there.
+"""The time by which this process must answer. Git calls and waits for a lock fail once it has passed.
 
-Claude Code runs the tool anyway once a hook is late, so a guard has to give up first.
+Claude Code runs the tool anyway when a hook is late, so a guard has to give up first.
 """
 
 from __future__ import annotations
@@ -13,11 +13,12 @@ _limit: list[tuple[float, float]] = []
 
 
 def answer_within(seconds: float | None) -> None:
+    """Set the deadline, or clear it with None."""
     _limit[:] = [] if seconds is None else [(seconds, time.monotonic() + seconds)]
 
 
 def seconds_left() -> float | None:
-    """None without a deadline. Raises once it has passed."""
+    """Return the time left, or None without a deadline. Raises `CouldNotCheck` once it has passed."""
     if not _limit:
         return None
     seconds, end = _limit[0]

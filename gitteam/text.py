@@ -1,11 +1,11 @@
-"""Keep text from people and agents inert, wherever it is written."""
+"""Format text from people and agents so that it cannot act as markup, a terminal code or a shell command."""
 
 # Control characters, line separators, bidirectional overrides, and the bytes of a name that is not UTF-8.
 _UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def printable(text: str) -> str:
-    """Spell out what a terminal would act on. Newlines and tabs stay."""
+    """Escape the characters that a terminal would act on. Newlines and tabs stay."""
     if text.replace("\n", "").isprintable():
         return text
     import re
@@ -14,13 +14,13 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str, limit: int | None = None) -> str:
-    """Fold prose onto one line, so that it cannot start a trailer or a row of its own."""
+    """Put text on one line, so that it cannot start a trailer or a row of its own."""
     line = printable(" ".join(text.split()))
     return line if limit is None or len(line) <= limit else line[: limit - 3] + "..."
 
 
 def shown(path: str) -> str:
-    """A file name on one line, with its spacing intact."""
+    """Escape a file name so that it fits on one line, keeping its spaces."""
     return printable(path.replace("\r", "\\r").replace("\n", "\\n").replace("\t", "\\t"))
 
 
@@ -42,12 +42,12 @@ def counted(number: int, noun: str) -> str:
 
 
 def command(*argv: str) -> str:
-    """A shell command that is safe to paste, on one line."""
+    """Quote words as a one-line shell command that is safe to paste."""
     return " ".join(_shell_word(word) for word in argv)
 
 
 def path_argument(path: str) -> str:
-    """Spell a path so that no command takes it for an option."""
+    """Write a path so that no command takes it for an option."""
     return f"./{path}" if path.startswith("-") else path
 
 

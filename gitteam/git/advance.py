@@ -1,8 +1,8 @@
 """Move a branch forward without harming a checkout of it.
 
 `git merge --ff-only` writes the files first and locks the branch afterwards. A person's commit in between
-either swallows the incoming changes or leaves them staged. So the order is turned round here: `update-ref`
-locks the branch, and its reference-transaction hook writes the files before the lock is given up.
+either swallows the incoming changes or leaves them staged. This module reverses the order: `update-ref`
+locks the branch, and its reference-transaction hook writes the files before the lock is released.
 """
 
 import os
@@ -24,8 +24,8 @@ from gitteam.narration import say
 from gitteam.text import command, listed, quoted
 
 LOCK_PATIENCE_SECONDS = 10.0
-# A lock that made git fail is often gone by the time anyone looks for it.
-_TRIES_WITH_NO_LOCK_IN_SIGHT = 8
+# A lock that made git fail is often gone before we look for it, so a failed move is tried again.
+_TRIES = 8
 _FOLLOW = b"""#!/bin/sh
 trap '' HUP INT TERM
 cat >/dev/null
@@ -37,14 +37,15 @@ exec git -c core.hooksPath=/dev/null read-tree -m -u --no-recurse-submodules "$G
 
 
 def advance(repo: Repo, branch: str, old: str, new: str, worktree: Worktree | None, reason: str) -> bool:
-    """Fast-forward under the team lock, running none of the project's hooks. False if the branch has moved.
+    """Fast-forward a branch, running none of the project's hooks. Returns False if it is no longer at `old`.
 
-    Where it is checked out, the files follow and uncommitted edits stay; if they are in the way, it refuses.
+    Call it under the team lock. If the branch is checked out, its files are updated and uncommitted edits stay.
+    It refuses if those edits are in the way.
     """
     if worktree is None:
         return repo.swap_ref(f"refs/heads/{branch}", new, old, reason)
     action, incoming = f"move {quoted(branch)}", changed_paths(repo, old, new)
-    deadline, tries_left = time.monotonic() + LOCK_PATIENCE_SECONDS, _TRIES_WITH_NO_LOCK_IN_SIGHT
+    deadline, tries_left = time.monotonic() + LOCK_PATIENCE_SECONDS, _TRIES
     while True:
         _wait_for_locks(worktree, branch, deadline)
         if operation := worktree.operation():
@@ -55,7 +56,7 @@ def advance(repo: Repo, branch: str, old: str, new: str, worktree: Worktree | No
             return False
         if in_the_way:
             raise Refusal(action, dirty_target(worktree, in_the_way))
-        with _signals_held_back():
+        with _signals_blocked():
             try:
                 result = _move_with_files(repo, worktree, branch, old, new, reason)
             finally:
@@ -67,9 +68,9 @@ def advance(repo: Repo, branch: str, old: str, new: str, worktree: Worktree | No
 
 
 def edits_in_the_way(repo: Repo, worktree: Worktree, incoming: Mapping[str, str]) -> list[str]:
-    """Those of `incoming` that would overwrite something uncommitted, ignored files included.
+    """List the incoming paths that would overwrite something uncommitted, ignored files included.
 
-    It maps each path to the tree that brings it.
+    `incoming` maps each path to the tree that it comes from.
     """
     changed, found = {*worktree.status().changed, *hidden_edits(repo, worktree, among=incoming)}, []
     occupied = {path: place for path in incoming if (place := _occupant(worktree.root, path))}
@@ -80,7 +81,7 @@ def edits_in_the_way(repo: Repo, worktree: Worktree, incoming: Mapping[str, str]
             # Git leaves a submodule's files alone, unless something else takes its place.
             is_replaced = not list_tree(repo, tree, path).get(path, "160000").startswith("160000")
             found += [path] if is_replaced or path in worktree.staged("HEAD") else []
-        elif path in changed or (place and place not in tracked and _holds_untracked(worktree, place)):
+        elif path in changed or (place and place not in tracked and _has_untracked(worktree, place)):
             found.append(path)
     return found
 
@@ -91,7 +92,7 @@ def dirty_target(worktree: Worktree, paths: list[str]) -> Finding:
 
 
 def undo_half_move(repo: Repo) -> None:
-    """Take back the files of a move whose branch never followed. Call it under the team lock."""
+    """Restore the files of an interrupted move whose branch was never updated. Call it under the team lock."""
     journal = _journal(repo)
     if not os.path.exists(journal):
         return
@@ -131,7 +132,10 @@ def _move_with_files(repo: Repo, worktree: Worktree, branch: str, old: str, new:
 
 
 def _take_back(repo: Repo, worktree: Worktree, branch: str, incoming: list[str], new: str) -> None:
-    """All of `incoming` was clean before the move, so what now equals `new`, or is missing, is the move's doing."""
+    """Restore the files that an interrupted move wrote, and keep later edits.
+
+    All of `incoming` was clean before the move, so the move wrote whatever equals `new` or is missing.
+    """
     status = worktree.status()
     if not (touched := sorted({*status.changed, *status.untracked}.intersection(incoming))):
         return
@@ -163,7 +167,7 @@ def _wait_for_locks(worktree: Worktree, branch: str, deadline: float) -> None:
 
 
 @contextmanager
-def _signals_held_back() -> Iterator[None]:
+def _signals_blocked() -> Iterator[None]:
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP, signal.SIGINT, signal.SIGTERM})
     try:
         yield
@@ -172,7 +176,7 @@ def _signals_held_back() -> Iterator[None]:
 
 
 def _occupant(root: str, path: str) -> str | None:
-    """What lies where `path` would go: itself, or a file or link in the place of one of its folders."""
+    """Find what is on disk in the way of `path`: the path itself, or a file or link in place of one of its folders."""
     parts = path.split("/")
     for depth in range(1, len(parts) + 1):
         place = "/".join(parts[:depth])
@@ -183,5 +187,5 @@ def _occupant(root: str, path: str) -> str | None:
     return path
 
 
-def _holds_untracked(worktree: Worktree, place: str) -> bool:
+def _has_untracked(worktree: Worktree, place: str) -> bool:
     return bool(worktree.git("--literal-pathspecs", "ls-files", "-z", "--others", "--", place).out)

@@ -1,4 +1,4 @@
-"""Results kept under a key that names everything they depend on. Deleting the folder is always safe."""
+"""A cache on disk. Each key names all that its value depends on, so deleting the folder is always safe."""
 
 from __future__ import annotations
 

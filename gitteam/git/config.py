@@ -14,7 +14,10 @@ def local_entries(repo: Repo) -> list[tuple[str, str]]:
 
 
 def change(repo: Repo, *arguments: str, ok: tuple[int, ...] = (0,)) -> None:
-    """Git does not wait for the file's lock, which a hook manager in another worktree's setup may hold."""
+    """Run `git config --local`, retrying while the file is locked.
+
+    Git does not wait for that lock, and a hook manager in another worktree's setup may have it.
+    """
     for _ in range(40):
         if repo.git("config", "--local", *arguments, ok=(*ok, _LOCKED)).code != _LOCKED:
             return

@@ -1,4 +1,4 @@
-"""How files differ between two trees, line by line. No attribute or diff driver can hide a change."""
+"""Compare the files of two trees line by line. No attribute or diff driver can hide a change."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Delta:
 
 @dataclass(frozen=True)
 class FileDiff:
-    """`removed` and `added` are line numbers. `unshown` says why a file has no lines here."""
+    """The changes to one file. `removed` and `added` are line numbers; `unshown` says why there are no lines."""
 
     delta: Delta
     old: Sequence[str] = ()
@@ -49,7 +49,7 @@ def deltas(repo: Repo, old: str, new: str, *filters: str) -> list[Delta]:
 
 
 def read_sides(repo: Repo, wanted: Sequence[Delta]) -> dict[str, bytes]:
-    """The content on both sides, by object id, but for what is over `MOST_BYTES`."""
+    """Read the old and new content of files, by object id. Blobs over `MOST_BYTES` are left out."""
     sides = {oid: mode for one in wanted for mode, oid in ((one.old_mode, one.old_oid), (one.new_mode, one.new_oid))}
     content = {oid: b"" for oid, mode in sides.items() if mode == _ABSENT}
     content |= {oid: f"Subproject commit {oid}\n".encode() for oid, mode in sides.items() if mode == _SUBMODULE}
@@ -73,7 +73,7 @@ def _diff(delta: Delta, old: bytes | None, new: bytes | None) -> FileDiff:
     old = b"" if _is_binary(old) else old
     before, after = _lines(old), _lines(new)
     if not old:
-        # Nothing to compare, which spares a branch that only adds tests the import below.
+        # A new file needs no comparison, which saves the slow import of pygit2.
         hunk = f"@@ -0,0 +1,{len(after)} @@\n" + "".join(f"+{line}\n" for line in after)
         return FileDiff(delta, (), after, (), range(1, len(after) + 1), hunk if after else "")
     import pygit2
@@ -94,7 +94,7 @@ def _diff(delta: Delta, old: bytes | None, new: bytes | None) -> FileDiff:
 
 
 def _is_binary(data: bytes) -> bool:
-    """For git one NUL is enough, which would let a stray one hide a file of code from its reviewers."""
+    """True if much of the data is not text. Git's test, a single NUL, would let code hide from its reviewers."""
     if b"\0" not in data:
         return False
     return 20 * (data.count(b"\0") + data.decode(errors="replace").count("\ufffd")) > len(data)

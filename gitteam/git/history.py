@@ -1,4 +1,4 @@
-"""Commits and their trailers, in and out."""
+"""Read commits and their trailers, and write commit messages."""
 
 import os
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ _FIELDS = ("%H", "%P", "%an", "%ae", "%ct", "%s", "%(trailers:only,unfold)")
 
 @dataclass(slots=True)
 class Commit:
-    """`trailers` holds gitteam's own, without their prefix."""
+    """One commit. `trailers` has only gitteam's own, without their prefix."""
 
     oid: str
     parents: list[str]
@@ -32,7 +32,7 @@ class Commit:
 
 
 def commits(repo: Repo, *revisions: str) -> list[Commit]:
-    """Newest first. `revisions` may hold options of rev-list."""
+    """List commits, newest first. `revisions` may include options of rev-list."""
     plain = ("--no-show-signature", "--no-notes", "--encoding=UTF-8")
     fields = repo.git("log", "-z", *plain, f"--format={'%x00'.join(_FIELDS)}", *revisions, "--").fields
     rows = zip(*[iter(fields)] * len(_FIELDS), strict=True)
@@ -45,7 +45,7 @@ def commits(repo: Repo, *revisions: str) -> list[Commit]:
 
 
 def files_written(repo: Repo, folder: str, *revisions: str) -> dict[str, list[str]]:
-    """For each commit that is no merge, the files that it adds or changes in `folder`, if any."""
+    """Map each commit that is not a merge to the files that it adds or changes in `folder`."""
     options = (
         "--no-show-signature",
         "--no-merges",
@@ -64,18 +64,18 @@ def files_written(repo: Repo, folder: str, *revisions: str) -> dict[str, list[st
 
 
 def ever_held(repo: Repo, path: str, blob: str, *revisions: str) -> bool:
-    """Whether those commits have had this very content at `path`. A revision that is missing is left out."""
+    """True if any of those commits had this blob at `path`. Missing revisions are ignored."""
     options = ("--no-show-signature", "--no-follow", "--no-patch", "--format=%H", f"--find-object={blob}")
     return bool(repo.git("log", "-1", "--ignore-missing", *options, *revisions, "--", path).text)
 
 
 def shallow_commits(repo: Repo) -> set[str]:
-    """Those whose parents a shallow clone lacks."""
+    """List the commits whose parents a shallow clone lacks."""
     return set((read_text(f"{repo.common_dir}/shallow") or "").split())
 
 
 def is_cut_off(repo: Repo, *tips: str) -> bool:
-    """Whether a shallow clone lacks history of one commit, or history of two above their merge base."""
+    """True if a shallow clone lacks needed history: all of it for one commit, or down to the merge base for two."""
     if not (shallow := shallow_commits(repo)):
         return False
     bases = repo.git("merge-base", "--all", *tips, ok=(0, 1)).text.split() if len(tips) > 1 else []
@@ -83,14 +83,14 @@ def is_cut_off(repo: Repo, *tips: str) -> bool:
 
 
 def body_of(repo: Repo, commit: str) -> str:
-    """The text that `compose` was given as the body."""
+    """Read back the body that was given to `compose`."""
     (found,) = repo.reader.contents([f"{commit}^{{commit}}"])
     raw = os.fsdecode(found.data).partition("\n\n")[2]
     return "\n".join(line[4:] for line in raw.splitlines() if line.startswith("    "))
 
 
 def compose(subject: str, trailers: Iterable[tuple[str, str]], body: str = "") -> str:
-    """A commit message in which no given text can pose as a trailer: the body is indented."""
+    """Build a commit message. The body is indented, so that no text in it can pass for a trailer."""
     paragraphs = [one_line(subject), indented(body), "\n".join(trailer(key, value) for key, value in trailers)]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 

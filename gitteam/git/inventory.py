@@ -1,4 +1,7 @@
-"""What a worktree holds beside its commits: everything that would be gone with it, and what setup put there."""
+"""Find what would be lost if a worktree were deleted.
+
+Caches, and files that setup made and nobody has changed since, do not count.
+"""
 
 import filecmp
 import json
@@ -17,13 +20,16 @@ from gitteam.git.worktree_admin import checked_out_submodules, is_filled
 from gitteam.rules.reproducible import is_reproducible, is_usually_tool_folder
 
 _SETUP_FILES = "gitteam-furnished"
-# By these, a tool marks a folder as its own to fill again.
+# A folder that contains one of these is a cache or an environment that a tool can rebuild.
 _CACHE_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta")
 
 
 @dataclass
 class Inventory:
-    """`tips` are commits that the worktree's reflog and private refs name. A `repositories` entry is a folder."""
+    """What a worktree has beside its branch's commits.
+
+    `tips` are the commits in its reflog and private refs. `repositories` are folders with nested repositories.
+    """
 
     head: str | None = None
     branch: str | None = None
@@ -37,7 +43,8 @@ class Inventory:
 
 
 def take_inventory(repo: Repo, checkout: Checkout) -> Inventory:
-    # The git dir answers for HEAD even when the folder is gone.
+    # HEAD is read through the git dir, which works even when the folder is gone.
+    """List everything that exists only in this worktree. It works even if the folder is gone."""
     admin = Worktree(Checkout(checkout.git_dir, checkout.git_dir))
     found = Inventory(admin.commit(), admin.branch(), admin.operation())
     private = admin.git("for-each-ref", "--format=%(objectname)", "refs/worktree", "refs/rewritten").text.split()
@@ -61,7 +68,7 @@ def take_inventory(repo: Repo, checkout: Checkout) -> Inventory:
 
 
 def submodule_git_dirs(checkout: Checkout) -> dict[str, str]:
-    """By name. A linked worktree has clones of its own, and they go with it."""
+    """Map submodule names to git dirs. A linked worktree has its own clones, which are deleted with it."""
     top, found = f"{checkout.git_dir}/modules", {}
     for folder, below, files in os.walk(top):
         if "HEAD" in files and "objects" in below:
@@ -71,7 +78,7 @@ def submodule_git_dirs(checkout: Checkout) -> dict[str, str]:
 
 
 def commits_beyond(repo: Repo, tips: list[str], known: list[str], ignoring: str) -> list[str]:
-    """Commits of `tips` that change more than the path `ignoring`, and that `known` does not hold."""
+    """List the commits reachable from `tips` but not from `known`, except those that change only `ignoring`."""
     if not tips:
         return []
     paths = ("--", ":/", f":(top,exclude,literal){ignoring}")
@@ -80,50 +87,52 @@ def commits_beyond(repo: Repo, tips: list[str], known: list[str], ignoring: str)
 
 
 def untracked_files(worktree: Worktree) -> list[str]:
-    """Ignored or not, without tools' caches, sockets and pipes. No link is followed.
+    """List untracked files, ignored or not, without tools' caches, sockets and pipes. Links are not followed.
 
-    A repository inside, or a folder that cannot be read, is one entry that ends in a slash.
+    A nested repository, or a folder that cannot be read, is one entry that ends in a slash.
     """
     entries = worktree.git("ls-files", "-z", "--others", "--directory").fields
     return [path for entry in entries for path in _walk(worktree, entry.rstrip("/"))]
 
 
 def matching_untracked(worktree: Worktree, *rules: str) -> list[str]:
-    """`rules` are --exclude and --exclude-from options."""
+    """List the untracked files that match `rules`, which are --exclude and --exclude-from options."""
     listed = worktree.git("ls-files", "-z", "--others", "--ignored", *rules).fields
     return [path for path in listed if not path.endswith("/")]
 
 
 def setup_files(checkout: Checkout) -> set[str]:
-    """What was copied or made by setup, and has not been touched since."""
+    """List the files that setup copied or made, and that have not changed since."""
     stamps = json.loads(read_text(f"{checkout.git_dir}/{_SETUP_FILES}") or "{}")
     return {path for path, stamp in stamps.items() if stamp == _stamp(checkout, path)}
 
 
 @contextmanager
 def noting_setup_files(checkout: Checkout) -> Iterator[None]:
+    """Record the untracked files that appear during the block as made by setup."""
     worktree = Worktree(checkout)
-    persons = set(untracked_files(worktree)) - setup_files(checkout)
+    existing = set(untracked_files(worktree)) - setup_files(checkout)
     try:
         yield
     finally:
-        made = [path for path in untracked_files(worktree) if path not in persons and not path.endswith("/")]
+        made = [path for path in untracked_files(worktree) if path not in existing and not path.endswith("/")]
         stamps = {path: _stamp(checkout, path) for path in made}
         write_file(f"{checkout.git_dir}/{_SETUP_FILES}", json.dumps(stamps).encode())
 
 
 def _is_copy(source: Checkout | None, checkout: Checkout, path: str) -> bool:
+    """True if the checkout `source` has a file of its own with the same path and content."""
     if source is None:
         return False
     ours, theirs = f"{checkout.root}/{path}", f"{source.root}/{path}"
-    # The main checkout's may be no more than a link to this one.
+    # The main checkout's file may be only a link to this one.
     leads_here = os.path.realpath(theirs).startswith(f"{checkout.root}/")
     return os.path.isfile(ours) and os.path.isfile(theirs) and not leads_here and filecmp.cmp(ours, theirs, False)
 
 
 def _is_dirty(worktree: Worktree, submodule: str) -> bool:
     root = f"{worktree.root}/{submodule}"
-    # Otherwise it holds its own git dir, or stray files that git does not list.
+    # With no .git file, it contains its own git dir, or files that git does not list.
     if not os.path.isfile(f"{root}/.git"):
         return True
     inner = Worktree(Checkout(root, f"{root}/.git"))
@@ -160,11 +169,14 @@ def _walk(worktree: Worktree, path: str) -> Iterator[str]:
 
 
 def _is_tool_folder(worktree: Worktree, path: str) -> bool:
-    """Only its own name counts: a folder above that holds tracked files is no cache, whatever it is called."""
+    """True if a tool made this folder or file.
+
+    Only its own name counts: a parent with tracked files is not a cache, whatever it is called.
+    """
     name = os.path.basename(path)
     if not os.path.isdir(f"{worktree.root}/{path}"):
         return is_reproducible(name)
     if is_usually_tool_folder(name):
         return is_reproducible(f"{path}/") or bool(worktree.ignored([path]))
-    # An environment shows by its mark. Without one, this is a package's name.
+    # A real virtual environment is recognised by `_CACHE_MARKS`. Any other "venv" may be source code.
     return name != "venv" and is_reproducible(f"{name}/")

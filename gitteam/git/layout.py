@@ -1,4 +1,4 @@
-"""Where a repository's checkouts are, read from the files that git documents in gitrepository-layout."""
+"""Find a repository's checkouts without running git, from the files described in gitrepository-layout."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ MARKER = "gitteam-teammate"
 
 
 class Marker:
-    """Says whose a worktree is. It lies in the worktree's own git dir, as three lines that sh can read."""
+    """Names the teammate that a worktree belongs to. It is stored in the worktree's git dir, as three lines for sh."""
 
     def __init__(self, name: str, role: str, task_id: str) -> None:
         self.name = name
@@ -36,7 +36,7 @@ class Checkout:
 
     @property
     def links_back(self) -> bool:
-        """Whether a linked worktree's folder is there and names this git dir. Moving or copying either breaks that."""
+        """True if a linked worktree's folder exists and points to this git dir. A move or a copy breaks that."""
         if not os.path.isfile(f"{self.root}/.git"):
             return False
         named = (read_text(f"{self.root}/.git") or "").removeprefix("gitdir: ")
@@ -51,6 +51,7 @@ class Checkout:
 
 
 def read_text(path: str) -> str | None:
+    """Read a file without its final line breaks. None if it does not exist."""
     try:
         with open(path, "rb") as file:
             return os.fsdecode(file.read()).rstrip("\r\n")
@@ -59,7 +60,7 @@ def read_text(path: str) -> str | None:
 
 
 def write_file(path: str, data: bytes, mode: int = 0o666) -> None:
-    """Replace a file in one step, so that no reader and no crash sees half of it."""
+    """Replace a file atomically, so that neither a reader nor a crash sees half of it."""
     os.makedirs(os.path.dirname(path), exist_ok=True)
     draft = f"{path}.{os.urandom(6).hex()}.tmp"
     with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
@@ -68,12 +69,12 @@ def write_file(path: str, data: bytes, mode: int = 0o666) -> None:
 
 
 def relative_to(path: str, root: str) -> str | None:
-    """`path` from `root`, or None if it lies outside. The root itself is the empty string."""
+    """Make `path` relative to `root`: None if it is outside, and the empty string for the root itself."""
     return "" if path == root else path[len(root) + 1 :] if path.startswith(f"{root}/") else None
 
 
 def enclosing(path: str) -> Iterator[Checkout]:
-    """The checkouts that hold a resolved path, innermost first: a submodule, then its superproject."""
+    """Yield the checkouts that contain a resolved path, innermost first: a submodule, then its superproject."""
     while True:
         if os.path.isfile(f"{path}/.git/HEAD"):
             yield Checkout(path, os.path.realpath(f"{path}/.git"))
@@ -89,7 +90,7 @@ def enclosing(path: str) -> Iterator[Checkout]:
 
 
 def find_checkout(directory: str) -> Checkout | None:
-    """The checkout that a command run here is about: a teammate's, even from inside its submodule."""
+    """Find the checkout that contains a folder. Inside a submodule of a teammate's worktree, that is the worktree."""
     around = list(enclosing(os.path.realpath(directory)))
     if len(around) > 1 and around[1].marker() and relative_to(around[0].git_dir, around[1].git_dir):
         return around[1]
@@ -97,7 +98,10 @@ def find_checkout(directory: str) -> Checkout | None:
 
 
 def linked_checkouts(common_dir: str) -> list[Checkout]:
-    """Includes those whose folder is gone. `git worktree list` fails while another one is being added."""
+    """List the linked worktrees, including those whose folder is gone.
+
+    It reads git's files, because `git worktree list` fails while another worktree is being added.
+    """
     admin = f"{common_dir}/worktrees"
     found = []
     for name in sorted(os.listdir(admin)) if os.path.isdir(admin) else ():
@@ -108,5 +112,5 @@ def linked_checkouts(common_dir: str) -> list[Checkout]:
 
 
 def teammate_checkouts(common_dir: str) -> dict[str, Checkout]:
-    """By task id."""
+    """Map task ids to their worktrees."""
     return {marker.task_id: checkout for checkout in linked_checkouts(common_dir) if (marker := checkout.marker())}

@@ -1,4 +1,4 @@
-"""Locks that the kernel releases when their holder dies, so that none is ever stale."""
+"""File locks. The kernel releases one when its owner dies, so none is ever stale."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _QUIET_SECONDS = 3
 
 
 def team_lock(repo: Repo) -> AbstractContextManager[None]:
-    """Serialises ledger writes, making worktrees and moving the target. Not reentrant.
+    """Take the lock for writing the ledger, making worktrees and moving the target. It is not reentrant.
 
     No gate, agent or hook may run under it. It is taken on the git dir itself, which no clean-up deletes.
     """
@@ -27,6 +27,7 @@ def team_lock(repo: Repo) -> AbstractContextManager[None]:
 
 @contextmanager
 def waiting_lock(path: str, holder: str, patience: float | None = None) -> Iterator[None]:
+    """Wait up to `patience` seconds for an exclusive lock. `holder` says in messages who is likely to have it."""
     started, pause, announced = time.monotonic(), 0.002, False
     while True:
         with lock_if_free(path) as acquired:
@@ -48,7 +49,10 @@ def waiting_lock(path: str, holder: str, patience: float | None = None) -> Itera
 
 @contextmanager
 def lock_if_free(path: str) -> Iterator[bool]:
-    """`path` is a folder, or a file that is made if need be."""
+    """Try for an exclusive lock without waiting, and yield whether it was taken.
+
+    `path` is a folder, or a file that is created if need be.
+    """
     if os.path.isdir(path):
         fd = os.open(path, os.O_RDONLY)
     else:
@@ -67,12 +71,15 @@ def lock_if_free(path: str) -> Iterator[bool]:
 
 @contextmanager
 def locked_for_git(path: str) -> Iterator[None]:
-    """The file stays locked until this ends or, after a kill, until the commands started here have ended."""
+    """Lock a file, and let the git commands started in the block inherit the lock.
+
+    If this process is killed, `waiting_lock` on the same file waits until those commands have ended.
+    """
     with open(path, "a") as file:
         fcntl.flock(file, fcntl.LOCK_SH)
         os.set_inheritable(file.fileno(), True)
         try:
             yield
         finally:
-            # A daemon that git started has the descriptor too.
+            # Closing is not enough: a daemon that git started has the descriptor too.
             fcntl.flock(file, fcntl.LOCK_UN)

@@ -1,4 +1,4 @@
-"""Merges: trial ones that need no worktree, and real ones in a teammate's."""
+"""Merge commits: on trial without a worktree, or for real in a teammate's worktree."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -31,7 +31,7 @@ def trial_merge(repo: Repo, target: str, head: str) -> Change:
 
 
 def merged_tree(repo: Repo, ours: str, theirs: str) -> tuple[str, list[str]]:
-    """The merged tree, and the paths that conflict in it."""
+    """Merge two commits without a worktree. Returns the tree and the paths that conflict."""
     result = merge_tree(repo, ours, "--write-tree", ours, theirs, ok=(0, 1))
     if not result.fields:
         raise GitFailed(("merge-tree",), "gave no result", result.err)
@@ -40,10 +40,22 @@ def merged_tree(repo: Repo, ours: str, theirs: str) -> tuple[str, list[str]]:
     return tree, list(dict.fromkeys(filter(None, conflicts))) or (["."] if result.code else [])
 
 
-def merge_tree(repo: Repo, attributes: str, *arguments: str, stdin: bytes = b"", ok: tuple[int, ...] | None) -> Output:
-    """With the project's merge drivers, as the commit `attributes` assigns them.
+def conflicts_of_pairs(repo: Repo, pairs: Sequence[tuple[str, str]]) -> dict[tuple[str, str], list[str]]:
+    """Find the conflicting paths of many merges with one process. Empty if that fails: git 2.38 has no --stdin."""
+    stdin = "".join(f"{ours} {theirs}\n" for ours, theirs in pairs).encode()
+    result = merge_tree(repo, f"refs/heads/{repo.target}", "--stdin", stdin=stdin, ok=None)
+    # Each answer is a status, a tree and the paths, and ends in an empty field.
+    answers = result.text.split("\0\0")[:-1]
+    if result.code or len(answers) != len(pairs):
+        return {}
+    return {pair: answer.split("\0")[2:] for pair, answer in zip(pairs, answers, strict=True)}
 
-    Git before 2.43 reads .gitattributes only from the folder that it runs in, and a driver may be a script there.
+
+def merge_tree(repo: Repo, attributes: str, *arguments: str, stdin: bytes = b"", ok: tuple[int, ...] | None) -> Output:
+    """Run `git merge-tree` with the merge drivers that the commit `attributes` assigns.
+
+    It runs in the person's checkout. Git before 2.43 reads .gitattributes only from the folder that it runs in,
+    and a driver may be a script there.
     """
     home = persons_checkout(repo)
     git = Git(home.root, repo.git.env) if home and home.root != repo.git.directory else repo.git
@@ -58,15 +70,8 @@ def changed_paths(repo: Repo, old: str, new: str) -> list[str]:
     return _changed_paths(repo, old, new)
 
 
-def _changed_paths(repo: Repo, old: str, new: str) -> list[str]:
-    options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
-    # diff-tree loads the index, which it has no use for here; that is most of its time in a large repository.
-    no_index = {"GIT_INDEX_FILE": f"{repo.local_dir}/no-index"}
-    return repo.git("diff-tree", *options, old, new, "--", env=no_index).fields
-
-
 def merge_into(worktree: Worktree, commit: str, message: str) -> list[str]:
-    """Returns the conflicting paths, which are left for the teammate to settle."""
+    """Merge a commit into a worktree. Returns the conflicting paths, which are left for the teammate to resolve."""
     result = worktree.git("merge", *_PLAIN_MERGE, "--commit", "-m", message, commit, ok=None)
     conflicts = worktree.unmerged() if result.code else []
     if result.code and not conflicts and worktree.merge_heads():
@@ -81,23 +86,19 @@ def conclude_merge(worktree: Worktree) -> None:
         raise _commit_refused(result.err)
 
 
-def conflicts_of_pairs(repo: Repo, pairs: Sequence[tuple[str, str]]) -> dict[tuple[str, str], list[str]]:
-    """The conflicting paths of each merge, from one process. Empty if that fails: git 2.38 has no --stdin."""
-    stdin = "".join(f"{ours} {theirs}\n" for ours, theirs in pairs).encode()
-    result = merge_tree(repo, f"refs/heads/{repo.target}", "--stdin", stdin=stdin, ok=None)
-    # Each answer is a status, a tree and the paths, and ends in an empty field.
-    answers = result.text.split("\0\0")[:-1]
-    if result.code or len(answers) != len(pairs):
-        return {}
-    return {pair: answer.split("\0")[2:] for pair, answer in zip(pairs, answers, strict=True)}
-
-
 def _trial_merge(repo: Repo, target: str, head: str) -> Change:
     tree, conflicts = merged_tree(repo, target, head)
     return Change(target, head, tree, changed_paths(repo, target, tree), conflicts)
 
 
+def _changed_paths(repo: Repo, old: str, new: str) -> list[str]:
+    options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
+    # diff-tree loads the index, which it has no use for here; that is most of its time in a large repository.
+    no_index = {"GIT_INDEX_FILE": f"{repo.local_dir}/no-index"}
+    return repo.git("diff-tree", *options, old, new, "--", env=no_index).fields
+
+
 def _commit_refused(output: str) -> Refusal:
     message = "the merge is staged, but git or one of the project's hooks refused to commit it"
-    hint = "mend what it reports, and finish with git commit -m MESSAGE; git merge --abort takes the merge back"
+    hint = "fix what it reports, and finish with git commit -m MESSAGE; git merge --abort undoes the merge"
     return Refusal("finish the merge", Finding("unfinished-operation", message, hint, output=output.strip()))

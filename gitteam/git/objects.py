@@ -81,13 +81,13 @@ def list_files(repo: Repo, treeish: str) -> list[str]:
 
 
 def file_entries(repo: Repo, treeish: str) -> TreeEntries:
-    """Every file of a tree, by path."""
+    """Map the path of every file in a tree to its entry."""
     rows = repo.git("ls-tree", "-r", "-z", "--full-tree", treeish).fields
     return {name: entry for entry, _, name in (row.partition("\t") for row in rows)}
 
 
 def find_blobs(repo: Repo, treeish: str, *paths: str) -> dict[str, str]:
-    """Blob ids of those `paths` that are files in the tree."""
+    """Map those of `paths` that are files in the tree to their blob ids."""
     entries = list_tree(repo, treeish, *paths) if paths else {}
     return {path: entry_oid(entry) for path, entry in entries.items() if " blob " in entry}
 
@@ -120,7 +120,10 @@ def write_tree(repo: Repo, entries: Mapping[str, str]) -> str:
 
 
 def with_file(repo: Repo, treeish: str | None, path: str, blob: str) -> str:
-    """A tree like `treeish` with one file set. It costs the path's depth, not the repository's size."""
+    """Write a tree like `treeish` with one file set.
+
+    The cost depends on the path's depth, not the repository's size.
+    """
     entries = list_tree(repo, treeish) if treeish else {}
     name, _, below = path.partition("/")
     if below:

@@ -1,4 +1,7 @@
-"""Have git call its hooks for real, changing nothing that lasts. Each returns whether it was refused, and why."""
+"""Test that git really calls the hooks, leaving no change behind.
+
+Each function returns whether git refused, and what it printed.
+"""
 
 from gitteam.git.runner import NO_HOOKS
 from gitteam.git.worktree import Worktree
@@ -7,7 +10,7 @@ _TIMEOUT_SECONDS = 60
 
 
 def try_commit(throwaway: Worktree, path: str) -> tuple[bool, str]:
-    """On the detached HEAD of a worktree that is about to be discarded."""
+    """Try to commit a file on the detached HEAD of a throwaway worktree."""
     throwaway.git(*NO_HOOKS, "read-tree", "HEAD")
     throwaway.stage_blob(path, throwaway.git("hash-object", "-w", "--stdin").text)
     settings = ("-c", "user.name=gitteam", "-c", "user.email=gitteam@localhost", "-c", "maintenance.auto=false")
@@ -16,7 +19,7 @@ def try_commit(throwaway: Worktree, path: str) -> tuple[bool, str]:
 
 
 def try_start_of_merge(worktree: Worktree, commit: str) -> tuple[bool, str]:
-    """The ref update with which every merge begins, taken back before it is committed."""
+    """Try the ref update with which every merge begins, and abort it before it takes effect."""
     steps = f"start\nupdate ORIG_HEAD {commit}\nprepare\nabort\n".encode()
     env = {f"GITHEAD_{commit}": "doctor-probe"}
     result = worktree.git("update-ref", "--stdin", stdin=steps, env=env, ok=None, timeout=_TIMEOUT_SECONDS)

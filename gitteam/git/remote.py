@@ -1,4 +1,4 @@
-"""Talk to a remote: within a time limit, asking nobody for a password, and repeating none."""
+"""Fetch from and push to a remote, with a time limit. It never prompts for a password or prints one."""
 
 import contextlib
 import os
@@ -35,14 +35,14 @@ def remote_names(repo: Repo) -> list[str]:
 
 
 def likely_remote(repo: Repo, branch: str | None) -> str | None:
-    """The one that `branch` tracks, else origin, else the only one."""
+    """Guess the remote: the one that `branch` tracks, else origin, else the only one."""
     names = remote_names(repo)
     choices = [repo.config.get(f"branch.{branch}.remote"), "origin", *(names if len(names) == 1 else ())]
     return next((name for name in choices if name in names), None)
 
 
 class Remote:
-    """All calls together get `seconds`. A question that moves no objects gets at most `answer_seconds`."""
+    """One remote. All calls together get `seconds`; a query that transfers no objects gets at most `answer_seconds`."""
 
     def __init__(self, repo: Repo, name: str, seconds: float = PATIENT_SECONDS, answer_seconds: float = 60) -> None:
         if name not in remote_names(repo):
@@ -63,7 +63,7 @@ class Remote:
         return f"refs/remotes/{self.name}/{branch}"
 
     def tips(self, *branches: str) -> dict[str, str]:
-        """Where those of `branches` are that the remote has."""
+        """Ask the remote for the tips of `branches`. Those that it lacks are left out."""
         refs = {f"refs/heads/{branch}": branch for branch in branches}
         rows = self._must("ls-remote", "--heads", "--", self.name, *refs, seconds=self._answer_seconds).splitlines()
         return {refs[ref]: oid for oid, _, ref in (row.partition("\t") for row in rows) if ref in refs}
@@ -83,17 +83,20 @@ class Remote:
         return {branch: known[ref] for branch, ref in refs.items()}
 
     def fetch_commits(self, commits: Sequence[str], *, unshallow: bool = False) -> None:
-        """No depth is ever asked for, so a full clone stays full."""
+        """Fetch commits by id. It never passes a depth, so a full clone stays full."""
         self._fetch(commits, *(["--unshallow"] if unshallow else []))
 
     def run_hooks_in(self, root: str, hooks_folder: str) -> None:
-        """A pre-push hook that runs tests must see the work that is pushed, not the main checkout's files."""
+        """Run push hooks in `root`, so that a pre-push hook tests the pushed work and not the main checkout."""
         # A remote given as a relative path would lead elsewhere from there.
         if os.path.isabs(self.url) or not os.path.exists(f"{self.repo.git.directory}/{self.url}"):
             self._where_hooks_run = ("-C", root, "-c", f"core.hooksPath={hooks_folder}")
 
     def push(self, moves: Mapping[str, tuple[str | None, str]], *, run_hooks: bool = False) -> str | None:
-        """Move each branch from its first commit to its second, all or none. Returns git's complaint, if any."""
+        """Move each branch from its old commit to its new one, all or none.
+
+        Returns git's error output if that fails.
+        """
         leases = [f"--force-with-lease=refs/heads/{branch}:{old or ''}" for branch, (old, _) in moves.items()]
         refspecs = [f"{new}:refs/heads/{branch}" for branch, (_, new) in moves.items()]
         options = [*_PLAIN_PUSH, *(["--atomic"] if len(moves) > 1 else []), *leases]
@@ -102,7 +105,7 @@ class Remote:
         return without_credentials(f"{result.text}\n{result.err}").strip() if result.code else None
 
     def upload_large_files(self, commits: Sequence[str]) -> None:
-        """What Git LFS does in its pre-push hook. It skips any commit that a remote ref already holds."""
+        """Upload Git LFS files, as its pre-push hook would. LFS skips commits that a remote ref already has."""
         if commits and os.path.isdir(f"{self.repo.common_dir}/lfs/objects"):
             self._must("lfs", "push", self.name, *commits)
 
@@ -120,11 +123,12 @@ class Remote:
         return result.text
 
     def _run(self, *arguments: str, seconds: float = PATIENT_SECONDS) -> Output:
+        # These are slow to import, and most hook runs that load this module never contact a remote.
         import subprocess
 
         import git
 
-        # GitPython can add variables but not drop any. A session of its own leaves ssh no terminal to ask on.
+        # GitPython can add variables but not drop any. In a new session, ssh has no terminal to prompt on.
         dropped = [word for name in os.environ.keys() - outside_git_environment().keys() for word in ("-u", name)]
         handle = git.Git(self.repo.git.directory).execute(
             ["env", *dropped, "git", *arguments], as_process=True, env=_NO_PROMPTS, start_new_session=True
@@ -142,6 +146,6 @@ class Remote:
         return Output(process.returncode, out, err)
 
     def _unreachable(self, problem: str, output: str = "", *, timed_out: bool = False) -> RemoteFailed:
-        hint = f"see that git fetch {self.name} works without asking for a password, then try again"
+        hint = f"check that git fetch {self.name} works without asking for a password, then try again"
         hint += "; on a slow link, run gitteam sync first" if timed_out else ""
         return RemoteFailed("offline", f"the remote {quoted(self.name)} {problem}", hint, output, timed_out=timed_out)

@@ -25,13 +25,13 @@ _MOST_REMEMBERED = 64
 
 
 class Repo:
-    """`here` is the checkout that the caller stands in; everything else is common to all of them."""
+    """A repository. `here` is the caller's checkout; everything else is shared by all its checkouts."""
 
     def __init__(self, here: Checkout, env: Mapping[str, str] | None = None) -> None:
         self.here = here
         self.common_dir = here.common_dir
         self.local_dir = f"{here.common_dir}/gitteam"
-        # Runs outside every teammate's worktree, so that no branch's attributes or config sway it.
+        # Runs outside every teammate's worktree, so that no branch's attributes or config affect it.
         in_main_checkout = os.path.basename(self.common_dir) == ".git"
         self.git = Git(os.path.dirname(self.common_dir) if in_main_checkout else self.common_dir, env)
         self.reader = ObjectReader(self.git, self.common_dir)
@@ -67,7 +67,7 @@ class Repo:
 
     @property
     def config(self) -> dict[str, str]:
-        """The last value of each key, as read when first needed."""
+        """The last value of each config key. It is read once, when first needed."""
         if self._config is None:
             self._stamp_when_read = self.config_stamp()
             entries = (entry.partition("\n") for entry in self.git("config", "--list", "-z").fields)
@@ -75,7 +75,7 @@ class Repo:
         return self._config
 
     def config_stamp(self) -> tuple[int, ...]:
-        """Changes with the repository's config file. Once `config` is read, it tells of that moment."""
+        """Return a value that changes with the config file. Once `config` is read, it is the value from that moment."""
         if self._config is not None:
             return self._stamp_when_read
         file = os.stat(f"{self.common_dir}/config")
@@ -98,7 +98,7 @@ class Repo:
 
     @property
     def main_checkout(self) -> Checkout | None:
-        """None in a bare repository."""
+        """The main checkout, or None in a bare repository."""
         if self.config_flag("core.bare"):
             return None
         if not self.here.is_linked and self.here.root != self.common_dir:
@@ -133,7 +133,7 @@ class Repo:
         return self.commit(f"refs/heads/{branch}")
 
     def commit(self, revision: str) -> str | None:
-        """The commit that a revision names. HEAD means the caller's own checkout."""
+        """Resolve a revision to a commit id, or None. HEAD is that of the caller's own checkout."""
         if is_plain_name(revision):
             (commit,) = self.reader.info([f"{revision}^{{commit}}"])
             return commit.oid if commit else None
@@ -160,7 +160,7 @@ class Repo:
         return pointer.removeprefix(f"refs/remotes/{remote}/") or None
 
     def track(self, branch: str, remote_ref: str) -> None:
-        """Make a local branch for a remote one. Call it under the team lock: it writes the config."""
+        """Create a local branch that tracks a remote one. Call it under the team lock: it writes the config."""
         self.git(*NO_HOOKS, "branch", "--quiet", "--track", "--end-of-options", branch, remote_ref)
 
     def is_branch_name(self, branch: str) -> bool:
@@ -171,7 +171,7 @@ class Repo:
         return self.git("merge-base", "--is-ancestor", older, newer, ok=(0, 1)).code == 0
 
     def merge_base(self, one: str, other: str) -> str | None:
-        """None if they share no history."""
+        """Find the best common ancestor, or None if the commits share no history."""
         return self.git("merge-base", one, other, ok=(0, 1)).text or None
 
     def merge_bases(self, one: str, other: str) -> list[str]:
@@ -195,7 +195,7 @@ class Repo:
         return int(ahead), int(behind)
 
     def swap_ref(self, ref: str, new: str | None, old: str | None, reason: str) -> bool:
-        """Move a ref only if it is still at `old`; None stands for absent. Runs no hooks."""
+        """Move a ref only if it is still at `old`, and return whether it was. None means no ref. Runs no hooks."""
         change = ("-d", ref, old or "") if new is None else (ref, new, old or "")
         patient = ("-c", "core.filesRefLockTimeout=5000", "-c", "reftable.lockTimeout=5000")
         arguments = (*NO_HOOKS, *patient, "update-ref", "-m", f"gitteam: {reason}", *change)
@@ -203,7 +203,7 @@ class Repo:
             return True
         if self.refs(ref).get(ref) != old:
             return False
-        # Nobody moved it, so git has a complaint of its own: let that surface.
+        # Nobody moved it, so git failed for another reason: run it again to raise that error.
         self.git(*arguments)
         return True
 

@@ -1,6 +1,7 @@
 """Start git and collect its output.
 
-`subprocess` alone costs more than an interpreter start to import, which the tool-call guard cannot afford.
+This does not use `subprocess`, which takes longer to import than Python takes to start: too long for the
+tool-call guard.
 """
 
 from __future__ import annotations
@@ -46,7 +47,7 @@ _SIGPIPE, _SIGTERM = 13, 15
 
 
 def outside_git_environment() -> dict[str, str]:
-    """This process's environment, without what ties it to one repository."""
+    """Return this process's environment without the variables that tie git to one repository."""
     return {
         name: value
         for name, value in os.environ.items()
@@ -57,7 +58,7 @@ def outside_git_environment() -> dict[str, str]:
 class GitFailed(CouldNotCheck):
     def __init__(self, args: tuple[str, ...], problem: str, stderr: str = "") -> None:
         verb = next((arg for arg in args if not arg.startswith("-") and "=" not in arg), "")
-        hint = "mend what git reports, then run the command again"
+        hint = "fix what git reports, then run the command again"
         finding = Finding("git-failed", f"git {verb} {problem}", hint, output=stderr.strip(), unchecked=True)
         super().__init__("go on", finding)
         self.stderr = stderr
@@ -84,7 +85,7 @@ class Git:
 
     def __init__(self, directory: str, env: Mapping[str, str] | None = None) -> None:
         self.directory = directory
-        # Optional locks would disturb a commit; replace refs would let a branch pose as another.
+        # Optional locks would disturb a commit; replace refs would let one commit pass for another.
         quiet = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
         self.env = outside_git_environment() | quiet | dict(env or {})
 
@@ -164,7 +165,7 @@ def _terminate(pid: int) -> None:
 
 
 def _exchange(open_fds: set[int], feed: int, stdin: bytes, end: float | None) -> dict[int, list[bytes]]:
-    """Write and read at once, so that no full pipe stalls either side. Closes each end that is done."""
+    """Write stdin and read the output at once, so that no full pipe stalls either side. Closes each finished pipe."""
     received: dict[int, list[bytes]] = {fd: [] for fd in open_fds}
     unsent = memoryview(stdin)
     os.set_blocking(feed, False)

@@ -14,7 +14,7 @@ _PLAIN_INDEX = (*NO_HOOKS, "-c", "core.sparseCheckout=false", "-c", "core.splitI
 
 
 def tree_with_files(worktree: Worktree, treeish: str, paths: Sequence[str]) -> str:
-    """A tree like `treeish`, with `paths` as they are on disk: changed, new or gone."""
+    """Write a tree like `treeish`, with `paths` as they are on disk: changed, new or deleted."""
     with tempfile.TemporaryDirectory() as folder:
         git = Worktree(worktree.checkout, f"{folder}/index").git
         git(*_PLAIN_INDEX, "read-tree", treeish)
@@ -24,7 +24,7 @@ def tree_with_files(worktree: Worktree, treeish: str, paths: Sequence[str]) -> s
 
 
 def hidden_edits(repo: Repo, worktree: Worktree, among: Container[str] | None = None) -> list[str]:
-    """`git status` does not look at files marked assume-unchanged or skip-worktree."""
+    """List the edits that `git status` misses: those to files marked assume-unchanged or skip-worktree."""
     marked = [row[2:] for row in worktree.git("ls-files", "-z", "-v").fields if row[0] in "hsS"]
     present = [one for one in marked if (among is None or one in among) and os.path.lexists(f"{worktree.root}/{one}")]
     head = worktree.commit() if present else None
@@ -32,7 +32,7 @@ def hidden_edits(repo: Repo, worktree: Worktree, among: Container[str] | None = 
 
 
 def staged_tree(worktree: Worktree) -> str:
-    """The index as a tree. A conflicting path, whose sides commits hold, is left out."""
+    """Write the index as a tree. Conflicting paths are left out, since commits already have both sides."""
     rows = [row for row in worktree.git("ls-files", "-z", "--stage").fields if row.partition("\t")[0].endswith(" 0")]
     with tempfile.TemporaryDirectory() as folder:
         git = Worktree(worktree.checkout, f"{folder}/index").git

@@ -1,4 +1,4 @@
-"""Look at one checkout's HEAD, index and files."""
+"""Read one checkout's HEAD, index and files."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _PICKS = {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
 
 
 class Status:
-    """`changed` are tracked files that differ from HEAD, staged or not."""
+    """The result of `git status`. `changed` are tracked files that differ from HEAD, staged or not."""
 
     def __init__(self, changed: list[str], untracked: list[str]) -> None:
         self.changed = changed
@@ -38,7 +38,7 @@ class Worktree:
         return self.git("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}", ok=(0, 1)).text or None
 
     def branch(self) -> str | None:
-        """None on a detached HEAD."""
+        """Return the current branch, or None on a detached HEAD."""
         return self.git("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).text.removeprefix("refs/heads/") or None
 
     def operation(self) -> str | None:
@@ -61,7 +61,7 @@ class Worktree:
         return (read_text(f"{self.checkout.git_dir}/MERGE_HEAD") or "").split()
 
     def versions_of_target(self, target: str) -> list[str]:
-        """The target's tip, and its commit that this branch will have once a merge under way is done."""
+        """Return the target's tip, and the newest target commit in this branch, counting a merge under way."""
         base = self.git("merge-base", target, "HEAD", *self.merge_heads(), ok=(0, 1)).text
         return list(dict.fromkeys(filter(None, [target, base])))
 
@@ -86,13 +86,13 @@ class Worktree:
         return self.git("--literal-pathspecs", "ls-files", "-z", "--", folder or ".").fields
 
     def ignored(self, paths: Sequence[str]) -> list[str]:
-        """Those of `paths` that are untracked and ignored."""
+        """Keep those of `paths` that are untracked and ignored."""
         if not paths:
             return []
         # "./" keeps a leading colon from being read as pathspec magic.
         asked = nul_joined([f"./{path}" for path in paths])
         answer = self.git("check-ignore", "-z", "--stdin", stdin=asked, ok=(0, 1, 128))
-        # It dies at a path in a submodule or behind a symlink, which leaves the rest unasked.
+        # Git stops at a path in a submodule or behind a symlink, so ask about each path separately.
         if answer.code == 128 and len(paths) > 1:
             return [found for path in paths for found in self.ignored([path])]
         if answer.code == 128 and not self._is_behind_a_link_or_in_a_submodule(paths[0]):
@@ -113,6 +113,6 @@ class Worktree:
         self.git(*NO_HOOKS, "update-index", "--add", "--replace", "--cacheinfo", f"100644,{blob},{path}")
 
     def run_hook(self, name: str, *arguments: str) -> str | None:
-        """Run a hook that was held back under the lock. Returns its output if it fails."""
+        """Run a hook that was put off while the lock was held. Returns its output if it fails."""
         result = self.git("hook", "run", "--ignore-missing", name, "--", *arguments, ok=None)
         return result.err if result.code else None

@@ -1,4 +1,4 @@
-"""Make and discard the checkouts that gitteam owns: linked worktrees, and throwaway copies of one commit."""
+"""Create, reset and delete the checkouts that gitteam owns: linked worktrees, and throwaway copies of a commit."""
 
 import contextlib
 import os
@@ -22,7 +22,10 @@ def registered_at(repo: Repo, path: str) -> Checkout | None:
 
 
 def add_empty(repo: Repo, path: str, *, branch: str | None = None, detached_at: str | None = None) -> Checkout:
-    """Call it under the team lock. It checks nothing out, since that runs filters and hooks."""
+    """Add a worktree with no files. Call it under the team lock.
+
+    A checkout runs filters and hooks, which must not run under the lock, so `fill` does that afterwards.
+    """
     where = [path, branch] if branch else ["--detach", path, detached_at or "HEAD"]
     repo.git(*NO_HOOKS, "worktree", "add", "--quiet", "--no-checkout", *where)
     checkout = find_checkout(path)
@@ -36,7 +39,7 @@ def is_filled(checkout: Checkout) -> bool:
 
 
 def fill(worktree: Worktree) -> None:
-    """The first checkout of a worktree from `add_empty`."""
+    """Check out the files of a worktree that `add_empty` made."""
     with _as_only_writer(worktree.checkout):
         worktree.git(*NO_HOOKS, "read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD")
 
@@ -47,7 +50,7 @@ def restart_branch(worktree: Worktree, branch: str, commit: str) -> None:
 
 
 def hold_exactly(worktree: Worktree, commit: str, keep: tuple[str, ...] = ()) -> None:
-    """Make a scratch worktree hold `commit` and nothing else, apart from folders named in `keep`."""
+    """Reset a scratch worktree to `commit`, and delete everything else except the folders named in `keep`."""
     everything = ("-c", "core.sparseCheckout=false")
     with _as_only_writer(worktree.checkout):
         worktree.git(*NO_HOOKS, *everything, *_CHECKOUT, "--force", "--detach", commit)
@@ -55,13 +58,13 @@ def hold_exactly(worktree: Worktree, commit: str, keep: tuple[str, ...] = ()) ->
     has_submodules = os.path.isdir(f"{worktree.checkout.git_dir}/modules")
     for path in checked_out_submodules(worktree) if has_submodules else ():
         inner = next(enclosing(f"{worktree.root}/{path}"))
-        # Only a clone that is this worktree's own.
+        # Reset only a submodule whose git dir belongs to this worktree.
         if relative_to(inner.git_dir, worktree.checkout.git_dir):
             hold_exactly(Worktree(inner), "HEAD", keep)
 
 
 def restore(worktree: Worktree, commit: str, paths: list[str]) -> None:
-    """Make some files of a scratch worktree the commit's again."""
+    """Restore some files of a scratch worktree from a commit."""
     options = ("--quiet", "--staged", "--worktree", "--no-recurse-submodules", f"--source={commit}")
     from_stdin = ("--pathspec-from-file=-", "--pathspec-file-nul")
     worktree.git(*NO_HOOKS, "--literal-pathspecs", "restore", *options, *from_stdin, stdin=nul_joined(paths))
@@ -75,28 +78,11 @@ def checked_out_submodules(worktree: Worktree) -> list[str]:
     ]
 
 
-def discard(repo: Repo, path: str) -> None:
-    """Delete a worktree, whatever it holds. Call it under the team lock."""
-    repo.git(*NO_HOOKS, "worktree", "remove", "--force", "--force", path)
-
-
-def remove(repo: Repo, path: str) -> None:
-    """Delete a worktree whose files are accounted for, unless it is locked. Call it under the team lock."""
-    repo.git(*NO_HOOKS, "worktree", "remove", "--force", path)
-
-
-def is_locked(checkout: Checkout) -> bool:
-    return os.path.exists(f"{checkout.git_dir}/locked")
-
-
-def remove_parent_if_empty(path: str) -> None:
-    """Call it under the team lock, so that no spawn is about to use the folder."""
-    with contextlib.suppress(OSError):
-        os.rmdir(os.path.dirname(path))
-
-
 def export(repo: Repo, commit: str, folder: str, replaced: Sequence[tuple[str, str, str]] = ()) -> None:
-    """`replaced` holds the mode, object and path of files to check out otherwise; mode 000000 leaves one out."""
+    """Check a commit out into `folder`, as a separate repository that borrows this one's objects.
+
+    `replaced` lists the mode, object id and path of files to use instead; mode 000000 leaves a file out.
+    """
     copy = Git(folder)
     copy("init", "--quiet", "--template=", f"--object-format={repo.config.get('extensions.objectformat', 'sha1')}")
     write_file(f"{folder}/.git/objects/info/alternates", os.fsencode(f"{repo.common_dir}/objects\n"))
@@ -114,9 +100,32 @@ def export(repo: Repo, commit: str, folder: str, replaced: Sequence[tuple[str, s
     ours(*plain, "checkout-index", "--all", "--index")
 
 
+def discard(repo: Repo, path: str) -> None:
+    """Delete a worktree, even if it is locked or has changes. Call it under the team lock."""
+    repo.git(*NO_HOOKS, "worktree", "remove", "--force", "--force", path)
+
+
+def remove(repo: Repo, path: str) -> None:
+    """Delete a worktree, unless it is locked. Save its files first, and call it under the team lock."""
+    repo.git(*NO_HOOKS, "worktree", "remove", "--force", path)
+
+
+def is_locked(checkout: Checkout) -> bool:
+    return os.path.exists(f"{checkout.git_dir}/locked")
+
+
+def remove_parent_if_empty(path: str) -> None:
+    """Delete the folder above `path` if it is empty. Call it under the team lock, or a spawn may be using it."""
+    with contextlib.suppress(OSError):
+        os.rmdir(os.path.dirname(path))
+
+
 @contextlib.contextmanager
 def _as_only_writer(checkout: Checkout) -> Iterator[None]:
-    """For a worktree that nobody else uses, so that a lock file there is one that a killed checkout left."""
+    """Wait for any earlier checkout to end, and delete the lock files that a killed one left.
+
+    This is safe only in a worktree that nobody else uses.
+    """
     under_way = f"{checkout.git_dir}/gitteam-checkout"
     with waiting_lock(under_way, "an earlier checkout", _LONGEST_CHECKOUT_SECONDS):
         for name in ("index", "HEAD"):

@@ -1,1 +1,1 @@
-"""Hooks and settings, in and out."""
+"""Install and remove gitteam's hooks and files in a repository."""

@@ -1,4 +1,4 @@
-"""The sh scripts that ship with gitteam, bound to the interpreter that runs it."""
+"""Install the sh scripts that ship with gitteam, filling in the path of the running interpreter."""
 
 import os
 import shlex
@@ -14,18 +14,18 @@ _PACKAGE = Path(gitteam.__file__).parent
 
 
 def shipped(name: str) -> Path:
-    """A wheel carries hooks/ and githooks/ inside the package; a clone has them beside it."""
+    """Find a shipped file. A wheel has hooks/ and githooks/ inside the package; a clone has them beside it."""
     return _PACKAGE / name if (_PACKAGE / "githooks").is_dir() else _PACKAGE.parent / name
 
 
 def python_command() -> list[str]:
-    """Isolated, so that neither the project's modules nor PYTHON* variables get into a guard."""
+    """Return the command that starts Python isolated from the project's modules and PYTHON* variables."""
     installed_for_user = _PACKAGE.is_relative_to(site.getusersitepackages())
     return [sys.executable, "-EP" if installed_for_user else "-I"]
 
 
 def install_script(name: str, destination: str, **values: str) -> None:
-    """Copy a script, putting shell-quoted `values` for its @NAME@ blanks. Safe while it is running."""
+    """Copy a script, replacing each @NAME@ with its shell-quoted value. This is safe while the script is running."""
     python, flags = python_command()
     text = shipped(name).read_text()
     for key, value in {"python": python, "python_flags": flags, **values}.items():
@@ -36,5 +36,5 @@ def install_script(name: str, destination: str, **values: str) -> None:
 
 
 def bin_folder(repo: Repo) -> str:
-    """Holds only gitteam's launchers, so it can go on an agent's PATH without bringing a Python along."""
+    """The folder of gitteam's launchers. It has no Python in it, so it is safe to put on an agent's PATH."""
     return f"{repo.local_dir}/bin"

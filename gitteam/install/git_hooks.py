@@ -1,7 +1,8 @@
-"""Put gitteam's git hooks beside a project's own.
+"""Install gitteam's git hooks so that the project's own hooks keep running.
 
-A teammate's worktree gets a hooks folder of its own that chains to the project's hooks.
-The main checkout gets only the merge guard.
+A teammate's worktree uses a separate hooks folder, whose scripts call the project's hooks.
+The main checkout gets only the merge guard. The project's hooks often come from a hook manager,
+so this module also reports a manager that is configured but not installed.
 """
 
 import glob
@@ -17,7 +18,6 @@ from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.install import originals
 from gitteam.install.assets import install_script
-from gitteam.install.originals import exclude
 from gitteam.text import quoted
 
 GUARD_HOOK = "reference-transaction"
@@ -62,7 +62,7 @@ def project_hooks_folder(repo: Repo) -> str:
 
 
 def install_teammate_hooks(repo: Repo) -> None:
-    """Also mends the worktrees that exist. Call it under the team lock."""
+    """Write the teammates' hooks, and turn them on in every existing worktree. Call it under the team lock."""
     write_teammate_hooks(repo)
     for checkout in teammate_checkouts(repo.common_dir).values():
         activate(repo, checkout)
@@ -75,31 +75,34 @@ def write_teammate_hooks(repo: Repo) -> None:
         own[GUARD_HOOK] += DISPLACED_SUFFIX
     main_root = repo.main_checkout.root if repo.main_checkout else repo.common_dir
     names = [*_ALWAYS_CHAINED, *(name for name, path in own.items() if os.path.exists(path))]
-    # It runs before pre-commit, in time to put back a hook that lefthook has replaced.
+    # post-index-change runs before pre-commit, in time to put back a hook that lefthook has replaced.
     for name in [*names, "post-index-change"] if uses_lefthook(main_root) else names:
         install_script("githooks/teammate-hook", f"{folder}/{name}", main_root=main_root)
     escaped = folder.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
     write_file(f"{repo.common_dir}/{_INCLUDED_CONFIG}", os.fsencode(f'[core]\n\thooksPath = "{escaped}"\n'))
 
 
-def uses_lefthook(root: str) -> bool:
-    return any(glob.glob(pattern, root_dir=root) for pattern in ("lefthook.*", ".lefthook.*", ".config/lefthook.*"))
-
-
 def replaced_teammate_hooks(repo: Repo) -> list[str]:
+    """List the guarding hooks that are missing, not executable, or overwritten by another tool."""
     paths = {name: f"{teammate_hooks_folder(repo)}/{name}" for name in _GUARDING}
     return [name for name, path in paths.items() if not (_has(path, _HOOK_SIGNATURE) and os.access(path, os.X_OK))]
 
 
 def include_key(checkout: Checkout) -> str:
-    """`extensions.worktreeConfig` would be simpler, but it breaks bare and submodule repositories."""
+    """Return the config key that turns the hooks on for one worktree.
+
+    `extensions.worktreeConfig` would be simpler, but it breaks bare and submodule repositories.
+    """
     admin_name = re.sub(r"([\\*?\[])", r"\\\1", os.path.basename(checkout.git_dir))
     return f"includeIf.gitdir:./worktrees/{admin_name}.path"
 
 
 def activate(repo: Repo, checkout: Checkout) -> None:
-    """Call it under the team lock, and after `worktree.setup`: hook managers refuse under a hooksPath."""
-    # Written anew, it comes last in the file, and so wins over any other hooksPath there.
+    """Turn the hooks on in a worktree. Call it under the team lock.
+
+    Call it after `worktree.setup`, because hook managers refuse to install while core.hooksPath is set.
+    """
+    # Removing and adding the key puts it last in the file, where it overrides any other hooksPath.
     deactivate(repo, checkout)
     config.change(repo, include_key(checkout), _INCLUDED_CONFIG)
 
@@ -109,7 +112,7 @@ def deactivate(repo: Repo, checkout: Checkout) -> None:
 
 
 def deactivate_gone(repo: Repo) -> None:
-    """Git gives a deleted worktree's name to the next one, which may be a person's."""
+    """Remove the config of deleted worktrees. Git reuses their names, perhaps for a person's worktree."""
     deactivate_all(repo, but=[include_key(checkout) for checkout in teammate_checkouts(repo.common_dir).values()])
 
 
@@ -124,19 +127,21 @@ def is_merge_guard(path: str) -> bool:
 
 
 def merge_guard_obstacle(repo: Repo) -> str | None:
+    """Say why the merge guard cannot be installed, or return None if it can."""
     folder, main = project_hooks_folder(repo), repo.main_checkout
     hook = f"{folder}/{GUARD_HOOK}"
     taken = os.path.lexists(hook) and not is_merge_guard(hook)
     if relative_to(folder, repo.common_dir) is not None:
         both = f"both {quoted(hook)} and {GUARD_HOOK}{DISPLACED_SUFFIX} beside it hold other hooks"
         return both if taken and os.path.lexists(hook + DISPLACED_SUFFIX) else None
-    if (in_tree := relative_to(hook, main.root) if main else None) is None:
+    in_tree = relative_to(hook, main.root) if main else None
+    if in_tree is None:
         return f"its hooks folder {quoted(folder)} lies outside this repository"
     return f"the project has its own {quoted(in_tree)}" if taken else None
 
 
 def install_merge_guard(repo: Repo) -> str | None:
-    """Returns why it could not be installed, if so."""
+    """Install the merge guard. Returns the reason if it cannot be installed."""
     if obstacle := merge_guard_obstacle(repo):
         return obstacle
     hook, main = f"{project_hooks_folder(repo)}/{GUARD_HOOK}", repo.main_checkout
@@ -145,21 +150,25 @@ def install_merge_guard(repo: Repo) -> str | None:
         os.rename(hook, hook + DISPLACED_SUFFIX)
     in_tree = relative_to(hook, main.root) if main and relative_to(hook, repo.common_dir) is None else None
     if main and in_tree and not Worktree(main).tracked(in_tree):
-        exclude(repo, main, in_tree)
+        originals.exclude(repo, main, in_tree)
     install_script("githooks/merge-guard", hook)
     return None
 
 
 def remove_merge_guard(repo: Repo) -> None:
-    """From each folder that it was ever put in. A hook that has since taken its place stays."""
+    """Remove the merge guard from every folder that it was installed in. A hook that has replaced it stays."""
     hooks = {f"{folder}/{GUARD_HOOK}" for folder in (project_hooks_folder(repo), f"{repo.common_dir}/hooks")}
     for hook in hooks.union(path for path in originals.remembered_paths(repo) if path.endswith(f"/{GUARD_HOOK}")):
-        # Hook managers set a hook that they find aside, under these names.
-        for place in (place for suffix in ("", ".old", ".legacy") if is_merge_guard(place := hook + suffix)):
+        # Hook managers rename an existing hook to one of these names.
+        for place in filter(is_merge_guard, (hook, f"{hook}.old", f"{hook}.legacy")):
             if os.path.lexists(hook + DISPLACED_SUFFIX):
                 os.replace(hook + DISPLACED_SUFFIX, place)
             else:
                 originals.delete(repo, place)
+
+
+def uses_lefthook(root: str) -> bool:
+    return any(glob.glob(pattern, root_dir=root) for pattern in ("lefthook.*", ".lefthook.*", ".config/lefthook.*"))
 
 
 def configured_managers(repo: Repo) -> list[str]:
@@ -173,6 +182,7 @@ def configured_managers(repo: Repo) -> list[str]:
 
 
 def uninstalled_managers(repo: Repo) -> list[Finding]:
+    """Report the hook managers that the project is configured for, but whose hooks are not installed."""
     if not (managers := configured_managers(repo)):
         return []
     folder = Path(project_hooks_folder(repo))

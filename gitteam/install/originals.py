@@ -1,4 +1,7 @@
-"""Change a person's files so that `uninstall` can put back the very bytes, info/exclude among them."""
+"""Keep the original content of the files that gitteam changes, so that `uninstall` can restore them exactly.
+
+One such file is info/exclude, whose entries are added and removed here.
+"""
 
 import json
 import os
@@ -9,12 +12,13 @@ from typing import Any
 from gitteam.git.layout import Checkout, read_text, write_file
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
+from gitteam.team.patterns import literal_pattern
 
 _NOTE = b"# added by gitteam\n"
 
 
 def remember(repo: Repo, path: str) -> None:
-    """Call it under the team lock, before each change; only the first counts."""
+    """Save a file's original content, unless it is saved already. Call it under the team lock, before each change."""
     known = _load(repo)
     if (key := _key(repo, path)) not in known:
         content = os.fsdecode(Path(path).read_bytes()) if os.path.isfile(path) else None
@@ -33,7 +37,7 @@ def original(repo: Repo, path: str) -> bytes | None:
 
 
 def delete(repo: Repo, path: str) -> None:
-    """Also the folders that were made for it, if nothing else has moved in."""
+    """Delete a file, and the folders that were created for it if they are empty."""
     Path(path).unlink(missing_ok=True)
     for key in _load(repo).get(_key(repo, path), {}).get("new_folders", ()):
         folder = _path(repo, key)
@@ -42,8 +46,7 @@ def delete(repo: Repo, path: str) -> None:
 
 
 def exclude(repo: Repo, checkout: Checkout, path: str) -> None:
-    from gitteam.team.patterns import literal_pattern
-
+    """Add a path to info/exclude, unless git ignores it already."""
     file = Path(repo.common_dir, "info", "exclude")
     before = file.read_bytes() if file.exists() else b""
     entry = _NOTE + os.fsencode(literal_pattern(path)) + b"\n"
@@ -53,6 +56,7 @@ def exclude(repo: Repo, checkout: Checkout, path: str) -> None:
 
 
 def remove_excludes(repo: Repo) -> None:
+    """Remove gitteam's entries from info/exclude, and keep any that a person added."""
     file = Path(repo.common_dir, "info", "exclude")
     if not file.exists() or _NOTE not in (now := file.read_bytes()):
         return
@@ -64,7 +68,7 @@ def remove_excludes(repo: Repo) -> None:
 
 
 def _key(repo: Repo, path: str) -> str:
-    """Relative, so that in a moved or copied repository it means that one's own file."""
+    """Make a path relative, so that it stays right when the repository is moved or copied."""
     return os.path.relpath(path, repo.git.directory)
 
 

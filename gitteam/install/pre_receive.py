@@ -1,4 +1,4 @@
-"""Put gitteam's pre-receive hook into a repository that others push to, beside any that is there."""
+"""Install gitteam's pre-receive hook in a repository that others push to, keeping any existing hook."""
 
 import os
 
@@ -13,7 +13,7 @@ _SIGNATURE = "gitteam's pre-receive hook"
 
 
 def install(repo: Repo) -> str:
-    """Returns the hook's path."""
+    """Install the hook and return its path."""
     hook = _path(repo)
     if relative_to(hook, repo.common_dir) is None:
         raise _by_hand(f"the hooks folder of this repository lies outside its git dir: {quoted(hook)}")

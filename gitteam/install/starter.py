@@ -1,4 +1,4 @@
-"""A first team file that fits the repository."""
+"""Write a first team file that fits the repository."""
 
 import json
 import re
@@ -13,12 +13,15 @@ _MOST_FOLDER_ROLES = 6
 _PYTEST = "python3 -m pytest -q"
 _DOCS = ("docs", "doc", "documentation")
 # Whoever changes code also changes these, so each file goes to the first teammate that writes it.
-_COMMON_GROUND = {"test", "tests", "testing", "spec", "specs", "__tests__", "e2e", "examples", "scripts", "vendor"}
+_UNOWNED_FOLDERS = {"test", "tests", "testing", "spec", "specs", "__tests__", "e2e", "examples", "scripts", "vendor"}
 _CHANGELOG = re.compile(r"(?i:changelog|changes|history|news)(\.\w+)?")
 
 
 def starter_team_file(target: str, files: Sequence[str], read: Callable[[str], bytes], *, has_venv: bool) -> str:
-    """`has_venv`: the checkout keeps a virtual environment, which a fresh worktree will lack."""
+    """Return the file's text.
+
+    `has_venv` says that the checkout has a virtual environment, which a new worktree lacks.
+    """
     at_top = (file for file in files if "/" not in file)
     shared = [literal_pattern(file) for file in at_top if is_manifest(file) or _CHANGELOG.fullmatch(file)]
     test, setup = _test_and_setup(set(files), read)
@@ -52,7 +55,7 @@ def starter_team_file(target: str, files: Sequence[str], read: Callable[[str], b
 
 def _roles(files: Sequence[str]) -> list[str]:
     sizes = Counter(file.partition("/")[0] for file in files if "/" in file)
-    folders = [name for name, _ in sizes.most_common() if _is_role_name(name) and name.lower() not in _COMMON_GROUND]
+    folders = [name for name, _ in sizes.most_common() if _is_role_name(name) and name.lower() not in _UNOWNED_FOLDERS]
     code = list({name.lower(): name for name in folders if name.lower() not in _DOCS}.values())[:_MOST_FOLDER_ROLES]
     owned = {name: [name] for name in code} if len(code) > 1 else {"coder": code}
     if docs := [name for name in folders if name.lower() in _DOCS]:

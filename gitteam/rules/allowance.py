@@ -1,4 +1,4 @@
-"""How much money, time and judging a task may use, and how much of it is gone."""
+"""Work out how much money, time and judging a task may use, and how much it has used."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from gitteam.team.model import Role
 
 @dataclass(frozen=True)
 class Spend:
-    """`known` is a lower bound unless the sum is `complete`."""
+    """A sum in US dollars. `known` is a lower bound unless the sum is `complete`."""
 
     known: float
     complete: bool
@@ -30,7 +30,7 @@ class Spend:
 
 
 def spend(task: Task) -> Spend:
-    """A task that gitteam launched no agent for may have had one by hand, so its spend is unknown."""
+    """Add up a task's spend. It is unknown if gitteam launched no agent, since a person may have started one."""
     return Spend.of(task.spend.values())
 
 
@@ -51,20 +51,20 @@ def rounds_left(role: Role, task: Task) -> int:
 
 
 def usual_extension(role: Role, task: Task) -> dict[str, float]:
-    """One more round, or the role's budget or timeout once more, for whichever has run out."""
+    """Work out the default for `extend`: one more round, budget or timeout, for whichever has run out."""
     amounts: dict[str, float] = {}
-    held_by = task.block.rule if task.block else None
+    blocked_by = task.block.rule if task.block else None
     if role.judge and rounds_left(role, task) <= 0:
         amounts["rounds"] = 1 - rounds_left(role, task)
-    if role.budget and (held_by == OVER_BUDGET or spend(task).known >= (budget(role, task) or 0)):
+    if role.budget and (blocked_by == OVER_BUDGET or spend(task).known >= (budget(role, task) or 0)):
         amounts["dollars"] = role.budget
-    if role.timeout and (held_by == OUT_OF_TIME or task.seconds >= (time_limit(role, task) or 0)):
+    if role.timeout and (blocked_by == OUT_OF_TIME or task.seconds >= (time_limit(role, task) or 0)):
         amounts["seconds"] = role.timeout
     return amounts
 
 
 def in_dollars(amount: float) -> str:
-    """Small amounts keep their digits, so that none rounds to nothing."""
+    """Format an amount. Small ones keep more digits, so that none shows as zero."""
     return f"${amount:.2f}" if amount >= 0.1 or amount == round(amount, 2) else f"${amount:.3g}"
 
 

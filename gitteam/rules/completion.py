@@ -1,4 +1,4 @@
-"""The gates that read what a teammate has declared: understanding, plan, code view, uncertainties."""
+"""Check what a teammate has declared: understanding, plan, code view and uncertainties."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,7 @@ from gitteam.errors import Finding
 from gitteam.model.task import Decision, Task, Uncertainty
 from gitteam.rules.path_matching import PathFolding, matching
 from gitteam.team.model import Role, Team
+from gitteam.team.patterns import literal_pattern, parse_pattern
 from gitteam.text import command, one_line, quoted
 
 
@@ -23,7 +24,7 @@ def lost_role(team: Team, task: Task) -> Finding:
 
 
 def cannot_start(team: Team, role: Role, task: Task) -> list[Finding]:
-    """What must be in place before the first write."""
+    """Report what is missing before a teammate's first write."""
     if ("understanding" in team.require or role.approve_plan) and not (task.intent and task.reason and task.plan):
         message = f"{quoted(task.name)} has not declared its intent, confidence and plan"
         return [Finding("undeclared", message, f"run {declare_command(task.name)}")]
@@ -38,7 +39,7 @@ def cannot_start(team: Team, role: Role, task: Task) -> list[Finding]:
 
 
 def plan_decision(task: Task) -> Decision | None:
-    """The latest approval or rejection of the plan as it now is."""
+    """Find the latest approval or rejection of the current plan."""
     given = (one for one in reversed(task.decisions) if one.counts and one.kind in ("approve-plan", "reject"))
     return next((decision for decision in given if decision.subject == task.plan_digest), None)
 
@@ -55,7 +56,10 @@ def unfinished(team: Team, role: Role, task: Task, changed: Sequence[str], spell
 
 
 def open_uncertainties(role: Role, task: Task) -> list[Uncertainty]:
-    """Under `resolve_by: judge`, evidence lets `done` pass and the verdict must then cover it."""
+    """List the uncertainties that block `done`.
+
+    Under `resolve_by: judge`, evidence is enough for `done`, and the verdict must then cover it.
+    """
     return [
         doubt
         for doubt in task.uncertainties
@@ -76,10 +80,8 @@ def _unfinished_steps(task: Task) -> list[Finding]:
 
 
 def _undescribed(task: Task, changed: Sequence[str], spelling: PathFolding) -> list[Finding]:
-    from gitteam.team.patterns import literal_pattern, parse_pattern
-
     def entry_for(path: str) -> str:
-        """The first colon ends the pattern, so ? stands in for any in the name."""
+        """Build the --file value for a path. The first colon ends the pattern, so ? replaces any in the name."""
         return f"{literal_pattern(path).replace(':', '?')}:WHY"
 
     described = set(matching([parse_pattern(entry.pattern) for entry in task.code_view], changed, spelling))

@@ -1,4 +1,4 @@
-"""What a lead may write, and the refusals of an agent's tool calls that are not about who owns a path."""
+"""Check what a lead may write, and word the refusals of tool calls that are not about who owns a path."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def lead_writes(policy: Policy, holders: Sequence[ClaimSet], paths: Iterable[str]) -> list[Finding]:
-    """Under `delegate_only`, a lead writes only `may_write` paths that nobody owns or holds."""
+    """Check a lead's writes under `delegate_only`: only `may_write` paths that nobody owns or has claimed."""
     findings = []
     for path in paths:
         ownership, folded = policy.ownership(path), policy.spelling.fold(path)
@@ -39,7 +39,7 @@ def teammates_worktree(name: str, path: str) -> Finding:
 
 def unknown_folder(worktree: str) -> Finding:
     message = "this changes files in a folder that is not known in advance, which may be in another checkout"
-    return Finding("wrong-checkout", message, f"spell the folder out: {command('cd', worktree)} && ...")
+    return Finding("wrong-checkout", message, f"name the folder: {command('cd', worktree)} && ...")
 
 
 def deleted_checkout(root: str) -> Finding:

@@ -1,4 +1,7 @@
-"""Which variables and files a role's processes may see: its agent, and the gate commands that run its code."""
+"""Hide secrets from a role that sets `env_allow` or `env_deny`.
+
+Its agent and the gates that run its code get a filtered environment, and no copies of files that look secret.
+"""
 
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
@@ -10,7 +13,7 @@ _START_UP_FILES = ("BASH_ENV", "ENV")
 # Below level 1, bash takes itself for a remote login and reads ~/.bashrc. zsh reads $ZDOTDIR/.zshenv always.
 _NO_START_UP_FILES = {"SHLVL": "1", "ZDOTDIR": "/dev/null"}
 
-_NAMES = (
+_SECRET_FILES = (
     ".env*",
     "*.env",
     "*.env.*",
@@ -43,6 +46,7 @@ def is_restricted(role: Role) -> bool:
 
 
 def visible_to(role: Role | None, environment: Mapping[str, str]) -> dict[str, str]:
+    """Filter an environment for a role. A restricted role's shells also read no start-up files."""
     if role is None or not is_restricted(role):
         return dict(environment)
     allowed = environment if role.env_allow is None else named_by(role.env_allow, environment)
@@ -51,9 +55,12 @@ def visible_to(role: Role | None, environment: Mapping[str, str]) -> dict[str, s
 
 
 def named_by(patterns: Iterable[str], environment: Mapping[str, str]) -> dict[str, str]:
+    """Keep the variables whose names match one of the patterns."""
     return {name: value for pattern in patterns for name, value in environment.items() if fnmatchcase(name, pattern)}
 
 
 def is_withheld(role: Role | None, path: str) -> bool:
-    restricted = role is not None and is_restricted(role)
-    return restricted and any(fnmatchcase(part, name) for part in path.lower().split("/") for name in _NAMES)
+    """True if the role is restricted and the path looks like a file of secrets."""
+    if role is None or not is_restricted(role):
+        return False
+    return any(fnmatchcase(part, name) for part in path.lower().split("/") for name in _SECRET_FILES)

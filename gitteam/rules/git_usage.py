@@ -1,4 +1,4 @@
-"""Git commands that an agent may not run: those that skip hooks, share the stash or move others' branches."""
+"""Find git commands that an agent may not run: those that skip hooks, use the stash or move others' branches."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -92,7 +92,7 @@ def shared_stash(command: GitCommand, *, own_worktree: bool = True) -> Finding |
 
 
 def moved_branch(command: GitCommand, is_protected: Callable[[str], bool], *, may_switch: bool) -> Finding | None:
-    """With `may_switch`, checking a protected branch out and pushing it are allowed; moving it never is."""
+    """Refuse a command that moves a protected branch. Unless `may_switch`, also one that checks it out or pushes it."""
     names = _branches_moved(command) + ([] if may_switch else _branches_entered_or_pushed(command))
     for name in (name.removeprefix("refs/heads/") for name in names):
         if is_protected(name):
@@ -102,7 +102,10 @@ def moved_branch(command: GitCommand, is_protected: Callable[[str], bool], *, ma
 
 
 def new_branch(command: GitCommand, own_branch: str | None) -> Finding | None:
-    """In a teammate's worktree: only its own branch lands, so commits on another would be left behind."""
+    """Refuse a new branch in a teammate's worktree.
+
+    Only its own branch lands, so other commits would be left behind.
+    """
     given = command.arguments
     if command.name == "branch" and given.has("-m -M --move") and given.operands[:-1] in ([], [own_branch]):
         name = next(reversed(given.operands), None)

@@ -1,4 +1,4 @@
-"""Bring together two versions of a task, and find what two ledgers gave to different teammates."""
+"""Merge two versions of a task, and find names and paths that two ledgers gave to different teammates."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +11,7 @@ from gitteam.text import command, path_argument, quoted
 
 
 def merged(base: Any, ours: Any, theirs: Any) -> Any:
-    """A three-way merge of JSON values that knows no field by name. `theirs` was shared first, and wins a tie."""
+    """Merge JSON values three ways, without knowing their fields. `theirs` was shared first, and wins a tie."""
     if ours in (base, theirs):
         return theirs
     if theirs == base:
@@ -44,7 +44,7 @@ def _merged_lists(base: list[Any], ours: list[Any], theirs: list[Any]) -> list[A
 
 
 def clashes(live: Sequence[Task], spelling: PathFolding) -> list[Finding]:
-    """Names and paths that two teammates hold at once."""
+    """Report the names and paths that two teammates have at once."""
     findings = []
     named: dict[str, Task] = {}
     claimed: dict[str, Task] = {}

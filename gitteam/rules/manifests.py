@@ -1,4 +1,4 @@
-"""Files that say what a project depends on."""
+"""Recognise the files that list a project's dependencies."""
 
 import re
 
@@ -15,6 +15,6 @@ def is_manifest(name: str) -> bool:
 
 
 def sways_setup(path: str, setup: str) -> bool:
-    """Whether a change to this file may change what the command `setup` installs."""
+    """True if a change to this file may change what the command `setup` installs."""
     name = path.rpartition("/")[2]
     return path in setup or is_manifest(name) or bool(_INSTALL_RECIPE.fullmatch(name) or _REQUIREMENTS.search(path))

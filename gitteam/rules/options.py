@@ -4,7 +4,11 @@ from collections.abc import Sequence
 
 
 class Arguments:
-    """`valued` lists options that take a value, as "-m --message". `attached` ones take it only if joined on."""
+    """Parsed options and operands.
+
+    `valued` lists the options that take a value, as in "-m --message". Those in `attached` take one only
+    in the same word.
+    """
 
     def __init__(self, args: Sequence[str], valued: str = "", attached: str = "") -> None:
         self.options: dict[str, str] = {}

@@ -1,4 +1,4 @@
-"""Who may write a path. Every checkpoint asks `rule_on`, so they cannot disagree."""
+"""Decide who may write a path. Every checkpoint calls `check_paths`, so they cannot disagree."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class PathSet:
-    """Folded paths in one string: a single lookup need not pay for building a set of thousands."""
+    """A set of folded paths, packed into one string so that a few lookups need not build a set of thousands."""
 
     _SCANS_BEFORE_INDEXING = 16
 
@@ -34,14 +34,14 @@ class PathSet:
         return f"\0{path}\0" in self.packed if self._members is None else path in self._members
 
     def covers(self, path: str) -> bool:
-        """Whether it holds the path, or a folder above it, spelt with a closing slash."""
+        """True if the set has the path or a folder above it. Folders end in a slash."""
         if len(self.packed) == 1:
             return False
         return path in self or any(path[: end + 1] in self for end, char in enumerate(path) if char == "/")
 
 
 class ClaimSet:
-    """A teammate, and the paths that it holds for its task."""
+    """A teammate, and the paths that it has claimed or been granted."""
 
     def __init__(self, name: str, task_id: str | None, role: str, claims: PathSet, grants: PathSet) -> None:
         self.name = name
@@ -55,7 +55,7 @@ class ClaimSet:
 
 
 class WriteContext:
-    """One teammate's place in the team: itself, and everyone else who holds paths."""
+    """The claims that matter for one teammate's writes: its own, and everyone else's."""
 
     def __init__(self, own: ClaimSet, others: Sequence[ClaimSet] = (), as_name: str | None = None) -> None:
         self.own = own
@@ -65,7 +65,7 @@ class WriteContext:
 
     @classmethod
     def of_role(cls, role: str) -> WriteContext:
-        """For a branch that has a role but no task: only the team file speaks."""
+        """Build the context for a branch that has a role but no task, where only the team file applies."""
         return cls(ClaimSet(role, None, role, PathSet(), PathSet()))
 
     def rival_for(self, folded_path: str) -> ClaimSet | None:
@@ -73,7 +73,7 @@ class WriteContext:
 
 
 class WriteCheck:
-    """The answer for some paths: what refuses them, what only warns, and what writing them claims."""
+    """The result of checking some paths: refusals, warnings, and the paths that the write would claim."""
 
     def __init__(self) -> None:
         self.findings: list[Finding] = []
@@ -84,7 +84,7 @@ class WriteCheck:
 def check_paths(
     policy: Policy, write_context: WriteContext, paths: Iterable[str], ignored: Iterable[str] = ()
 ) -> WriteCheck:
-    """Rule on a teammate's writes. `ignored` names those that are untracked and ignored by git."""
+    """Check a teammate's writes. `ignored` names the paths that are untracked and ignored by git."""
     checked = WriteCheck()
     out_of_git = set(ignored)
     own_record = record_path(write_context.own.task_id) if write_context.own.task_id else None
@@ -134,7 +134,7 @@ def contested(policy: Policy, path: str, ownership: Ownership, as_name: str | No
 
 
 def wrong_checkout(name: str, path: str, instead: str | None) -> Finding:
-    """For a path in another checkout, or, with no `instead`, in git's own files."""
+    """Refuse a path in another checkout, or, if `instead` is None, among git's own files."""
     if instead is None:
         message, hint = f"{quoted(path)} is one of git's own files", "use git commands in your own worktree"
     else:

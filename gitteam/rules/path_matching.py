@@ -1,7 +1,8 @@
-"""Find the patterns that match a path, and which of two matches is the more specific.
+"""Find the gitignore patterns that match a path, and decide which of two matches is more specific.
 
-An index is plain data that `marshal` can store. Patterns are filed under a literal part, in one of a
-fixed number of drawers. Only the drawers of a path's parts are unpacked, so 20,000 patterns cost little more than 20.
+An index is plain data that `marshal` can store. Each pattern is filed under one of its literal parts, in one of
+a fixed number of buckets. A lookup unpacks only the buckets for the path's parts, so 20,000 patterns cost
+little more than 20. Wildcards are matched without `re`, which is too slow to import for the tool-call guard.
 """
 
 from __future__ import annotations
@@ -10,14 +11,10 @@ import marshal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
-
-    from gitteam.team.patterns import PathPart, Step
-if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping, Sequence
 
     from gitteam.team.model import Pattern
-    from gitteam.team.patterns import PathPart
+    from gitteam.team.patterns import PathPart, Step
 
     # group, position in the group, text, line, segments, and whether it leaves out what is in subfolders
     _Entry = tuple[str, int, str, int, tuple[PathPart, ...], bool]
@@ -28,7 +25,7 @@ _BUCKETS = 1021
 
 
 class PathFolding:
-    """Which different spellings the disk takes for one path."""
+    """Maps the spellings that the file system treats as one path to a single form."""
 
     def __init__(self, ignore_case: bool = False, normalize: bool = False) -> None:
         self.ignore_case = ignore_case
@@ -43,7 +40,7 @@ class PathFolding:
 
 
 class Match:
-    """The last pattern of one list that matches a path. `file` is set if that is not the team file."""
+    """The last pattern in a list that matches a path. `file` is set if it is not from the team file."""
 
     def __init__(self, group: str, text: str, line: int, file: str | None = None) -> None:
         self.group = group
@@ -52,12 +49,13 @@ class Match:
         self.file = file
         self.names_the_file = False
         self.is_catch_all = False
-        # The depth of the plain folder that it stands for, if it stands for one.
+        # If the pattern means a whole folder, as /src/ does, that folder's depth.
         self.folder_depth: int | None = None
-        # Its literal folders from the top, and one more if a wildcard narrows them down.
+        # The number of literal names that it starts with, plus one if a wildcard follows them.
         self.anchored_depth = 0
 
     def beats(self, other: Match) -> bool:
+        """True if this match is more specific than the other."""
         if self.names_the_file or other.names_the_file:
             return not other.names_the_file
         if other.is_catch_all:
@@ -81,12 +79,12 @@ class PatternIndex:
             for position, pattern in enumerate(patterns):
                 segments = segments_of(spelling.fold(pattern.text.removeprefix("!")))
                 entry = (group, position, pattern.text, pattern.line, segments, pattern.shallow)
-                key = _file_key(segments)
+                key = _index_key(segments)
                 buckets.setdefault(_bucket(key), {}).setdefault(key, []).append(entry)
         return cls({number: marshal.dumps(files) for number, files in buckets.items()}, spelling)
 
     def matches(self, path: str) -> dict[str, Match]:
-        """For each list that takes in `path`, the pattern that does so."""
+        """Map each list of patterns that matches `path` to the pattern that decides it."""
         names = self.spelling.fold(path).split("/")
         last: dict[str, tuple[_Entry, int]] = {}
         for entry in (entry for key in _lookup_keys(names) for entry in self._entries(key)):
@@ -102,13 +100,13 @@ class PatternIndex:
 
 
 def matching(patterns: Iterable[Pattern], paths: Iterable[str], spelling: PathFolding | None = None) -> list[str]:
-    """The paths that one list of patterns takes in."""
+    """Keep the paths that a list of patterns matches."""
     index = PatternIndex.build({"": patterns}, spelling)
     return [path for path in paths if index.matches(path)]
 
 
 def literal_path(pattern: Pattern) -> str | None:
-    """The one file that a pattern spells out, read from the top of the repository."""
+    """Return the one file that a pattern names, from the top of the repository. None if it may match more."""
     from gitteam.team.patterns import segments_of
 
     segments = segments_of("/" + pattern.text.removeprefix("/"))
@@ -117,18 +115,18 @@ def literal_path(pattern: Pattern) -> str | None:
 
 
 def depths_matched(segments: Sequence[PathPart], names: Sequence[str]) -> Sequence[int]:
-    """How many of a path's leading names the pattern can stand for, in rising order."""
+    """List each number of leading path names that the pattern matches, in rising order."""
     ends: Sequence[int] = (0,)
     for segment in segments:
         if segment is None:
             ends = range(ends[0], len(names) + 1)
-        elif not (ends := [end + 1 for end in ends if end < len(names) and _is_name(segment, names[end])]):
+        elif not (ends := [end + 1 for end in ends if end < len(names) and _matches_name(segment, names[end])]):
             break
     return ends
 
 
 def _depth_matched(entry: _Entry, names: Sequence[str]) -> int:
-    """The deepest of the file and its folders that the pattern matches; 0 for none."""
+    """Return the depth of the file, or of its deepest folder, that the pattern matches; 0 if there is none."""
     _, _, text, _, segments, shallow = entry
     depths = depths_matched(segments, names[:-1] if text.endswith("/") else names)
     return depths[-1] if depths and not (shallow and depths[-1] < len(names)) else 0
@@ -159,7 +157,7 @@ def _literal_head(segments: Sequence[PathPart]) -> list[str]:
     return head
 
 
-def _file_key(segments: Sequence[PathPart]) -> str:
+def _index_key(segments: Sequence[PathPart]) -> str:
     if head := _literal_head(segments):
         return "/" + "/".join(head)
     if name := next((segment for segment in segments if isinstance(segment, str)), None):
@@ -178,23 +176,23 @@ def _lookup_keys(names: Sequence[str]) -> set[str]:
 
 
 def _bucket(key: str) -> int:
-    """Unlike `hash`, the same in every process."""
+    """Choose a key's bucket. Unlike `hash`, this gives the same result in every process."""
     return int.from_bytes(key.encode(errors="surrogatepass")) % _BUCKETS
 
 
-def _is_name(segment: str | tuple[Step, ...], name: str) -> bool:
+def _matches_name(segment: str | tuple[Step, ...], name: str) -> bool:
     if isinstance(segment, str):
         return segment == name
     ends: Sequence[int] = (0,)
     for step in segment:
         if step is None:
             ends = range(ends[0], len(name) + 1)
-        elif not (ends := list(_after(step, name, ends))):
+        elif not (ends := list(_ends_after(step, name, ends))):
             return False
     return ends[-1] == len(name)
 
 
-def _after(step: str | tuple[bool, str], name: str, starts: Sequence[int]) -> Iterable[int]:
+def _ends_after(step: str | tuple[bool, str], name: str, starts: Sequence[int]) -> Iterable[int]:
     if isinstance(step, str):
         return (start + len(step) for start in starts if name.startswith(step, start))
     negated, ranges = step

@@ -20,7 +20,7 @@ CODEOWNERS = ":codeowners"
 
 
 class Ownership:
-    """What the team file says about one path. Two or more `owners` contest it, unless they are `joint`."""
+    """What the team file says about one path. With two or more `owners` it is contested, unless they are `joint`."""
 
     def __init__(self, matches: dict[str, Match]) -> None:
         self.protected = matches.pop(PROTECTED, None)
@@ -85,11 +85,11 @@ class Policy:
 
     @property
     def codeowners_remarks(self) -> list[str] | None:
-        """What in CODEOWNERS has no effect. None if no such file is in use."""
+        """Notes on CODEOWNERS lines and role handles that have no effect. None if CODEOWNERS is not in use."""
         return self.data["codeowners"]["remarks"] if self.data["codeowners"] else None
 
     def source(self, match: Match) -> str:
-        """Where a pattern comes from, for messages."""
+        """Say where a pattern comes from, for messages."""
         return f"{match.text} at {match.file or self.file}:{match.line}" if match.line else f"{match.text}, built in"
 
 

@@ -1,4 +1,4 @@
-"""Files that tools write again at will: leaving them behind loses no work."""
+"""Recognise files that tools can generate again, so that deleting them loses no work."""
 
 DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv", ".tox", ".nox", ".gradle")
 _CACHE_FOLDERS = (
@@ -19,7 +19,7 @@ _CACHE_FILES = (".DS_Store", ".coverage", ".eslintcache")
 
 
 def is_reproducible(path: str) -> bool:
-    """For a file that git does not ignore. `path` is relative to a worktree; a folder ends in a slash."""
+    """True if the path alone shows that a tool made it. It is relative to a worktree; a folder ends in a slash."""
     *folders, name = path.split("/")
     if name in _CACHE_FILES or any(folder in _CACHE_FOLDERS for folder in folders):
         return True
@@ -29,5 +29,5 @@ def is_reproducible(path: str) -> bool:
 
 
 def is_usually_tool_folder(folder_name: str) -> bool:
-    """Below the top of a worktree, it takes git's ignoring such a folder to settle it."""
+    """True if a folder with this name is usually a tool's. Below the top level, git must also ignore it."""
     return folder_name in _USUALLY_TOOLS or folder_name.endswith(".egg-info")

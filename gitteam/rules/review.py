@@ -1,11 +1,12 @@
-"""The gates that nobody passes on their own word: completion, the judge and a human's approval.
+"""Check that a change has passed `done`, the judge and a person's approval.
 
-`holds(commit)` says whether something given for that commit still covers the change at hand.
+`still_valid(commit)` says whether a review of that commit also covers the change being checked.
 """
 
 from collections.abc import Callable, Sequence
 
 from gitteam.errors import Finding
+from gitteam.model import rules
 from gitteam.model.task import Completion, Decision, Task, Verdict
 from gitteam.team.model import Role, Team
 from gitteam.text import one_line, quoted
@@ -29,23 +30,26 @@ def current_verdict(role: Role, task: Task, still_valid: StillValid) -> Verdict 
 
 
 def current_decision(task: Task, still_valid: StillValid) -> Decision | None:
-    """The latest approval or rejection of this change."""
+    """Find the latest approval or rejection of this change."""
     given = (one for one in reversed(task.decisions) if one.counts and one.kind in ("approve", "reject"))
     return next((decision for decision in given if still_valid(decision.subject)), None)
 
 
 def current_overrides(task: Task, still_valid: StillValid) -> list[Decision]:
-    given = (one for one in task.decided("override") if one.rule not in NEVER_OVERRIDDEN)
+    given = (one for one in task.decided("override") if rules.rule(one.rule).overridable)
     return [one for one in given if one.amounts == override_scope(task, one.rule) and still_valid(one.subject)]
 
 
 def override_scope(task: Task, rule: str) -> dict[str, float]:
-    """A new doubt changes only the record, yet whoever waived the earlier ones has not seen it."""
-    return {"uncertainties": len(task.uncertainties)} if rule == "open-uncertainty" else {}
+    """Return what an override is tied to, beside the commit.
+
+    An override of open uncertainties ends when another is added, because the person has not seen that one.
+    """
+    return {"uncertainties": len(task.uncertainties)} if rule == rules.OPEN_UNCERTAINTY else {}
 
 
 def verdict_lines(verdict: Verdict) -> list[str]:
-    """The score, then a line for each finding."""
+    """Format a verdict: the score, then a line for each finding."""
     lines = [f"{verdict.score:g}/10 by {verdict.judge} on {verdict.commit[:12]}"]
     for finding in verdict.findings:
         place = ":".join(str(finding[key]) for key in ("path", "line") if finding.get(key))
@@ -62,7 +66,7 @@ def review_findings(team: Team, role: Role, task: Task, still_valid: StillValid)
 
 
 def unreviewable(team: Team, role: Role, branch: str) -> list[Finding]:
-    """Verdicts and approvals belong to a task, so a branch without one has neither."""
+    """Report the reviews that a branch with no task lacks. Only a task can have a verdict or an approval."""
     hint = f"give the branch a task: gitteam spawn {role.name} TASK --branch {branch}"
     needs = [("no-verdict", "a judge's verdict")] if role.judge else []
     needs += [("unapproved", "a human's approval")] if role.approve else []
@@ -103,7 +107,7 @@ def _not_judged(team: Team, role: Role, task: Task, still_valid: StillValid) -> 
         return [Finding("no-verdict", message, f"run gitteam judge {task.name}")]
     if verdict.score < role.judge_pass:
         message = f"judge {quoted(role.judge)} scored this change {verdict.score:g}; it needs {role.judge_pass:g}"
-        return [Finding("low-score", message, f"mend the findings that gitteam show {task.name} lists")]
+        return [Finding("low-score", message, f"fix the findings that gitteam show {task.name} lists")]
     return []
 
 

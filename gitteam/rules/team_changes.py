@@ -7,23 +7,23 @@ from gitteam.rules.policy import Policy
 from gitteam.team.model import Pattern, Team
 from gitteam.text import counted, listed, one_line, quoted
 
-_NO_SETTINGS = ("file", "key_lines", "line", "name", "version")
+_NOT_SETTINGS = ("file", "key_lines", "line", "name", "version")
 
 
 def changed_settings(old: Team, new: Team) -> list[str]:
     lines = []
     for kind, before, after in (("role", old.roles, new.roles), ("gate", old.gates, new.gates)):
-        olds, unread_text = ({entry.name: entry for entry in entries} for entries in (before, after))
-        lines += [f"{kind} {quoted(name)} is dropped" for name in olds if name not in unread_text]
-        for name, entry in unread_text.items():
+        old_entries, new_entries = ({entry.name: entry for entry in entries} for entries in (before, after))
+        lines += [f"{kind} {quoted(name)} is dropped" for name in old_entries if name not in new_entries]
+        for name, entry in new_entries.items():
             blank = type(entry)(**{"name": name} | ({"run": ""} if kind == "gate" else {}))  # type: ignore[arg-type]
-            lines += [f"{kind} {quoted(name)} is new"] if name not in olds else []
-            lines += _differences(f"{kind} {quoted(name)}: ", olds.get(name, blank), entry)
+            lines += [f"{kind} {quoted(name)} is new"] if name not in old_entries else []
+            lines += _differences(f"{kind} {quoted(name)}: ", old_entries.get(name, blank), entry)
     return [*lines, *_differences("", old, new, skip=("roles", "gates"))]
 
 
 def changed_owners(old: Policy, new: Policy, paths: Iterable[str]) -> list[str]:
-    """The effect on files that exist, which a reader cannot see from the patterns alone."""
+    """Describe which existing files change owner, which is hard to see from the patterns alone."""
     moved: dict[tuple[str, str], list[str]] = {}
     for path in paths:
         if (before := _label(old, path)) != (after := _label(new, path)):
@@ -43,7 +43,7 @@ def _label(policy: Policy, path: str) -> str:
 
 
 def _differences(subject: str, old: Any, new: Any, skip: tuple[str, ...] = ()) -> Iterator[str]:
-    for key in (key for key in old._fields if key not in (*_NO_SETTINGS, *skip)):
+    for key in (key for key in old._fields if key not in (*_NOT_SETTINGS, *skip)):
         before, after = getattr(old, key), getattr(new, key)
         if hasattr(before, "_fields"):
             yield from _differences(f"{subject}{key}.", before, after)

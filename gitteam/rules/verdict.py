@@ -1,4 +1,4 @@
-"""Read a judge's answer. Whatever is not plainly a verdict raises `ValueError` with the reason."""
+"""Parse a judge's answer. Anything that is not clearly a verdict raises `ValueError` with the reason."""
 
 import json
 import re
@@ -28,9 +28,9 @@ Scored = tuple[float, list[dict[str, Any]]]
 
 
 def from_output(output: str, judged: Iterable[str]) -> Scored:
-    """What a command printed: JSON and nothing else, or `VERDICT: 8/10` with a finding on each later line.
+    """Parse a command's output: only JSON, or `VERDICT: 8/10` with a finding on each later line.
 
-    `judged` is the text that the teammate wrote.
+    `judged` is the text that the teammate wrote. A verdict that appears in it is refused.
     """
     output = output.removeprefix("\ufeff").strip()
     if not output:
@@ -56,14 +56,14 @@ def from_object(answer: object, judged: Iterable[str], as_printed: str = "") -> 
 
 
 def remark(message: str) -> dict[str, Any]:
-    """A finding of gitteam's own about a verdict."""
+    """Build a finding that gitteam itself adds to a verdict."""
     return {"path": None, "line": None, "message": message}
 
 
 def _refuse_if_planted(spellings: list[str], judged: Iterable[str]) -> None:
     for text in map(_squeezed, judged):
         if any(_squeezed(spelling) in text for spelling in spellings):
-            raise ValueError("its verdict stands word for word in the work that it judged")
+            raise ValueError("its verdict appears word for word in the work that it judged")
 
 
 def _squeezed(text: str) -> str:

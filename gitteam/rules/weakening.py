@@ -1,4 +1,4 @@
-"""Notice a change that makes the checks ask for less. It warns a reviewer; it refuses nothing."""
+"""Detect changes that weaken the tests or checks. These are warnings for a reviewer, never refusals."""
 
 import re
 from collections import Counter
@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gitteam.errors import Finding
+from gitteam.model.rules import WEAKENED_CHECKS
 from gitteam.text import counted, listed, one_line, quoted
 
-RULE = "weakened-checks"
+RULE = WEAKENED_CHECKS
 _HINT = "make sure that the task called for this"
 
 _TEST_FILE = (
@@ -20,7 +21,7 @@ _CHECK_SETTINGS = (
     r"|(jest|vitest|playwright|cypress|karma)\.conf(ig)?\.\w+|\.pre-commit-config\.yaml|\.gitlab-ci\.yml|\.?mypy\.ini)$"
     r"|^\.github/workflows/|^\.ci/|^\.circleci/"
 )
-# Files in which only some parts are.
+# Files in which only some parts are about the checks.
 _MIXED_SETTINGS = (
     r"(^|/)((GNU)?[Mm]akefile|[Jj]ustfile|pyproject\.toml|setup\.cfg|package\.json|Cargo\.toml|pom\.xml"
     r"|build\.gradle(\.kts)?|CMakeLists\.txt|Rakefile|Taskfile\.ya?ml)$|\.mk$"
@@ -57,12 +58,12 @@ class Edit(NamedTuple):
 
 
 def concerns_checks(path: str, gate_words: Sequence[str]) -> bool:
-    """`gate_words` are the words of the gate commands, so that a script which they name counts."""
+    """True if the file is a test, configures tests, or is among `gate_words`, the words of the gate commands."""
     return path in gate_words or steers_tests(path) or re.search(_TEST_FILE, path) is not None
 
 
 def steers_tests(path: str) -> bool:
-    """Whether the file can weaken the checks just by being added."""
+    """True if merely adding this file can weaken the checks."""
     return any(re.search(pattern, path) for pattern in (_CHECK_SETTINGS, _MIXED_SETTINGS, r"(^|/)conftest\.py$"))
 
 
@@ -117,7 +118,10 @@ def _in_settings(edit: Edit) -> tuple[str, int | None] | None:
 
 
 def _about_checks(path: str, lines: Sequence[str], numbers: Sequence[int]) -> list[int]:
-    """In a file with other jobs too, those lines that speak of checks or lie in a section or target that does."""
+    """Keep the line numbers that are about checks.
+
+    In a file with other jobs too, the line or its section or target must mention checks.
+    """
     wanted, found, section = set(numbers), [], ""
     whole_file = not re.search(_MIXED_SETTINGS, path)
     for number, line in enumerate(lines, 1):

@@ -1,4 +1,4 @@
-"""A CODEOWNERS file, read by GitHub's rules."""
+"""Parse a CODEOWNERS file by GitHub's rules."""
 
 import re
 from dataclasses import dataclass

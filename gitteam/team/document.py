@@ -1,7 +1,7 @@
-"""YAML or JSON as a tree of text with line numbers.
+"""Parse YAML or JSON into a tree of text with line numbers.
 
-Every scalar stays a string, so that a role named `no` or `007` keeps its name; the key that holds a
-value decides what it means. Building from events bounds nesting and alias expansion as it goes.
+Every scalar stays a string, so that a role named `no` or `007` keeps its name; its key decides what it means.
+The tree is built from parser events, which allows limits on nesting and on the expansion of aliases.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ _QUOTE_PATTERNS = 'put a value that starts with * or ! in quotes, as in "*.py"'
 
 
 class Node(NamedTuple):
-    """`size` counts the values below, with aliases expanded. Mappings keep duplicate keys."""
+    """A scalar, list or mapping. `size` counts its values with aliases expanded. Mappings keep duplicate keys."""
 
     line: int
     text: str | None = None

@@ -1,4 +1,4 @@
-"""Turn what people write as a gitignore pattern into a checked `Pattern`, and into steps to match by."""
+"""Check gitignore patterns, and compile them into steps for matching."""
 
 import re
 from functools import cache
@@ -33,27 +33,27 @@ _ANY_CHARACTER = (True, "")
 
 
 def parse_pattern(written: str, line: int = 0) -> Pattern:
-    """Raises `ValueError(message, hint)`."""
+    """Check and normalise a pattern. Raises `ValueError(message, hint)`."""
     negation = "!" if written.startswith("!") else ""
     body = written.removeprefix("!")
     body = "/**" if body in (".", "./") else body[1:] if body.startswith("./") else body
     # As in git, spaces at the end count only if they are escaped.
     trimmed = body.rstrip(" ")
-    body = trimmed + " " * (trimmed != body and trimmed.endswith("\\"))
+    body = f"{trimmed} " if trimmed != body and trimmed.endswith("\\") else trimmed
     _refuse_lookalikes(written, body)
-    if not body.strip("/") or body.startswith(("!", "#")) or ("[" in body and not _brackets_are_sound(body)):
+    if not body.strip("/") or body.startswith(("!", "#")) or ("[" in body and not _brackets_are_valid(body)):
         raise ValueError(f"{quoted(written)} is not a gitignore pattern", "write it as in /src/ or *.md")
     return Pattern(negation + body, line)
 
 
 def literal_pattern(path: str) -> str:
-    """The pattern that matches this path. A pattern cannot spell a control character, so ? stands in."""
+    """Build the pattern that matches this path. A control character cannot be written, so ? replaces it."""
     return "/" + re.sub(_CONTROL, "?", re.sub(r"([\\*?\[]| $)", r"\\\1", path))
 
 
 @cache
 def segments_of(body: str) -> tuple[PathPart, ...]:
-    """A pattern without a slash before its end matches at any depth."""
+    """Compile a pattern into its parts. One with no slash before its end matches at any depth."""
     names = body.strip("/").split("/")
     segments = [None if len(name) > 1 and not name.strip("*") else _segment(name) for name in names]
     if segments[-1] is None:
@@ -82,7 +82,7 @@ def _step(part: str) -> Step:
     return negated, "".join(low + (high or low) for low, high in ranges)
 
 
-def _brackets_are_sound(body: str) -> bool:
+def _brackets_are_valid(body: str) -> bool:
     parts = [part for name in body.split("/") for part in _STEP.findall(name)]
     classes = [step[1] for step in map(_step, parts) if isinstance(step, tuple)]
     return "[" not in parts and all(ends[at] <= ends[at + 1] for ends in classes for at in range(0, len(ends), 2))

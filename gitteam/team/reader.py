@@ -29,7 +29,7 @@ class Reader:
             raise BadInput(action, self._finding(problem)) from None
 
     def read(self, convert: Convert, node: Node, key: str = "") -> Any:
-        """The converted value, or None once the problem with it is noted."""
+        """Convert a value. If it is invalid, record the problem and return None."""
         try:
             return convert(self, node)
         except Invalid as problem:
@@ -37,7 +37,7 @@ class Reader:
             return None
 
     def fields(self, node: Node, keys: Mapping[str, Convert], required: Iterable[str] = ()) -> dict[str, Any]:
-        """The good values of a mapping. A key with no value counts as unset."""
+        """Convert the values of a mapping, and return the valid ones. A key with no value counts as unset."""
         if node.pairs is None:
             raise Invalid(node.line, "expected keys with values", f"the keys here are {', '.join(keys)}")
         values: dict[str, Any] = {}
@@ -109,7 +109,7 @@ def one_of(*choices: str) -> Convert:
 
 
 def list_of(convert: Convert) -> Convert:
-    """A list, where a single value stands for a list of one."""
+    """Build a converter for a list. A single value stands for a list of one."""
 
     def convert_all(reader: Reader, node: Node) -> tuple[Any, ...]:
         items = (node,) if node.items is None else node.items

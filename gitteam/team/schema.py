@@ -1,4 +1,4 @@
-"""The team file as a JSON Schema. It helps an editor; `gitteam validate` has the last word."""
+"""The team file's JSON Schema, for editors. `gitteam validate` checks more than it can express."""
 
 from gitteam.team.parse import TEAM_KEYS, Schema, object_schema
 

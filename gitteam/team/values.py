@@ -1,4 +1,4 @@
-"""Scalars as people write them. Each parser raises `ValueError(message, hint)`."""
+"""Parse flags, numbers, durations and names. Each parser raises `ValueError(message, hint)`."""
 
 import re
 from collections.abc import Callable
@@ -41,7 +41,7 @@ def dollars(value: str) -> float:
 
 
 def duration(value: str) -> float:
-    """Seconds. A bare number is refused: people mean minutes as often as seconds."""
+    """Parse a duration into seconds. A bare number is refused: people mean minutes as often as seconds."""
     spelt = value.strip().lower()
     parts = re.findall(_DURATION_PART, spelt) if re.fullmatch(f"(?:{_DURATION_PART})+", spelt) else []
     seconds = sum(float(number) * _SECONDS_IN[unit[0]] for number, unit in parts)
@@ -51,7 +51,7 @@ def duration(value: str) -> float:
 
 
 def name(value: str) -> str:
-    """A role's or teammate's name, which becomes part of a branch and a folder."""
+    """Check a role's or teammate's name, which becomes part of a branch name and a folder name."""
     allowed = re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", value)
     if not allowed or ".." in value or value.endswith((".", ".lock")):
         raise ValueError(
