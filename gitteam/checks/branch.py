@@ -57,8 +57,8 @@ def rests_on_unpushed(repo: Repo, reviewed: str, head: str) -> bool:
 
 def stale_base(repo: Repo, task: Task, change: Change) -> list[Finding]:
     """Only this clone's reflog knows them. They matter if merging would bring their work back, or conflict."""
-    fork = repo.git("merge-base", "--fork-point", f"refs/heads/{repo.target}", change.head, ok=(0, 1)).text
-    if fork in ("", change.target):
+    fork = repo.fork_point(f"refs/heads/{repo.target}", change.head)
+    if fork is None or fork == change.target:
         return []
     on_purpose = [task.base] if TaskFiles(repo, task.id).read(CHOSEN_START) is not None else []
     former = history.commits(repo, "--first-parent", fork, "--not", change.target, repo.target_tip(), *on_purpose)

@@ -209,7 +209,7 @@ def _check_segment(
     if earlier := landed.ledger_before_landing(snapshot.repo, snapshot.state, task, change):
         # It landed in some clone, which freed its claims, and is now on its way here: judge it as `land` did.
         is_settled = change.conflicts and merges_cleanly
-        onto = base.repo.git("merge-base", segment.onto, segment.head).text if is_settled else segment.onto
+        onto = base.repo.require_merge_base(segment.onto, segment.head) if is_settled else segment.onto
         snapshot = base.moved_to(onto, earlier)
         task = snapshot.task(task.id)
     if task.removed:

@@ -174,6 +174,10 @@ class Repo:
         """Find the best common ancestor, or None if the commits share no history."""
         return self.git("merge-base", one, other, ok=(0, 1)).text or None
 
+    def require_merge_base(self, one: str, other: str) -> str:
+        """Like `merge_base`, but raises `GitFailed` if there is none."""
+        return self.git("merge-base", one, other).text
+
     def merge_bases(self, one: str, other: str) -> list[str]:
         """List every best common ancestor. Criss-cross merges leave more than one."""
         return self.git("merge-base", "--all", one, other, ok=(0, 1)).text.split()

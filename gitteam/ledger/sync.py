@@ -127,7 +127,7 @@ def _reviewed_commits(repo: Repo, ours: str, theirs: str | None) -> list[str]:
 
 def _last_common_event(repo: Repo, ours: str, theirs: str) -> str | None:
     """Ledgers with no event in common can still share the project's commits, which they keep reachable."""
-    bases = repo.git("merge-base", "--all", ours, theirs, ok=(0, 1)).text.split()
+    bases = repo.merge_bases(ours, theirs)
     common = history.commits(repo, "--no-walk", *bases) if bases else []
     return next((commit.oid for commit in common if commit.value("Event")), None)
 

@@ -6,7 +6,7 @@ import os
 import shutil
 from dataclasses import dataclass
 
-from gitteam.git import objects
+from gitteam.git import config, objects
 from gitteam.git.inventory import Inventory, commits_beyond, submodule_git_dirs
 from gitteam.git.layout import Checkout
 from gitteam.git.repo import Repo
@@ -61,7 +61,7 @@ def rescue_history(repo: Repo, task: Task, tips: list[str], target: str) -> list
     unique = set(commits_beyond(repo, tips, known, task.record_path))
     if not unique:
         return []
-    ends = repo.git("merge-base", "--independent", *dict.fromkeys(tips)).text.split()
+    ends = repo.independent(tips)
     commit = objects.write_commit(repo, objects.tree_of(repo, ends[0]), ends, f"Earlier commits of {task.name}\n")
     ref = _keep(repo, f"{task.id}-history", commit)
     return [Saved("earlier commits", ref, command("git", "log", "--graph", ref, f"^{repo.target}"))]
@@ -111,6 +111,6 @@ def _move_aside(repo: Repo, task: Task, checkout: Checkout, found: Inventory) ->
     for name in found.submodules:
         copy = f"{folder}/submodules/{name}"
         shutil.copytree(submodule_git_dirs(checkout)[name], copy, symlinks=True, dirs_exist_ok=True)
-        repo.git("config", "--file", f"{copy}/config", "--unset", "core.worktree", ok=(0, 5))
+        config.unset_in_file(repo, f"{copy}/config", "core.worktree")
         saved.append(Saved(f"the submodule {name}", copy, command("git", "fetch", copy, "HEAD")))
     return saved

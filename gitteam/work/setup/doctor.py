@@ -42,7 +42,7 @@ class Check:
 
 def examine(repo: Repo, *, gates: bool = False) -> Iterator[Check]:
     target = repo.target_tip()
-    yield _check("git", lambda: (repo.git("version").text.removeprefix("git "), []))
+    yield _check("git", lambda: (repo.git_version(), []))
     yield (team := _check("team file", lambda: _team_file(repo, target)))
     yield (ledger := _check("ledger", lambda: _ledger(repo)))
     yield (hooks := _check("hooks", lambda: ("installed", health.clone_problems(repo))))

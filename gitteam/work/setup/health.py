@@ -24,7 +24,7 @@ def clone_problems(repo: Repo) -> list[Finding]:
 
 def worktree_problems(repo: Repo, checkout: Checkout) -> list[Finding]:
     ours = git_hooks.teammate_hooks_folder(repo)
-    setting = Worktree(checkout).git("config", "-z", "--show-scope", "core.hooksPath", ok=(0, 1)).fields
+    setting = Worktree(checkout).config_with_scope("core.hooksPath")
     scope, folder = setting or ("", "")
     if folder != ours:
         cause = f"core.hooksPath is {quoted(folder)} in its {scope} config" if folder else "core.hooksPath is unset"
