@@ -1,12 +1,18 @@
-"""Claude Code's command line, the variables that it signs in with, and the stream that it prints."""
+"""Claude Code: its command line, the variables that it signs in with, and the stream that it prints."""
 
 import json
-from collections.abc import Mapping
+import re
+import signal
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from gitteam.agent_clis.claude_settings import hook_settings
+from gitteam.agent_clis import claude_health, claude_settings
+from gitteam.agent_clis.base import AgentExit, AgentResult, HealthCheck, Invocation, Job, as_argument
+from gitteam.errors import Finding
+from gitteam.git.layout import Checkout
 from gitteam.git.repo import Repo
+from gitteam.ledger.snapshot import Snapshot
 from gitteam.rules.environment import named_by
 from gitteam.team.model import Role
 from gitteam.text import one_line
@@ -32,6 +38,74 @@ _TEAMMATE_MAY = ("Edit(./**)", "Bash")
 # Nothing is pre-approved for a judge, so of its shell commands only those that merely read are run.
 _JUDGE_HAS = ("Read", "Glob", "Grep", "Bash")
 _NOT_WORTH_RETRYING = (400, 401, 402, 403, 404, 413)
+_INSTRUCTION_FILES = r"(?i)(^|/)(\.claude(/|$)|CLAUDE(\.local)?\.md$|\.mcp\.json$)"
+
+
+class ClaudeCode:
+    resumes = True
+    reports_cost = True
+    gets_brief_from_hooks = True
+    has_structured_output = True
+    session_variables: tuple[str, ...] = OF_THE_CALLING_SESSION
+    install_hint = "install Claude Code, or give the role a command"
+
+    def program(self, role: Role) -> str:
+        return PROGRAM
+
+    def teammate_invocation(self, job: Job) -> Invocation:
+        options = [
+            f"--{'resume' if job.resume else 'session-id'}={job.session}",
+            *common_options(job.repo, job.role, job.identity),
+            *teammate_options(job.role, interactive=job.interactive),
+        ]
+        if job.interactive:
+            return Invocation([*options, "--", as_argument(job.prompt, job.files)], None)
+        return Invocation([*options, *headless_options(job.most_dollars)], job.prompt)
+
+    def judge_invocation(self, job: Job, verdict_schema: Mapping[str, object]) -> Invocation:
+        options = [*headless_options(job.most_dollars), *judge_options(job.role, verdict_schema)]
+        return Invocation([*options, *common_options(job.repo, job.role, job.identity)], job.prompt)
+
+    def sign_in_variables(self, environment: Mapping[str, str]) -> dict[str, str]:
+        return sign_in_variables(environment)
+
+    def reader(self) -> "Stream":
+        return Stream()
+
+    def end_signal(self, *, interactive: bool) -> signal.Signals:
+        """A headless session reports its cost after SIGINT, and not after SIGTERM."""
+        return signal.SIGTERM if interactive else signal.SIGINT
+
+    def is_instruction_file(self, role: Role, path: str) -> bool:
+        return re.search(_INSTRUCTION_FILES, path) is not None
+
+    def check_settings(self, checkout: Checkout) -> None:
+        claude_settings.read_settings(checkout)
+
+    def install_hooks(self, repo: Repo, checkout: Checkout | None) -> None:
+        claude_settings.install_hook_script(repo)
+        if checkout:
+            claude_settings.install_hooks(repo, checkout)
+
+    def uninstall_hooks(self, repo: Repo, checkout: Checkout) -> None:
+        claude_settings.uninstall_hooks(repo, checkout)
+
+    def clone_problems(self, repo: Repo) -> list[Finding]:
+        return claude_health.missing_hooks(repo)
+
+    def worktree_problems(self, checkout: Checkout) -> list[Finding]:
+        return claude_health.disabled_hooks(checkout)
+
+    def probe_write_guard(self, repo: Repo, checkout: Checkout) -> list[Finding]:
+        return claude_health.probe_write_guard(repo, checkout)
+
+    def health_checks(self, snapshot: Snapshot, roles: Sequence[Role]) -> list[HealthCheck]:
+        named = sum(role.agent is not None for role in snapshot.team.roles)
+        version = claude_health.claude_version if roles else None
+        return [
+            HealthCheck("Claude Code", version, skipped="each role has a command of its own"),
+            HealthCheck("agents", lambda: (f"{named} named by roles", claude_health.missing_agents(snapshot))),
+        ]
 
 
 def sign_in_variables(environment: Mapping[str, str]) -> dict[str, str]:
@@ -40,14 +114,17 @@ def sign_in_variables(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def common_options(repo: Repo, role: Role, identity: Mapping[str, str]) -> list[str]:
-    """A resume restores none of these. `identity` goes in the settings too, where no other settings can change it."""
-    settings = {"hooks": hook_settings(repo), "disableAllHooks": False, "env": dict(identity)}
+    """Return the options that every launch needs, since a resumed session restores none of them.
+
+    `identity` goes into the settings as well as the environment, so that no other settings can change it.
+    """
+    settings = {"hooks": claude_settings.hook_settings(repo), "disableAllHooks": False, "env": dict(identity)}
     chosen = {"--agent": role.agent, "--model": role.model, "--disallowedTools": ",".join(role.disallowed_tools)}
     return [f"--settings={json.dumps(settings)}", *(f"{flag}={value}" for flag, value in chosen.items() if value)]
 
 
 def teammate_options(role: Role, *, interactive: bool) -> list[str]:
-    """With a person there to ask, only what the role itself lists is settled in advance."""
+    """Return a teammate's permissions. An interactive one asks the person about all that its role does not list."""
     mode = role.permission_mode or (None if interactive else "dontAsk")
     allowed = role.allowed_tools if interactive else (*_TEAMMATE_MAY, *role.allowed_tools)
     return [*([f"--permission-mode={mode}"] if mode else []), *_allowing(allowed)]
@@ -69,13 +146,12 @@ def _allowing(tools: tuple[str, ...]) -> list[str]:
 
 @dataclass
 class Stream:
-    """What a headless session has printed. `result` is its last word, which a killed one never says."""
+    """Reads a headless session's events. `result` is the final event, and stays empty if the session is killed."""
 
     result: dict[str, Any] = field(default_factory=dict)
     has_answered: bool = False
 
     def read(self, line: str) -> list[str]:
-        """Take one line in, and return what is worth showing of it."""
         try:
             event = json.loads(line)
         except ValueError:
@@ -90,11 +166,28 @@ class Stream:
         message = event.get("message")
         content = message.get("content") if isinstance(message, dict) else None
         blocks = content if isinstance(content, list) else []
-        return [text for block in blocks if (text := _describe(event["type"], block))]
+        return list(filter(None, (_describe(event["type"], block) for block in blocks)))
+
+    def finish(self, ended: AgentExit) -> AgentResult:
+        if ended.interactive:
+            # It prints no events. A session that cannot be resumed fails before any hook runs.
+            error = f"it exited with {ended.code}" if ended.code else None
+            return AgentResult(error, session_forgotten=ended.code == 1 and not ended.checked_in)
+        not_found = "No conversation found" in f"{self.error} {ended.last_words}"
+        return AgentResult(
+            self.error,
+            self.dollars,
+            self.hit_budget,
+            may_be_retried=self.may_pass_by_itself,
+            made_progress=self.result.get("num_turns", 0) > 2,
+            verdict=self.result.get("structured_output"),
+            session=self.result.get("session_id") if self.has_answered else None,
+            session_forgotten=not_found and not self.has_answered,
+        )
 
     @property
     def dollars(self) -> float | None:
-        """For the whole session so far, its earlier launches included."""
+        """The cost of the whole session, its earlier launches included."""
         cost = self.result.get("total_cost_usd")
         return float(cost) if isinstance(cost, int | float) else None
 
@@ -104,7 +197,7 @@ class Stream:
 
     @property
     def error(self) -> str | None:
-        """An API error has the subtype "success", so only `is_error` tells."""
+        """Why the session failed, if it did. An API error has the subtype "success" too, so `is_error` decides."""
         if self.result and not self.result.get("is_error") and self.result.get("subtype") == "success":
             return None
         said = self.result.get("result") or "; ".join(map(str, self.result.get("errors") or ()))
@@ -112,7 +205,7 @@ class Stream:
 
     @property
     def may_pass_by_itself(self) -> bool:
-        """A rate limit, an overload or a lost connection, as opposed to a refused key or request."""
+        """True for a rate limit, an overload or a lost connection, as opposed to a refused key or request."""
         signed_out = "/login" in str(self.result.get("result"))
         hopeless = signed_out or self.result.get("api_error_status") in _NOT_WORTH_RETRYING
         return self.result.get("terminal_reason") == "api_error" and not hopeless

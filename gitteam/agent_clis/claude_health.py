@@ -1,18 +1,25 @@
-"""Whether Claude Code and the agent definitions that the roles name are there."""
+"""Check Claude Code for `doctor` and `status`: its version, gitteam's hooks, and the agents that roles name."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
 from pathlib import Path
 
-from gitteam.errors import Finding
+from gitteam.agent_clis import claude_settings
+from gitteam.agent_clis.base import hooks_inactive, probe_failed
+from gitteam.errors import BadInput, Finding
 from gitteam.git import objects
+from gitteam.git.layout import Checkout
+from gitteam.git.repo import Repo
+from gitteam.git.runner import outside_git_environment
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.text import quoted
 
 TESTED_VERSION = "2.1.358"
 _AGENTS = ".claude/agents"
+_HOOK_TIMEOUT_SECONDS = 60
 
 
 def claude_version() -> tuple[str, list[Finding]]:
@@ -33,7 +40,10 @@ def claude_version() -> tuple[str, list[Finding]]:
 
 
 def missing_agents(snapshot: Snapshot) -> list[Finding]:
-    """A worktree has only what is committed. An agent with a colon in its name comes from a plugin."""
+    """Find roles that name an agent definition which a worktree would lack, as it has only what is committed.
+
+    An agent with a colon in its name comes from a plugin, and is not checked.
+    """
     repo, team = snapshot.repo, snapshot.team
     roles = [role for role in team.roles if role.agent and not role.command and ":" not in role.agent]
     if not roles:
@@ -55,6 +65,56 @@ def missing_agents(snapshot: Snapshot) -> list[Finding]:
         for role in roles
         if role.agent not in known
     ]
+
+
+def missing_hooks(repo: Repo) -> list[Finding]:
+    if repo.main_checkout is None:
+        return []
+    try:
+        hooks = claude_settings.read_settings(repo.main_checkout).get("hooks", {})
+    except BadInput as error:
+        return error.findings
+    wanted = claude_settings.hook_settings(repo)
+    if missing := [event for event in wanted if any(group not in hooks.get(event, ()) for group in wanted[event])]:
+        what = "gitteam's hooks" if len(missing) == len(wanted) else f"gitteam's hook for {', '.join(missing)}"
+        return [hooks_inactive(f"Claude Code hooks are inactive: {claude_settings.LOCAL_SETTINGS} lacks {what}")]
+    return disabled_hooks(repo.main_checkout)
+
+
+def disabled_hooks(checkout: Checkout) -> list[Finding]:
+    if file := claude_settings.file_that_disables_hooks(checkout):
+        message = f"Claude Code hooks are inactive in sessions started by hand: {quoted(file)} sets disableAllHooks"
+        return [hooks_inactive(message, "take disableAllHooks out of that file")]
+    return []
+
+
+def probe_write_guard(repo: Repo, checkout: Checkout) -> list[Finding]:
+    """Call the hook as Claude Code would, for a write to the team file."""
+    handler = claude_settings.hook_settings(repo)["PreToolUse"][0]["hooks"][0]
+    payload = {
+        "hook_event_name": "PreToolUse",
+        "session_id": "doctor-probe",
+        "cwd": checkout.root,
+        "tool_name": "Write",
+        "tool_input": {"file_path": f"{checkout.root}/.gitteam/team.yaml", "content": ""},
+    }
+    env = {name: value for name, value in outside_git_environment().items() if not name.startswith("GITTEAM_")}
+    try:
+        ran = subprocess.run(
+            [handler["command"], *handler.get("args", ())],
+            input=json.dumps(payload),
+            cwd=checkout.root,
+            env=env | {"CLAUDE_PROJECT_DIR": checkout.root},
+            capture_output=True,
+            text=True,
+            timeout=_HOOK_TIMEOUT_SECONDS,
+            check=False,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return [probe_failed("the Claude Code hook could not be run", str(error))]
+    if '"deny"' in ran.stdout and "[removed-task]" in ran.stdout:
+        return []
+    return [probe_failed("the Claude Code hook did not refuse a write as it must", ran.stdout + ran.stderr)]
 
 
 def _names_in(folder: Path) -> set[str]:

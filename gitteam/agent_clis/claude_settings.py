@@ -1,4 +1,4 @@
-"""Put gitteam's hooks into Claude Code's settings, beside whatever is there."""
+"""Add gitteam's hooks and permissions to Claude Code's settings, and take them out again. All else there stays."""
 
 import contextlib
 import json
@@ -10,24 +10,22 @@ from gitteam.errors import BadInput, Finding
 from gitteam.git.layout import Checkout, write_file
 from gitteam.git.repo import Repo
 from gitteam.install import originals
-from gitteam.install.assets import bin_folder, install_script, shipped
-from gitteam.install.originals import exclude
+from gitteam.install.assets import install_script, shipped
 from gitteam.team.patterns import literal_pattern
 
 LOCAL_SETTINGS = ".claude/settings.local.json"
 _HOOK_SCRIPT = "claude-hook"
 
-# Claude Code passes over keys that it does not know. This one tells gitteam's rules from the person's.
+# Lists the permission rules that gitteam added. Claude Code ignores keys that it does not know.
 _ADDED = "gitteamAddedRules"
 
 
-def install_launchers(repo: Repo) -> None:
+def install_hook_script(repo: Repo) -> None:
     install_script(f"hooks/{_HOOK_SCRIPT}", f"{repo.local_dir}/{_HOOK_SCRIPT}", common_dir=repo.common_dir)
-    install_script("hooks/gitteam", f"{bin_folder(repo)}/gitteam")
 
 
 def hook_settings(repo: Repo) -> dict[str, list[Any]]:
-    """The `hooks` value for a settings file: the plugin's events, calling this clone's script."""
+    """Return the `hooks` value for a settings file: the plugin's events, calling this clone's script."""
     events: dict[str, list[Any]] = json.loads(shipped("hooks/hooks.json").read_bytes())["hooks"]
     for groups in events.values():
         for handler in (handler for group in groups for handler in group["hooks"]):
@@ -52,7 +50,7 @@ def write_settings(checkout: Checkout, settings: dict[str, Any]) -> None:
 
 
 def file_that_disables_hooks(checkout: Checkout) -> str | None:
-    """The settings file that has the last word on disableAllHooks, if it sets it."""
+    """Find the settings file that turns hooks off. The most specific file that has disableAllHooks decides."""
     user_folder = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
     project = (f"{checkout.root}/{LOCAL_SETTINGS}", f"{checkout.root}/.claude/settings.json")
     for file in filter(os.path.isfile, (*project, f"{user_folder}/settings.json")):
@@ -67,15 +65,19 @@ def without_our_hooks(hooks: dict[str, list[Any]]) -> dict[str, list[Any]]:
 
 
 def install_hooks(repo: Repo, checkout: Checkout) -> None:
-    """The main checkout's local settings apply in every worktree, and colleagues never see them."""
+    """Add the hooks to the local settings. The main checkout's apply in every worktree, and are never committed."""
     settings = read_settings(checkout)
     hooks = without_our_hooks(settings.get("hooks", {}))
     for event, groups in hook_settings(repo).items():
         hooks[event] = [*hooks.get(event, []), *groups]
     originals.remember(repo, _settings_path(checkout))
-    exclude(repo, checkout, LOCAL_SETTINGS)
+    originals.exclude(repo, checkout, LOCAL_SETTINGS)
     if hooks != settings.get("hooks"):
         write_settings(checkout, settings | {"hooks": hooks})
+
+
+def uninstall_hooks(repo: Repo, checkout: Checkout) -> None:
+    restore(repo, checkout, without_added_rules(without_ours(read_settings(checkout))))
 
 
 def without_ours(settings: dict[str, Any]) -> dict[str, Any]:
@@ -86,7 +88,7 @@ def without_ours(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def restore(repo: Repo, checkout: Checkout, rest: dict[str, Any]) -> None:
-    """Leave only `rest` in the file: as the very bytes from before `init`, unless a person has changed it since."""
+    """Write `rest` as the settings. If it says what the file said before `init`, restore the original bytes."""
     path = _settings_path(checkout)
     before = originals.original(repo, path)
     if not os.path.exists(path) or rest == read_settings(checkout):
@@ -100,6 +102,7 @@ def restore(repo: Repo, checkout: Checkout, rest: dict[str, Any]) -> None:
 
 
 def allow_worktrees(checkout: Checkout, worktrees_root: str) -> None:
+    """Let the agents inside a session read and edit the teammates' worktrees."""
     settings = read_settings(checkout)
     permissions = settings.get("permissions", {})
     allowed = permissions.get("allow", [])
@@ -110,7 +113,7 @@ def allow_worktrees(checkout: Checkout, worktrees_root: str) -> None:
 
 
 def without_added_rules(settings: dict[str, Any]) -> dict[str, Any]:
-    """The settings without what `allow` added."""
+    """Return the settings without the rules that `allow_worktrees` added."""
     if _ADDED not in settings:
         return settings
     permissions = dict(settings.get("permissions", {}))
@@ -121,10 +124,11 @@ def without_added_rules(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _pruned(value: Any) -> Any:
-    """Without the keys that hold an empty list or object."""
+    """Drop the keys that hold an empty list or object, at any depth."""
     if not isinstance(value, dict):
         return value
-    return {key: kept for key, item in value.items() if (kept := _pruned(item)) not in ({}, [])}
+    pruned = {key: _pruned(item) for key, item in value.items()}
+    return {key: item for key, item in pruned.items() if item not in ({}, [])}
 
 
 def _settings_path(checkout: Checkout) -> str:
@@ -137,7 +141,7 @@ def _write(checkout: Checkout, data: bytes) -> None:
 
 
 def _others_in(group: Any) -> list[Any]:
-    """The group without gitteam's handler, or nothing if that was all."""
+    """Return the group without gitteam's handler, or no group if that was its only one."""
     handlers = group.get("hooks") if isinstance(group, dict) else None
     if not handlers or not isinstance(handlers, list):
         return [group]
@@ -150,5 +154,5 @@ def _is_ours(handler: Any) -> bool:
 
 
 def _unreadable(path: Path, problem: str) -> BadInput:
-    finding = Finding("bad-settings", f"{path} cannot be read: {problem}", "mend it, then run this again")
+    finding = Finding("bad-settings", f"{path} cannot be read: {problem}", "fix it, then run this again")
     return BadInput("install the Claude Code hooks", finding)

@@ -1,7 +1,8 @@
 """What became of `gitteam.agents`."""
 
-from gitteam.agent_clis import claude
+from gitteam.agent_clis import base, claude, command
 from gitteam.compat.old_modules import Names, old_keywords
+from gitteam.ledger import local
 from gitteam.runner import (
     detached,
     judge,
@@ -14,24 +15,41 @@ from gitteam.runner import (
     task_list,
     worker,
 )
+from gitteam.team.model import Role
 from gitteam.workspace import processes
+
+
+def command_line(role: Role, directory: str, prompt: str, files: local.TaskFiles) -> tuple[list[str], str]:
+    invocation = command.with_prompt(role, prompt, files)
+    return [launch.program(role, directory), *invocation.arguments], invocation.stdin or ""
+
+
+def unenforceable(role: Role, run_budget: float | None, *, interactive: bool) -> list[str]:
+    limits = launch_teammate.unenforceable_limits(role, run_budget, interactive=interactive)
+    return [f"warning: {line}" for line in limits]
+
 
 MODULES = {
     "gitteam.agents.claude": Names(claude),
     "gitteam.agents.detached": Names(detached),
     "gitteam.agents.judge": Names(judge, Judged=judge.JudgeResult, hold_if_out_of_rounds=judge.block_if_out_of_rounds),
-    "gitteam.agents.launch": Names(launch),
+    "gitteam.agents.launch": Names(
+        launch, PROMPT=command.PROMPT, as_argument=base.as_argument, command_line=command_line
+    ),
     "gitteam.agents.loop": Names(loop),
     "gitteam.agents.meter": Names(launch),
     "gitteam.agents.processes": Names(processes),
     "gitteam.agents.prompts": Names(prompts, for_judge=old_keywords(prompts.for_judge, dossier="material")),
     "gitteam.agents.queue": Names(task_list, Queue=task_list.TaskQueue),
     "gitteam.agents.shift": Names(
-        launch_teammate, hold_if_at_limit=launch_teammate.block_if_at_limit, work=launch_teammate.launch_teammate
+        launch_teammate,
+        unenforceable=unenforceable,
+        hold_if_at_limit=launch_teammate.block_if_at_limit,
+        work=launch_teammate.launch_teammate,
     ),
     "gitteam.agents.stop": Names(worker),
     "gitteam.agents.summary": Names(summary, Row=summary.RunRow),
     "gitteam.agents.supervisor": Names(supervisor),
     "gitteam.agents.task_list": Names(task_list, Entry=task_list.ListedTask),
-    "gitteam.agents.worker": Names(worker),
+    "gitteam.agents.worker": Names(worker, LOG=local.RUN_LOG),
 }

@@ -1,12 +1,20 @@
 """What became of `gitteam.install`."""
 
-from gitteam.agent_clis import claude_settings
+from gitteam.agent_clis import claude_settings, install_agent_hooks
 from gitteam.compat.old_modules import Names
+from gitteam.git.repo import Repo
 from gitteam.install import assets, git_hooks, originals
 from gitteam.work.setup import health
 
+
+def install_launchers(repo: Repo) -> None:
+    install_agent_hooks(repo, None)
+
+
 MODULES = {
-    "gitteam.install.claude_settings": Names(claude_settings, bin_folder=assets.bin_folder),
+    "gitteam.install.claude_settings": Names(
+        claude_settings, bin_folder=assets.bin_folder, install_launchers=install_launchers
+    ),
     "gitteam.install.excludes": Names(originals),
     "gitteam.install.health": Names(health),
     "gitteam.install.managers": Names(git_hooks),

@@ -1,12 +1,12 @@
 """Have a role's judge score a change, once."""
 
 import os
-import re
 import tempfile
 import time
 from dataclasses import dataclass, replace
 
-from gitteam.agent_clis import claude
+from gitteam.agent_clis import CLIS, cli_of
+from gitteam.agent_clis.base import Job
 from gitteam.checks.pipeline import GateReport, evaluate, run_commands
 from gitteam.checks.review_input import ReviewInput
 from gitteam.errors import BadInput, CouldNotCheck, Finding, require_none
@@ -17,13 +17,13 @@ from gitteam.git.repo import Repo
 from gitteam.git.runner import outside_git_environment
 from gitteam.git.worktree_admin import export
 from gitteam.ledger import record
-from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.local import JUDGING, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import now
 from gitteam.ledger.transaction import transact
 from gitteam.model.events import Event, EventKind
 from gitteam.model.names import JUDGE_VARIABLE
-from gitteam.model.rules import COULD_NOT_CHECK, OUT_OF_ROUNDS
+from gitteam.model.rules import OUT_OF_ROUNDS, blocks_lifted_by, rule
 from gitteam.model.task import Task, Verdict
 from gitteam.narration import say, warn
 from gitteam.rules import allowance, verdict
@@ -41,9 +41,6 @@ from gitteam.work.worktrees import head_of
 _DEFAULT_TIMEOUT_SECONDS = 30 * 60
 MOST_OUTPUT_BYTES = 4 * 1024 * 1024
 MOST_DIFF_CHARACTERS = 400_000
-_DECIDED_LATER = ("no-verdict", "low-score", "unapproved")
-# Files that an agent takes as orders. The judge gets the target's, so that a branch cannot instruct it.
-_INSTRUCTIONS = r"(?i)(^|/)(\.(claude|codex|gemini|cursor)(/|$)|(CLAUDE(\.local)?|AGENTS|GEMINI)\.md$|\.mcp\.json$)"
 
 
 @dataclass(frozen=True)
@@ -62,7 +59,7 @@ def judge(repo: Repo, task_id: str, most_dollars: float | None = None, *, warns:
     Raises `Refusal` for work that is not fit to judge, and `CouldNotCheck` if the judge gives no verdict.
     A run turns `warns` off, since it names the limits that cannot be enforced once, as it starts.
     """
-    with waiting_lock(TaskFiles(repo, task_id).path(launch.JUDGING), "the judge that is already at work"):
+    with waiting_lock(TaskFiles(repo, task_id).path(JUDGING), "the judge that is already at work"):
         snapshot = Snapshot.take(repo)
         task = snapshot.task(task_id)
         role, action = snapshot.role(task.role), f"judge {quoted(task.name)}"
@@ -79,7 +76,7 @@ def judge(repo: Repo, task_id: str, most_dollars: float | None = None, *, warns:
             message = f"{quoted(task.name)} has had its {counted(len(allowance.low_scores(role, task)), 'round')}"
             hint = f"a person can allow another: gitteam extend {task.name}"
             require_none(action, [Finding(OUT_OF_ROUNDS, message, hint)])
-        report = replace(report, findings=[one for one in report.findings if one.rule not in _DECIDED_LATER])
+        report = replace(report, findings=[one for one in report.findings if not rule(one.rule).review])
         run_commands(snapshot, report)
         require_none(action, report.findings)
         try:
@@ -109,7 +106,7 @@ def _record(repo: Repo, task_id: str, role: Role, given: Verdict) -> None:
     def edit(snapshot: Snapshot) -> Event:
         task = snapshot.task(task_id)
         task.verdicts.append(given)
-        if task.block and task.block.rule == COULD_NOT_CHECK:
+        if task.block and task.block.rule in blocks_lifted_by("verdict"):
             task.block = None
         summary = f"scored {headline}; it needs {role.judge_pass:g}"
         return Event(EventKind.VERDICT, task, summary, "\n".join(findings), keeps=given.commit)
@@ -131,35 +128,35 @@ def _run_judge(snapshot: Snapshot, material: ReviewInput, most_dollars: float | 
     cap = min((amount for amount in (own_cap, most_dollars) if amount is not None), default=None)
     with tempfile.TemporaryDirectory(prefix="gitteam-judge-", ignore_cleanup_errors=True) as temporary:
         folder = os.path.realpath(temporary)
-        _lay_out(snapshot.repo, judge_role, material.report, folder)
-        prepared = _launch(
+        _export_change(snapshot.repo, judge_role, material.report, folder)
+        prepared = _prepare_launch(
             snapshot, judge_role, material.task, folder, prompts.for_judge(judge_role, role, material), cap
         )
         for delay in [*launch.retry_delays(), None]:
             say(f"{judge_role.name} is judging {material.report.change.head[:12]}")
             session = f"judge-{os.urandom(4).hex()}"
             ending = metered(snapshot.repo, material.task.id, session, prepared, counts_time=False)
-            if delay is None or not ending.stream.may_pass_by_itself:
+            if delay is None or not ending.result.may_be_retried:
                 break
-            say(f"{ending.stream.error}; trying again in {allowance.in_time(delay)}")
+            say(f"{ending.result.error}; trying again in {allowance.in_time(delay)}")
             time.sleep(delay)
-    if ending.stream.hit_budget and cap != own_cap and "structured_output" not in ending.stream.result:
+    if ending.result.hit_budget and cap != own_cap and ending.result.verdict is None:
         raise OutOfShare
-    if own_cap is None and judge_role.budget and (ending.stream.dollars or 0) >= judge_role.budget:
+    if own_cap is None and judge_role.budget and (ending.result.dollars or 0) >= judge_role.budget:
         notify(snapshot, f"{judge_role.name} went over its budget in judging {material.task.name}")
     try:
-        score, findings = _read(judge_role, ending, material)
+        score, findings = _read_verdict(judge_role, ending, material)
     except ValueError as problem:
         name = material.task.name
         message = f"judge {quoted(judge_role.name)} gave no verdict: {problem}"
-        hint = f"mend the cause and run gitteam judge {name}; a person can override no-verdict with gitteam approve"
+        hint = f"fix the cause and run gitteam judge {name}; a person can override no-verdict with gitteam approve"
         finding = Finding("judge-unchecked", message, hint, output=ending.last_words, unchecked=True)
         raise CouldNotCheck(f"judge {quoted(name)}", finding) from None
     return score, [*findings, *map(verdict.remark, notes)]
 
 
 def _fit_to_judge(material: ReviewInput) -> ReviewInput:
-    """A score for part of a change would pass the rest unread, so code is never left out."""
+    """Leave out bulky generated files, and fail if the rest is too large. Code is never left out unread."""
     material, name = material.without_bulk(MOST_DIFF_CHARACTERS), material.task.name
     if material.too_large:
         message = (
@@ -173,46 +170,46 @@ def _fit_to_judge(material: ReviewInput) -> ReviewInput:
     raise CouldNotCheck(f"judge {quoted(name)}", Finding("too-large", message, hint, unchecked=True))
 
 
-def _lay_out(repo: Repo, judge_role: Role, report: GateReport, folder: str) -> None:
+def _export_change(repo: Repo, judge_role: Role, report: GateReport, folder: str) -> None:
+    """Write the changed code to `folder`. Instruction files are the target's, so a branch cannot instruct its judge."""
     change = report.change
-    own_files = {os.path.normpath(part) for word in judge_role.command for part in (word, *word.split())}
     from_target = [
         (delta.old_mode, delta.old_oid, delta.path)
         for delta in deltas(repo, change.target, change.tree)
-        if delta.path in own_files or re.search(_INSTRUCTIONS, delta.path)
+        if any(cli.is_instruction_file(judge_role, delta.path) for cli in CLIS.values())
     ]
     commit = objects.write_commit(repo, change.tree, [change.target], "The change under review\n")
     export(repo, commit, folder, from_target)
 
 
-def _launch(snapshot: Snapshot, role: Role, task: Task, folder: str, prompt: str, cap: float | None) -> Launch:
+def _prepare_launch(snapshot: Snapshot, role: Role, task: Task, folder: str, prompt: str, cap: float | None) -> Launch:
     repo, identity = snapshot.repo, {JUDGE_VARIABLE: "1"}
-    if role.command:
-        argv, prompt = launch.command_line(role, folder, prompt, TaskFiles(repo, task.id))
-    else:
-        options = [*claude.headless_options(cap), *claude.judge_options(role, verdict.SCHEMA)]
-        argv = [launch.program(role), *options, *claude.common_options(repo, role, identity)]
+    cli = cli_of(role)
+    invocation = cli.judge_invocation(Job(repo, role, TaskFiles(repo, task.id), prompt, identity, cap), verdict.SCHEMA)
+    argv = [launch.program(role, folder), *invocation.arguments]
     env = launch.environment(repo, role, visible_to(role, outside_git_environment()) | {"PWD": folder} | identity)
-    prepared = Launch(role, argv, folder, env, prompt, "judge", role.timeout or _DEFAULT_TIMEOUT_SECONDS)
-    prepared.most_output_bytes = MOST_OUTPUT_BYTES if role.command else None
+    prepared = Launch(role, argv, folder, env, invocation.stdin, "judge", role.timeout or _DEFAULT_TIMEOUT_SECONDS)
+    prepared.most_output_bytes = None if cli.has_structured_output else MOST_OUTPUT_BYTES
     if role.timeout and role.timeout_action == "notify":
         prepared.most_seconds = None
         prepared.reminder = (role.timeout, lambda: notify(snapshot, f"{role.name} is over its time on {task.name}"))
     return prepared
 
 
-def _read(role: Role, ending: Ending, material: ReviewInput) -> verdict.Scored:
+def _read_verdict(role: Role, ending: Ending, material: ReviewInput) -> verdict.Scored:
+    """Raises `ValueError` with the reason if the judge gave no verdict."""
     if ending.printed_too_much:
         raise ValueError(f"it printed more than {MOST_OUTPUT_BYTES >> 20} MiB")
     if ending.timed_out:
         raise ValueError(f"it did not answer within {allowance.in_time(role.timeout or _DEFAULT_TIMEOUT_SECONDS)}")
     added = ("\n".join(diff.new[number - 1] for number in diff.added) for diff in material.diffs)
     judged = [*added, str(record.view(material.task) | {"task": ""})]
-    if role.command:
-        if ending.code != 0:
-            raise ValueError(f"it exited with {ending.code}")
+    result = ending.result
+    # A verdict in the answer that went over the budget is complete, and has been paid for.
+    if result.error and not (result.hit_budget and result.verdict is not None):
+        raise ValueError(result.error)
+    if not cli_of(role).has_structured_output:
         return verdict.from_output("\n".join(ending.stdout), judged)
-    # A verdict in the very answer that went over the budget has been paid for, and is whole.
-    if "structured_output" not in ending.stream.result or (ending.stream.error and not ending.stream.hit_budget):
-        raise ValueError(ending.stream.error or "it answered in prose")
-    return verdict.from_object(ending.stream.result["structured_output"], judged)
+    if result.verdict is None:
+        raise ValueError("it answered in prose")
+    return verdict.from_object(result.verdict, judged)

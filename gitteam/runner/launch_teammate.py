@@ -1,11 +1,12 @@
-"""One launch of a teammate's agent, within what is left of its task's budget and time."""
+"""Launch a teammate's agent once, within what is left of its task's budget and time."""
 
 import os
 import uuid
 from collections.abc import Sequence
 
-from gitteam.agent_clis import claude
-from gitteam.ledger.local import TaskFiles
+from gitteam.agent_clis import cli_of
+from gitteam.agent_clis.base import Job
+from gitteam.ledger.local import SESSION, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import TEAMMATE_VARIABLE
 from gitteam.model.rules import OUT_OF_TIME, OVER_BUDGET
@@ -22,8 +23,6 @@ from gitteam.work.people.blocks import block_task
 from gitteam.work.people.notify import notify
 from gitteam.workspace.preparation import worktree_environment
 
-_SESSION = "session"
-
 
 def unenforceable(role: Role, run_budget: float | None, *, interactive: bool) -> list[str]:
     return [f"warning: {line}" for line in unenforceable_limits(role, run_budget, interactive=interactive)]
@@ -31,15 +30,16 @@ def unenforceable(role: Role, run_budget: float | None, *, interactive: bool) ->
 
 def unenforceable_limits(role: Role, run_budget: float | None, *, interactive: bool) -> list[str]:
     """Describe each budget that cannot be enforced, because the agent will not report what it spends."""
-    if not (role.command or interactive):
+    cli = cli_of(role)
+    if cli.reports_cost and not interactive:
         return []
-    why = f"{quoted(role.command[0])} does not report its cost" if role.command else "the session is interactive"
+    why = "the session is interactive" if cli.reports_cost else f"{quoted(cli.program(role))} does not report its cost"
     limits = {f"the budget of role {quoted(role.name)}": role.budget, "--budget": run_budget}
     return [f"{name} cannot be enforced, as {why}; its spend will show as unknown" for name in limits if limits[name]]
 
 
 def block_if_at_limit(snapshot: Snapshot, task: Task) -> bool:
-    """Under `notify`, a limit that is reached is announced once and holds nothing."""
+    """Block the task if its budget or time is used up. Under `notify` it is announced once instead."""
     role, spent = snapshot.role(task.role), allowance.spend(task)
     budget, time_limit = allowance.budget(role, task), allowance.time_limit(role, task)
     reached = []
@@ -61,46 +61,41 @@ def launch_teammate(
     """Launch the agent, in its earlier session if it has one. `share` is what is left for it of a run's budget."""
     repo, role, files = snapshot.repo, snapshot.role(task.role), TaskFiles(snapshot.repo, task.id)
     checkout, identity = worktrees.worktree_of(repo, task).checkout, {TEAMMATE_VARIABLE: task.name}
-    earlier = None if role.command else files.read(_SESSION)
+    cli = cli_of(role)
+    earlier = files.read(SESSION) if cli.resumes else None
     session = earlier or str(uuid.uuid4())
     prompt = prompts.for_teammate(snapshot, task, feedback, resumed=bool(earlier), attended=interactive)
-    if role.command:
-        argv, prompt = launch.command_line(role, checkout.root, prompt, files)
-    else:
-        argv = [launch.program(role), f"--{'resume' if earlier else 'session-id'}={session}"]
-        argv += [*claude.common_options(repo, role, identity), *claude.teammate_options(role, interactive=interactive)]
-        headless = claude.headless_options(_cap(role, task, share))
-        argv += ["--", launch.as_argument(prompt, files)] if interactive else headless
+    job = Job(repo, role, files, prompt, identity, _cap(role, task, share), session, bool(earlier), interactive)
+    invocation = cli.teammate_invocation(job)
+    argv = [launch.program(role, checkout.root), *invocation.arguments]
     env = launch.environment(repo, role, worktree_environment(repo, checkout, role) | {"PWD": checkout.root} | identity)
-    prepared = Launch(role, argv, checkout.root, env, None if interactive else prompt, "agent")
-    prepared.on_answer = lambda: files.write(_SESSION, session)
+    prepared = Launch(role, argv, checkout.root, env, invocation.stdin, "agent")
+    prepared.on_answer = lambda: files.write(SESSION, session)
     if (limit := allowance.time_limit(role, task)) is not None and role.timeout_action == "pause":
         prepared.most_seconds = limit - task.seconds + 0.01
     elif limit is not None:
         message = f"it has used up its {in_time(limit)}"
         prepared.reminder = (limit - task.seconds, lambda: _announce_once(snapshot, task, OUT_OF_TIME, limit, message))
-    # Whether this launch checks in must not be answered by the last one.
-    files.delete("seen")
+    files.forget_check_in()
     say(f"{'resuming' if earlier else 'starting'} {os.path.basename(argv[0])} in {checkout.root}")
     ending = metered(repo, task.id, session, prepared)
-    if interactive and not role.command and files.last_seen() is not None:
-        files.write(_SESSION, session)
-    elif earlier and _was_forgotten(ending, files, interactive):
+    if interactive and cli.resumes and files.last_seen() is not None:
+        files.write(SESSION, session)
+    elif ending.result.session:
+        files.write(SESSION, ending.result.session)
+    elif earlier and ending.result.session_forgotten:
         say("its earlier session is gone, so it starts a new one; its work is kept")
-        files.delete(_SESSION)
+        files.delete(SESSION)
         snapshot = Snapshot.take(repo)
         return launch_teammate(snapshot, snapshot.task(task.id), feedback, share, interactive=interactive)
     return ending
 
 
-def _was_forgotten(ending: Ending, files: TaskFiles, interactive: bool) -> bool:
-    if interactive:
-        return ending.code == 1 and files.last_seen() is None
-    return "No conversation found" in f"{ending.stream.error} {ending.last_words}" and not ending.stream.has_answered
-
-
 def _cap(role: Role, task: Task, share: float | None) -> float | None:
-    """Under `notify` the cap only interrupts the agent, since its cost is known no sooner than it ends."""
+    """Return the most that this launch may spend.
+
+    It applies under `notify` too, as an agent reports its cost only when it ends. It is then resumed.
+    """
     budget = allowance.budget(role, task)
     left = None if budget is None else budget - allowance.spend(task).known
     return min((amount for amount in (left, share) if amount is not None and amount > 0), default=None)

@@ -3,13 +3,15 @@
 import time
 from dataclasses import dataclass
 
+from gitteam.agent_clis import cli_of
 from gitteam.checks.pipeline import evaluate
 from gitteam.errors import CouldNotCheck, GitteamError, Refusal, describe
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import READ_CURSOR, TaskFiles
 from gitteam.ledger.messages import has_unread_message, take_messages
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.model.rules import AGENT_FAILED, STUCK
+from gitteam.model.rules import AGENT_FAILED, GATE_FAILED, REJECTED_PLAN, STUCK, UNAPPROVED, rule
+from gitteam.model.state import TaskState
 from gitteam.model.task import Task
 from gitteam.narration import say, warn
 from gitteam.rules import allowance, review
@@ -31,14 +33,14 @@ from gitteam.work.teammate.update import update
 
 # The first launch and three more, with no new verdict between them.
 _MOST_FRUITLESS_LAUNCHES = 4
-# With no work between them. A landing beside the task can void a verdict, but not time after time.
+# With no work between them. Another task's landing can void a verdict, but not again and again.
 _MOST_JUDGINGS_IN_A_ROW = 3
 _ROOM_FOR_MESSAGES = 20_000
 
 
 @dataclass(frozen=True)
 class Orders:
-    """`share` is the part of the run's budget that this task may spend."""
+    """What a worker is to do. `share` is the part of the run's budget that this task may spend."""
 
     task_id: str
     land: bool = False
@@ -55,7 +57,7 @@ class Loop:
         self._launches = 0
         self._fruitless = 0
         self._judgings_in_a_row = 0
-        # What the gate commands last refused, which no later look at the branch would show.
+        # Why the gate commands last refused. Reading the branch does not show that.
         self._refusal = ""
 
     def run(self) -> None:
@@ -70,21 +72,18 @@ class Loop:
             raise
 
     def _step(self, snapshot: Snapshot) -> bool:
-        """Whether there is more to do."""
+        """Take the task's next step. Returns whether there is more to do, as do the methods that it calls."""
         task = snapshot.state.tasks.get(self._id)
         if task is None:
             return False
         notify_unsent(snapshot, task)
         notify_of_declarations(snapshot, task)
-        if (state := progress(snapshot, task).state) in ("landed", "waiting", "needs-human"):
+        state = TaskState(progress(snapshot, task).state)
+        if state is TaskState.LANDED or state.is_parked:
             return False
-        if (
-            state not in ("ready", "done")
-            or self._refusal
-            or has_unread_message(self._repo, task.id, snapshot.state.oid)
-        ):
+        if state.needs_agent or self._refusal or has_unread_message(self._repo, task.id, snapshot.state.oid):
             return self._work(snapshot, task)
-        if state == "done":
+        if state is TaskState.DONE:
             return self._judge(task)
         return self._orders.land and self._land(task)
 
@@ -101,9 +100,9 @@ class Loop:
         share = self._share_left(task)
         feedback += self._catch_up(snapshot, task)
         ending = self._launch(snapshot, task, feedback, share)
-        if ending.timed_out or ending.stream.hit_budget:
+        if ending.timed_out or ending.result.hit_budget:
             return True
-        if problem := self._failure(snapshot, task, ending):
+        if problem := ending.result.error:
             if not self._has_completed_since(task):
                 return self._after_failure(ending, problem)
             warn(f"its agent failed after the work had passed gitteam done: {problem}")
@@ -112,21 +111,24 @@ class Loop:
         return True
 
     def _launch(self, snapshot: Snapshot, task: Task, feedback: list[str], share: float | None) -> Ending:
-        """What a launch that is cut short was told counts as unheard, so that no work lands without regard to it."""
+        """Launch the agent with the feedback and its unread messages.
+
+        If the launch is cut short, the messages stay unread, so that no work lands which ignores them.
+        """
         files = TaskFiles(self._repo, self._id)
-        # A role's own command remembers nothing of its earlier launches.
-        cursor, repeating = files.read(READ_CURSOR), bool(snapshot.role(task.role).command)
+        # An agent that cannot resume has forgotten the messages of its earlier launches.
+        cursor, repeating = files.read(READ_CURSOR), not cli_of(snapshot.role(task.role)).resumes
         unread_text = take_messages(
             self._repo, self._id, snapshot.state.oid or "", _ROOM_FOR_MESSAGES, repeating=repeating
         )
-        self._launches, self._judgings_in_a_row, is_whole = self._launches + 1, 0, False
+        self._launches, self._judgings_in_a_row, ran_to_end = self._launches + 1, 0, False
         try:
             told = [*feedback, *filter(None, [unread_text])]
             ending = launch_teammate(snapshot, task, told, share, interactive=self._orders.interactive)
-            is_whole = not (ending.timed_out or self._failure(snapshot, task, ending))
+            ran_to_end = not (ending.timed_out or ending.result.error)
             return ending
         finally:
-            if cursor and not is_whole and not self._has_completed_since(task):
+            if cursor and not ran_to_end and not self._has_completed_since(task):
                 files.write(READ_CURSOR, cursor)
 
     def _has_completed_since(self, before: Task) -> bool:
@@ -140,34 +142,35 @@ class Loop:
         elif task.completion:
             report = evaluate(snapshot, task, worktrees.head_of(self._repo, task), with_warnings=False)
             decision = review.current_decision(task, report.still_valid)
-            waits = ("no-verdict", "low-score", *(() if decision and decision.kind == "reject" else ("unapproved",)))
-            if findings := [finding for finding in report.findings if finding.rule not in waits]:
+            # The agent can act on a rejection. A low score is described below.
+            rejected = decision is not None and decision.kind == "reject"
+            findings = [
+                one for one in report.findings if not rule(one.rule).review or (rejected and one.rule == UNAPPROVED)
+            ]
+            if findings:
                 feedback.append(f"Your work cannot land yet.\n{describe(findings)}")
-        elif rejected := [one for one in cannot_start(snapshot.team, role, task) if one.rule == "rejected-plan"]:
-            feedback.append(describe(rejected))
+        elif findings := [one for one in cannot_start(snapshot.team, role, task) if one.rule == REJECTED_PLAN]:
+            feedback.append(describe(findings))
         if task.verdicts and task.verdicts[-1].score < role.judge_pass:
             feedback.append(prompts.low_score(role, task.verdicts[-1]))
         return feedback
 
     def _catch_up(self, snapshot: Snapshot, task: Task) -> list[str]:
-        """What the teammate waited for is on the target, so its branch needs that first."""
+        """Merge the target into the branch of a task that waited for other work. Returns what to tell the agent."""
         if not (task.after or any(question.paths for question in task.questions)):
             return []
         try:
             changed = update(snapshot, task)
         except Refusal as refusal:
             return [str(refusal)]
-        return [f"What you waited for is free, and {self._repo.target} was merged into your branch."] * changed
-
-    def _failure(self, snapshot: Snapshot, task: Task, ending: Ending) -> str | None:
-        if not (snapshot.role(task.role).command or self._orders.interactive):
-            return ending.stream.error
-        return f"it exited with {ending.code}" if ending.code else None
+        if not changed:
+            return []
+        return [f"What you waited for is free, and {self._repo.target} was merged into your branch."]
 
     def _after_failure(self, ending: Ending, problem: str) -> bool:
-        if ending.stream.may_pass_by_itself:
-            # An agent that got several answers before this error was not held up by the last one.
-            self._api_failures = 1 if ending.stream.result.get("num_turns", 0) > 2 else self._api_failures + 1
+        if ending.result.may_be_retried:
+            # Only failures in a row count, so progress since the last one starts the count again.
+            self._api_failures = 1 if ending.result.made_progress else self._api_failures + 1
             if self._api_failures <= len(self._delays):
                 delay = self._delays[self._api_failures - 1]
                 say(f"{problem}; trying again in {allowance.in_time(delay)}")
@@ -177,10 +180,10 @@ class Loop:
         return False
 
     def _complete(self) -> None:
-        """An agent's exit proves nothing. If its `done` was missed, the gates are run for it."""
+        """Run `done` for an agent that exited without passing it."""
         snapshot = Snapshot.take(self._repo)
         task = snapshot.task(self._id)
-        if progress(snapshot, task).state in ("assigned", "working", "stopped"):
+        if TaskState(progress(snapshot, task).state).needs_agent:
             try:
                 require_some_work(snapshot, task)
                 done(self._repo, self._id)
@@ -208,9 +211,9 @@ class Loop:
         except Refusal as refusal:
             snapshot = Snapshot.take(self._repo)
             task = snapshot.task(self._id)
-            if progress(snapshot, task).state == "ready":
-                # Anything else that is in the way, such as a person's uncommitted edits, is not the agent's to mend.
-                if not (failing := [finding for finding in refusal.findings if finding.rule == "gate-failed"]):
+            if progress(snapshot, task).state == TaskState.READY:
+                # The agent can fix a failed gate, but nothing else, such as a person's uncommitted edits.
+                if not (failing := [finding for finding in refusal.findings if finding.rule == GATE_FAILED]):
                     block_unchecked(self._repo, self._id, refusal.findings[0])
                     raise
                 return_failing(

@@ -1,8 +1,9 @@
-"""What agents are told."""
+"""The prompts for teammates and judges."""
 
 import os
 from collections.abc import Sequence
 
+from gitteam.agent_clis import cli_of
 from gitteam.checks.review_input import ReviewInput
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.task import Task, Verdict
@@ -18,10 +19,10 @@ _UNATTENDED = (
 
 
 def for_teammate(snapshot: Snapshot, task: Task, feedback: Sequence[str], *, resumed: bool, attended: bool) -> str:
-    """Claude Code gets its brief from a hook. A role's own command has no hooks, and no session to resume."""
+    """Build a teammate's prompt. It includes the brief, unless a hook supplies that."""
     if resumed:
         return "\n\n".join([*feedback, "Go on with your task. Commit what you change, then run gitteam done."])
-    brief = teammate_brief(snapshot, task) if snapshot.role(task.role).command else ""
+    brief = "" if cli_of(snapshot.role(task.role)).gets_brief_from_hooks else teammate_brief(snapshot, task)
     text = printable(task.text) or "No task was given: do what your role is for."
     parts = [brief, "" if text in brief else f"Your task:\n{text}", *feedback, "" if attended else _UNATTENDED]
     return "\n\n".join(filter(None, parts))
@@ -29,14 +30,14 @@ def for_teammate(snapshot: Snapshot, task: Task, feedback: Sequence[str], *, res
 
 def low_score(role: Role, verdict: Verdict) -> str:
     head = f"The judge scored your work {verdict.score:g}/10, and it needs {role.judge_pass:g}."
-    advice = "Mend its findings. Unchanged work is not scored again; if you disagree, run gitteam ask 'WHY' and stop."
+    advice = "Fix its findings. Unchanged work is not scored again; if you disagree, run gitteam ask 'WHY' and stop."
     return "\n".join([f"{head} {advice}", *verdict_lines(verdict)[1:]])
 
 
 def for_judge(judge: Role, role: Role, material: ReviewInput) -> str:
-    """It holds no example that could be taken for a verdict, should a judge merely echo it."""
+    """Build a judge's prompt. It has no example verdict, so that a judge which only echoes it gives no score."""
     fence = f"=={os.urandom(8).hex()}=="
-    if judge.command:
+    if not cli_of(judge).has_structured_output:
         how = (
             "Print only a JSON object with the keys score (a number) and findings (a list of objects with path, line"
             " and message), or print VERDICT: N/10 as your first line and then one finding a line."

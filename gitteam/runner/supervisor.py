@@ -1,18 +1,21 @@
 """Keep a worker on every task of a run that can move, and share the run's budget among them."""
 
 import os
+import shutil
 import signal
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from gitteam.agent_clis import cli_of
 from gitteam.errors import Finding, GitteamError, Refusal
 from gitteam.git.lock import waiting_lock
 from gitteam.git.repo import Repo
 from gitteam.ledger import store
-from gitteam.ledger.local import RUN_PREFIX, STARTING, STOP_ASKED, TaskFiles
+from gitteam.ledger.local import STARTING, STOP_ASKED, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import RETRIED_BY_RUN
+from gitteam.model.state import TaskState
 from gitteam.model.task import Task
 from gitteam.narration import say, warn
 from gitteam.rules.allowance import Spend, in_dollars
@@ -21,13 +24,13 @@ from gitteam.runner.launch_teammate import unenforceable_limits
 from gitteam.runner.loop import Loop, Orders
 from gitteam.runner.summary import RunRow, task_row
 from gitteam.runner.task_list import ListedTask, TaskQueue
-from gitteam.runner.worker import OUT_OF_SHARE, Worker
-from gitteam.text import listed, one_line, quoted
+from gitteam.runner.worker import OUT_OF_SHARE, Worker, register_run
+from gitteam.text import listed, quoted
 from gitteam.work.people.blocks import unblock
 from gitteam.work.people.notify import notify
 from gitteam.work.progress import progress
 from gitteam.work.sync import sync
-from gitteam.workspace.processes import undisturbed
+from gitteam.workspace.processes import in_main_thread, undisturbed
 
 _LOOK_SECONDS = 2
 _SYNC_SECONDS = 60
@@ -43,14 +46,14 @@ class Plan:
 
 
 def check_plan(snapshot: Snapshot, plan: Plan, *, interactive: bool = False) -> None:
-    """Fail before anything starts if a program is missing, and say which limits cannot be kept."""
+    """Fail before anything starts if a program is missing, and warn of limits that cannot be enforced."""
     launch.retry_delays()
     tasks = [snapshot.task(task_id) for task_id in plan.task_ids]
     for name in dict.fromkeys([*(task.role for task in tasks), *(entry.role for entry in plan.entries)]):
         role = snapshot.role(name)
         judges = [snapshot.role(role.judge)] if role.judge else []
         own = [task for task in tasks if task.role == name]
-        if not own or any(progress(snapshot, task).state in ("assigned", "working", "stopped") for task in own):
+        if not own or any(TaskState(progress(snapshot, task).state).needs_agent for task in own):
             for needed in (role, *judges):
                 launch.program(needed)
         warnings = unenforceable_limits(role, plan.budget, interactive=interactive)
@@ -85,6 +88,9 @@ class Supervisor:
         self.repo, self.plan, self.queue = repo, plan, TaskQueue(snapshot, plan.entries)
         self.failures: dict[str, list[Finding]] = {}
         self.out_of_money = False
+        # Whether `stop --all` asked it to end. A run that has its process to itself is interrupted instead.
+        self.was_stopped = False
+        self._own_files: TaskFiles | None = None
         self._workers: dict[str, Worker] = {}
         self._names: dict[str, str] = {}
         # Tasks that this run does not start again: stopped on request, failed, delivered, or another run's.
@@ -102,61 +108,68 @@ class Supervisor:
 
     @property
     def spend(self) -> Spend:
-        """Of this run's launches that have ended."""
+        """The cost of this run's launches that have ended."""
         costs = [cost for launches in self._spend.values() for cost in launches.values()]
         return Spend.of(costs or [0])
 
     def run(self, on_started: Callable[[], None] = lambda: None) -> None:
-        own = TaskFiles(self.repo, f"{RUN_PREFIX}{os.getpid()}")
-        own.note_process(os.getpid())
-        hang_up = signal.signal(signal.SIGHUP, signal.default_int_handler) if _hang_up_ends_us() else None
+        """Work until no task can move. It may be called from any thread."""
+        own = self._own_files = register_run(self.repo)
+        # Closing the terminal must end the workers too, unless SIGHUP is ignored, as under nohup.
+        catches_hang_up = in_main_thread() and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL
+        if catches_hang_up:
+            signal.signal(signal.SIGHUP, signal.default_int_handler)
         try:
             for task_id in self.task_ids:
                 TaskFiles(self.repo, task_id).delete(STOP_ASKED)
                 unblock(self.repo, task_id, RETRIED_BY_RUN)
             snapshot = self._schedule()
             on_started()
-            while self._workers or self._awaits_merge(snapshot):
+            while not self._must_stop() and (self._workers or self._awaits_merge(snapshot)):
                 self._wait_for_change(snapshot)
                 snapshot = self._schedule()
         finally:
             with undisturbed():
                 self._stop_workers()
-                own.delete("process")
-                os.rmdir(own.folder)
-            if hang_up is not None:
-                signal.signal(signal.SIGHUP, hang_up)
+                shutil.rmtree(own.folder, ignore_errors=True)
+            if catches_hang_up:
+                signal.signal(signal.SIGHUP, signal.SIG_DFL)
+        if self._workers:
+            self._collect(Snapshot.take(self.repo))
+
+    def _must_stop(self) -> bool:
+        self.was_stopped |= self._own_files is not None and self._own_files.read(STOP_ASKED) is not None
+        return self.was_stopped
 
     def _schedule(self) -> Snapshot:
+        """Spawn what can be spawned, and start a worker for each task that can move."""
         snapshot = Snapshot.take(self.repo)
         self._collect(snapshot)
-        while self._money_left() != 0 and self.queue.spawn_next(snapshot):
+        while self._money_left() != 0 and not self._must_stop() and self.queue.spawn_next(snapshot):
             snapshot = Snapshot.take(self.repo)
         snapshot = Snapshot.take(self.repo)
+        if self._must_stop():
+            return snapshot
         self._finished |= {one for one in self.task_ids if TaskFiles(self.repo, one).read(STOP_ASKED) is not None}
         idle = (snapshot.state.tasks.get(one) for one in self.task_ids if one not in {*self._workers, *self._finished})
         movable = [task for task in idle if task and self._can_move(snapshot, task)]
         if (most := snapshot.team.limits.teammates) is not None:
             movable = movable[: max(0, most - len(self._workers))]
-        if (
-            self._money_left() == 0
-            and not self._workers
-            and (movable or self.queue.pending())
-            and self._run_dry(snapshot)
-        ):
+        is_starved = self._money_left() == 0 and not self._workers and (movable or self.queue.pending())
+        if is_starved and self._announce_budget_spent(snapshot):
             return self._schedule()
         money = self._money_left()
         for task in movable:
             # Landing costs nothing, so what is ready still lands when the money is gone.
-            if money != 0 or (self.plan.land and progress(snapshot, task).state == "ready"):
+            if money != 0 or (self.plan.land and progress(snapshot, task).state == TaskState.READY):
                 self._start(task, None if money is None else money / len(movable))
         return snapshot
 
     def _can_move(self, snapshot: Snapshot, task: Task) -> bool:
         now = progress(snapshot, task)
-        if now.state == "ready":
+        if now.state == TaskState.READY:
             return self.plan.land or now.must_read_first
-        return now.state not in ("landed", "waiting", "needs-human")
+        return now.state != TaskState.LANDED and not TaskState(now.state).is_parked
 
     def _start(self, task: Task, share: float | None) -> None:
         self._names[task.id] = task.name
@@ -168,7 +181,7 @@ class Supervisor:
             self.failures[task.id] = [Finding("already-running", message, hint)]
 
     def _collect(self, snapshot: Snapshot) -> None:
-        """Take in the workers that `_wait_for_change` saw end, which was before the snapshot was taken."""
+        """Record the spend and outcome of the workers that were seen to end before the snapshot was taken."""
         for task_id, worker in list(self._workers.items()):
             if worker.process.returncode is None:
                 continue
@@ -186,30 +199,32 @@ class Supervisor:
                 continue
             now = progress(snapshot, task)
             say(f"{task.name}: {now.state}" + (f", {now.detail}" if now.detail else ""))
-            delivered = now.state == "ready" and worker.orders.land and worker.process.returncode != OUT_OF_SHARE
-            in_vain = self._last_ended_at.get(task_id) == (snapshot.state.oid, snapshot.target)
+            delivered = (
+                now.state == TaskState.READY and worker.orders.land and worker.process.returncode != OUT_OF_SHARE
+            )
+            changed_nothing = self._last_ended_at.get(task_id) == (snapshot.state.oid, snapshot.target)
             self._last_ended_at[task_id] = (snapshot.state.oid, snapshot.target)
-            if findings or worker.was_stopped or delivered or in_vain:
+            if findings or worker.was_stopped or delivered or changed_nothing:
                 self._finished.add(task_id)
 
     def _write_off_unknown(self, snapshot: Snapshot, task: Task, spent: Spend, share: float | None) -> None:
-        """An agent that died without saying what it cost may have spent all that it was allowed."""
+        """Count the whole share as spent if an agent died without reporting its cost."""
         if spent.complete or share is None or (role := snapshot.team.role(task.role)) is None:
             return
-        # A command never says, which the run has warned of at its start.
-        if not (role.command or (role.judge and snapshot.role(role.judge).command)):
+        # The run warned at its start of the CLIs that never report one.
+        if cli_of(role).reports_cost and (not role.judge or cli_of(snapshot.role(role.judge)).reports_cost):
             self._written_off += max(0, share - spent.known)
             warn(f"the cost of {task.name} is unknown, so its {in_dollars(share)} of the budget count as spent")
 
     def _money_left(self) -> float | None:
-        """What is neither spent nor promised to a worker."""
+        """Return what is neither spent nor promised to a worker."""
         if self._budget is None:
             return None
         promised = sum(worker.orders.share or 0 for worker in self._workers.values())
         left = self._budget - self.spend.known - self._written_off - promised
         return left if left > 1e-4 else 0
 
-    def _run_dry(self, snapshot: Snapshot) -> bool:
+    def _announce_budget_spent(self, snapshot: Snapshot) -> bool:
         """Say that the run's budget is spent. Returns whether the run goes on without one."""
         goes_on = self.plan.budget_action == "notify"
         if not self.out_of_money:
@@ -225,10 +240,12 @@ class Supervisor:
             return False
         tasks = [task for task in snapshot.state.live() if task.id in self.task_ids]
         states = {task.id: progress(snapshot, task) for task in tasks}
-        in_review = [one.name for one in tasks if states[one.id].state == "ready" and one.id not in self.failures]
-        # The ledger may hear of a merge before the target here has it.
+        in_review = [
+            one.name for one in tasks if states[one.id].state == TaskState.READY and one.id not in self.failures
+        ]
+        # The ledger may record a merge before the target here has it.
         landed = (task for task in snapshot.state.tasks.values() if task.id in self.task_ids and task.has_landed)
-        proposed = {*in_review, *(task.name for task in landed if progress(snapshot, task).state == "landed")}
+        proposed = {*in_review, *(task.name for task in landed if progress(snapshot, task).state == TaskState.LANDED)}
         queued = [self.queue.waits_for.get(entry.id) or in_review for entry in self.queue.pending()]
         awaited = proposed & {
             name for names in [*queued, *(now.waits_for for now in states.values())] for name in names
@@ -244,7 +261,7 @@ class Supervisor:
         while True:
             ended = [worker.process.poll() is not None for worker in self._workers.values()]
             self._relay()
-            if any(ended):
+            if any(ended) or self._must_stop():
                 return
             if parked and seen.team.landing == "pr" and time.monotonic() - synced > _SYNC_SECONDS:
                 self._sync(seen)
@@ -261,16 +278,14 @@ class Supervisor:
         except GitteamError as error:
             obstacles = [f"merges could not be checked: {error.findings[0].message}"]
         for obstacle in (one for one in obstacles if one not in self._sync_obstacles):
-            warn(f"{obstacle}")
+            warn(obstacle)
             notify(seen, obstacle)
         self._sync_obstacles = obstacles
 
     def _relay(self) -> None:
-        """Lines that are indented further continue a long text, which only the saved output has whole."""
         for task_id, worker in self._workers.items():
-            for line in worker.log.lines():
-                if line.strip() and not line.startswith("    "):
-                    say(f"{self._names[task_id]}: {'  ' * line.startswith('  ')}{one_line(line, 200)}")
+            for line in worker.new_progress():
+                say(f"{self._names[task_id]}: {line}")
 
     def _stop_workers(self) -> None:
         for worker in self._workers.values():
@@ -279,8 +294,3 @@ class Supervisor:
             worker.process.wait()
             launch.end_leftovers(TaskFiles(self.repo, task_id))
         self._relay()
-
-
-def _hang_up_ends_us() -> bool:
-    """Not under nohup."""
-    return signal.getsignal(signal.SIGHUP) == signal.SIG_DFL

@@ -1,4 +1,4 @@
-"""The task list behind `run --tasks`: reading it, and giving each entry a teammate when its turn comes."""
+"""Read the list of `run --tasks`, and spawn a teammate for each entry when its turn comes."""
 
 import contextlib
 import hashlib
@@ -12,9 +12,9 @@ from gitteam.git import objects
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import STOP_ASKED, UNFINISHED, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.model.rules import RETRIED_BY_RUN
+from gitteam.model.rules import CLAIMED_PATH, NAME_TAKEN, RETRIED_BY_RUN, TEAM_FULL
 from gitteam.model.task import Task
-from gitteam.narration import say
+from gitteam.narration import say, warn
 from gitteam.rules.ownership import ClaimSet, PathSet, WriteContext, check_paths
 from gitteam.rules.path_matching import literal_path, matching
 from gitteam.team import values
@@ -42,7 +42,7 @@ _KEYS = {
 
 @dataclass(frozen=True)
 class ListedTask:
-    """`id` becomes the teammate's name."""
+    """One entry of the list. `id` becomes the teammate's name."""
 
     id: str
     role: str
@@ -53,11 +53,13 @@ class ListedTask:
 
     @property
     def key(self) -> str:
-        """Recognises the task when the file is run again, but not another file's task with the same id."""
+        """Identifies the task when the list is run again. Another list's task with the same id has another key."""
         return f"{self.id}:{hashlib.sha256(ascii((self.role, self.task.strip())).encode()).hexdigest()[:16]}"
 
 
 class TaskQueue:
+    """Tracks which entries have a teammate, and what the others wait for."""
+
     def __init__(self, snapshot: Snapshot, entries: Sequence[ListedTask]) -> None:
         self.entries = list(entries)
         self.task_ids = _spawned_earlier(snapshot, entries)
@@ -74,22 +76,24 @@ class TaskQueue:
         for entry in self.pending():
             unlanded = [name for name in entry.after if not self._has_landed(snapshot, name)]
             paths = [] if unlanded or is_full else _paths(snapshot, entry)
-            self.waits_for[entry.id] = unlanded or _holders(snapshot, entry, paths)
+            self.waits_for[entry.id] = unlanded or _claimants(snapshot, entry, paths)
             if self.waits_for[entry.id] or is_full:
                 continue
             try:
                 self._spawn(snapshot, entry, paths)
                 return True
             except GitteamError as error:
-                is_full = error.findings[0].rule == "team-full"
+                is_full = error.findings[0].rule == TEAM_FULL
                 if not is_full:
                     self._note_failure(snapshot.repo, entry, error)
         return False
 
     def _note_failure(self, repo: Repo, entry: ListedTask, error: GitteamError) -> None:
         cause = error.findings[0]
-        if cause.rule == "name-taken":
-            cause.hint = f"give the task another id, or drop the earlier one: gitteam remove {entry.id}"
+        if cause.rule == NAME_TAKEN:
+            hint = f"give the task another id, or drop the earlier one: gitteam remove {entry.id}"
+            cause = Finding(cause.rule, cause.message, hint)
+            error = type(error)(error.action, cause, *error.findings[1:])
         say(f"{entry.id}: {error}")
         self.failures[entry.id] = error.findings
         half_spawned = Snapshot.take(repo).state.find(entry.id)
@@ -106,8 +110,9 @@ class TaskQueue:
         if task.block:
             unblock(snapshot.repo, task.id, RETRIED_BY_RUN)
         say(f"{entry.id}: spawned as {entry.role}")
-        for finding in claim(snapshot.repo, task.id, paths, even_if_some_refused=True).findings[:5] if paths else ():
-            say(f"{entry.id}: warning: {finding.message}")
+        if paths:
+            for finding in claim(snapshot.repo, task.id, paths, even_if_some_refused=True).findings[:5]:
+                warn(f"{entry.id}: {finding.message}")
 
     def _has_landed(self, snapshot: Snapshot, entry_id: str) -> bool:
         task = snapshot.any_task(self.task_ids[entry_id]) if entry_id in self.task_ids else None
@@ -115,7 +120,7 @@ class TaskQueue:
 
 
 def parse_tasks(data: bytes, file: str, team: Team) -> list[ListedTask]:
-    """Raises `BadInput` with every problem, before anything is spawned."""
+    """Read a task list. Raises `BadInput` with every problem in it."""
     reader, action = Reader(file, "bad-task-list"), f"read the tasks in {quoted(file)}"
     entries: list[ListedTask] = reader.read(_entries, reader.load(data, action)) or []
     reader.finish(action)
@@ -151,7 +156,7 @@ def _entries(reader: Reader, node: Node) -> list[ListedTask]:
         raise Invalid(node.line, "expected a list of tasks", "write each as: - {id: NAME, role: ROLE, task: TEXT}")
     if len(node.items) > MOST_TASKS:
         raise Invalid(node.line, f"there are more than {MOST_TASKS} tasks", "split the file")
-    return [entry for item in node.items if (entry := reader.read(_entry, item))]
+    return list(filter(None, (reader.read(_entry, item) for item in node.items)))
 
 
 def _entry(reader: Reader, node: Node) -> ListedTask | None:
@@ -161,7 +166,10 @@ def _entry(reader: Reader, node: Node) -> ListedTask | None:
 
 
 def _spawned_earlier(snapshot: Snapshot, entries: Sequence[ListedTask]) -> dict[str, str]:
-    """What landed counts even after `remove`. What was removed unlanded, or only half spawned, is spawned again."""
+    """Map each entry that an earlier run spawned to its task's id.
+
+    A landed task counts even after `remove`. One that was removed unlanded, or is only half spawned, does not.
+    """
     if not entries or snapshot.state.oid is None:
         return {}
     ids = {entry.key: entry.id for entry in entries}
@@ -178,7 +186,7 @@ def _spawned_earlier(snapshot: Snapshot, entries: Sequence[ListedTask]) -> dict[
 
 
 def _paths(snapshot: Snapshot, entry: ListedTask) -> list[str]:
-    """The target's files that the entry names, and those that it names outright before they exist."""
+    """List the target's files that match the entry's patterns, and its literal paths that do not exist yet."""
     if not entry.files:
         return []
     existing = matching(entry.files, objects.list_files(snapshot.repo, snapshot.target), snapshot.repo.spelling)
@@ -187,13 +195,14 @@ def _paths(snapshot: Snapshot, entry: ListedTask) -> list[str]:
     return list(dict.fromkeys([*existing, *(p for p in named if not any(e.startswith(f"{p}/") for e in existing))]))
 
 
-def _holders(snapshot: Snapshot, entry: ListedTask, paths: list[str]) -> list[str]:
+def _claimants(snapshot: Snapshot, entry: ListedTask, paths: list[str]) -> list[str]:
+    """Name the other teammates that have claimed any of the paths."""
     others = [snapshot.holder(task) for task in snapshot.state.live() if task.batch_key != entry.key]
     write_context = WriteContext(ClaimSet(entry.id, None, entry.role, PathSet(), PathSet()), others)
     claimed = (
         one.path or ""
         for one in check_paths(snapshot.policy, write_context, paths).findings
-        if one.rule == "claimed-path"
+        if one.rule == CLAIMED_PATH
     )
     rivals = (write_context.rival_for(snapshot.repo.spelling.fold(path)) for path in claimed)
     return list(dict.fromkeys(rival.name for rival in rivals if rival))

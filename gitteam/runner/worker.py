@@ -2,9 +2,11 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
@@ -13,16 +15,18 @@ from gitteam import narration
 from gitteam.errors import Finding, GitteamError
 from gitteam.git.lock import waiting_lock
 from gitteam.git.repo import Repo
-from gitteam.ledger.local import STOP_ASKED, TaskFiles, live_runs
+from gitteam.ledger.local import RUN_FINDINGS, RUN_LOG, RUN_PREFIX, STARTING, STOP_ASKED, TaskFiles, live_runs
 from gitteam.model.task import Task
 from gitteam.runner.judge import OutOfShare
-from gitteam.runner.launch import end_leftovers
+from gitteam.runner.launch import agent_listener, as_logged, end_leftovers
 from gitteam.runner.loop import Loop, Orders
-from gitteam.workspace.processes import GRACE_SECONDS, Tail, end_tree
+from gitteam.text import one_line, printable
+from gitteam.workspace.processes import GRACE_SECONDS, Tail, end_tree, in_main_thread
 
-LOG = "run.log"
 SETTLED, FAILED, OUT_OF_SHARE, STOPPED = 0, 3, 4, 130
-_FINDINGS = "run-findings.json"
+# The short form of the log, for the supervisor to show: one JSON list of lines for each message.
+_PROGRESS = "run-progress.jsonl"
+_PROGRESS_WIDTH = 200
 
 # A worker first gives its agent time to end, and then records what that cost.
 _WORKER_GRACE_SECONDS = 4 * GRACE_SECONDS
@@ -31,18 +35,19 @@ _WORKER_GRACE_SECONDS = 4 * GRACE_SECONDS
 class Worker:
     def __init__(self, files: TaskFiles, orders: Orders, process: subprocess.Popen[bytes], log: Tail) -> None:
         self.orders, self.process, self.log = orders, process, log
-        self._files = files
+        self._files, self._progress = files, Tail(files.path(_PROGRESS), from_start=True)
 
     @classmethod
     def start(cls, repo: Repo, orders: Orders) -> "Worker | None":
-        """None if some process already works on the task."""
+        """Start a worker. Returns None if some process already works on the task."""
         files = TaskFiles(repo, orders.task_id)
-        with waiting_lock(files.path("starting"), "another gitteam run"):
+        with waiting_lock(files.path(STARTING), "another gitteam run"):
             if files.live_process():
                 return None
-            files.delete(_FINDINGS)
-            tail, argv = Tail(files.path(LOG)), [*python(__name__), json.dumps(asdict(orders))]
-            with open(files.path(LOG), "ab") as log:
+            files.delete(RUN_FINDINGS)
+            files.delete(_PROGRESS)
+            tail, argv = Tail(files.path(RUN_LOG)), [*python(__name__), json.dumps(asdict(orders))]
+            with open(files.path(RUN_LOG), "ab") as log:
                 process = subprocess.Popen(
                     argv,
                     cwd=repo.git.directory,
@@ -54,14 +59,18 @@ class Worker:
             files.note_process(process.pid)
         return cls(files, orders, process, tail)
 
+    def new_progress(self) -> list[str]:
+        """Return the lines of progress that it has reported since the last call."""
+        return [line for message in self._progress.lines() for line in json.loads(message)]
+
     def findings(self) -> list[Finding]:
-        """Why it ended, if that was neither its task's state nor a request."""
-        if saved := self._files.read(_FINDINGS):
+        """Return why it failed. Empty if it did all that it could, or was stopped."""
+        if saved := self._files.read(RUN_FINDINGS):
             return [Finding(**fields) for fields in json.loads(saved)]
         if self.process.returncode in (SETTLED, OUT_OF_SHARE) or self.was_stopped:
             return []
         message = f"its supervisor ended with code {self.process.returncode}"
-        return [Finding("internal-error", message, f"see {self._files.path(LOG)}", unchecked=True)]
+        return [Finding("internal-error", message, f"see {self._files.path(RUN_LOG)}", unchecked=True)]
 
     @property
     def was_stopped(self) -> bool:
@@ -69,7 +78,7 @@ class Worker:
 
 
 def python(module: str) -> list[str]:
-    """Without the working folder on its path, where a teammate's files could pose as modules."""
+    """Return the argv that runs a module. With -P, files in the working folder cannot pose as modules."""
     return [sys.executable, "-P", "-m", module]
 
 
@@ -80,12 +89,13 @@ def main(orders: Orders) -> int:
     narration.listen(narration.to_stderr)
     try:
         repo = Repo.open(os.getcwd())
+        _report_to(TaskFiles(repo, orders.task_id))
         try:
             Loop(repo, orders).run()
         except GitteamError as error:
             narration.say(str(error))
             saved = json.dumps([finding.as_json() for finding in error.findings])
-            TaskFiles(repo, orders.task_id).write(_FINDINGS, saved)
+            TaskFiles(repo, orders.task_id).write(RUN_FINDINGS, saved)
             return FAILED
     except OutOfShare:
         return OUT_OF_SHARE
@@ -95,21 +105,73 @@ def main(orders: Orders) -> int:
     return SETTLED
 
 
+def register_run(repo: Repo) -> TaskFiles:
+    """Note that a run is under way in this process, so that `wait` and `stop` find it.
+
+    A run that SIGTERM would cleanly interrupt is named after its process alone, and is stopped with that signal.
+    Any other lives inside a program that must survive it, and has to watch its folder for `STOP_ASKED`.
+    """
+    owns_process = in_main_thread() and signal.getsignal(signal.SIGTERM) is signal.default_int_handler
+    suffix = "" if owns_process else f"-{os.urandom(4).hex()}"
+    files = TaskFiles(repo, f"{RUN_PREFIX}{os.getpid()}{suffix}")
+    files.note_process(os.getpid())
+    return files
+
+
 def stop(repo: Repo, tasks: Sequence[Task], *, runs_too: bool) -> list[Task]:
-    """Returns the tasks that had something running, once it has ended."""
+    """End the tasks' workers and agents, and wait for that. Returns the tasks that had something running."""
     were_running = [task for task in tasks if TaskFiles(repo, task.id).live_process()]
-    for task in tasks if live_runs(repo) else ():
-        TaskFiles(repo, task.id).write(STOP_ASKED, "")
+    if runs := live_runs(repo):
+        for task in tasks:
+            TaskFiles(repo, task.id).write(STOP_ASKED, "")
     # The runs first, or they would start what is queued.
-    _end_all(live_runs(repo) if runs_too else [])
-    _end_all([TaskFiles(repo, task.id) for task in tasks])
+    if runs_too:
+        _stop_runs(runs)
+    _end_processes([TaskFiles(repo, task.id) for task in tasks])
     return [task for task in tasks if end_leftovers(TaskFiles(repo, task.id)) or task in were_running]
 
 
-def _end_all(noted: list[TaskFiles]) -> None:
-    pids = {pid for files in noted if (pid := files.live_process())}
+def _stop_runs(runs: list[TaskFiles]) -> None:
+    signalled = [run for run in runs if run.folder.endswith(f"/{RUN_PREFIX}{run.live_process()}")]
+    asked = [run for run in runs if run not in signalled or run.live_process() == os.getpid()]
+    for run in asked:
+        run.write(STOP_ASKED, "")
+    _end_processes(signalled)
+    deadline = time.monotonic() + _WORKER_GRACE_SECONDS
+    while any(run.live_process() for run in asked) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    for run in asked:
+        if pid := run.live_process():
+            narration.warn(f"the run in process {pid} is busy; it will start nothing more, and end after this step")
+        else:
+            shutil.rmtree(run.folder, ignore_errors=True)
+
+
+def _end_processes(noted: list[TaskFiles]) -> None:
+    """End the noted processes side by side, but never this one."""
+    pids = set(filter(None, (files.live_process() for files in noted))) - {os.getpid()}
     with ThreadPoolExecutor(max(1, len(pids))) as pool:
         list(pool.map(lambda pid: end_tree(pid, signal.SIGTERM, _WORKER_GRACE_SECONDS), pids))
+
+
+def _report_to(files: TaskFiles) -> None:
+    """Write every message whole to the log, and in short for the supervisor."""
+
+    def report(whole: str, lines: list[str]) -> None:
+        narration.to_stderr(whole)
+        with open(files.path(_PROGRESS), "a") as progress:
+            progress.write(json.dumps(lines) + "\n")
+
+    def own_message(text: str) -> None:
+        lines = [line for line in text.splitlines() if line.strip()]
+        report(text, [line if len(line) <= _PROGRESS_WIDTH else one_line(line, _PROGRESS_WIDTH) for line in lines])
+
+    def agent_text(text: str) -> None:
+        first = one_line(text.strip().partition("\n")[0], _PROGRESS_WIDTH)
+        report(printable(as_logged(text)), [as_logged(first)] if first else [])
+
+    narration.listen(own_message)
+    agent_listener.set(agent_text)
 
 
 if __name__ == "__main__":

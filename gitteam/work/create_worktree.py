@@ -2,7 +2,7 @@
 
 import os
 
-from gitteam.agent_clis import claude_settings
+from gitteam.agent_clis import install_agent_hooks
 from gitteam.errors import require_none
 from gitteam.git import worktree_admin
 from gitteam.git.inventory import noting_setup_files, take_inventory
@@ -12,7 +12,6 @@ from gitteam.git.remote import Remote, RemoteFailed
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.install import git_hooks
-from gitteam.install.git_hooks import uninstalled_managers
 from gitteam.install.originals import exclude
 from gitteam.ledger.remote_refs import as_fetched, remote_name
 from gitteam.ledger.snapshot import Snapshot
@@ -25,12 +24,12 @@ from gitteam.text import counted, quoted
 from gitteam.work import worktrees
 from gitteam.work.rescue import rescue_history
 from gitteam.work.setup.health import worktree_problems
-from gitteam.work.worktrees import off_branch
 from gitteam.workspace.preparation import prepare, worktrees_root
 from gitteam.workspace.processes import saying_if_slow
 
 
 def create_worktree(snapshot: Snapshot, task: Task) -> Checkout:
+    """Make the worktree, check its files out, run the setup and install the hooks."""
     repo = snapshot.repo
     checkout = _make_worktree(snapshot, task)
     worktree = Worktree(checkout)
@@ -49,15 +48,15 @@ def create_worktree(snapshot: Snapshot, task: Task) -> Checkout:
             prepare(repo, snapshot.team, snapshot.role(task.role), checkout)
         finally:
             _install_hooks(repo, checkout)
-    for problem in [*worktree_problems(repo, checkout), *uninstalled_managers(Repo(repo.here))]:
+    for problem in [*worktree_problems(repo, checkout), *git_hooks.uninstalled_managers(Repo(repo.here))]:
         warn(f"{problem.message}; {problem.hint}")
     return checkout
 
 
 def can_hand_on(repo: Repo, landed: Task) -> bool:
-    """Whether a landed task's worktree is here and at rest, so that the next task can have it."""
+    """True if a landed task's worktree can be reused: it is here, on its branch, with no merge under way."""
     checkout = repo.worktree_of(landed.id)
-    return checkout is not None and not off_branch(Worktree(checkout), landed)
+    return checkout is not None and not worktrees.off_branch(Worktree(checkout), landed)
 
 
 def take_back(snapshot: Snapshot, task: Task, *, keep_branch: bool) -> None:
@@ -81,7 +80,7 @@ def take_back(snapshot: Snapshot, task: Task, *, keep_branch: bool) -> None:
 
 
 def make_room(snapshot: Snapshot, task: Task) -> None:
-    """Leave the task with a branch, and with nothing that only its old worktree's git dir holds."""
+    """Get ready to replace a lost worktree: save the commits that only it names, and restore a missing branch."""
     repo = snapshot.repo
     if old := teammate_checkouts(repo.common_dir).get(task.id):
         require_none("spawn", worktrees.unlinked(snapshot, task, old))
@@ -97,7 +96,7 @@ def make_room(snapshot: Snapshot, task: Task) -> None:
 
 
 def branch_to_adopt(repo: Repo, branch: str) -> str | None:
-    """Its tip. One that was pushed from elsewhere, such as a cloud agent's, is fetched."""
+    """Return the branch's tip. One that was pushed from elsewhere, such as a cloud agent's, is fetched first."""
     ours, name = repo.branch_tip(branch), remote_name(repo)
     if not (name and repo.is_branch_name(branch)) or (ours and not as_fetched(repo, branch)):
         return ours
@@ -121,9 +120,8 @@ def _install_hooks(repo: Repo, checkout: Checkout) -> None:
         git_hooks.write_teammate_hooks(repo)
         git_hooks.activate(repo, checkout)
         git_hooks.install_merge_guard(repo)
-        claude_settings.install_launchers(repo)
-        if repo.main_checkout is None:
-            claude_settings.install_hooks(repo, checkout)
+        # A main checkout's settings apply in every worktree. A bare repository has none.
+        install_agent_hooks(repo, None if repo.main_checkout else checkout)
 
 
 def _path(snapshot: Snapshot, task: Task) -> str:

@@ -44,7 +44,7 @@ def remove(repo: Repo, name: str, *, force: bool = False, only_if_landed: bool =
     require_none(action, worktrees.unlinked(snapshot, task, checkout) if checkout else [])
     found = take_inventory(repo, checkout) if checkout else Inventory()
     if checkout and files.read(BEING_REMOVED) is not None:
-        # What the interrupted removal deleted is nobody's change.
+        # Files that an interrupted removal deleted are not uncommitted changes.
         found.changed = [path for path in found.changed if os.path.lexists(f"{checkout.root}/{path}")]
     losses = find_losses(snapshot, task, checkout, found, tip)
     has_landed = task.has_landed and not is_undone(repo, task, snapshot.target)
@@ -70,7 +70,7 @@ def remove(repo: Repo, name: str, *, force: bool = False, only_if_landed: bool =
 
 
 def find_obstacles(repo: Repo, task: Task, checkout: Checkout | None, found: Inventory) -> list[Finding]:
-    """What --force does not get past, since saving the files would not put it right."""
+    """Find what stops a removal even with --force, since saving the files would not help."""
     findings, files = [], TaskFiles(repo, task.id)
     if pid := files.live_process():
         hint = f"end it first: gitteam stop {task.name}"
@@ -93,7 +93,7 @@ def find_obstacles(repo: Repo, task: Task, checkout: Checkout | None, found: Inv
 def find_losses(
     snapshot: Snapshot, task: Task, checkout: Checkout | None, found: Inventory, tip: str | None
 ) -> list[Finding]:
-    """What exists nowhere else."""
+    """Find the work that a removal would lose, as it exists nowhere else."""
     repo, force = snapshot.repo, f"to save it and remove the rest, run gitteam remove {task.name} --force"
     reasons = []
     if tip and (unlanded := _unlanded(snapshot, task, tip)):
@@ -121,7 +121,7 @@ def find_losses(
 
 
 def processes_in(root: str) -> list[str]:
-    """Other than this command and what started it."""
+    """Name the processes whose working folder is under `root`, other than this one and its ancestors."""
     ours = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
     return [
         f"{process.info['name']} ({process.pid})"
@@ -149,11 +149,11 @@ def _folder_above(snapshot: Snapshot, checkout: Checkout | None) -> str | None:
 
 
 def _delete(snapshot: Snapshot, task: Task, checkout: Checkout | None, tip: str | None) -> bool:
-    """True if the branch stays, being someone else's too."""
+    """Delete the worktree and the branch. Returns True if the branch stays, as it was adopted or is in use."""
     repo, files, action = snapshot.repo, TaskFiles(snapshot.repo, task.id), f"remove {quoted(task.name)}"
     with team_lock(repo):
         moved = Finding("unlanded-commits", "it changed while it was being removed", "run the command again")
-        if repo.branch_tip(task.branch) != tip or (checkout and _was_handed_on(checkout, task)):
+        if repo.branch_tip(task.branch) != tip or (checkout and _was_reused(checkout, task)):
             raise Refusal(action, moved)
         if checkout:
             files.write(BEING_REMOVED, checkout.root)
@@ -174,12 +174,12 @@ def _delete(snapshot: Snapshot, task: Task, checkout: Checkout | None, tip: str 
     return False
 
 
-def _was_handed_on(checkout: Checkout, task: Task) -> bool:
+def _was_reused(checkout: Checkout, task: Task) -> bool:
     return (marker := checkout.marker()) is not None and marker.task_id != task.id
 
 
 def _require_link(repo: Repo, checkout: Checkout, action: str) -> None:
-    """Without its .git file, nobody can tell what the folder's files are."""
+    """Fail if the worktree has lost its .git file, since git then cannot tell which files are work."""
     if os.path.lexists(checkout.root) and read_text(f"{checkout.root}/.git") is None:
         hint = f"run {command('git', '-C', repo.git.directory, 'worktree', 'repair')}, then this again"
         finding = Finding("broken-worktree", f"{quoted(checkout.root)} has lost its .git file", hint, unchecked=True)
@@ -196,7 +196,10 @@ def _close(snapshot: Snapshot, removed: Task, saved: list[Saved]) -> Event | Non
 
 
 def _unlanded(snapshot: Snapshot, task: Task, tip: str) -> str:
-    """The ledger keeps each commit that passed `done` reachable, so reachability says nothing here."""
+    """Describe the branch's commits that the target lacks, or return "" if they add nothing.
+
+    Being reachable from some ref proves nothing, since the ledger keeps each commit that passed `done`.
+    """
     repo = snapshot.repo
     landings = [] if is_undone(repo, task, snapshot.target) else reversed(task.completions)
     landed = next((done.commit for done in landings if done.landed and repo.commit(done.commit)), None)

@@ -22,7 +22,7 @@ RESCUE_FOLDER = ".rescued"
 
 @dataclass(frozen=True)
 class Saved:
-    """`where` is a ref or a folder, and `command` brings it back or shows it."""
+    """Something that was saved. `where` is a ref or a folder, and `command` brings it back or shows it."""
 
     what: str
     where: str
@@ -30,7 +30,7 @@ class Saved:
 
 
 def earlier_rescues(repo: Repo, task: Task, worktrees: str | None) -> list[Saved]:
-    """What a removal that was cut short has saved, perhaps without a word. `worktrees` is their folder."""
+    """List what an interrupted removal has already saved. `worktrees` is the folder that holds the worktrees."""
     what = "work from an earlier attempt"
     refs = repo.refs(f"{RESCUE_REFS}/{task.id}", f"{RESCUE_REFS}/{task.id}-*")
     folders = sorted(glob.glob(glob.escape(f"{worktrees}/{RESCUE_FOLDER}/{task.id}") + "*")) if worktrees else []
@@ -41,7 +41,7 @@ def earlier_rescues(repo: Repo, task: Task, worktrees: str | None) -> list[Saved
 
 
 def rescue_work(repo: Repo, task: Task, checkout: Checkout | None, found: Inventory, tip: str | None) -> list[Saved]:
-    """`tip` is the branch's. Each ref is one that a new task can start from."""
+    """Save the commits and files of the worktree and of the branch at `tip`, so that a new task can use them."""
     saved = []
     head = found.head or tip
     if head:
@@ -56,7 +56,7 @@ def rescue_work(repo: Repo, task: Task, checkout: Checkout | None, found: Invent
 
 
 def rescue_history(repo: Repo, task: Task, tips: list[str], target: str) -> list[Saved]:
-    """Commits that only a reflog or the branch still names. Keeping them costs nothing, so nobody is asked."""
+    """Save the commits that only a reflog or the branch still names. That costs nothing, so it needs no --force."""
     known = [target, *repo.refs(LEDGER_REF, RESCUE_REFS).values()]
     unique = set(commits_beyond(repo, tips, known, task.record_path))
     if not unique:
@@ -68,7 +68,10 @@ def rescue_history(repo: Repo, task: Task, tips: list[str], target: str) -> list
 
 
 def _startable(repo: Repo, task: Task, what: str, head: str, treeish: str, suffix: str = "") -> list[Saved]:
-    """With the old record left out and the old commits as a second parent, a new task bears no sign of the old."""
+    """Save a tree as a commit that a new task can start from.
+
+    The old record is left out and the old commits are a second parent, so nothing is attributed to the old task.
+    """
     base = repo.merge_base(repo.target_tip(), head) or head
     if not objects.find_blobs(repo, base, task.record_path):
         treeish = tree_without(repo, treeish, task.record_path)
@@ -82,7 +85,7 @@ def _startable(repo: Repo, task: Task, what: str, head: str, treeish: str, suffi
 
 
 def _staged_versions(repo: Repo, task: Task, worktree: Worktree, head: str) -> list[Saved]:
-    """Only if a file was staged and then changed again, so that the index has a version of its own."""
+    """Save the index, if a file was staged and then changed again."""
     if not set(worktree.staged(head)).intersection(unstaged_paths(worktree)):
         return []
     commit = objects.write_commit(repo, staged_tree(worktree), [head], f"What {task.name} had staged\n")
@@ -91,13 +94,13 @@ def _staged_versions(repo: Repo, task: Task, worktree: Worktree, head: str) -> l
 
 
 def _keep(repo: Repo, name: str, commit: str) -> str:
-    """What an earlier, interrupted removal saved is never overwritten."""
+    """Point a new rescue ref at the commit, and return it. An existing ref is never overwritten."""
     refs = (f"{RESCUE_REFS}/{name}{f'-{number}' if number > 1 else ''}" for number in itertools.count(1))
     return next(ref for ref in refs if repo.swap_ref(ref, commit, None, "rescue"))
 
 
 def _move_aside(repo: Repo, task: Task, checkout: Checkout, found: Inventory) -> list[Saved]:
-    """Ignored files may be secret or huge, and a repository does not fit into a commit."""
+    """Move ignored files and inner repositories to a folder. They may be secret or huge, so no commit gets them."""
     first = f"{os.path.dirname(checkout.root)}/{RESCUE_FOLDER}/{task.id}"
     folders = (f"{first}-{number}" if number > 1 else first for number in itertools.count(1))
     folder = next(folder for folder in folders if not os.path.lexists(folder))

@@ -4,12 +4,13 @@ import contextlib
 import itertools
 import os
 import re
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gitteam.errors import BadInput, Finding, GitteamError, Refusal
 from gitteam.git.layout import Checkout
-from gitteam.git.lock import lock_if_free
+from gitteam.git.lock import lock_if_free, waiting_lock
 from gitteam.git.repo import Repo
 from gitteam.git.runner import GitFailed
 from gitteam.ledger.landed import changed_since_landing, is_undone
@@ -17,7 +18,7 @@ from gitteam.ledger.local import CHOSEN_START, READ_CURSOR, UNFINISHED, TaskFile
 from gitteam.ledger.remote_refs import as_fetched, remote_name, unshared_ledger
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import now
-from gitteam.ledger.transaction import transact
+from gitteam.ledger.transaction import transact_with_result
 from gitteam.model.events import Event, EventKind
 from gitteam.model.task import Task, Uncertainty
 from gitteam.narration import say, warn
@@ -50,7 +51,7 @@ class Spawned:
 
 
 def spawn(repo: Repo, request: Request) -> Spawned:
-    """Running it again after a crash or a failed setup finishes the same task."""
+    """Record a new task and make its worktree. After a crash or a failed setup, it finishes the same task."""
     snapshot = Snapshot.take(repo)
     snapshot.role(request.role)
     text = checked_text(request.text, "the task", MOST_TASK_CHARACTERS, may_be_empty=True)
@@ -60,30 +61,12 @@ def spawn(repo: Repo, request: Request) -> Spawned:
         if is_same and (finished := finish_if_cut_short(snapshot, task.id)):
             return finished
         if _asks_for_its_worktree(repo, request, text, task):
-            say(f"{quoted(task.name)} keeps its task, and gets a worktree here")
-            make_room(snapshot, task)
-            with lock_if_free(TaskFiles(repo, task.id).path(UNFINISHED)):
-                return _finish(snapshot, task)
+            return _restore_worktree(snapshot, task)
     for problem in unshared_ledger(repo):
         warn(f"{problem.message}; {problem.hint}")
     base = starting_commit(snapshot, request.start, request.branch)
-    suffix = os.urandom(3).hex()
-    drafted: list[str] = []
     with contextlib.ExitStack() as held:
-
-        def edit(fresh: Snapshot) -> Event:
-            task = _new_task(fresh, request, text, base, suffix)
-            held.enter_context(lock_if_free(TaskFiles(repo, task.id).path(UNFINISHED)))
-            fresh.state.tasks[task.id] = task
-            drafted.append(task.id)
-            return Event(
-                EventKind.SPAWN, task, f"spawned as {task.role}: {one_line(text, 100)}", trailers=[("Role", task.role)]
-            )
-
-        snapshot = transact(repo, edit)
-        task = snapshot.task(drafted[-1])
-        for lost_to_another_machine in set(drafted) - {task.id}:
-            TaskFiles(repo, lost_to_another_machine).delete(UNFINISHED)
+        snapshot, task = _record_task(repo, request, text, base, held)
         if request.start or request.branch:
             TaskFiles(repo, task.id).write(CHOSEN_START, "")
         try:
@@ -95,7 +78,7 @@ def spawn(repo: Repo, request: Request) -> Spawned:
 
 
 def finish_if_cut_short(snapshot: Snapshot, task_id: str) -> Spawned | None:
-    """After a crash or a failed setup."""
+    """Finish a spawn that crashed or whose setup failed. Returns None if there is none, or it still runs."""
     path = TaskFiles(snapshot.repo, task_id).path(UNFINISHED)
     if not os.path.exists(path):
         return None
@@ -122,7 +105,7 @@ def starting_commit(snapshot: Snapshot, revision: str | None, branch: str | None
 
 
 def inherited_doubts(snapshot: Snapshot, revision: str | None) -> list[Uncertainty]:
-    """Work that `remove --force` saved brings its open uncertainties to its new task."""
+    """Return the open uncertainties of the removed task whose saved work `revision` names, if it names any."""
     match = re.fullmatch(rf"{RESCUE_REFS}/(.+-[0-9a-f]{{6}})(-\w+)*", revision or "")
     if not (match and (earlier := snapshot.any_task(match[1]))):
         return []
@@ -130,7 +113,56 @@ def inherited_doubts(snapshot: Snapshot, revision: str | None) -> list[Uncertain
     return [Uncertainty(f"U{number}", doubt.text) for number, doubt in enumerate(doubts, 1)]
 
 
+def _record_task(
+    repo: Repo, request: Request, text: str, base: str, held: contextlib.ExitStack
+) -> tuple[Snapshot, Task]:
+    """Add the task to the ledger, and leave its `UNFINISHED` lock in `held`.
+
+    The lock must exist before the task does, or a crash would leave a task that no spawn finishes. So the name
+    is chosen first, and chosen again if the ledger has changed meanwhile.
+    """
+    suffix = os.urandom(3).hex()
+
+    def edit(fresh: Snapshot) -> tuple[Event | None, Task]:
+        task = _new_task(fresh, request, text, base, suffix)
+        if task.name != name:
+            return None, task
+        fresh.state.tasks[task.id] = task
+        summary = f"spawned as {task.role}: {one_line(text, 100)}"
+        return Event(EventKind.SPAWN, task, summary, trailers=[("Role", task.role)]), task
+
+    # Spawns that choose a name take turns, or each would try the same one.
+    naming = waiting_lock(f"{repo.local_dir}/locks/naming", "another spawn")
+    with contextlib.nullcontext() if request.name else naming:
+        name = request.name or _free_name(Snapshot.take(repo), request)
+        while True:
+            files = TaskFiles(repo, f"{name}-{suffix}")
+            held.enter_context(waiting_lock(files.path(UNFINISHED), "another spawn"))
+            try:
+                snapshot, task = transact_with_result(repo, edit)
+            except (Refusal, BadInput):
+                shutil.rmtree(files.folder)
+                raise
+            if task.name == name:
+                return snapshot, snapshot.task(task.id)
+            held.close()
+            shutil.rmtree(files.folder)
+            name = task.name
+
+
+def _restore_worktree(snapshot: Snapshot, task: Task) -> Spawned:
+    say(f"{quoted(task.name)} keeps its task, and gets a worktree here")
+    # Before the lock's file exists: whoever finishes a spawn that was cut short saves nothing first.
+    make_room(snapshot, task)
+    with lock_if_free(TaskFiles(snapshot.repo, task.id).path(UNFINISHED)) as acquired:
+        if not acquired:
+            message = f"another command is making the worktree of {quoted(task.name)}"
+            raise Refusal("spawn", Finding("locked", message, "wait for it to end"))
+        return _finish(snapshot, task)
+
+
 def _asks_for_its_worktree(repo: Repo, request: Request, text: str, task: Task) -> bool:
+    """True if the request names the branch of a live task that has no worktree here."""
     is_it = (request.branch, request.role) == (task.branch, task.role) and request.name in (None, task.name)
     return is_it and text in ("", task.text) and repo.worktree_of(task.id) is None
 
@@ -173,8 +205,7 @@ def _new_task(snapshot: Snapshot, request: Request, text: str, base: str, suffix
         raise Refusal(action, Finding("duplicate-task", f"{quoted(twin.name)} already has this task", hint))
     after = [snapshot.state.named(name).id for name in request.after]
     if request.name is None:
-        candidates = (f"{request.role}-{number}" if number > 1 else request.role for number in itertools.count(1))
-        name = next(name for name in candidates if not _name_taken(snapshot, name, request.branch))
+        name = _free_name(snapshot, request)
     else:
         name = request.name
         _retire_landed_namesake(snapshot, name, request.branch, action)
@@ -187,8 +218,13 @@ def _new_task(snapshot: Snapshot, request: Request, text: str, base: str, suffix
     return task
 
 
+def _free_name(snapshot: Snapshot, request: Request) -> str:
+    candidates = (f"{request.role}-{number}" if number > 1 else request.role for number in itertools.count(1))
+    return next(name for name in candidates if not _name_taken(snapshot, name, request.branch))
+
+
 def _name_taken(snapshot: Snapshot, name: str, adopted_branch: str | None) -> str | None:
-    """What stands in the way of a name, if anything."""
+    """Say why the name cannot be used, or return None if it is free."""
     repo = snapshot.repo
     if any(task.name.lower() == name.lower() for task in snapshot.state.tasks.values()):
         return f"a teammate is already named {quoted(name)}"
@@ -200,12 +236,12 @@ def _name_taken(snapshot: Snapshot, name: str, adopted_branch: str | None) -> st
 
 
 def _retire_landed_namesake(snapshot: Snapshot, name: str, adopted_branch: str | None, action: str) -> None:
-    """A teammate whose work has all landed takes its next task in the same worktree."""
+    """Free the name by closing its earlier task, if all of that has landed. Refuse if the name stays taken."""
     earlier = snapshot.state.find(name)
     if earlier and not earlier.live and earlier.branch == f"team/{name}" and adopted_branch is None:
         leftovers = changed_since_landing(snapshot.repo, earlier, snapshot.target)
-        is_through = all(map(is_reproducible, leftovers)) and not is_undone(snapshot.repo, earlier, snapshot.target)
-        if is_through and can_hand_on(snapshot.repo, earlier):
+        all_landed = all(map(is_reproducible, leftovers)) and not is_undone(snapshot.repo, earlier, snapshot.target)
+        if all_landed and can_hand_on(snapshot.repo, earlier):
             earlier.removed = now()
             return
     if obstacle := _name_taken(snapshot, name, adopted_branch):
@@ -220,6 +256,6 @@ def _warn_if_apart(snapshot: Snapshot) -> None:
     ahead, behind = repo.ahead_behind(snapshot.target, theirs)
     here, there = quoted(repo.target), quoted(f"{remote_name(repo)}/{repo.target}")
     if behind:
-        warn(f"{here} is {counted(behind, 'commit')} behind {there}; the work is judged by the local branch")
+        warn(f"{here} is {counted(behind, 'commit')} behind {there}; the work is checked against the local branch")
     if ahead and snapshot.team.landing == "pr":
         warn(f"{here} has {counted(ahead, 'commit')} that {there} lacks; they must get there before the work")

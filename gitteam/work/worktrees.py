@@ -1,4 +1,4 @@
-"""A teammate's worktree and branch, as operations need to find them."""
+"""Find a teammate's worktree and branch, and explain what is wrong if they cannot be used."""
 
 import os
 
@@ -23,7 +23,7 @@ def worktree_of(repo: Repo, task: Task) -> Worktree:
 
 
 def missing_worktree(snapshot: Snapshot, task: Task) -> Finding:
-    """Why a task has no worktree that works here, and how to give it one."""
+    """Explain why the task has no usable worktree here, and how to get one."""
     repo = snapshot.repo
     registered = teammate_checkouts(repo.common_dir).get(task.id)
     if registered and (moved := unlinked(snapshot, task, registered)):
@@ -38,7 +38,7 @@ def missing_worktree(snapshot: Snapshot, task: Task) -> Finding:
 
 
 def unlinked(snapshot: Snapshot, task: Task, checkout: Checkout) -> list[Finding]:
-    """The folder is still there, but this repository has been moved or copied since it was made."""
+    """Report a worktree whose folder exists, but whose repository has been moved or copied."""
     if checkout.links_back:
         return []
     repo = snapshot.repo
@@ -51,12 +51,12 @@ def unlinked(snapshot: Snapshot, task: Task, checkout: Checkout) -> list[Finding
 
 
 def began_here(repo: Repo, task: Task) -> bool:
-    """A review or a refusal leaves files too, so only those of a spawn or a removal count."""
+    """True if the task was spawned in this clone. Its folder alone proves nothing, as a review makes one too."""
     return any(TaskFiles(repo, task.id).read(name) is not None for name in (READ_CURSOR, UNFINISHED, BEING_REMOVED))
 
 
 def known_head(repo: Repo, task: Task) -> str | None:
-    """For a task that works on another machine, as last fetched from there."""
+    """Return the tip of the task's branch. For a task on another machine, it is the tip as last fetched."""
     return repo.branch_tip(task.branch) or (as_fetched(repo, task.branch) if REMOTE_KEY in repo.config else None)
 
 
@@ -68,7 +68,7 @@ def head_of(repo: Repo, task: Task) -> str:
 
 
 def off_branch(worktree: Worktree, task: Task) -> list[Finding]:
-    """Why gitteam cannot commit on the teammate's branch right now."""
+    """Find why gitteam cannot commit on the teammate's branch at this moment."""
     if operation := worktree.operation():
         message = f"a {operation} is under way in the worktree of {quoted(task.name)}"
         return [Finding("unfinished-operation", message, "finish it; git status says how")]
@@ -82,7 +82,7 @@ def off_branch(worktree: Worktree, task: Task) -> list[Finding]:
 
 
 def uncommitted_paths(worktree: Worktree, task: Task) -> list[str]:
-    """Work that exists only as files. Tools' caches and gitteam's own record are not work."""
+    """List the files with uncommitted work. Tools' caches and gitteam's own record are not work."""
     status = worktree.status()
     untracked = [path for path in status.untracked if not is_reproducible(path)]
     return [path for path in [*status.changed, *untracked] if path != task.record_path]

@@ -19,12 +19,12 @@ INCLUDE_FILE = ".worktreeinclude"
 
 
 def copy_files(repo: Repo, team: Team, role: Role | None, checkout: Checkout, *, quiet: bool) -> None:
-    """A file that someone has edited in the worktree stays as it is."""
+    """Copy the files that the role may see. One that someone has edited in the worktree stays as it is."""
     source = persons_checkout(repo)
     if source is None or source.root == checkout.root:
         return
     listed_files = _listed_files(team, source)
-    # Only ignored files: any other would count as the teammate's work, or sway a gate without being committed.
+    # Only ignored files: any other would count as the teammate's work, or affect a gate without being committed.
     wanted = Worktree(checkout).ignored(listed_files)
     withheld = {path for path in wanted if is_withheld(role, path)}
     if not quiet and (unignored := sorted(set(listed_files) - set(wanted))):

@@ -12,6 +12,7 @@ _INSTALLERS = re.compile(r"(python|pypy|pip|easy_install|activate|Activate).*")
 
 
 def preferring_own_code(repo: Repo, checkout: Checkout, env: dict[str, str]) -> dict[str, str]:
+    """Point PATH, PYTHONPATH and VIRTUAL_ENV at the worktree."""
     main, root = repo.main_checkout, checkout.root
     path = [f"{root}/.venv/bin"] if os.path.isdir(f"{root}/.venv/bin") else []
     for folder in env.get("PATH", os.defpath).split(os.pathsep):
@@ -27,7 +28,7 @@ def preferring_own_code(repo: Repo, checkout: Checkout, env: dict[str, str]) -> 
 
 
 def without_persons_environment(checkout: Checkout, env: dict[str, str]) -> dict[str, str]:
-    """For setup: `pip install -e .` in an active environment would repoint it at this worktree."""
+    """Hide the person's virtual environment from setup, or `pip install -e .` would point it at this worktree."""
     named = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PYTHON", "UV_SYSTEM_PYTHON", "PIP_PYTHON")
     path = [f"{checkout.root}/.venv/bin"]
     for folder in env.get("PATH", os.defpath).split(os.pathsep):
@@ -43,7 +44,7 @@ def without_persons_environment(checkout: Checkout, env: dict[str, str]) -> dict
 
 
 def _tools_only(folder: str, links: str) -> str:
-    """Tools such as uv and pre-commit that a person keeps in their environment stay within reach."""
+    """Fill `links` with links to the tools in `folder`, such as uv, but not to its Python or pip."""
     shutil.rmtree(links, ignore_errors=True)
     os.makedirs(links)
     for name in os.listdir(folder):
@@ -53,7 +54,7 @@ def _tools_only(folder: str, links: str) -> str:
 
 
 def _import_redirect(repo: Repo, checkout: Checkout) -> str:
-    """A folder for PYTHONPATH, whose sitecustomize every Python below this command then runs."""
+    """Write the sitecustomize that redirects imports, and return its folder for PYTHONPATH."""
     folder = f"{checkout.git_dir}/gitteam-python"
     others = [other.root for other in repo.checkouts() if other.root != checkout.root]
     source = Path(__file__).with_name("redirect_imports.py").read_text()

@@ -1,4 +1,7 @@
-"""Where worktrees go, and what makes one ready for work. Teammates' and scratch worktrees are alike."""
+"""Give a teammate's or a scratch worktree its place, ports, environment and setup.
+
+Hooks load this module, so what only `prepare` and agents need is imported where it is used.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +11,7 @@ import zlib
 
 from gitteam.errors import CouldNotCheck, Finding
 from gitteam.git.layout import Checkout, enclosing, linked_checkouts, read_text, relative_to, write_file
+from gitteam.git.lock import waiting_lock
 from gitteam.git.repo import Repo
 from gitteam.git.runner import outside_git_environment
 from gitteam.narration import say
@@ -22,12 +26,12 @@ _SETUP_TIMEOUT_SECONDS = 60 * 60
 
 PORTS_EACH = 10
 # Below the ranges from which Linux and macOS hand out ports of their own.
-_RANGES = range(20000, 32000, PORTS_EACH)
-_FILE = "gitteam-port"
+_FIRST_PORTS = range(20000, 32000, PORTS_EACH)
+_PORT_FILE = "gitteam-port"
 
 
 def worktrees_root(repo: Repo, team: Team) -> str:
-    """Beside the repository by default: temporary folders and .claude/worktrees get swept."""
+    """Return the folder for worktrees. By default it is beside the repository, where no clean-up deletes it."""
     top = repo.main_checkout.root if repo.main_checkout else repo.common_dir
     if os.path.basename(top) in (".bare", ".git"):
         top = os.path.dirname(top)
@@ -41,7 +45,7 @@ def worktrees_root(repo: Repo, team: Team) -> str:
 
 
 def worktree_variables(repo: Repo, checkout: Checkout) -> dict[str, str]:
-    """What setup, gates and agents are told about the worktree that they run in."""
+    """Return the variables that tell setup, gates and agents which worktree and ports are theirs."""
     port, project = first_port(repo, checkout), _project_name(checkout)
     return {
         "GITTEAM_WORKTREE": checkout.root,
@@ -53,7 +57,7 @@ def worktree_variables(repo: Repo, checkout: Checkout) -> dict[str, str]:
 
 
 def worktree_environment(repo: Repo, checkout: Checkout, role: Role | None = None) -> dict[str, str]:
-    """The whole environment for a command in that worktree; with `role`, as much of it as that role may see."""
+    """Build the environment for a command in the worktree. With `role`, it has only what that role may see."""
     from gitteam.rules.environment import visible_to
     from gitteam.workspace.own_code import preferring_own_code
 
@@ -62,7 +66,10 @@ def worktree_environment(repo: Repo, checkout: Checkout, role: Role | None = Non
 
 
 def prepare(repo: Repo, team: Team, role: Role | None, checkout: Checkout, *, for_gates: bool = False) -> None:
-    """Copy the listed files and run `worktree.setup`, which before the gates runs code that the role wrote."""
+    """Copy the listed files into the worktree, and run `worktree.setup`.
+
+    Before the gates, setup runs code that the role wrote, so it gets the role's filtered environment.
+    """
     from gitteam.workspace.copies import copy_files
     from gitteam.workspace.own_code import without_persons_environment
     from gitteam.workspace.processes import run_shell
@@ -73,11 +80,11 @@ def prepare(repo: Repo, team: Team, role: Role | None, checkout: Checkout, *, fo
         return
     say(f"setting up {checkout.root}: {one_line(team.worktree.setup)}")
     env = without_persons_environment(checkout, worktree_environment(repo, checkout, role if for_gates else None))
-    ran = run_shell(team.worktree.setup, checkout.root, env, timeout=_SETUP_TIMEOUT_SECONDS, label="setup")
+    ran = run_shell(team.worktree.setup, checkout.root, env, timeout=_SETUP_TIMEOUT_SECONDS, label="setup", role=role)
     if ran.code != 0:
         ending = "timed out" if ran.code is None else f"exited with {ran.code}"
         message = f"worktree.setup {ending} in {quoted(checkout.root)} ({team.at(team.key_lines['worktree'])})"
-        hint = "mend the cause, then run the same command again"
+        hint = "fix the cause, then run the same command again"
         if re.search(r"\bpip\b", team.worktree.setup) and "venv" not in team.worktree.setup:
             hint = f"setup cannot use your own environment, so begin it with python3 -m venv .venv &&; {hint}"
         raise CouldNotCheck(
@@ -86,27 +93,28 @@ def prepare(repo: Repo, team: Team, role: Role | None, checkout: Checkout, *, fo
 
 
 def first_port(repo: Repo, checkout: Checkout) -> int:
-    if (given := _given(checkout)) is not None:
-        return given
-    from gitteam.git.lock import waiting_lock
-
+    """Return the first of the worktree's ports, and assign it a free range if it has none."""
+    if (saved := _saved_port(checkout)) is not None:
+        return saved
     with waiting_lock(f"{repo.local_dir}/locks/ports", "another worktree's setup"):
-        if (given := _given(checkout)) is not None:
-            return given
-        taken = {_given(other) for other in linked_checkouts(repo.common_dir)}
+        if (saved := _saved_port(checkout)) is not None:
+            return saved
+        taken = {_saved_port(other) for other in linked_checkouts(repo.common_dir)}
         # Starting from the path keeps two repositories on one machine apart, most of the time.
-        start = zlib.crc32(ascii(checkout.root).encode()) % len(_RANGES)
-        port = next((port for port in (*_RANGES[start:], *_RANGES[:start]) if port not in taken), _RANGES[start])
-        write_file(f"{checkout.git_dir}/{_FILE}", f"{port}\n".encode())
+        start = zlib.crc32(ascii(checkout.root).encode()) % len(_FIRST_PORTS)
+        port = next(
+            (port for port in (*_FIRST_PORTS[start:], *_FIRST_PORTS[:start]) if port not in taken), _FIRST_PORTS[start]
+        )
+        write_file(f"{checkout.git_dir}/{_PORT_FILE}", f"{port}\n".encode())
         return port
 
 
 def _project_name(checkout: Checkout) -> str:
-    """Fit for Docker Compose and for a database. The checksum tells apart names that differ in punctuation."""
+    """Name the worktree for Docker Compose or a database. A checksum keeps similar paths apart."""
     words = re.findall("[a-z0-9]+", "/".join(checkout.root.split("/")[-2:]).replace(".team/", "/").lower())
     return "_".join([*words, f"{zlib.crc32(ascii(checkout.root).encode()) % 0x10000:04x}"])[-60:].lstrip("_")
 
 
-def _given(checkout: Checkout) -> int | None:
-    line = read_text(f"{checkout.git_dir}/{_FILE}") or ""
+def _saved_port(checkout: Checkout) -> int | None:
+    line = read_text(f"{checkout.git_dir}/{_PORT_FILE}") or ""
     return int(line) if line.isdecimal() else None

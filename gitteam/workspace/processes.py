@@ -1,25 +1,32 @@
-"""Start, time out and end the processes that gitteam runs for a role."""
+"""Start, time out and end the processes that gitteam runs: agents, judges, gates, setup and notify.
+
+All of them go through `run_process`. The role decides which row of `HOSTS` starts and ends them.
+"""
 
 import contextlib
+import contextvars
 import os
 import signal
 import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import IO, Protocol
 
 import psutil
 
 from gitteam.narration import say
+from gitteam.team.model import Role
 from gitteam.text import one_line
 
 _OUTPUT_KEPT_BYTES = 6000
 _FIRST_PROGRESS_SECONDS = 5
 _PROGRESS_EVERY_SECONDS = 30
+_WATCH_EVERY_SECONDS = 0.05
 
-# In the environment of everything that an agent starts, so that what has left its process tree is still found.
+# Inherited by everything that an agent starts, so that a process is found even after it leaves the process tree.
 MARK_VARIABLE = "GITTEAM_LAUNCHED_FOR"
 GRACE_SECONDS = 10
 _AFTER_TERMINATE_SECONDS = 3
@@ -28,8 +35,77 @@ _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @dataclass(frozen=True)
+class Command:
+    """A process to start. `streams` are its stdin, stdout and stderr; without them it shares the terminal."""
+
+    argv: Sequence[str]
+    directory: str
+    env: Mapping[str, str]
+    streams: tuple[IO[bytes] | int, IO[bytes], IO[bytes]] | None
+    # Sent first, if the process has to be ended.
+    end_signal: signal.Signals = signal.SIGKILL
+    # The value for `MARK_VARIABLE`, if all that it leaves running must be ended with it.
+    mark: str | None = None
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int
+    seconds: float
+    timed_out: bool
+    interrupted: bool
+
+
+class CouldNotStart(OSError):
+    """The program or its folder is missing, or cannot be used."""
+
+
+class ProcessHost(Protocol):
+    """Where a role's processes run."""
+
+    def start(self, command: Command, role: Role | None) -> subprocess.Popen[bytes]:
+        """Raises `OSError` if the program cannot be started."""
+
+    def end(self, process: subprocess.Popen[bytes], command: Command, since: float) -> None:
+        """End the process if it still runs, and what it left running. `since` is when it was started."""
+
+
+class PlainHost:
+    """Runs processes directly, with all of the user's rights."""
+
+    def start(self, command: Command, role: Role | None) -> subprocess.Popen[bytes]:
+        stdin, stdout, stderr = command.streams or (None, None, None)
+        return subprocess.Popen(
+            command.argv,
+            cwd=command.directory,
+            env={**command.env, MARK_VARIABLE: command.mark} if command.mark else command.env,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=command.streams is not None,
+        )
+
+    def end(self, process: subprocess.Popen[bytes], command: Command, since: float) -> None:
+        if process.poll() is None:
+            end_tree(process.pid, command.end_signal)
+        if command.mark:
+            end_marked(command.mark, since)
+        if command.streams:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+HOSTS: dict[str, ProcessHost] = {"plain": PlainHost()}
+
+
+def host_of(role: Role | None) -> ProcessHost:
+    """Every role gets the plain host. `role` is None for a command that runs no teammate's code."""
+    return HOSTS["plain"]
+
+
+@dataclass(frozen=True)
 class Ran:
-    """`code` is None after a timeout. `output` is the end of stdout and stderr together."""
+    """How a shell command went. `code` is None after a timeout. `output` is the end of stdout and stderr together."""
 
     code: int | None
     output: str
@@ -39,9 +115,9 @@ class Ran:
 class Tail:
     """Reads the lines that are added to a file. Unlike a pipe, a file never stalls or kills its writer."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, *, from_start: bool = False) -> None:
         self._path = path
-        self._start = self._offset = os.path.getsize(path) if os.path.exists(path) else 0
+        self._start = self._offset = os.path.getsize(path) if os.path.exists(path) and not from_start else 0
 
     @property
     def size(self) -> int:
@@ -62,33 +138,61 @@ class Tail:
         return whole.decode(errors="replace").removesuffix("\n").split("\n") if whole else []
 
 
-def run_shell(command: str, directory: str, env: Mapping[str, str], *, timeout: float, label: str) -> Ran:
-    started = time.monotonic()
+def run_process(
+    command: Command,
+    role: Role | None,
+    *,
+    timeout: float | None,
+    watch: Callable[[float], bool],
+    on_end: Callable[[], None] = lambda: None,
+) -> Exit:
+    """Run a process until it exits or times out, or until `watch`, given the seconds so far, returns False.
+
+    Ctrl-C ends the process too, and is reported in the result instead of raised. It cannot interrupt `on_end`.
+    """
+    host, since, started = host_of(role), time.time(), time.monotonic()
+    timed_out = interrupted = False
+    try:
+        process = host.start(command, role)
+    except OSError as error:
+        raise CouldNotStart(error.errno, error.strerror, error.filename) from None
+    try:
+        while not timed_out and process.poll() is None and watch(time.monotonic() - started):
+            try:
+                process.wait(_WATCH_EVERY_SECONDS)
+            except subprocess.TimeoutExpired:
+                timed_out = timeout is not None and time.monotonic() - started >= timeout
+    except KeyboardInterrupt:
+        interrupted = True
+    finally:
+        with undisturbed() as signals:
+            seconds = time.monotonic() - started
+            host.end(process, command, since)
+            code = process.wait()
+            on_end()
+    return Exit(code, seconds, timed_out, interrupted or bool(signals))
+
+
+def run_shell(
+    command: str, directory: str, env: Mapping[str, str], *, timeout: float, label: str, role: Role | None = None
+) -> Ran:
+    """Run a shell command and keep the end of its output. While it is slow, report progress under `label`."""
     # A pipe would stay open for as long as any daemon that the command leaves behind.
     with tempfile.TemporaryFile() as output:
-        process = subprocess.Popen(
-            ["/bin/sh", "-c", command],
-            cwd=directory,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-        )
-        try:
-            code = _wait(process, output.fileno(), started, timeout, label)
-        finally:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+        shell = Command(["/bin/sh", "-c", command], directory, env, (subprocess.DEVNULL, output, output))
+        ended = run_process(shell, role, timeout=timeout, watch=_progress_reporter(output.fileno(), label))
+        if ended.interrupted:
+            raise KeyboardInterrupt
         skipped = output.seek(max(0, output.seek(0, os.SEEK_END) - _OUTPUT_KEPT_BYTES))
         tail = output.read().decode(errors="replace").rstrip()
-    return Ran(code, f"[{skipped} earlier bytes left out]\n{tail}" if skipped else tail, time.monotonic() - started)
+    text = f"[{skipped} earlier bytes left out]\n{tail}" if skipped else tail
+    return Ran(None if ended.timed_out else ended.code, text, ended.seconds)
 
 
 @contextlib.contextmanager
 def saying_if_slow(step: str) -> Iterator[None]:
-    timer = threading.Timer(_FIRST_PROGRESS_SECONDS, say, [f"{step}: still running"])
+    """Say once that the step is still running, if it is slow. The timer's thread gets the caller's listener."""
+    timer = threading.Timer(_FIRST_PROGRESS_SECONDS, contextvars.copy_context().run, [say, f"{step}: still running"])
     timer.start()
     try:
         yield
@@ -109,7 +213,7 @@ def end_tree(pid: int, first: signal.Signals, grace: float = GRACE_SECONDS) -> N
 
 
 def end_marked(mark: str, since: float) -> int:
-    """End what an agent launched at `since` has left behind. Returns how many processes that was."""
+    """End the processes that carry `mark` and were started after `since`. Returns how many there were."""
     ours = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
     found = []
     for process in map(_process, psutil.pids()):
@@ -123,9 +227,14 @@ def end_marked(mark: str, since: float) -> int:
 
 @contextlib.contextmanager
 def undisturbed() -> Iterator[list[int]]:
-    """Ctrl-C must not leave an agent running, or its cost unrecorded. It yields the signals to act on afterwards."""
+    """Hold back Ctrl-C and other requests to end, and yield the list of those that arrive.
+
+    Python runs signal handlers in the main thread only, so any other thread has nothing to hold back.
+    """
     received: list[int] = []
-    heeded = (number for number in _ENDING_SIGNALS if signal.getsignal(number) != signal.SIG_IGN)
+    numbers = _ENDING_SIGNALS if in_main_thread() else ()
+    # None is a handler that was not set from Python, and could not be put back.
+    heeded = [number for number in numbers if signal.getsignal(number) not in (signal.SIG_IGN, None)]
     handlers = {number: signal.signal(number, lambda number, _: received.append(number)) for number in heeded}
     try:
         yield received
@@ -134,17 +243,25 @@ def undisturbed() -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-def _wait(process: subprocess.Popen[bytes], output: int, started: float, timeout: float, label: str) -> int | None:
-    pause = _FIRST_PROGRESS_SECONDS
-    while (left := started + timeout - time.monotonic()) > 0:
-        try:
-            return process.wait(min(left, pause))
-        except subprocess.TimeoutExpired:
+def in_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
+def _progress_reporter(output: int, label: str) -> Callable[[float], bool]:
+    """Return a `watch` that reports the output's last line, at growing intervals."""
+    pause = due = float(_FIRST_PROGRESS_SECONDS)
+
+    def watch(elapsed: float) -> bool:
+        nonlocal pause, due
+        if elapsed >= due:
             tail = os.pread(output, 400, max(0, os.fstat(output).st_size - 400)).decode(errors="replace")
             latest = "".join(f": {one_line(line, 100)}" for line in tail.strip().splitlines()[-1:])
-            say(f"{label}: still running after {time.monotonic() - started:.0f}s{latest}")
+            say(f"{label}: still running after {elapsed:.0f}s{latest}")
             pause = min(pause * 2, _PROGRESS_EVERY_SECONDS)
-    return None
+            due = elapsed + pause
+        return True
+
+    return watch
 
 
 def _process(pid: int) -> psutil.Process | None:
@@ -163,7 +280,7 @@ def _end(processes: Sequence[psutil.Process]) -> None:
 
 
 def _wait_for_all(processes: Sequence[psutil.Process], seconds: float) -> None:
-    """Reaps nothing: whoever started a process still needs its exit code."""
+    """Wait for the processes to end, without reaping them: whoever started one still needs its exit code."""
     deadline = time.monotonic() + seconds
     while any(map(_is_alive, processes)) and time.monotonic() < deadline:
         time.sleep(0.02)

@@ -53,7 +53,7 @@ class _Redirected:
 
 
 def run_shadowed_module() -> None:
-    """Python imports only the first sitecustomize, and the project or the system may have one too."""
+    """Run the project's or the system's sitecustomize, since Python imports only the first that it finds."""
     from importlib.machinery import PathFinder
 
     spec = PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if not entry.endswith("/gitteam-python")])

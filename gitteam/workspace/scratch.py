@@ -23,7 +23,7 @@ _INSTALLED_FOR = "gitteam-installed-for"
 
 @contextmanager
 def scratch_worktree(repo: Repo, team: Team, commit: str, role: Role | None) -> Iterator[Checkout]:
-    """The first free one, so that nobody waits for another teammate's tests."""
+    """Check out the commit in the first free scratch worktree, so that nobody waits for another's tests."""
     for number in itertools.count(1):
         with lock_if_free(f"{repo.local_dir}/locks/gates-{number}") as free:
             if free and (checkout := _obtain(repo, f"{worktrees_root(repo, team)}/{SCRATCH_PREFIX}{number}", commit)):
@@ -34,7 +34,7 @@ def scratch_worktree(repo: Repo, team: Team, commit: str, role: Role | None) -> 
 
 
 def _obtain(repo: Repo, path: str, commit: str) -> Checkout | None:
-    """None if the folder is another repository's, as after this one was copied or moved."""
+    """Find or make the worktree. Returns None if it is another repository's, as after a copy or a move."""
     with team_lock(repo):
         checkout = worktree_admin.registered_at(repo, path)
         if os.path.exists(f"{path}/.git"):
@@ -45,9 +45,9 @@ def _obtain(repo: Repo, path: str, commit: str) -> Checkout | None:
 
 
 def _reset(repo: Repo, checkout: Checkout, commit: str, setup: str | None) -> None:
-    """Setup runs each time, as it may build the code, and kept packages make that quick.
+    """Make the worktree hold exactly the commit. Installed packages stay if the dependencies are the same.
 
-    They stay only for the same dependencies: a package that another branch asked for could make this one pass.
+    Keeping them makes setup quick, but a package that another branch asked for could make this one pass.
     """
     stamp, wanted = f"{checkout.git_dir}/{_INSTALLED_FOR}", _dependencies(repo, commit, setup) if setup else ""
     kept = DEPENDENCY_FOLDERS if setup and read_text(stamp) == wanted else ()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from gitteam.agent_clis import claude_health
+from gitteam.agent_clis import CLIS, cli_of
 from gitteam.checks.commands import run_gates
 from gitteam.errors import Finding, GitteamError
 from gitteam.git.checked_out import worktree_on
@@ -16,19 +16,17 @@ from gitteam.ledger import store
 from gitteam.ledger.events import events
 from gitteam.ledger.remote_refs import unshared_ledger
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.rules import NO_MERGE_GUARD, rule
 from gitteam.text import counted, listed, quoted
 from gitteam.work import worktrees
 from gitteam.work.setup import health, probes
-
-# Work can go on with these, and nothing lands unchecked because of them.
-_WARNINGS = ("no-claude", "old-claude", "hook-manager", "no-merge-guard", "unshared-ledger")
 
 _Result = tuple[str, list[Finding]]
 
 
 @dataclass(frozen=True)
 class Check:
-    """`result` is ok, warning, problem, could-not-check or skipped."""
+    """One line of the report. `result` is ok, warning, problem, could-not-check or skipped."""
 
     name: str
     result: str
@@ -37,7 +35,7 @@ class Check:
 
     @property
     def problems(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.rule not in _WARNINGS]
+        return [finding for finding in self.findings if not rule(finding.rule).advisory]
 
 
 def examine(repo: Repo, *, gates: bool = False) -> Iterator[Check]:
@@ -53,12 +51,9 @@ def examine(repo: Repo, *, gates: bool = False) -> Iterator[Check]:
     snapshot = Snapshot.take(repo)
     yield _check("worktrees", lambda: _worktrees(snapshot))
     yield from _guards(snapshot, hooks)
-    if all(role.command for role in snapshot.team.roles):
-        yield Check("Claude Code", "skipped", "each role has a command of its own")
-    else:
-        yield _check("Claude Code", claude_health.claude_version)
-    named = sum(role.agent is not None for role in snapshot.team.roles)
-    yield _check("agents", lambda: (f"{named} named by roles", claude_health.missing_agents(snapshot)))
+    for cli in CLIS.values():
+        for one in cli.health_checks(snapshot, [role for role in snapshot.team.roles if cli_of(role) is cli]):
+            yield _check(one.name, one.run) if one.run else Check(one.name, "skipped", one.skipped)
     if gates:
         yield _check("gates", lambda: _gates(snapshot))
 
@@ -70,7 +65,7 @@ def _check(name: str, look: Callable[[], _Result]) -> Check:
         summary, findings = "", error.findings
     if not findings:
         return Check(name, "ok", summary)
-    serious = [finding for finding in findings if finding.rule not in _WARNINGS]
+    serious = [finding for finding in findings if not rule(finding.rule).advisory]
     result = "warning" if not serious else "could-not-check" if all(one.unchecked for one in serious) else "problem"
     return Check(name, result, "", findings)
 
@@ -83,18 +78,17 @@ def _team_file(repo: Repo, target: str) -> _Result:
 def _ledger(repo: Repo) -> _Result:
     tip = store.tip(repo)
     state = store.read(repo, tip)
-    known = {
-        marker.task_id: marker.name for one in teammate_checkouts(repo.common_dir).values() if (marker := one.marker())
-    }
+    markers = filter(None, (checkout.marker() for checkout in teammate_checkouts(repo.common_dir).values()))
+    known = {marker.task_id: marker.name for marker in markers}
     hint = "if the ledger was moved back, git reflog gitteam/ledger finds its tip; else use git worktree remove"
-    strays = [
+    orphans = [
         Finding("removed-task", f"{quoted(name)} has a worktree, but no task in the ledger", hint)
         for task_id, name in known.items()
         if task_id not in state.tasks and task_id != probes.STRANGER.task_id
     ]
     return (
         f"{counted(len(events(repo, tip)) if tip else 0, 'event')}, {counted(len(state.live()), 'live task')}",
-        [*strays, *unshared_ledger(repo)],
+        [*orphans, *unshared_ledger(repo)],
     )
 
 
@@ -115,10 +109,10 @@ def _worktrees(snapshot: Snapshot) -> _Result:
 
 
 def _gates(snapshot: Snapshot) -> _Result:
-    """What fails with no branch merged would be held against every teammate."""
+    """Run the gates on the target alone. One that fails there would fail for every teammate."""
     repo, team = snapshot.repo, snapshot.team
     results = run_gates(repo, team, team.gates, snapshot.target)
-    hint = f"a gate runs in a fresh checkout: install what it needs with worktree.setup, or mend {repo.target}"
+    hint = f"a gate runs in a fresh checkout: install what it needs with worktree.setup, or fix {repo.target}"
     findings = []
     for result in results:
         message = f"gate {quoted(result.name)} fails on {quoted(repo.target)}"
@@ -139,7 +133,7 @@ def _guards(snapshot: Snapshot, hooks: Check) -> list[Check]:
             holder = worktree_on(repo, repo.target)
     except GitteamError as error:
         return [Check("guards", "could-not-check", "", error.findings)]
-    if any(finding.rule == "no-merge-guard" for finding in hooks.findings):
+    if any(finding.rule == NO_MERGE_GUARD for finding in hooks.findings):
         return [*checks, Check("merge guard", "skipped", "it cannot be installed here")]
     if holder is None or holder.branch() != repo.target:
         return [*checks, Check("merge guard", "skipped", f"it acts only where {repo.target} is checked out")]

@@ -5,11 +5,11 @@ import os
 import shutil
 from dataclasses import dataclass
 
-from gitteam.agent_clis import claude_settings
+from gitteam.agent_clis import CLIS, install_agent_hooks
 from gitteam.errors import BadInput, Finding, Refusal, require_none
 from gitteam.git import config, history, objects, worktree_admin
 from gitteam.git.advance import undo_half_move
-from gitteam.git.layout import linked_checkouts, teammate_checkouts, write_file
+from gitteam.git.layout import Checkout, linked_checkouts, teammate_checkouts, write_file
 from gitteam.git.lock import lock_if_free, team_lock
 from gitteam.git.remote import Remote
 from gitteam.git.repo import TARGET_KEY, Repo
@@ -27,8 +27,6 @@ from gitteam.text import quoted
 from gitteam.work.rescue import RESCUE_REFS
 from gitteam.workspace.scratch import SCRATCH_PREFIX
 
-_ACTION = "uninstall"
-
 
 @dataclass(frozen=True)
 class Initialized:
@@ -42,19 +40,22 @@ class Initialized:
 
 @dataclass(frozen=True)
 class Uninstalled:
-    """What stays."""
+    """The worktrees and refs that stay, as they hold work or history."""
 
     worktrees: list[str]
     refs: list[str]
 
 
 def init(repo: Repo, target: str | None) -> Initialized:
-    """Safe to repeat. Everything that can be refused is checked before the first write."""
+    """Set up this clone: its target, a starter team file if it has none, and the hooks.
+
+    Safe to repeat. Everything that can be refused is checked before the first write.
+    """
     if repo.here.marker():
         raise BadInput("set up", Finding("bad-usage", "this is a teammate's worktree", "run it in the main checkout"))
     settings_home = repo.main_checkout or (repo.here if repo.here.is_linked else None)
     if settings_home:
-        claude_settings.read_settings(settings_home)
+        _check_settings(settings_home)
     target = target or repo.config.get(TARGET_KEY) or _likely_target(repo)
     tip = _local_or_remote_tip(repo, target)
     committed = next(iter(objects.find_blobs(repo, tip, *TEAM_FILES)), None)
@@ -76,9 +77,7 @@ def init(repo: Repo, target: str | None) -> Initialized:
         if repo.branch_tip(target) is None:
             repo.track(target, f"refs/remotes/{remote_name(repo)}/{target}")
         repo.set_config(TARGET_KEY, target)
-        claude_settings.install_launchers(repo)
-        if settings_home:
-            claude_settings.install_hooks(repo, settings_home)
+        install_agent_hooks(repo, settings_home)
         obstacle = git_hooks.install_merge_guard(repo)
         git_hooks.install_teammate_hooks(repo)
     if obstacle:
@@ -104,30 +103,28 @@ def install_pre_receive(repo: Repo, target: str | None) -> tuple[str, str]:
 
 
 def uninstall(repo: Repo) -> Uninstalled:
-    """Safe to repeat. It needs neither the team file nor the ledger, so it works when they are broken."""
+    """Remove gitteam's hooks, settings and local files from this clone.
+
+    Safe to repeat. It reads neither the team file nor the ledger, so it works when they are broken.
+    """
     teammates = teammate_checkouts(repo.common_dir)
-    # A `gitteam run` notes its own process beside those of the tasks.
-    noted = os.listdir(folder) if os.path.isdir(folder := f"{repo.local_dir}/tasks") else []
-    running = [
-        Finding("live-process", f"process {pid} is at work on {quoted(name)}", "end it: gitteam stop --all")
-        for name in noted
-        if (pid := TaskFiles(repo, name).live_process())
-    ]
-    require_none(_ACTION, running)
+    require_none("uninstall", _live_processes(repo))
     # In a copy of the repository, the worktrees that git lists are the original's.
     own = [checkout for checkout in repo.checkouts() if checkout.links_back or not checkout.is_linked]
-    settings = [(checkout, claude_settings.read_settings(checkout)) for checkout in own]
+    for checkout in own:
+        _check_settings(checkout)
     with contextlib.ExitStack() as held:
         locks = f"{repo.local_dir}/locks"
         for name in os.listdir(locks) if os.path.isdir(locks) else ():
             if not held.enter_context(lock_if_free(f"{locks}/{name}")):
-                raise Refusal(_ACTION, Finding("locked", "another gitteam command is at work", "wait for it to end"))
+                raise Refusal(
+                    "uninstall", Finding("locked", "another gitteam command is at work", "wait for it to end")
+                )
         held.enter_context(team_lock(repo))
         undo_half_move(repo)
-        for checkout, content in settings:
-            claude_settings.restore(
-                repo, checkout, claude_settings.without_added_rules(claude_settings.without_ours(content))
-            )
+        for checkout in own:
+            for cli in CLIS.values():
+                cli.uninstall_hooks(repo, checkout)
         git_hooks.deactivate_all(repo)
         git_hooks.remove_merge_guard(repo)
         pre_receive.uninstall(repo)
@@ -141,8 +138,23 @@ def uninstall(repo: Repo) -> Uninstalled:
     return Uninstalled([checkout.root for checkout in teammates.values()], list(repo.refs(LEDGER_REF, RESCUE_REFS)))
 
 
+def _check_settings(checkout: Checkout) -> None:
+    for cli in CLIS.values():
+        cli.check_settings(checkout)
+
+
+def _live_processes(repo: Repo) -> list[Finding]:
+    """Find what is at work on a task. Runs note their processes in the same folder."""
+    folder, findings = f"{repo.local_dir}/tasks", []
+    for name in os.listdir(folder) if os.path.isdir(folder) else ():
+        if pid := TaskFiles(repo, name).live_process():
+            message = f"process {pid} is at work on {quoted(name)}"
+            findings.append(Finding("live-process", message, "end it: gitteam stop --all"))
+    return findings
+
+
 def _adopt_shared_ledger(repo: Repo) -> None:
-    """A clone that came with a ledger is one more machine of that team."""
+    """If the remote has a ledger, join it and keep sharing it."""
     name = remote_name(repo)
     if name and (theirs := as_fetched(repo, LEDGER_BRANCH)) and not history.is_cut_off(repo, theirs):
         ledger_sync.absorb(repo, theirs)
@@ -150,7 +162,7 @@ def _adopt_shared_ledger(repo: Repo) -> None:
 
 
 def _likely_target(repo: Repo) -> str:
-    """What the team file names, else the remote's default branch, else the usual names, else this branch."""
+    """Guess the target: what the team file names, else the remote's default branch, a usual name, or this branch."""
     head = repo.commit("HEAD")
     if head is None and not repo.refs("refs/heads", "refs/remotes"):
         hint = "make a first commit, then run gitteam init again"

@@ -1,0 +1,154 @@
+"""What gitteam needs from an agent CLI, in terms that fit any of them."""
+
+import os
+import signal
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from gitteam.errors import Finding
+from gitteam.git.layout import Checkout
+from gitteam.git.repo import Repo
+from gitteam.ledger.local import LONG_PROMPT, TaskFiles
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.team.model import Role
+
+# Linux refuses a single argument above 128 KiB.
+_MOST_ARGUMENT_BYTES = 120_000
+
+
+@dataclass(frozen=True)
+class Job:
+    """What an agent is started for. `identity` holds the variables that tell gitteam who the agent is."""
+
+    repo: Repo
+    role: Role
+    files: TaskFiles
+    prompt: str
+    identity: Mapping[str, str]
+    most_dollars: float | None = None
+    session: str = ""
+    resume: bool = False
+    interactive: bool = False
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """The words after the program's name, and its input. With no `stdin`, it gets the terminal."""
+
+    arguments: Sequence[str]
+    stdin: str | None
+
+
+@dataclass(frozen=True)
+class AgentExit:
+    """What was seen of an agent from outside. `checked_in` says whether one of gitteam's hooks ran for it."""
+
+    code: int | None
+    last_words: str
+    interactive: bool
+    checked_in: bool
+
+
+@dataclass(frozen=True)
+class AgentResult:
+    """How one launch went."""
+
+    error: str | None = None
+    # For the whole session, its earlier launches included. None if the agent did not report it.
+    dollars: float | None = None
+    hit_budget: bool = False
+    # The error may pass by itself, as a rate limit does.
+    may_be_retried: bool = False
+    # The model answered several times before the error.
+    made_progress: bool = False
+    # A judge's structured answer, not validated yet.
+    verdict: object | None = None
+    # The session that a later launch can resume, if the CLI names one.
+    session: str | None = None
+    session_forgotten: bool = False
+
+
+class OutputReader(Protocol):
+    """Reads the standard output of one launch."""
+
+    has_answered: bool
+
+    def read(self, line: str) -> list[str]:
+        """Take in one line, and return the texts in it that are worth showing."""
+
+    def finish(self, ended: AgentExit) -> AgentResult: ...
+
+
+@dataclass(frozen=True)
+class HealthCheck:
+    """One line of `doctor`. `run` returns a summary and the findings; without it, `skipped` says why."""
+
+    name: str
+    run: Callable[[], tuple[str, list[Finding]]] | None
+    skipped: str = ""
+
+
+class AgentCli(Protocol):
+    resumes: bool
+    # It reports its cost and takes a cap, unless the session is interactive.
+    reports_cost: bool
+    gets_brief_from_hooks: bool
+    # Its output is a stream of events, and a judge's verdict is one of them. Otherwise the output is plain text.
+    has_structured_output: bool
+    # Patterns for the variables that describe one of its sessions. No agent inherits them.
+    session_variables: tuple[str, ...]
+    install_hint: str
+
+    def program(self, role: Role) -> str:
+        """Return the program's name or path. Raises `BadInput` if the role is not safe to start."""
+
+    def teammate_invocation(self, job: Job) -> Invocation: ...
+
+    def judge_invocation(self, job: Job, verdict_schema: Mapping[str, object]) -> Invocation: ...
+
+    def sign_in_variables(self, environment: Mapping[str, str]) -> dict[str, str]:
+        """Pick the variables that it needs even if the role filters them. Its hooks must hide them from its shell."""
+
+    def reader(self) -> OutputReader: ...
+
+    def end_signal(self, *, interactive: bool) -> signal.Signals: ...
+
+    def is_instruction_file(self, role: Role, path: str) -> bool:
+        """True if an agent would take orders from this file of the repository."""
+
+    def check_settings(self, checkout: Checkout) -> None:
+        """Raise `BadInput` if installing or uninstalling the hooks would fail to read its settings."""
+
+    def install_hooks(self, repo: Repo, checkout: Checkout | None) -> None:
+        """Install its hook scripts and, with a `checkout`, name them in the settings there. Safe to repeat."""
+
+    def uninstall_hooks(self, repo: Repo, checkout: Checkout) -> None: ...
+
+    def clone_problems(self, repo: Repo) -> list[Finding]:
+        """Find why its hooks would not run in this clone. `status` asks, so it starts no process."""
+
+    def worktree_problems(self, checkout: Checkout) -> list[Finding]:
+        """Like `clone_problems`, for one teammate's worktree."""
+
+    def probe_write_guard(self, repo: Repo, checkout: Checkout) -> list[Finding]:
+        """Call its hook for a write in a worktree whose task no ledger has, and report if it is not refused."""
+
+    def health_checks(self, snapshot: Snapshot, roles: Sequence[Role]) -> list[HealthCheck]:
+        """List what `doctor` checks. `roles` are those that run this CLI."""
+
+
+def as_argument(prompt: str, files: TaskFiles) -> str:
+    """Return the prompt as one argument. One that is too long is saved, and the argument points to the file."""
+    if len(os.fsencode(prompt)) <= _MOST_ARGUMENT_BYTES:
+        return prompt
+    files.write(LONG_PROMPT, prompt)
+    return f"Your instructions are too long for a command line. Read all of {files.path(LONG_PROMPT)} and follow them."
+
+
+def hooks_inactive(message: str, hint: str = "run gitteam init") -> Finding:
+    return Finding("hooks-inactive", message, hint)
+
+
+def probe_failed(message: str, output: str) -> Finding:
+    return Finding("probe-failed", message, "run gitteam init, then gitteam doctor again", output=output.strip())

@@ -1,0 +1,103 @@
+"""A role's own `command`: any program that takes a prompt. It has no hooks, sessions or reported cost."""
+
+import os
+import re
+import signal
+from collections.abc import Mapping, Sequence
+
+from gitteam.agent_clis.base import AgentExit, AgentResult, HealthCheck, Invocation, Job, as_argument
+from gitteam.errors import BadInput, Finding
+from gitteam.git.layout import Checkout
+from gitteam.git.repo import Repo
+from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.team.model import Role
+from gitteam.text import quoted
+
+PROMPT = "{prompt}"
+# In words joined by NULs: an interpreter, its options, and the prompt in the first word after the options.
+_PROMPT_IN_SCRIPT = (
+    r"(?:^|[/\0])((?:ba|da|a|k|z|fi)?sh|python[\d.]*|node|perl|ruby)\0"
+    r"(?:-\w*o\0\w+\0|-[-\w]+\0)+[^\0]*\{prompt\}"
+)
+# Those of the CLIs that a command commonly runs.
+_INSTRUCTION_FILES = r"(?i)(^|/)(\.(codex|gemini|cursor)(/|$)|(AGENTS|GEMINI)\.md$)"
+
+
+class PlainText:
+    """Output with no structure. Only the exit code tells how the launch went."""
+
+    has_answered = False
+
+    def read(self, line: str) -> list[str]:
+        return [line]
+
+    def finish(self, ended: AgentExit) -> AgentResult:
+        return AgentResult(f"it exited with {ended.code}" if ended.code else None)
+
+
+class OwnCommand:
+    resumes = False
+    reports_cost = False
+    gets_brief_from_hooks = False
+    has_structured_output = False
+    session_variables: tuple[str, ...] = ()
+    install_hint = "put it on PATH"
+
+    def program(self, role: Role) -> str:
+        # Pasted into a script, a task or a diff would run as part of it, however the script quotes it.
+        if script := re.search(_PROMPT_IN_SCRIPT, "\0".join(role.command)):
+            message = f"role {quoted(role.name)} puts {PROMPT} inside a script, where {script[1]} would run it as code"
+            hint = f"""pass it as an argument: [sh, -c, 'PROGRAM "$1"', sh, "{PROMPT}"]"""
+            raise BadInput("launch the agent", Finding("prompt-as-code", message, hint, line=role.line))
+        return role.command[0]
+
+    def teammate_invocation(self, job: Job) -> Invocation:
+        invocation = with_prompt(job.role, job.prompt, job.files)
+        return Invocation(invocation.arguments, None) if job.interactive else invocation
+
+    def judge_invocation(self, job: Job, verdict_schema: Mapping[str, object]) -> Invocation:
+        return with_prompt(job.role, job.prompt, job.files)
+
+    def sign_in_variables(self, environment: Mapping[str, str]) -> dict[str, str]:
+        return {}
+
+    def reader(self) -> PlainText:
+        return PlainText()
+
+    def end_signal(self, *, interactive: bool) -> signal.Signals:
+        return signal.SIGTERM
+
+    def is_instruction_file(self, role: Role, path: str) -> bool:
+        """The scripts that the command names count too."""
+        named = {os.path.normpath(part) for word in role.command for part in (word, *word.split())}
+        return path in named or re.search(_INSTRUCTION_FILES, path) is not None
+
+    def check_settings(self, checkout: Checkout) -> None:
+        pass
+
+    def install_hooks(self, repo: Repo, checkout: Checkout | None) -> None:
+        pass
+
+    def uninstall_hooks(self, repo: Repo, checkout: Checkout) -> None:
+        pass
+
+    def clone_problems(self, repo: Repo) -> list[Finding]:
+        return []
+
+    def worktree_problems(self, checkout: Checkout) -> list[Finding]:
+        return []
+
+    def probe_write_guard(self, repo: Repo, checkout: Checkout) -> list[Finding]:
+        return []
+
+    def health_checks(self, snapshot: Snapshot, roles: Sequence[Role]) -> list[HealthCheck]:
+        return []
+
+
+def with_prompt(role: Role, prompt: str, files: TaskFiles) -> Invocation:
+    """Put the prompt in place of each `{prompt}`, or else on standard input. No shell ever reads it."""
+    words = role.command[1:]
+    if not any(PROMPT in word for word in words):
+        return Invocation(words, prompt)
+    return Invocation([word.replace(PROMPT, as_argument(prompt, files)) for word in words], "")
