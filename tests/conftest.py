@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -68,9 +69,11 @@ def home(tmp_path, tools, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("GITTEAM_TRACEBACK", "1")
     monkeypatch.chdir(tmp_path)
+    # Otherwise tempfile keeps the folder of an earlier test, which is gone.
+    tempfile.tempdir = None
     states.current = states.States(tmp_path, is_patched=lambda: bool(monkeypatch._setattr))
     yield folder
-    states.current = None
+    states.current = tempfile.tempdir = None
 
 
 @pytest.fixture
