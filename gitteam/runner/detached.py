@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import time
-from dataclasses import asdict
 
 from gitteam import narration
 from gitteam.errors import CouldNotCheck, Finding, GitteamError, describe
@@ -36,7 +35,7 @@ def detach(repo: Repo, plan: Plan) -> tuple[int, str]:
         )
     assert process.stdin and process.stdout
     with contextlib.suppress(BrokenPipeError), process.stdin:
-        process.stdin.write(json.dumps(asdict(plan)).encode())
+        process.stdin.write(plan_as_json(plan).encode())
     with process.stdout:
         if not process.stdout.readline():
             raise CouldNotCheck(
@@ -45,8 +44,16 @@ def detach(repo: Repo, plan: Plan) -> tuple[int, str]:
     return process.pid, path
 
 
+def plan_as_json(plan: Plan) -> str:
+    entries = [
+        {"id": one.id, "role": one.role, "task": one.task, "line": one.line, "files": one.files, "after": one.after}
+        for one in plan.entries
+    ]
+    options = {"land": plan.land, "budget": plan.budget, "budget_action": plan.budget_action}
+    return json.dumps({"task_ids": list(plan.task_ids), "entries": entries, **options})
+
+
 def read_plan(text: str) -> Plan:
-    """Read the JSON that `detach` sends."""
     fields = json.loads(text)
     entries = [
         ListedTask(
