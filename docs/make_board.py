@@ -13,9 +13,8 @@ from pathlib import Path
 
 from rich.console import Console
 
-from gitteam.cli.board_view import render
-from gitteam.git.repo import Repo
-from gitteam.work.views.board import board
+from gitteam.api import Team
+from gitteam.cli.board_view import draw
 
 DOCS = Path(__file__).resolve().parent
 sys.path.insert(0, str(DOCS.parent / "tests"))
@@ -64,7 +63,7 @@ def main():
         Path(home, ".gitconfig").write_text("[user]\nname = Demo\nemail = demo@example.com\n")
         project = play_a_morning(Path(home).resolve())
         console = Console(width=80, record=True)
-        console.print(render(board(Repo.open(str(project.path))), time.time(), console.width))
+        console.print(draw(Team(project.path).status(), time.time(), console.width))
     picture = console.export_svg(title="gitteam status", unique_id="board")
     # The picture should fetch nothing; any monospace font will do.
     picture = re.sub(r"\s*@font-face \{.*?\}", "", picture, flags=re.DOTALL)

@@ -10,6 +10,7 @@ from gitteam.text import indented, printable
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
+    from typing import Any
 
 
 MOST_FINDINGS_SHOWN = 40
@@ -18,7 +19,7 @@ MOST_FINDINGS_SHOWN = 40
 class Finding:
     """One cause of a refusal, with the way forward.
 
-    `unchecked` marks a question that got no answer. `output` is what a failing command printed.
+    `unchecked` means that a check could not be made. `output` is what a failing command printed.
     """
 
     __slots__ = ("hint", "line", "message", "output", "path", "rule", "unchecked")
@@ -58,13 +59,31 @@ class GitteamError(Exception):
     exit_code: int
     outcome: str
 
-    def __init__(self, action: str, *findings: Finding, data: dict[str, object] | None = None) -> None:
+    def __init__(self, action: str, *findings: Finding, data: dict[str, Any] | None = None) -> None:
         super().__init__(action)
         self.action = action
         self.findings = list(findings)
         self.data = data or {}
+        # For a command that goes on after a failure: the errors that this one stands for.
+        self.parts: list[GitteamError] = []
+
+    @staticmethod
+    def of_parts(parts: Sequence[GitteamError], data: dict[str, Any]) -> GitteamError:
+        """One error with all their findings. As with findings, a refusal counts before "could not check"."""
+        worst = min(parts, key=lambda part: part.exit_code)
+        kind = next(kind for kind in (Refusal, BadInput, CouldNotCheck) if isinstance(worst, kind))
+        whole = kind(worst.action, *(finding for part in parts for finding in part.findings), data=data)
+        whole.parts = list(parts)
+        return whole
+
+    def as_json(self) -> dict[str, Any]:
+        """The document that `--json` prints."""
+        findings = [finding.as_json() for finding in self.findings]
+        return {"ok": False, "outcome": self.outcome, "findings": findings, **self.data}
 
     def __str__(self) -> str:
+        if self.parts:
+            return "\n".join(map(str, self.parts))
         return f"error: {self.headline()}\n{describe(self.findings)}"
 
     def headline(self) -> str:
@@ -95,10 +114,20 @@ class CouldNotCheck(GitteamError):
         return f"{super().headline()} (could not check)"
 
 
-def failure(action: str, findings: Sequence[Finding], data: dict[str, object] | None = None) -> GitteamError:
-    """One definite finding refuses, whatever else went unanswered."""
+def failure(action: str, findings: Sequence[Finding], data: dict[str, Any] | None = None) -> GitteamError:
+    """The error for some findings: a refusal if any is definite, and otherwise "could not check"."""
     kind = CouldNotCheck if all(finding.unchecked for finding in findings) else Refusal
     return kind(action, *findings, data=data)
+
+
+def unexpected(error: Exception) -> CouldNotCheck:
+    """Wrap a crash. Python's own exit code for one is 1, which would read as "refused"."""
+    if isinstance(error, OSError):
+        finding = Finding("system-error", str(error), "fix that, then run the command again", unchecked=True)
+    else:
+        hint = "this is a bug in gitteam; GITTEAM_TRACEBACK=1 shows where"
+        finding = Finding("internal-error", f"{type(error).__name__}: {error}", hint, unchecked=True)
+    return CouldNotCheck("finish the command", finding)
 
 
 def require_none(action: str, findings: Sequence[Finding]) -> None:

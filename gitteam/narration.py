@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from contextvars import ContextVar
+from contextvars import ContextVar, Token
 
 from gitteam.text import printable
 
@@ -12,9 +12,10 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     Listener = Callable[[str], None]
+    _Pair = tuple[Listener | None, Listener | None]
 
 # One listener for progress and one for warnings. Each thread has its own pair, and starts with none.
-_listeners: ContextVar[tuple[Listener | None, Listener | None]] = ContextVar("listeners", default=(None, None))
+_listeners: ContextVar[_Pair] = ContextVar("listeners", default=(None, None))
 
 
 def say(message: str) -> None:
@@ -30,6 +31,15 @@ def warn(message: str) -> None:
 def listen(listener: Listener | None) -> None:
     """Send this thread's progress and warnings to `listener`, in place of any earlier one."""
     _listeners.set((listener, listener))
+
+
+def listen_for_now(listener: Listener | None) -> Token[_Pair]:
+    """Like `listen`, until the result is passed to `restore`."""
+    return _listeners.set((listener, listener))
+
+
+def restore(earlier: Token[_Pair]) -> None:
+    _listeners.reset(earlier)
 
 
 def listen_to_warnings(listener: Listener) -> None:

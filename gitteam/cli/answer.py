@@ -23,25 +23,22 @@ class Answer:
 
 
 def print_answer(answer: Answer, as_json: bool) -> int:
-    """Returns the exit code. As with findings, a definite refusal counts before "could not check"."""
-    worst = min(answer.errors, key=lambda error: error.exit_code, default=None)
+    """Print the answer, and return the exit code."""
+    error = GitteamError.of_parts(answer.errors, answer.data) if answer.errors else None
     if as_json:
-        findings = [finding.as_json() for error in answer.errors for finding in error.findings]
-        verdict = {"ok": False, "outcome": worst.outcome, "findings": findings} if worst else {"ok": True}
-        print(json.dumps({**verdict, **answer.data}, indent=2))
+        print(json.dumps(error.as_json() if error else {"ok": True, **answer.data}, indent=2))
     elif answer.draw:
         answer.draw()
     elif answer.text:
         print(printable(answer.text))
     sys.stdout.flush()
-    for error in () if as_json else answer.errors:
+    if error and not as_json:
         print(error, file=sys.stderr)
-    return worst.exit_code if worst else 0
+    return error.exit_code if error else 0
 
 
 def print_error(error: GitteamError, as_json: bool) -> None:
     if as_json:
-        findings = [finding.as_json() for finding in error.findings]
-        print(json.dumps({"ok": False, "outcome": error.outcome, "findings": findings, **error.data}, indent=2))
+        print(json.dumps(error.as_json(), indent=2))
     else:
         print(error, file=sys.stderr)

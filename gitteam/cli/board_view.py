@@ -1,35 +1,57 @@
-"""Draw the board. Everything that people or agents wrote goes in as plain text, never as markup."""
+"""Draw the board, once or as it changes. What people or agents wrote goes in as plain text, never as markup."""
 
+import contextlib
+import json
+import sys
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.live import Live
 from rich.text import Text
 
-from gitteam.errors import Finding
-from gitteam.reports.board import Board, BoardRow
+from gitteam.api import Document, GitteamError, Team
+from gitteam.model.state import TaskState
 from gitteam.rules.allowance import in_dollars
 from gitteam.text import counted, listed, one_line, shown
 
 _COLOURS = {
-    "working": "cyan",
-    "waiting": "yellow",
-    "needs-human": "bold red",
-    "stopped": "red",
-    "done": "blue",
-    "ready": "bold green",
-    "landed": "dim",
+    TaskState.WORKING: "cyan",
+    TaskState.WAITING: "yellow",
+    TaskState.NEEDS_HUMAN: "bold red",
+    TaskState.STOPPED: "red",
+    TaskState.DONE: "blue",
+    TaskState.READY: "bold green",
+    TaskState.LANDED: "dim",
 }
 _COLUMNS = ("NAME", "STATE", "PLAN", "CLAIMS", "DOUBTS", "SCORE", "SPEND", "SEEN")
 _MOST_OVERLAPS = 8
+_PAUSE_SECONDS = 2
+# Wide enough that nothing which a script looks for is wrapped.
+_PIPE_WIDTH = 200
 
 
-def render(board: Board, now: float, width: int) -> RenderableType:
-    heading = Text.assemble((shown(board.target), "bold"), f" at {board.commit[:12]}, ", _tally(board))
+def print_board(board: Document) -> None:
+    console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+    console.print(draw(board, time.time(), console.width))
+
+
+def watch(team: Team, first: Document, *, as_json: bool) -> None:
+    """Keep the board on the screen until Ctrl-C. In a pipe, print it at each change."""
+    with contextlib.suppress(KeyboardInterrupt):
+        if sys.stdout.isatty() and not as_json:
+            _watch_on_screen(_boards(team, first))
+        else:
+            _watch_in_pipe(_boards(team, first), as_json)
+
+
+def draw(board: Document, now: float, width: int) -> RenderableType:
+    heading = Text.assemble((shown(board["target"]), "bold"), f" at {board['commit'][:12]}, ", _tally(board))
     notes = [*_warnings(board), *_forecast(board)]
-    if not board.rows:
+    if not board["teammates"]:
         return Group(heading, *notes, Text("start one with gitteam spawn ROLE TASK"))
-    return Group(heading, *notes, Text(), *_table(board.rows, now, width))
+    return Group(heading, *notes, Text(), *_table(board["teammates"], now, width))
 
 
 def age(seconds: float) -> str:
@@ -39,21 +61,62 @@ def age(seconds: float) -> str:
     return f"{max(0, int(seconds))}s ago"
 
 
-def spend(row: BoardRow) -> str:
-    if row.spend_unknown:
-        return f"{in_dollars(row.spend)}+?" if row.spend else "unknown"
-    return "-" if row.spend is None else in_dollars(row.spend)
+def spend_cell(row: Document) -> str:
+    if row["spend_unknown"]:
+        return f"{in_dollars(row['spend'])}+?" if row["spend"] else "unknown"
+    return "-" if row["spend"] is None else in_dollars(row["spend"])
 
 
-def _tally(board: Board) -> str:
-    if not board.rows:
+def _boards(team: Team, first: Document) -> Iterator[Document | GitteamError]:
+    yield first
+    pause: float = _PAUSE_SECONDS
+    while True:
+        time.sleep(pause)
+        started = time.monotonic()
+        try:
+            yield team.status()
+        except GitteamError as error:
+            yield error
+        # Watching a large team must not take a core from it.
+        pause = max(_PAUSE_SECONDS, 3 * (time.monotonic() - started))
+
+
+def _watch_on_screen(boards: Iterator[Document | GitteamError]) -> None:
+    console = Console()
+    with Live(console=console, auto_refresh=False) as live:
+        for board in boards:
+            view = Text(str(board)) if isinstance(board, GitteamError) else draw(board, time.time(), console.width)
+            live.update(view, refresh=True)
+
+
+def _watch_in_pipe(boards: Iterator[Document | GitteamError], as_json: bool) -> None:
+    last = None
+    for board in boards:
+        if isinstance(board, GitteamError):
+            print(board, file=sys.stderr)
+        elif board != last:
+            last = board
+            if as_json:
+                print(json.dumps(board))
+            else:
+                print_board(board)
+                print()
+            sys.stdout.flush()
+
+
+def _tally(board: Document) -> str:
+    if not board["teammates"]:
         return "no teammates yet"
-    states = [row.state for row in board.rows]
-    pressing = [f"{states.count(state)} {state}" for state in ("needs-human", "stopped", "ready") if state in states]
+    states = [row["state"] for row in board["teammates"]]
+    pressing = [
+        f"{states.count(state)} {state}"
+        for state in (TaskState.NEEDS_HUMAN, TaskState.STOPPED, TaskState.READY)
+        if state in states
+    ]
     return counted(len(states), "teammate") + (f": {', '.join(pressing)}" if pressing else "")
 
 
-def _table(rows: list[BoardRow], now: float, width: int) -> Iterator[RenderableType]:
+def _table(rows: list[Document], now: float, width: int) -> Iterator[RenderableType]:
     """A line of figures for each teammate, and below it what to do next, so that no command is cut short."""
     cells = [_cells(row, now) for row in rows]
     widths = [max(len(line[column]) for line in (_COLUMNS, *cells)) for column in range(len(_COLUMNS))]
@@ -73,51 +136,51 @@ def _table(rows: list[BoardRow], now: float, width: int) -> Iterator[RenderableT
     header.stylize("dim")
     yield header
     for row, values in zip(rows, cells, strict=True):
-        yield line(values, ("bold", _COLOURS.get(row.state, "")), one_line(row.task, 200))
-        detail, step = Text(one_line(row.detail, 150)), Text(shown(row.next), "magenta")
+        yield line(values, ("bold", _COLOURS.get(row["state"], "")), one_line(row["task"], 200))
+        detail, step = Text(one_line(row["detail"], 150)), Text(shown(row["next"]), "magenta")
         if detail and len(detail) + len(step) + 4 <= width:
             yield Text.assemble("  ", detail, ": ", step)
         else:
             yield from (_Hanging(Text(" "), text) for text in (detail, step) if text)
 
 
-def _cells(row: BoardRow, now: float) -> tuple[str, ...]:
+def _cells(row: Document, now: float) -> tuple[str, ...]:
     return (
-        row.name,
-        row.state,
-        f"{row.steps_closed}/{row.steps}" if row.steps else "-",
-        str(len(row.claims)),
-        str(len(row.open_uncertainties)),
-        "-" if row.score is None else f"{row.score:g}/10",
-        spend(row),
-        "-" if row.last_seen is None else age(now - row.last_seen),
+        row["name"],
+        row["state"],
+        f"{row['steps_closed']}/{row['steps']}" if row["steps"] else "-",
+        str(len(row["claims"])),
+        str(len(row["open_uncertainties"])),
+        "-" if row["score"] is None else f"{row['score']:g}/10",
+        spend_cell(row),
+        "-" if row["last_seen"] is None else age(now - row["last_seen"]),
     )
 
 
-def _warnings(board: Board) -> Iterator[RenderableType]:
-    for problem in board.problems[:5]:
+def _warnings(board: Document) -> Iterator[RenderableType]:
+    for problem in board["problems"][:5]:
         yield _note("warning:", "bold red", _with_hint(problem))
     affected: dict[str, list[str]] = defaultdict(list)
-    for row in board.rows:
-        for problem in row.problems:
-            affected[_with_hint(problem)].append(row.name)
+    for row in board["teammates"]:
+        for problem in row["problems"]:
+            affected[_with_hint(problem)].append(row["name"])
     for message, names in affected.items():
         yield _note("warning:", "bold red", f"{listed(names)}: {message}")
-    for ring in board.deadlocks:
+    for ring in board["deadlocks"]:
         yield _note("deadlock:", "bold red", f"{_joined(ring)} wait for each other; see gitteam inbox")
 
 
-def _forecast(board: Board) -> Iterator[RenderableType]:
+def _forecast(board: Document) -> Iterator[RenderableType]:
     """One line for each set of teammates, however many files and pairs it comes to."""
     by_path: dict[tuple[bool, str], dict[str, None]] = defaultdict(dict)
-    for overlap in board.overlaps:
-        if len(overlap.between) == 1:
-            name, paths = overlap.between[0], listed(overlap.conflicts, 3)
-            message = f"{name} and {shown(board.target)} in {paths}; gitteam update --as {name}"
+    for overlap in board["overlaps"]:
+        if len(overlap["between"]) == 1:
+            name, paths = overlap["between"][0], listed(overlap["conflicts"], 3)
+            message = f"{name} and {shown(board['target'])} in {paths}; gitteam update --as {name}"
             yield _note("conflict:", "bold yellow", message)
             continue
-        for path in overlap.paths:
-            by_path[path not in overlap.conflicts, path].update(dict.fromkeys(overlap.between))
+        for path in overlap["paths"]:
+            by_path[path not in overlap["conflicts"], path].update(dict.fromkeys(overlap["between"]))
     by_names: dict[tuple[bool, tuple[str, ...]], list[str]] = defaultdict(list)
     for (clean, path), members in sorted(by_path.items()):
         by_names[clean, tuple(members)].append(path)
@@ -136,8 +199,8 @@ def _joined(names: list[str]) -> str:
     return " and ".join(names) if len(names) == 2 else listed(names)
 
 
-def _with_hint(problem: Finding) -> str:
-    return one_line(f"{problem.message}; {problem.hint}" if problem.hint else problem.message)
+def _with_hint(problem: Document) -> str:
+    return one_line(f"{problem['message']}; {problem['hint']}" if problem["hint"] else problem["message"])
 
 
 def _note(label: str, style: str, message: str) -> RenderableType:

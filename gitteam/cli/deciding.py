@@ -1,50 +1,32 @@
-"""What a person's commands share: the check that a person runs them, the question, and the record."""
+"""Ask the person at the terminal. Their yes stands in for a signing key."""
+
+from __future__ import annotations
 
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable
-from dataclasses import asdict
+from typing import TYPE_CHECKING
 
-from gitteam.cli.answer import Answer
-from gitteam.errors import Finding, Refusal
+from gitteam.api import Document, GitteamError, Refusal, Team
+from gitteam.cli.command import team_here
 from gitteam.git.repo import Repo
-from gitteam.ledger.snapshot import Snapshot
-from gitteam.model.task import Task
-from gitteam.narration import say
-from gitteam.text import printable, quoted
-from gitteam.work.identity import current_actor, require_permission
-from gitteam.work.people.decide import Person, ProposedDecision, record
-from gitteam.work.progress import progress
+from gitteam.model.rules import DECLINED
+from gitteam.narration import say, to_stderr
+from gitteam.text import one_line, printable, quoted
+
+if TYPE_CHECKING:
+    from gitteam.work.people.decide import Confirm, ProposedDecision
 
 
-def add_teammate_and_key(parser: ArgumentParser) -> None:
-    parser.add_argument("name", metavar="NAME", help="the teammate")
-    parser.add_argument("--sign-key", metavar="FILE", help="sign with this SSH key, in place of answering y/N")
+class TerminalTeam(Team):
+    """The team here, with decisions put to `confirm`."""
+
+    def __init__(self, confirm: Confirm) -> None:
+        super().__init__(".", on_message=to_stderr)
+        self._confirm = confirm
 
 
-def decide(args: Namespace, verb: str, propose: Callable[[Snapshot, Task], ProposedDecision]) -> Answer:
-    snapshot = Snapshot.take(Repo.open())
-    require_permission(current_actor(snapshot.repo), verb)
-    task = snapshot.state.named(args.name)
-    if not task.live:
-        message = f"the work of {quoted(task.name)} has landed"
-        raise Refusal(verb, Finding("already-landed", message, "give the next piece of work a task of its own"))
-    proposal = propose(snapshot, task)
-    if not args.sign_key and not at_terminal():
-        message = f"only a person can {verb}, and there is no terminal to ask one on"
-        raise Refusal(verb, Finding("human-only", message, "run it in a terminal, or add --sign-key FILE"))
-    person = Person.identify(snapshot, args.sign_key)
-    if proposal.shown:
-        say(proposal.shown)
-    if not args.sign_key and not confirmed(proposal.question):
-        raise Refusal(verb, Finding("declined", "you did not answer yes, so nothing was recorded"))
-    event = record(snapshot, proposal, person)
-    snapshot = Snapshot.take(snapshot.repo)
-    task = snapshot.task(task.id)
-    now = progress(snapshot, task)
-    decisions = [asdict(decision) for decision in task.decisions[-len(proposal.decisions) :]]
-    data = {"name": task.name, "state": now.state, "decisions": decisions}
-    return Answer({**data}, f"{event.summary}\nnext: {now.next_command}")
+def team_for_decision(key: str | None) -> Team:
+    """With a key nothing is asked. With neither a key nor a terminal, the API refuses."""
+    return TerminalTeam(show_and_confirm) if at_terminal() and not key else team_here()
 
 
 def at_terminal() -> bool:
@@ -52,7 +34,7 @@ def at_terminal() -> bool:
 
 
 def prompt(question: str) -> str:
-    """Asked on stderr, since stdout carries the answer of the command."""
+    """Ask on stderr, since stdout carries the answer of the command."""
     print(printable(question), end=" ", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip()
 
@@ -61,13 +43,49 @@ def confirmed(question: str) -> bool:
     return prompt(f"{question} [y/N]").lower() in ("y", "yes")
 
 
-def option_value(parse: Callable[[str], float]) -> Callable[[str], float]:
-    """Adapt one of the team file's parsers for argparse."""
+def show_and_confirm(proposal: ProposedDecision) -> bool:
+    if proposal.shown:
+        say(proposal.shown)
+    return confirmed(proposal.question)
 
-    def convert(value: str) -> float:
-        try:
-            return parse(value)
-        except ValueError as error:
-            raise ArgumentTypeError("; ".join(error.args)) from None
 
-    return convert
+def settle(item: Document, key: str | None) -> None:
+    """Put one item of the inbox to the person. If that fails, it says why and returns."""
+    say(f"\n{item['name']}: {item['message']}")
+    try:
+        decided = _answer(item, key) if item["decision"] == "answer" else _allow_or_turn_down(item, key)
+    except GitteamError as error:
+        decided = {"summary": str(error)}
+    if decided:
+        say(decided["summary"])
+
+
+def _answer(item: Document, key: str | None) -> Document | None:
+    text = prompt("Your answer (Enter skips it):")
+    # The second line of a pasted answer would otherwise answer the next question.
+    if text and confirmed(f"Answer {item['subject']} of {item['name']} with {quoted(one_line(text, 200))}?"):
+        return TerminalTeam(lambda _: True).answer(item["name"], item["subject"], text, sign_key=key)
+    return None
+
+
+def _allow_or_turn_down(item: Document, key: str | None) -> Document | None:
+    name, decision = item["name"], item["decision"]
+
+    def confirm(proposal: ProposedDecision) -> bool:
+        return confirmed(proposal.question) if proposal.shown == item["message"] else show_and_confirm(proposal)
+
+    team = TerminalTeam(confirm)
+    try:
+        if decision == "grant":
+            return team.grant(name, *(f"{Repo.open().here.root}/{path}" for path in item["paths"]), sign_key=key)
+        return team.approve(name, sign_key=key) if decision == "approve" else team.extend(name, sign_key=key)
+    except Refusal as refusal:
+        if refusal.findings[0].rule != DECLINED:
+            raise
+    if decision == "extend" or not (why := prompt("To turn it down, say why (Enter skips it):")):
+        return None
+    # Typing the reason was the confirmation.
+    team = TerminalTeam(lambda _: True)
+    if decision == "approve":
+        return team.reject(name, why, sign_key=key)
+    return team.answer(name, item["subject"], why, sign_key=key)

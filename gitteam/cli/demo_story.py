@@ -7,9 +7,11 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from gitteam.errors import CouldNotCheck, Finding
-from gitteam.git.runner import outside_git_environment
+from gitteam.errors import BadInput, CouldNotCheck, Finding
+from gitteam.git.repo import require_recent_git
+from gitteam.git.runner import Git, outside_git_environment
 from gitteam.install.assets import install_script
+from gitteam.text import quoted
 
 _TEAM = """\
 roles:
@@ -92,6 +94,16 @@ class Demo:
             argv, cwd=self._place(who), env=env, input=stdin.encode(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         )
         return done.returncode, done.stdout.decode(errors="replace").rstrip()
+
+
+def run_demo(folder: str | None, show: Callable[[str], None]) -> str:
+    """Play the story in a new folder, and return its repository's path."""
+    require_recent_git(Git("."))
+    if folder and os.path.exists(folder) and not (os.path.isdir(folder) and not os.listdir(folder)):
+        raise BadInput("run the demo", Finding("bad-usage", f"{quoted(folder)} is in use", "name a new folder"))
+    demo = Demo(Path(folder).resolve() if folder else scratch_folder(), show)
+    play(demo)
+    return str(demo.repo)
 
 
 def play(demo: Demo) -> None:

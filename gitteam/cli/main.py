@@ -4,13 +4,14 @@ import io
 import os
 import signal
 import sys
+import threading
 from collections.abc import Sequence
 
 import gitteam
 from gitteam import narration
 from gitteam.cli.answer import Answer, print_answer, print_error
 from gitteam.cli.parser import command_parser, load_command, overview
-from gitteam.errors import CouldNotCheck, Finding, GitteamError
+from gitteam.errors import GitteamError, unexpected
 
 _INTERRUPTED = 130
 
@@ -25,10 +26,13 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     narration.listen(narration.to_stderr)
     # As an exception, a request to end lets locks, gate commands and agents be cleaned up.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return print_answer(_dispatch(words, as_json), as_json)
     except GitteamError as error:
+        if error.__cause__ and os.environ.get("GITTEAM_TRACEBACK"):
+            raise error.__cause__ from None
         print_error(error, as_json)
         return error.exit_code
     except KeyboardInterrupt:
@@ -40,8 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if os.environ.get("GITTEAM_TRACEBACK"):
             raise
-        print_error(unexpected := _unexpected(error), as_json)
-        return unexpected.exit_code
+        print_error(crash := unexpected(error), as_json)
+        return crash.exit_code
 
 
 def _dispatch(words: list[str], as_json: bool) -> Answer:
@@ -55,15 +59,4 @@ def _dispatch(words: list[str], as_json: bool) -> Answer:
     # Options may stand between operands, but Python 3.11 then forgets a "--".
     args = parser.parse_args(words[1:]) if "--" in words else parser.parse_intermixed_args(words[1:])
     args.json = as_json
-    answer: Answer = load_command(words[0]).run(args)
-    return answer
-
-
-def _unexpected(error: Exception) -> CouldNotCheck:
-    """Python's own exit code for a crash is 1, which would read as "refused"."""
-    if isinstance(error, OSError):
-        finding = Finding("system-error", str(error), "mend that, then run the command again", unchecked=True)
-    else:
-        hint = "this is a bug in gitteam; GITTEAM_TRACEBACK=1 shows where"
-        finding = Finding("internal-error", f"{type(error).__name__}: {error}", hint, unchecked=True)
-    return CouldNotCheck("go on", finding)
+    return load_command(words[0]).run(args)

@@ -1,18 +1,29 @@
-"""Build the argument parser from the modules in `commands/`, loading only the one that is run."""
+"""The table of commands, and the parsers, help and shell completion that are built from it."""
 
 import argparse
-import importlib
-import os
 from functools import partial
-from types import ModuleType
 from typing import NoReturn
 
 import gitteam
+from gitteam.cli.command import Command
+from gitteam.cli.commands import ci, deciding, looking, running, setting_up, working
 from gitteam.errors import BadInput, Finding
 from gitteam.text import quoted
 
 GROUPS = ("set up", "run a team", "look", "decide", "teammates", "CI")
+COMMANDS: dict[str, Command] = {
+    name.lower().removesuffix("command"): found()
+    for module in (setting_up, running, looking, deciding, working, ci)
+    for name, found in vars(module).items()
+    if isinstance(found, type) and found.__module__ == module.__name__ and not name.startswith("_")
+}
 _EXIT_CODES = "exit codes: 0 passed, 1 refused, 2 bad usage or team file, 3 could not check"
+# Straight from git, which answers several times sooner than Python starts.
+_NAMES = "git for-each-ref --format='%(refname:lstrip=3)' refs/heads/team 2>/dev/null"
+_COMPLETE_NAMES = {
+    "bash": f'_gitteam_names() {{ {_NAMES} | while read -r name; do [[ $name == "$1"* ]] && echo "$name"; done; }}',
+    "zsh": f'_gitteam_names() {{ compadd -- ${{(f)"$({_NAMES})"}} }}',
+}
 
 
 class Parser(argparse.ArgumentParser):
@@ -21,20 +32,19 @@ class Parser(argparse.ArgumentParser):
 
 
 def command_names() -> list[str]:
-    files = os.listdir(os.path.join(os.path.dirname(__file__), "commands"))
-    return sorted(file.removesuffix(".py") for file in files if file.endswith(".py") and not file.startswith("_"))
+    return sorted(COMMANDS)
 
 
-def load_command(name: str) -> ModuleType:
-    if name not in command_names():
+def load_command(name: str) -> Command:
+    if name not in COMMANDS:
         from gitteam.team.reader import suggestion
 
         hint = suggestion(name, command_names(), "commands")
         raise BadInput("read the command line", Finding("bad-usage", f"{quoted(name)} is not a gitteam command", hint))
-    return importlib.import_module(f"gitteam.cli.commands.{name}")
+    return COMMANDS[name]
 
 
-def summary(command: ModuleType) -> str:
+def summary(command: Command) -> str:
     return (command.__doc__ or "").partition("\n")[0].rstrip(".")
 
 
@@ -46,16 +56,33 @@ def command_parser(name: str) -> Parser:
     return parser
 
 
-def configure(parser: argparse.ArgumentParser, command: ModuleType) -> None:
-    parser.description = command.__doc__
+def configure(parser: argparse.ArgumentParser, command: Command) -> None:
+    parser.description = "\n".join(line.strip() for line in (command.__doc__ or "").splitlines())
     command.configure(parser)
     parser.add_argument("--json", action="store_true", help="answer in JSON")
 
 
 def overview() -> str:
-    commands = {name: load_command(name) for name in command_names()}
     lines = ["usage: gitteam COMMAND [--json] [--help]", "       gitteam --version", "", gitteam.__doc__ or ""]
     for group in GROUPS:
         lines += ["", f"{group}:"]
-        lines += [f"  {name:<12}{summary(command)}" for name, command in commands.items() if group == command.GROUP]
+        lines += [f"  {name:<12}{summary(COMMANDS[name])}" for name in command_names() if group == COMMANDS[name].GROUP]
     return "\n".join([*lines, "", _EXIT_CODES])
+
+
+def completion_script(shell: str) -> str:
+    import shtab
+
+    whole = argparse.ArgumentParser(prog="gitteam")
+    whole.add_argument("--version", action="store_true", help="print the version")
+    subparsers = whole.add_subparsers()
+    for name in command_names():
+        parser = subparsers.add_parser(name, help=summary(COMMANDS[name]))
+        configure(parser, COMMANDS[name])
+        parser.description = summary(COMMANDS[name])
+        for action in parser._actions:
+            if action.metavar == "NAME":
+                vars(action)["complete"] = dict.fromkeys(_COMPLETE_NAMES, "_gitteam_names")
+            elif action.metavar in ("FILE", "PATH"):
+                vars(action)["complete"] = shtab.FILE
+    return str(shtab.complete(whole, shell, preamble=_COMPLETE_NAMES[shell]))

@@ -44,6 +44,7 @@ MODULES = {
     ),
     "gitteam.rules.reproducible": Names(is_usually_a_tools=reproducible.is_usually_tool_folder),
     "gitteam.rules.review": Names(
+        NEVER_OVERRIDDEN=("conflict", "identity-mismatch", "removed-task", "bad-team-file", "target-behind"),
         Holds=review.StillValid,
         standing_completion=old_keywords(review.current_completion, holds="still_valid"),
         standing_verdict=old_keywords(review.current_verdict, holds="still_valid"),

@@ -5,6 +5,7 @@ LEDGER_REF = f"refs/heads/{LEDGER_BRANCH}"
 # The git config key that names the remote through which this clone shares its ledger.
 REMOTE_KEY = "gitteam.remote"
 RECORDS = ".gitteam/tasks"
+CONFIDENCES = ("low", "medium", "high")
 MOST_CLAIM_TRAILERS = 20
 
 # gitteam sets these for the agents that it starts.

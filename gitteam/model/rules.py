@@ -67,6 +67,7 @@ AGENT_FAILED = "agent-failed"
 CLAIMED_PATH = "claimed-path"
 CONFLICT = "conflict"
 COULD_NOT_CHECK = "could-not-check"
+DECLINED = "declined"
 GATE_FAILED = "gate-failed"
 LANDING_UNDONE = "landing-undone"
 LOCKED = "locked"
@@ -180,7 +181,7 @@ _section(
 )
 _section(
     "Decisions",
-    Rule("declined", _CALLER, "The person did not answer yes."),
+    Rule(DECLINED, _CALLER, "The person did not answer yes."),
     Rule("changed-since-review", _PERSON, "The work or the plan changed after it was shown."),
     Rule("not-overridable", _CALLER, "The rule cannot be overridden, or does not refuse this change."),
     Rule("nothing-to-extend", _CALLER, "The task is at no such limit."),

@@ -13,9 +13,6 @@ from gitteam.text import one_line, quoted
 
 StillValid = Callable[[str], bool]
 
-# There is no merged tree to land, no telling whose it is, or no rules to go by once it has landed.
-NEVER_OVERRIDDEN = ("conflict", "identity-mismatch", "removed-task", "bad-team-file", "target-behind")
-
 
 def current_completion(task: Task, still_valid: StillValid) -> Completion | None:
     last = task.completion

@@ -24,10 +24,6 @@ from gitteam.work.people.notify import notify
 from gitteam.workspace.preparation import worktree_environment
 
 
-def unenforceable(role: Role, run_budget: float | None, *, interactive: bool) -> list[str]:
-    return [f"warning: {line}" for line in unenforceable_limits(role, run_budget, interactive=interactive)]
-
-
 def unenforceable_limits(role: Role, run_budget: float | None, *, interactive: bool) -> list[str]:
     """Describe each budget that cannot be enforced, because the agent will not report what it spends."""
     cli = cli_of(role)

@@ -1,6 +1,7 @@
-"""Checks on the text and paths that commands are given."""
+"""Read and check the text, files and paths that commands are given."""
 
 import os
+import sys
 from collections.abc import Sequence
 
 from gitteam.errors import BadInput, Finding
@@ -10,6 +11,7 @@ from gitteam.text import quoted
 
 MOST_TASK_CHARACTERS = 100_000
 MOST_NOTE_CHARACTERS = 10_000
+_MOST_FILE_BYTES = 4 * 1024 * 1024
 
 
 def checked_text(text: str, what: str, limit: int = MOST_NOTE_CHARACTERS, *, may_be_empty: bool = False) -> str:
@@ -22,19 +24,44 @@ def checked_text(text: str, what: str, limit: int = MOST_NOTE_CHARACTERS, *, may
     return text
 
 
-def repository_paths(repo: Repo, given: Sequence[str]) -> list[str]:
-    """Paths from the top of the repository, as git would read them from here. A folder ends in a slash."""
-    return list(dict.fromkeys(_repository_path(repo, path) for path in given))
+def read_file(name: str, folder: str = "") -> bytes:
+    """The bytes of a file that the user named from `folder`, or of standard input for "-"."""
+    action = f"read {quoted(name)}"
+    if name == "-" and sys.stdin.isatty():
+        raise BadInput(
+            action, Finding("bad-usage", "nothing is piped to standard input", "pipe it in, or use a heredoc")
+        )
+    try:
+        with open(sys.stdin.fileno() if name == "-" else os.path.join(folder, name), "rb", closefd=name != "-") as file:
+            data = file.read(_MOST_FILE_BYTES + 1)
+    except OSError as error:
+        raise BadInput(action, Finding("bad-usage", str(error.strerror).lower(), "check the path", path=name)) from None
+    if len(data) > _MOST_FILE_BYTES:
+        raise BadInput(action, Finding("too-large", "it is larger than 4 MiB", "shorten it", path=name))
+    return data
 
 
-def _repository_path(repo: Repo, given: str) -> str:
-    folder, name = os.path.split(os.path.abspath(given))
+def read_text_file(name: str) -> str:
+    try:
+        return read_file(name).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        finding = Finding("bad-usage", f"byte {error.start} is not UTF-8", "save the file as UTF-8", path=name)
+        raise BadInput(f"read {quoted(name)}", finding) from None
+
+
+def repository_paths(repo: Repo, given: Sequence[str], cwd: str = "") -> list[str]:
+    """Turn paths that were given from `cwd` into paths from the top of the repository. A folder ends in a slash."""
+    return list(dict.fromkeys(_repository_path(repo, path, cwd) for path in given))
+
+
+def _repository_path(repo: Repo, given: str, cwd: str) -> str:
+    folder, name = os.path.split(os.path.abspath(os.path.join(cwd, given)))
     absolute = os.path.join(os.path.realpath(folder), name)
     ours = (checkout for checkout in enclosing(os.path.realpath(folder)) if checkout.common_dir == repo.common_dir)
     path = next((relative_to(absolute, checkout.root) for checkout in ours), None)
     # The team file spells "from the top" with a leading slash, so people do here too.
     if path is None and given.startswith("/") and not os.path.exists("/" + given.split("/")[1]):
-        return _repository_path(repo, repo.here.root + given)
+        return _repository_path(repo, repo.here.root + given, cwd)
     if not path:
         message = f"{quoted(given)} is not a file or folder inside the repository"
         raise BadInput("use the path", Finding("bad-usage", message, "give a path such as src/app.py", path=given))

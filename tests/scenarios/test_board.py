@@ -9,7 +9,7 @@ from textwrap import dedent
 import pytest
 from rich.console import Console
 
-from gitteam.cli.board_view import render
+from gitteam.cli.board_view import draw
 from gitteam.git import runner
 from gitteam.git.lock import team_lock
 from gitteam.git.repo import Repo
@@ -18,6 +18,7 @@ from gitteam.ledger.transaction import transact
 from gitteam.model.events import Event
 from gitteam.model.task import Verdict
 from gitteam.reports.board import board, deadlocks
+from gitteam.reports.documents import board_document
 
 from support.branches import OPEN_TEAM, finish_without_worktrees
 
@@ -32,7 +33,7 @@ def at_80_columns(project):
         row.last_seen = row.last_seen and 1000
     console = Console(width=80)
     with console.capture() as screen:
-        console.print(render(current, 1130, 80))
+        console.print(draw(board_document(current), 1130, 80))
     return screen.get()
 
 

@@ -64,10 +64,11 @@ def test_the_team_file_page_names_every_key_and_built_in_protected_path():
     assert [path for path in PROTECTED_BY_DEFAULT if f"`{path.removesuffix('CODEOWNERS')}`" not in page] == []
 
 
-def test_the_command_reference_is_current():
-    generator = runpy.run_path(str(ROOT / "docs/make_commands.py"))
+@pytest.mark.parametrize("script", ["docs/make_commands.py", "docs/make_rules.py"])
+def test_the_generated_pages_are_current(script):
+    generator = runpy.run_path(str(ROOT / script))
 
-    assert generator["PAGE"].read_text() == generator["render"](), "run python docs/make_commands.py"
+    assert generator["PAGE"].read_text() == generator["render"](), f"run python {script}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

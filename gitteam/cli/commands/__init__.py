@@ -1,1 +1,1 @@
-"""One module per command: a docstring for the help, `GROUP`, `configure(parser)` and `run(args)`."""
+"""The commands, a module for each group of the help. Each parses, calls `gitteam.api` and renders the document."""

@@ -15,6 +15,7 @@ import jiter
 from gitteam import deadline, narration
 from gitteam.errors import CouldNotCheck, Finding, GitteamError, Refusal
 from gitteam.git.layout import Checkout, find_checkout
+from gitteam.git.reader import end_all_readers
 from gitteam.git.repo import Repo
 from gitteam.guards.claude import tools
 from gitteam.guards.claude.payload import Call, Reply
@@ -44,6 +45,7 @@ def run() -> None:
     gc.disable()
     code = main()
     sys.stdout.flush()
+    end_all_readers()
     os._exit(code)
 
 

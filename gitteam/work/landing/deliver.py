@@ -6,8 +6,6 @@ from gitteam.work.landing.delivered import Delivered, catch_up
 from gitteam.work.landing.land import land
 from gitteam.work.landing.pull_request import pull_request
 
-__all__ = ["Delivered", "catch_up", "deliver", "propose"]
-
 
 def deliver(repo: Repo, name: str) -> Delivered:
     """Land a task, or open its pull request under `landing: pr`. Either way, it must pass every gate of `land`."""

@@ -5,11 +5,17 @@ from collections.abc import Sequence
 from gitteam.checks.pipeline import GateReport, evaluate
 from gitteam.checks.review_input import ReviewInput
 from gitteam.errors import BadInput, Finding, Refusal, require_none
-from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.local import LAST_SHOWN, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import now
 from gitteam.model.events import Event, EventKind
-from gitteam.model.rules import COULD_NOT_CHECK, OUT_OF_ROUNDS, STUCK
+from gitteam.model.rules import (
+    NOT_DONE,
+    RULES,
+    UNAPPROVED,
+    blocks_lifted_by,
+    rule,
+)
 from gitteam.model.task import Decision, Task
 from gitteam.rules import review
 from gitteam.rules.completion import plan_decision
@@ -18,17 +24,11 @@ from gitteam.work.inputs import checked_text
 from gitteam.work.people.decide import ProposedDecision
 from gitteam.work.worktrees import head_of
 
-# The commit that `review` last showed to a person on this machine.
-LAST_SHOWN = "shown"
-# Whether these apply is known only by running the gate commands.
-_COMMAND_RULES = ("gate-failed", "gate-unchecked", "setup-failed")
-_SETTLED_BY_OVERRIDE = (OUT_OF_ROUNDS, COULD_NOT_CHECK, STUCK)
-
 
 def approve(
     snapshot: Snapshot, task: Task, overrides: Sequence[str] = (), why: str | None = None, seen: str | None = None
 ) -> ProposedDecision:
-    """`seen` is a commit that the person has read: the approval is refused if the change is another by now."""
+    """Propose an approval of the plan or the work. It is refused if the change differs from the commit `seen`."""
     action = f"approve {quoted(task.name)}"
     if overrides and why is None:
         raise BadInput(action, Finding("bad-usage", "an override is recorded with its reason", "add --why TEXT"))
@@ -40,14 +40,14 @@ def approve(
     if seen and not report.still_valid(seen):
         message = f"the work of {quoted(task.name)} has changed since {seen[:12]}, which was reviewed"
         raise Refusal(action, Finding("changed-since-review", message, f"run gitteam review {task.name}"))
-    require_none(action, [finding for rule in overrides for finding in _not_overridable(rule, report)])
+    require_none(action, [finding for one in overrides for finding in _not_overridable(one, report)])
     if not overrides:
-        require_none(action, [finding for finding in report.findings if finding.rule == "not-done"])
+        require_none(action, [finding for finding in report.findings if finding.rule == NOT_DONE])
     decisions = [
-        Decision("override", "", now(), head, why, rule, amounts=review.override_scope(task, rule))
-        for rule in dict.fromkeys(overrides)
+        Decision("override", "", now(), head, why, one, amounts=review.override_scope(task, one))
+        for one in dict.fromkeys(overrides)
     ]
-    if not overrides or any(finding.rule == "unapproved" for finding in report.findings):
+    if not overrides or any(finding.rule == UNAPPROVED for finding in report.findings):
         decisions.append(Decision("approve", "", now(), head, "" if overrides else why))
 
     def apply(fresh: Snapshot, changed: Task) -> Event:
@@ -56,7 +56,7 @@ def approve(
             return Event(
                 EventKind.APPROVE, changed, f"approved the work of {task.name} at {head[:12]}", why, keeps=head
             )
-        if changed.block and changed.block.rule in _SETTLED_BY_OVERRIDE:
+        if changed.block and changed.block.rule in blocks_lifted_by("override"):
             changed.block = None
         summary = f"overrode {listed(list(overrides))} for {task.name} at {head[:12]}: {one_line(why, 200)}"
         return Event(EventKind.OVERRIDE, changed, summary, keeps=head)
@@ -82,7 +82,7 @@ def reject(snapshot: Snapshot, task: Task, why: str) -> ProposedDecision:
 
 
 def review_text(material: ReviewInput) -> str:
-    """For a person. Every line of a section is indented, so that none can pose as a title."""
+    """The change as a person reads it. Each section's lines are indented, so that none can pose as a title."""
     task, report = material.task, material.report
     obstacles = "\n".join(f"{finding.message} [{finding.rule}]" for finding in report.findings)
     sections = material.sections() | ({"Before it can land": obstacles} if obstacles else {})
@@ -126,11 +126,12 @@ def _require_unmoved(snapshot: Snapshot, task: Task, shown_head: str, action: st
         raise Refusal(action, Finding("changed-since-review", message, "run the command again"))
 
 
-def _not_overridable(rule: str, report: GateReport) -> list[Finding]:
-    if rule in review.NEVER_OVERRIDDEN:
-        return [Finding("not-overridable", f"{quoted(rule)} cannot be overridden", "have the teammate mend it")]
-    failing = list(dict.fromkeys(finding.rule for finding in [*report.findings, *report.overridden]))
-    if rule in (*failing, *_COMMAND_RULES):
+def _not_overridable(rule_id: str, report: GateReport) -> list[Finding]:
+    if rule_id in RULES and not rule(rule_id).overridable:
+        return [Finding("not-overridable", f"{quoted(rule_id)} cannot be overridden", "have the teammate fix it")]
+    failing = [finding.rule for finding in [*report.findings, *report.overridden]]
+    choices = dict.fromkeys([*failing, *(row.id for row in RULES.values() if row.from_command)])
+    if rule_id in choices:
         return []
-    hint = f"the rules to choose from are {', '.join([*failing, *_COMMAND_RULES])}"
-    return [Finding("not-overridable", f"{quoted(rule)} does not refuse this change", hint)]
+    hint = f"the rules to choose from are {', '.join(choices)}"
+    return [Finding("not-overridable", f"{quoted(rule_id)} does not refuse this change", hint)]

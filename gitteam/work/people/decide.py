@@ -1,5 +1,6 @@
 """A person's decisions. Each is first proposed, so that what is recorded is what the person saw."""
 
+import getpass
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,12 +9,15 @@ from gitteam.errors import BadInput, Finding, Refusal, require_none
 from gitteam.git.cache import Cache
 from gitteam.git.repo import Repo
 from gitteam.ledger import signatures
+from gitteam.ledger.record import view
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import now
-from gitteam.ledger.transaction import transact
+from gitteam.ledger.transaction import transact_with_result
 from gitteam.model.events import Event, EventKind
 from gitteam.model.names import RECORDS
+from gitteam.model.rules import DECLINED
 from gitteam.model.task import Decision, Task
+from gitteam.narration import say
 from gitteam.rules import allowance
 from gitteam.rules.ownership import PathSet
 from gitteam.text import counted, indented, listed, one_line, quoted
@@ -23,7 +27,7 @@ from gitteam.work.teammate.record_commit import commit_record
 
 @dataclass(frozen=True)
 class ProposedDecision:
-    """`shown` is what the person must read, and `question` what they say yes to.
+    """A decision that has yet to be recorded. The person reads `shown`, and says yes to `question`.
 
     `apply` runs under the team lock, once the decisions are on the task, and returns the event.
     """
@@ -35,16 +39,19 @@ class ProposedDecision:
     shown: str = ""
 
 
+Confirm = Callable[[ProposedDecision], bool]
+
+
 @dataclass(frozen=True)
 class Person:
-    """`key` is the SSH key file to sign with, if any."""
+    """Who takes a decision. `key` is the SSH key file to sign with, if any."""
 
     name: str
     key: str | None
 
     @classmethod
     def identify(cls, snapshot: Snapshot, key: str | None) -> "Person":
-        """Under `approvers` the name is the one listed for the key, and git's SSH signing key is the default."""
+        """Say who decides. Under `approvers` that is whoever is listed for the key, by default git's signing key."""
         repo, team = snapshot.repo, snapshot.team
         if not team.approvers:
             return cls(_git_identity(repo), key)
@@ -73,27 +80,51 @@ class Person:
         return signed
 
 
-def record(snapshot: Snapshot, proposal: ProposedDecision, person: Person) -> Event:
-    from gitteam.ledger.record import view
+def take_decision(
+    snapshot: Snapshot,
+    verb: str,
+    name: str,
+    propose: Callable[[Snapshot, Task], ProposedDecision],
+    key: str | None,
+    confirm: Confirm | None,
+) -> tuple[ProposedDecision, Event]:
+    """Record a decision that is signed with `key`, or that a person says yes to through `confirm`."""
+    task = snapshot.state.named(name)
+    if not task.live:
+        message = f"the work of {quoted(task.name)} has landed"
+        raise Refusal(verb, Finding("already-landed", message, "give the next piece of work a task of its own"))
+    proposal = propose(snapshot, task)
+    if key is None and confirm is None:
+        message = f"only a person can {verb}, and there is no terminal to ask one on"
+        raise Refusal(verb, Finding("human-only", message, "run it in a terminal, or add --sign-key FILE"))
+    person = Person.identify(snapshot, key)
+    if confirm is None and proposal.shown:
+        say(proposal.shown)
+    if confirm and not confirm(proposal):
+        raise Refusal(verb, Finding(DECLINED, "you did not answer yes, so nothing was recorded"))
+    return proposal, record(snapshot, proposal, person)
 
+
+def record(snapshot: Snapshot, proposal: ProposedDecision, person: Person) -> Event:
+    """Write the decision to the ledger under the person's name."""
     repo, task_id = snapshot.repo, proposal.task.id
     decisions = [person.put_name_to(snapshot, task_id, decision) for decision in proposal.decisions]
-    events: list[Event] = []
 
-    def edit(fresh: Snapshot) -> Event:
+    def edit(fresh: Snapshot) -> tuple[Event, Event]:
         task = fresh.task(task_id)
         task.decisions += decisions
         event = proposal.apply(fresh, task)
         event.summary = f"{one_line(person.name)} {event.summary}"
         event.trailers.append(("Decided-By", one_line(person.name)))
-        events[:] = [event]
-        return event
+        return event, event
 
+    after, event = transact_with_result(repo, edit)
     # Finished work must not turn stale because a person answered or granted something.
-    for task in transact(repo, edit).state.live():
-        if task.completion and (before := snapshot.state.tasks.get(task.id)) and view(before) != view(task):
+    for task in after.state.live():
+        before = snapshot.state.tasks.get(task.id)
+        if task.completion and before and view(before) != view(task):
             commit_record(repo, task, f"Note a decision in the record of {task.name}")
-    return events[0]
+    return event
 
 
 def answer(task: Task, item_id: str, text: str) -> ProposedDecision:
@@ -134,7 +165,7 @@ def grant(snapshot: Snapshot, task: Task, paths: Sequence[str]) -> ProposedDecis
 
 
 def extend(snapshot: Snapshot, task: Task, amounts: dict[str, float]) -> ProposedDecision:
-    """With no amounts, what has run out is given once more. Any hold is lifted."""
+    """Propose more rounds, money or time: by default, what has run out. Any block is lifted."""
     role = snapshot.role(task.role)
     limits = {"rounds": ("judge", role.judge), "dollars": ("budget", role.budget), "seconds": ("timeout", role.timeout)}
     for key in (limits[unit][0] for unit in amounts if limits[unit][1] is None):
@@ -156,7 +187,7 @@ def extend(snapshot: Snapshot, task: Task, amounts: dict[str, float]) -> Propose
         return Event(EventKind.EXTEND, fresh, f"gave {fresh.name} {more}")
 
     decision = Decision("extend", "", now(), amounts=amounts)
-    # Below its first line, a hold's message is what an agent or a gate printed.
+    # Below its first line, a block's message is what an agent or a gate printed.
     cause, _, details = (task.block.message if task.block else "").partition("\n")
     return ProposedDecision(
         task, [decision], f"Give {task.name} {more}?", apply, f"{cause}\n{indented(details)}".rstrip()
@@ -194,8 +225,6 @@ def _ungrantable(snapshot: Snapshot, task: Task, paths: Sequence[str]) -> list[F
 
 
 def _git_identity(repo: Repo) -> str:
-    import getpass
-
     return repo.config.get("user.email") or repo.config.get("user.name") or getpass.getuser()
 
 

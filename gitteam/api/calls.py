@@ -1,0 +1,90 @@
+"""What every call of the API goes through: the repository, the permission check, narration and errors.
+
+The methods import their operations as they are called, so that a command loads only what it uses.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property
+from typing import Any
+
+from gitteam import narration
+from gitteam.errors import BadInput, Finding, GitteamError, unexpected
+from gitteam.git.repo import Repo
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.actor import RESTRICTED, Actor
+from gitteam.text import quoted
+from gitteam.work.identity import current_actor, require_permission
+from gitteam.work.inputs import repository_paths
+
+Document = dict[str, Any]
+
+
+class Call:
+    """One call's own view of the repository, which no other thread shares."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.repo = Repo.open(folder)
+
+    @cached_property
+    def actor(self) -> Actor:
+        return current_actor(self.repo)
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot.take(self.repo)
+
+    def paths(self, given: Iterable[str | os.PathLike[str]]) -> list[str]:
+        return repository_paths(self.repo, [os.fspath(path) for path in given], self.folder)
+
+
+class Calls:
+    def __init__(self, path: str | os.PathLike[str] = ".", *, on_message: Callable[[str], None] | None = None) -> None:
+        self.path = os.path.abspath(path)
+        self._on_message = on_message
+
+    @contextmanager
+    def _call(self, command: str) -> Iterator[Call]:
+        if not os.path.isdir(self.path):
+            finding = Finding("no-repository", f"there is no folder {quoted(self.path)}", "check the path")
+            raise BadInput("find the repository", finding)
+        earlier = narration.listen_for_now(self._on_message)
+        try:
+            call = Call(self.path)
+            with closing(call.repo):
+                if command in RESTRICTED:
+                    require_permission(call.actor, command)
+                yield call
+        except (GitteamError, BrokenPipeError):
+            raise
+        except Exception as error:
+            raise unexpected(error) from error
+        finally:
+            narration.restore(earlier)
+
+
+def passed(data: Document, errors: Iterable[GitteamError] = ()) -> Document:
+    """The document of a call that passed. If some of its parts did not, their errors are raised as one."""
+    if parts := list(dict.fromkeys(errors)):
+        raise GitteamError.of_parts(parts, data)
+    return {"ok": True, **data}
+
+
+def as_json(findings: Iterable[Finding]) -> list[dict[str, object]]:
+    return [finding.as_json() for finding in findings]
+
+
+def bad_usage(action: str, message: str, hint: str) -> BadInput:
+    return BadInput(action, Finding("bad-usage", message, hint))
+
+
+def several(given: str | Iterable[str]) -> list[str]:
+    """As in the team file, a single value stands for a list of one."""
+    return [given] if isinstance(given, str) else list(given)
+
+
+def require_positive(action: str, **amounts: float | None) -> None:
+    for name, amount in amounts.items():
+        if amount is not None and not 0 < amount < float("inf"):
+            raise bad_usage(action, f"{name} is {amount}", "give a number above zero")

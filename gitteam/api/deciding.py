@@ -1,0 +1,109 @@
+"""A person's decisions. Through the API, each needs `sign_key`: the file of an SSH key."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from gitteam.api.calls import Call, Calls, Document, passed, require_positive, several
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.task import Task
+
+if TYPE_CHECKING:
+    from gitteam.work.people.decide import Confirm, ProposedDecision
+
+Key = str | os.PathLike[str] | None
+
+
+class Deciding(Calls):
+    # Stands in for a key. Only gitteam's own front ends set it, which have a person before them to ask.
+    _confirm: Confirm | None = None
+
+    def inbox(self) -> Document:
+        """What needs a person. Each item's `decision` names the method that settles it, if one does."""
+        from gitteam.reports.documents import inbox_document
+
+        with self._call("inbox") as call:
+            return passed({**inbox_document(call.snapshot()), "may_decide": call.actor.is_human})
+
+    def approve(
+        self,
+        name: str,
+        *,
+        override: str | Iterable[str] = (),
+        why: str | None = None,
+        commit: str | None = None,
+        sign_key: Key = None,
+    ) -> Document:
+        """Approve a plan or finished work. It is refused if the change is no longer the one at `commit`.
+
+        By default that is the commit which `review` last returned.
+        """
+        from gitteam.work.people.approval import approve, last_shown
+
+        def propose(snapshot: Snapshot, task: Task) -> ProposedDecision:
+            reviewed = None if self._confirm else last_shown(snapshot, task)
+            seen = snapshot.repo.require_commit(commit) if commit else reviewed
+            return approve(snapshot, task, several(override), why, seen)
+
+        with self._call("approve") as call:
+            return self._decide(call, "approve", name, propose, sign_key)
+
+    def reject(self, name: str, why: str = "", *, sign_key: Key = None) -> Document:
+        """Send a plan or a change back to its teammate."""
+        from gitteam.work.people.approval import reject
+
+        with self._call("reject") as call:
+            return self._decide(call, "reject", name, lambda snapshot, task: reject(snapshot, task, why), sign_key)
+
+    def answer(self, name: str, item: str, text: str, *, sign_key: Key = None) -> Document:
+        """Answer a question such as Q1, or settle an uncertainty such as U1."""
+        from gitteam.work.people.decide import answer
+
+        with self._call("answer") as call:
+            return self._decide(call, "answer", name, lambda _, task: answer(task, item, text), sign_key)
+
+    def grant(
+        self, name: str, path: str | os.PathLike[str], *more: str | os.PathLike[str], sign_key: Key = None
+    ) -> Document:
+        """Let a teammate write files or folders that are not its own, for this task."""
+        from gitteam.work.people.decide import grant
+
+        with self._call("grant") as call:
+            paths = call.paths([path, *more])
+            return self._decide(call, "grant", name, lambda snapshot, task: grant(snapshot, task, paths), sign_key)
+
+    def extend(
+        self,
+        name: str,
+        *,
+        rounds: int | None = None,
+        budget: float | None = None,
+        seconds: float | None = None,
+        sign_key: Key = None,
+    ) -> Document:
+        """Let a teammate that stopped at a limit go on. By default it gets what has run out once more."""
+        from gitteam.work.people.decide import extend
+
+        require_positive("extend the task", rounds=rounds, budget=budget, seconds=seconds)
+        given = {"rounds": rounds, "dollars": budget, "seconds": seconds}
+        amounts = {unit: number for unit, number in given.items() if number}
+        with self._call("extend") as call:
+            return self._decide(call, "extend", name, lambda snapshot, task: extend(snapshot, task, amounts), sign_key)
+
+    def _decide(
+        self, call: Call, verb: str, name: str, propose: Callable[[Snapshot, Task], ProposedDecision], sign_key: Key
+    ) -> Document:
+        from gitteam.reports.documents import decision_document
+        from gitteam.work.people.decide import take_decision
+        from gitteam.work.progress import progress
+
+        key = os.path.join(call.folder, sign_key) if sign_key else None
+        proposal, event = take_decision(call.snapshot(), verb, name, propose, key, self._confirm)
+        snapshot = call.snapshot()
+        task = snapshot.task(proposal.task.id)
+        now = progress(snapshot, task)
+        decisions = [decision_document(decision) for decision in event.task.decisions[-len(proposal.decisions) :]]
+        data = {"name": task.name, "state": str(now.state), "decisions": decisions}
+        return passed({**data, "summary": event.summary, "next": now.next_command})

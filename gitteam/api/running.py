@@ -1,0 +1,253 @@
+"""Start, steer, land and remove teammates."""
+
+import os
+import sys
+from collections.abc import Iterable
+
+from gitteam.api.calls import Call, Calls, Document, as_json, bad_usage, passed, require_positive, several
+from gitteam.errors import Finding, GitteamError, Refusal, failure
+from gitteam.ledger import store
+from gitteam.ledger.local import Sessions, TaskFiles, live_runs
+from gitteam.model.actor import SHARE_LEDGER
+from gitteam.model.names import REMOTE_KEY
+from gitteam.model.state import TaskState
+from gitteam.narration import say, warn
+from gitteam.work.identity import agent_session, require_permission
+from gitteam.work.inputs import read_file
+
+
+class Running(Calls):
+    def spawn(
+        self,
+        role: str,
+        task: str = "",
+        *,
+        name: str | None = None,
+        after: str | Iterable[str] = (),
+        start: str | None = None,
+        branch: str | None = None,
+        run: bool = False,
+    ) -> Document:
+        """Give a new teammate a task, a branch and a worktree. With `run`, its agent starts in the background."""
+        from gitteam.work.spawn import Request, spawn
+
+        with self._call("spawn") as call:
+            spawned = spawn(call.repo, Request(role, task, name, several(after), start, branch))
+            if session := agent_session():
+                Sessions(call.repo).make_lead(session)
+            new = spawned.task
+            data = {"name": new.name, "role": new.role, "task_id": new.id, "branch": new.branch}
+            data |= {"worktree": spawned.checkout.root, "base": new.base, "from": start or branch or call.repo.target}
+            if not run:
+                return passed(data)
+            try:
+                return passed(data | _run(call, [new.name], detach=True))
+            except GitteamError:
+                say(f"{new.name} is spawned; once the cause below is fixed, run gitteam run {new.name}")
+                raise
+
+    def run(
+        self,
+        *names: str,
+        tasks: str | os.PathLike[str] | None = None,
+        land: bool = False,
+        budget: float | None = None,
+        budget_action: str = "pause",
+        detach: bool = False,
+        interactive: bool = False,
+    ) -> Document:
+        """Take teammates, or the task list in the file `tasks`, through work, gates and review."""
+        require_positive("run", budget=budget)
+        if budget_action not in ("pause", "notify"):
+            raise bad_usage("run", f"budget_action is {budget_action!r}", "use pause or notify")
+        with self._call("run") as call:
+            return _run(
+                call, names, os.fspath(tasks) if tasks else None, land, budget, budget_action, detach, interactive
+            )
+
+    def wait(self, *names: str, for_any: bool = False, timeout: float | None = None) -> Document:
+        """Block until the teammates are finished or need someone, or for at most `timeout` seconds."""
+        from gitteam.work.wait import wait
+
+        with self._call("wait") as call:
+            rows = wait(call.repo, names, timeout, for_any=for_any)
+        teammates, findings, all_is_well = [], [], True
+        for task, now in rows:
+            state = TaskState(now.state)
+            teammates.append(
+                {
+                    "name": task.name,
+                    "role": task.role,
+                    "state": str(state),
+                    "detail": now.detail,
+                    "next": now.next_command,
+                }
+            )
+            message = f"{task.name} is {state}" + (f": {now.detail}" if now.detail else "")
+            findings.append(Finding(str(state), message, f"run {now.next_command}"))
+            goes_on = for_any and state.needs_agent and not state.has_stalled
+            all_is_well &= (state.is_finished or goes_on) and not now.stopped_at_failure
+        if not all_is_well:
+            raise Refusal("finish the work", *findings, data={"teammates": teammates})
+        return passed({"teammates": teammates})
+
+    def stop(self, *names: str, everything: bool = False) -> Document:
+        """End the teammates' agents, or with `everything` all agents and runs. The work is kept."""
+        from gitteam.runner.worker import stop
+
+        with self._call("stop") as call:
+            if bool(names) == everything:
+                raise bad_usage("stop", "it is not clear whom to stop", "give either names or --all")
+            # Only the ledger is read, so that stopping works while the team file is broken.
+            state = store.read(call.repo, store.tip(call.repo))
+            tasks = list(state.tasks.values()) if everything else [state.named(name) for name in names]
+            stopped = [task.name for task in stop(call.repo, tasks, runs_too=everything)]
+            return passed({"stopped": stopped, "run_goes_on": bool(live_runs(call.repo))})
+
+    def tell(self, name: str, text: str) -> Document:
+        """Send a teammate a message. `read` says when it arrives: at-next-call, on-resume, or never."""
+        from gitteam.work.people.questions import tell
+
+        with self._call("tell") as call:
+            task = tell(call.repo, name, call.actor.title, text)
+            files = TaskFiles(call.repo, task.id)
+            has_ended = not files.live_process() and (files.had_process() or task.completion is not None)
+            read = "at-next-call" if not has_ended else "on-resume" if task.live else "never"
+            return passed({"name": task.name, "read": read})
+
+    def land(self, *names: str, ready: bool = False) -> Document:
+        """Run every gate, then merge into the target. If some are refused, the error's `data` says what landed."""
+        from gitteam.work.landing.deliver_all import deliver_all
+
+        with self._call("land") as call:
+            if bool(names) == ready:
+                raise bad_usage("land", "give either names or --ready", "see gitteam status")
+            data: Document = {"landed": [], "pull_requests": [], "refused": []}
+            errors, target = [], call.repo.target
+            for name, one in deliver_all(call.repo, None if ready else names).items():
+                if isinstance(one, GitteamError):
+                    errors.append(one)
+                    data["refused"].append({"name": name, "outcome": one.outcome, "findings": as_json(one.findings)})
+                elif one.has_landed:
+                    data["landed"].append({"name": name, "commit": one.commit, "summary": one.describe(target)})
+                else:
+                    request = {"name": name, "outcome": one.outcome, "url": one.url, "summary": one.describe(target)}
+                    data["pull_requests"].append(request)
+            return passed(data, errors)
+
+    def pr(self, name: str) -> Document:
+        """Push a teammate's branch with the ledger, and open or update its pull request."""
+        from gitteam.work.landing.deliver import propose
+
+        with self._call("pr") as call:
+            one = propose(call.repo, name, may_await_review=True)
+            data = {"name": one.task.name, "branch": one.task.branch, "outcome": one.outcome, "url": one.url}
+            return passed({**data, "body": one.body, "summary": one.describe(call.repo.target)})
+
+    def remove(self, *names: str, landed: bool = False, force: bool = False) -> Document:
+        """Remove teammates, or with `landed` all whose work has landed. `force` first saves what would be lost."""
+        from gitteam.work.remove import remove
+
+        with self._call("remove") as call:
+            if bool(names) == landed:
+                raise bad_usage("remove", "give either names or --landed", "see gitteam status")
+            state = call.snapshot().state
+            chosen = [state.named(name) for name in names] or state.tasks.values()
+            removed, kept, errors = [], [], []
+            for name in dict.fromkeys(task.name for task in chosen):
+                try:
+                    one = remove(call.repo, name, force=force, only_if_landed=landed)
+                except GitteamError as error:
+                    # Keeping what has not landed is what `landed` is for.
+                    expected = landed and isinstance(error, Refusal)
+                    kept.append({"name": name, "findings": as_json(error.findings), "expected": expected})
+                    errors += [] if expected else [error]
+                    continue
+                saved = [{"what": item.what, "where": item.where, "command": item.command} for item in one.saved]
+                kept_branch = one.task.branch if one.kept_branch else None
+                removed.append({"name": name, "saved": saved, "kept_branch": kept_branch})
+            return passed({"removed": removed, "kept": kept}, errors)
+
+    def sync(self, *, remote: str | None = None, off: bool = False) -> Document:
+        """Share the ledger through the remote, and bring in what was merged there. `off` stops the sharing."""
+        from gitteam.work.sync import stop_sharing, sync
+
+        with self._call("sync") as call:
+            if off or remote or REMOTE_KEY not in call.repo.config:
+                require_permission(call.actor, SHARE_LEDGER)
+            if off:
+                stop_sharing(call.repo)
+                return passed({"remote": None})
+            synced = sync(call.repo, remote)
+            for note in synced.notes:
+                warn(note)
+            data = {
+                "remote": synced.remote,
+                "received": synced.received,
+                "sent": synced.sent,
+                "landed": synced.landed,
+                "target": call.repo.target,
+                "target_moved": synced.target_moved,
+                "notes": synced.notes,
+                "conflicts": as_json(synced.conflicts),
+            }
+            action = "give each name and file to one teammate"
+            return passed(data, [Refusal(action, *synced.conflicts)] if synced.conflicts else [])
+
+    def lead(self) -> Document:
+        """Make the calling agent's session the lead, and return its brief."""
+        from gitteam.reports.brief import lead_brief
+        from gitteam.work.teammate.join import required_session
+
+        with self._call("lead") as call:
+            brief = lead_brief(call.snapshot())
+            Sessions(call.repo).make_lead(required_session("lead"))
+            return passed({"brief": brief})
+
+
+def _run(
+    call: Call,
+    names: Iterable[str],
+    task_file: str | None = None,
+    land: bool = False,
+    budget: float | None = None,
+    budget_action: str = "pause",
+    detach: bool = False,
+    interactive: bool = False,
+) -> Document:
+    from gitteam.runner import detached, summary, supervisor, task_list
+    from gitteam.work.worktrees import worktree_of
+
+    repo, snapshot = call.repo, call.snapshot()
+    entries = task_list.parse_tasks(read_file(task_file, call.folder), task_file, snapshot.team) if task_file else []
+    tasks = [snapshot.state.named(name) for name in dict.fromkeys(names)]
+    for task in tasks:
+        if task.live:
+            worktree_of(repo, task)
+    if not (tasks or entries):
+        tasks = [task for task in snapshot.state.live() if repo.worktree_of(task.id)]
+    if not (tasks or entries):
+        return passed({"teammates": []})
+    if interactive and (len(tasks) != 1 or entries or detach or not (sys.stdin and sys.stdin.isatty())):
+        message = "--interactive needs a terminal and exactly one teammate, without --tasks or --detach"
+        raise bad_usage("run", message, "run gitteam run NAME --interactive in a terminal each")
+
+    plan = supervisor.Plan([task.id for task in tasks], entries, land, budget, budget_action)
+    supervisor.check_plan(snapshot, plan, interactive=interactive)
+    if detach:
+        pid, log = detached.detach(repo, plan)
+        return passed({"pid": pid, "log": log})
+    if interactive:
+        rows, spent = supervisor.run_interactively(snapshot, plan), None
+    else:
+        run = supervisor.Supervisor(repo, plan)
+        run.run()
+        rows, spent = summary.summarise(run), run.spend
+    teammates = [
+        {"name": row.name, "role": row.role, "state": str(row.state), "detail": row.detail}
+        | {"spend": row.spend.as_json() if row.spend else None}
+        for row in rows
+    ]
+    findings = [finding for row in rows for finding in row.findings]
+    data = {"teammates": teammates, "spend": spent.as_json() if spent else None}
+    return passed(data, [failure("finish the work", findings)] if findings else [])

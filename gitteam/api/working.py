@@ -1,0 +1,118 @@
+"""What a teammate does. `name` says which, and may be left out in its worktree or its agent's session."""
+
+import os
+from collections.abc import Iterable
+
+from gitteam.api.calls import Call, Calls, Document, bad_usage, passed, several
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.names import CONFIDENCES
+from gitteam.model.task import Task
+
+
+class Working(Calls):
+    def brief(self, *, name: str | None = None) -> Document:
+        """The teammate's task, its paths, and what the others are doing."""
+        from gitteam.reports.brief import teammate_brief
+
+        with self._call("brief") as call:
+            snapshot, task = _acting(call, name)
+            return passed({"name": task.name, "brief": teammate_brief(snapshot, task)})
+
+    def join(self, name: str) -> Document:
+        """Take up a spawned teammate's task in the calling agent's session."""
+        from gitteam.reports.brief import teammate_brief
+        from gitteam.work.teammate.join import join_task
+
+        with self._call("join") as call:
+            snapshot = call.snapshot()
+            task = join_task(snapshot, call.actor, name)
+            return passed({"name": task.name, "brief": teammate_brief(snapshot, task)})
+
+    def declare(
+        self,
+        *,
+        intent: str = "",
+        confidence: str = "",
+        reason: str = "",
+        steps: str | Iterable[str] = (),
+        files: str | Iterable[str] = (),
+        yaml: bytes | None = None,
+        name: str | None = None,
+    ) -> Document:
+        """Say what the teammate will do. Each of `files` is PATTERN:WHY. `yaml` can hold all of it instead."""
+        from gitteam.work.teammate import declaration
+        from gitteam.work.teammate.declare import declare
+
+        parts = (intent, confidence, reason, several(steps), several(files))
+        if yaml is not None and any(parts):
+            raise bad_usage("declare", "there are both flags and YAML to read", "give one or the other")
+        if confidence and confidence not in CONFIDENCES:
+            raise bad_usage("declare", f"the confidence is {confidence!r}", "use low, medium or high")
+        with self._call("declare") as call:
+            task = _acting(call, name)[1]
+            given = declaration.from_flags(*parts) if yaml is None else declaration.from_yaml(yaml)
+            declared = declare(call.repo, task.id, given)
+            return passed({"name": task.name, "steps": len(declared.task.plan), "claimed": declared.claimed})
+
+    def step(self, number: int, *more: int, drop: str | None = None, name: str | None = None) -> Document:
+        """Mark steps of the plan finished, or drop them for the reason `drop`. Steps count from 1."""
+        from gitteam.work.teammate.declare import close_steps
+
+        with self._call("step") as call:
+            task = close_steps(call.repo, _acting(call, name)[1].id, [number, *more], drop)
+            return passed({"open_steps": [at for at, step in enumerate(task.plan, 1) if step.state == "open"]})
+
+    def doubt(self, text: str, *, name: str | None = None) -> Document:
+        """Note an uncertainty, which blocks completion while it is open."""
+        from gitteam.work.teammate.declare import doubt
+
+        with self._call("doubt") as call:
+            return passed({"id": doubt(call.repo, _acting(call, name)[1].id, text).id})
+
+    def resolve(self, item: str, evidence: str, *, name: str | None = None) -> Document:
+        """Close an uncertainty such as U1 with evidence."""
+        from gitteam.work.teammate.declare import resolve
+
+        with self._call("resolve") as call:
+            return passed({"id": resolve(call.repo, _acting(call, name)[1].id, item, evidence).id})
+
+    def ask(self, text: str, *paths: str | os.PathLike[str], name: str | None = None) -> Document:
+        """Park a question, or a request for `paths`, for a person."""
+        from gitteam.work.people.questions import ask
+
+        with self._call("ask") as call:
+            return passed({"id": ask(call.repo, _acting(call, name)[1].id, text, call.paths(paths)).id})
+
+    def release(self, *paths: str | os.PathLike[str], name: str | None = None) -> Document:
+        """Give back claims on files that the teammate has not changed."""
+        from gitteam.work.teammate.claim import release
+
+        with self._call("release") as call:
+            return passed({"released": release(call.repo, _acting(call, name)[1].id, call.paths(paths))})
+
+    def update(self, *, name: str | None = None) -> Document:
+        """Merge the target into the teammate's branch."""
+        from gitteam.work.teammate.update import update
+
+        with self._call("update") as call:
+            snapshot, task = _acting(call, name)
+            return passed({"merged": update(snapshot, task), "target": call.repo.target, "branch": task.branch})
+
+    def done(self, *, name: str | None = None) -> Document:
+        """Run the completion gates on the teammate's committed work."""
+        from gitteam.work.progress import progress
+        from gitteam.work.teammate.done import done
+
+        with self._call("done") as call:
+            task = _acting(call, name)[1]
+            report, snapshot = done(call.repo, task.id), call.snapshot()
+            now = progress(snapshot, snapshot.task(task.id))
+            data = {"name": task.name, "commit": report.change.head, "state": str(now.state)}
+            return passed({**data, "gates": [result.name for result in report.gates], "next": now.next_command})
+
+
+def _acting(call: Call, name: str | None) -> tuple[Snapshot, Task]:
+    from gitteam.work.teammate.join import acting_task
+
+    snapshot = call.snapshot()
+    return snapshot, acting_task(snapshot, call.actor, name)

@@ -1,0 +1,64 @@
+"""What a command is, and the arguments that several share."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+
+from gitteam import narration
+from gitteam.api import Document, GitteamError, Team
+from gitteam.cli.answer import Answer
+from gitteam.rules.allowance import Spend
+
+
+class Command:
+    """A subclass is named after its command, and its docstring is the help."""
+
+    GROUP: str
+
+    def configure(self, parser: ArgumentParser) -> None:
+        """Add the command's arguments, if it has any."""
+
+    def call(self, team: Team, args: Namespace) -> Document:
+        """Call the API. By default, that is the method of the command's name, with no arguments."""
+        document: Document = getattr(team, type(self).__name__.lower())()
+        return document
+
+    def text(self, document: Document, args: Namespace) -> str:
+        """What is printed without --json."""
+        return ""
+
+    def run(self, args: Namespace) -> Answer:
+        try:
+            document = self.call(team_here(), args)
+        except GitteamError as error:
+            if not error.parts:
+                raise
+            return Answer(error.data, self.text(error.data, args), errors=error.parts)
+        return Answer(document, "" if args.json else self.text(document, args))
+
+
+def team_here() -> Team:
+    return Team(".", on_message=narration.to_stderr)
+
+
+def spend_of(document: Document) -> Spend:
+    return Spend(document["at_least_usd"], document["usd"] is not None)
+
+
+def add_teammate(parser: ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help="the teammate")
+
+
+def add_acting_teammate(parser: ArgumentParser) -> None:
+    parser.add_argument("--as", dest="acting", metavar="NAME", help="the teammate, if not run in its worktree")
+
+
+def option_value(parse: Callable[[str], float]) -> Callable[[str], float]:
+    """Adapt one of the team file's parsers for argparse."""
+
+    def convert(value: str) -> float:
+        try:
+            return parse(value)
+        except ValueError as error:
+            raise ArgumentTypeError("; ".join(error.args)) from None
+
+    return convert

@@ -1,0 +1,171 @@
+"""Commands that a teammate runs."""
+
+from argparse import ArgumentParser, Namespace
+
+from gitteam.api import Document, Team
+from gitteam.cli.command import Command, add_acting_teammate
+from gitteam.model.names import CONFIDENCES
+from gitteam.text import counted, listed
+from gitteam.work.inputs import read_file
+
+
+class _Working(Command):
+    GROUP = "teammates"
+
+    def configure(self, parser: ArgumentParser) -> None:
+        add_acting_teammate(parser)
+
+
+class Brief(_Working):
+    """Print your task, your paths and what the others are doing."""
+
+    def call(self, team: Team, args: Namespace) -> Document:
+        return team.brief(name=args.acting)
+
+    def text(self, document: Document, args: Namespace) -> str:
+        return str(document["brief"])
+
+
+class Join(Brief):
+    """Take up a spawned teammate's task in this Claude Code session."""
+
+    def configure(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name", metavar="NAME", help="the teammate to become")
+
+    def call(self, team: Team, args: Namespace) -> Document:
+        return team.join(args.name)
+
+
+class Declare(_Working):
+    """Say what you will do, before your first write.
+
+    Repeat it to add steps and files. A pattern that spells out one file claims it.
+    """
+
+    def configure(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "yaml", metavar="-", nargs="?", help="read intent, confidence, reason, steps and files as YAML from stdin"
+        )
+        parser.add_argument("--intent", metavar="TEXT", default="", help="what you will do")
+        parser.add_argument("--confidence", type=str.lower, choices=CONFIDENCES, help="how sure you are")
+        parser.add_argument("--reason", metavar="TEXT", default="", help="why you are that sure")
+        parser.add_argument("--step", metavar="TEXT", action="extend", nargs="+", default=[], help="a step of the plan")
+        parser.add_argument(
+            "--file",
+            metavar="PATTERN:WHY",
+            action="extend",
+            nargs="+",
+            default=[],
+            help="files that will change, from the top of the repository",
+        )
+        super().configure(parser)
+
+    def call(self, team: Team, args: Namespace) -> Document:
+        return team.declare(
+            intent=args.intent,
+            confidence=args.confidence or "",
+            reason=args.reason,
+            steps=args.step,
+            files=args.file,
+            yaml=read_file(args.yaml) if args.yaml else None,
+            name=args.acting,
+        )
+
+    def text(self, document: Document, args: Namespace) -> str:
+        claimed = f"; claimed {listed(document['claimed'])}" if document["claimed"] else ""
+        return f"declared {counted(document['steps'], 'step')}{claimed}"
+
+
+class Step(_Working):
+    """Mark steps of your plan finished, or drop them."""
+
+    def configure(self, parser: ArgumentParser) -> None:
+        parser.add_argument("numbers", metavar="N", nargs="+", type=int, help="steps count from 1")
+        parser.add_argument("--drop", metavar="WHY", help="the steps are not needed, for this reason")
+        super().configure(parser)
+
+    def call(self, team: Team, args: Namespace) -> Document:
+        return team.step(*args.numbers, drop=args.drop, name=args.acting)
+
+    def text(self, document: Document, args: Namespace) -> str:
+        return f"{counted(len(document['open_steps']), 'step')} left"
+
+
+class Doubt(_Working):
+    """Note an uncertainty, which blocks completion while open."""
+
+    def configure(self, parser: ArgumentParser) -> None:
+        parser.add_argument("text", metavar="TEXT", help="what you are unsure of")
+        super().configure(parser)
+
+    def call(self, team: Team, args: Namespace) -> Document:
+        return team.doubt(args.text, name=args.acting)
+
+    def text(self, document: Document, args: Namespace) -> str:
+        return f"opened {document['id']}; close it with gitteam resolve {document['id']} --evidence TEXT"
+
+
+class Resolve(_Working):
+    """Close an uncertainty with evidence."""
+
+    def configure(self, parser: ArgumentParser) -> None:
+        parser.add_argument("id", metavar="ID", help="such as U1")
+        parser.add_argument("--evidence", metavar="TEXT", required=True, help="what you checked, and what it showed")
+        super().configure(parser)
+
+    def call(self, team: Team, args: Namespace) -> Document:
+        return team.resolve(args.id, args.evidence, name=args.acting)
+
+    def text(self, document: Document, args: Namespace) -> str:
+        return f"noted the evidence for {document['id']}"
+
+
+class Ask(_Working):
+    """Park a question, or a request for files, for a person."""
+
+    def configure(self, parser: ArgumentParser) -> None:
+        parser.add_argument("text", metavar="TEXT", help="the question, or why you need the files")
+        parser.add_argument("--path", action="extend", nargs="+", default=[], help="a file or folder that you need")
+        super().configure(parser)
+
+    def call(self, team: Team, args: Namespace) -> Document:
+        return team.ask(args.text, *args.path, name=args.acting)
+
+    def text(self, document: Document, args: Namespace) -> str:
+        return f"parked {document['id']} for a person; go on with other work, or stop"
+
+
+class Release(_Working):
+    """Give back claims on files that you have not changed."""
+
+    def configure(self, parser: ArgumentParser) -> None:
+        parser.add_argument("paths", metavar="PATH", nargs="+", help="files or folders")
+        super().configure(parser)
+
+    def call(self, team: Team, args: Namespace) -> Document:
+        return team.release(*args.paths, name=args.acting)
+
+    def text(self, document: Document, args: Namespace) -> str:
+        return f"released {listed(document['released'])}" if document["released"] else "held none of them"
+
+
+class Update(_Working):
+    """Merge the target into your branch."""
+
+    def call(self, team: Team, args: Namespace) -> Document:
+        return team.update(name=args.acting)
+
+    def text(self, document: Document, args: Namespace) -> str:
+        target = document["target"]
+        return f"merged {target} into {document['branch']}" if document["merged"] else f"already has {target}"
+
+
+class Done(_Working):
+    """Run the completion gates on your committed work."""
+
+    def call(self, team: Team, args: Namespace) -> Document:
+        return team.done(name=args.acting)
+
+    def text(self, document: Document, args: Namespace) -> str:
+        ran = f"commands: {', '.join(document['gates'])}" if document["gates"] else "no gate command applies"
+        return f"{document['name']} passed the gates ({ran})\nnext: {document['next']}"

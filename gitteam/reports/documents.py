@@ -1,0 +1,162 @@
+"""The reports as JSON. Every key is spelt out here, since programs depend on it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from gitteam.checks.pipeline import evaluate
+from gitteam.checks.review_input import ReviewInput
+from gitteam.ledger import record
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.actor import DECISIONS
+from gitteam.model.task import Decision, Task, Verdict
+from gitteam.reports.audit import LogEntry
+from gitteam.reports.board import Board, BoardRow
+from gitteam.rules.allowance import spend
+from gitteam.work.people.approval import review_text
+from gitteam.work.progress import Need, progress
+from gitteam.work.worktrees import head_of
+
+
+def board_document(board: Board) -> dict[str, Any]:
+    return {
+        "target": board.target,
+        "commit": board.commit,
+        "teammates": [row_document(row) for row in board.rows],
+        "overlaps": [
+            {"between": one.between, "paths": one.paths, "conflicts": one.conflicts} for one in board.overlaps
+        ],
+        "deadlocks": board.deadlocks,
+        "problems": [problem.as_json() for problem in board.problems],
+    }
+
+
+def task_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
+    now, checkout = progress(snapshot, task), snapshot.repo.worktree_of(task.id)
+    return {
+        **record.view(task),
+        "name": task.name,
+        "state": str(now.state),
+        "detail": now.detail,
+        "next": now.next_command,
+        "branch": task.branch,
+        "worktree": checkout and checkout.root,
+        "questions": [
+            {"id": question.id, "text": question.text, "paths": question.paths} for question in task.questions
+        ],
+        "verdicts": [verdict_document(verdict) for verdict in task.verdicts],
+        "decisions": [decision_document(decision) for decision in task.decisions],
+        "needs": [_need(need) for need in now.needs],
+        "task_id": task.id,
+        "spend": spend(task).as_json(),
+        "seconds": task.seconds,
+        "launches": len(task.spend),
+    }
+
+
+def inbox_document(snapshot: Snapshot) -> dict[str, Any]:
+    items = [
+        {"name": task.name, "task_id": task.id, **_need(need)}
+        for task in snapshot.state.tasks.values()
+        for need in progress(snapshot, task).needs
+    ]
+    return {"items": items}
+
+
+def review_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
+    report = evaluate(snapshot, task, head_of(snapshot.repo, task))
+    material = ReviewInput.gather(snapshot, task, report)
+    return {
+        "name": task.name,
+        "commit": report.change.head,
+        "task": task.text,
+        "record": record.view(task),
+        "files": report.work_paths,
+        "diff": material.diff(),
+        "verdicts": [verdict_document(verdict) for verdict in task.verdicts],
+        "findings": [finding.as_json() for finding in report.findings],
+        "warnings": [warning.as_json() for warning in report.warnings],
+        "text": review_text(material),
+    }
+
+
+def log_document(entries: Iterable[LogEntry]) -> dict[str, Any]:
+    events = [
+        {
+            "time": entry.time,
+            "event": entry.event,
+            "teammate": entry.teammate,
+            "task_id": entry.task_id,
+            "summary": entry.summary,
+            "commit": entry.commit,
+        }
+        for entry in entries
+    ]
+    return {"events": events}
+
+
+def verdict_document(verdict: Verdict) -> dict[str, Any]:
+    return {
+        "commit": verdict.commit,
+        "at": verdict.at,
+        "judge": verdict.judge,
+        "score": verdict.score,
+        "findings": verdict.findings,
+        "covers": verdict.covers,
+    }
+
+
+def decision_document(decision: Decision) -> dict[str, Any]:
+    return {
+        "kind": decision.kind,
+        "by": decision.by,
+        "at": decision.at,
+        "subject": decision.subject,
+        "text": decision.text,
+        "rule": decision.rule,
+        "paths": decision.paths,
+        "amounts": decision.amounts,
+        "signature": decision.signature,
+        "counts": decision.counts,
+    }
+
+
+def _decision_for(need: Need) -> str | None:
+    verb = need.command.split()[1]
+    return verb if verb in DECISIONS else None
+
+
+def _need(need: Need) -> dict[str, Any]:
+    return {
+        "kind": str(need.kind),
+        "message": need.message,
+        "command": need.command,
+        "subject": need.subject,
+        "paths": need.paths,
+        "details": need.details,
+        "decision": _decision_for(need),
+    }
+
+
+def row_document(row: BoardRow) -> dict[str, Any]:
+    return {
+        "name": row.name,
+        "role": row.role,
+        "state": str(row.state),
+        "detail": row.detail,
+        "next": row.next,
+        "task_id": row.task_id,
+        "task": row.task,
+        "branch": row.branch,
+        "worktree": row.worktree,
+        "steps_closed": row.steps_closed,
+        "steps": row.steps,
+        "claims": row.claims,
+        "open_uncertainties": row.open_uncertainties,
+        "score": row.score,
+        "spend": row.spend,
+        "spend_unknown": row.spend_unknown,
+        "last_seen": row.last_seen,
+        "waits_for": row.waits_for,
+        "hooks_active": row.hooks_active,
+        "problems": [problem.as_json() for problem in row.problems],
+    }

@@ -1,0 +1,36 @@
+"""Check the working copy's team file against the files and the tasks that it would apply to."""
+
+from gitteam.errors import Finding, require_none
+from gitteam.git.repo import Repo
+from gitteam.git.teamfile import working_copy_rules
+from gitteam.git.worktree import Worktree
+from gitteam.ledger import store
+from gitteam.narration import warn
+from gitteam.rules.completion import lost_role
+from gitteam.rules.ownership import contested
+from gitteam.team.model import Team
+
+
+def validate(repo: Repo) -> Team:
+    """Raises `BadInput` for an error in the file, and `Refusal` for each pair of patterns that contests a file."""
+    team, policy = working_copy_rules(repo)
+    hint = 'make one pattern more specific, or leave the path out of one role with "!"'
+    contests: dict[tuple[tuple[str, int], ...], Finding] = {}
+    for path in Worktree(repo.here).tracked():
+        ownership = policy.ownership(path)
+        if finding := contested(policy, path, ownership):
+            patterns = tuple((match.text, match.line) for match in ownership.owners)
+            contests.setdefault(patterns, Finding(finding.rule, finding.message, hint, path=path))
+    require_none("accept the team file", list(contests.values()))
+
+    if team.codeowners and policy.codeowners_remarks is None:
+        warn("codeowners is on, but there is no CODEOWNERS file")
+    elif not team.codeowners and any(role.handles for role in team.roles):
+        warn("handles has no effect without codeowners: true")
+    for remark in policy.codeowners_remarks or ():
+        warn(remark)
+    for task in store.read(repo, store.tip(repo)).live():
+        if team.role(task.role) is None:
+            finding = lost_role(team, task)
+            warn(f"{finding.message}; {finding.hint}")
+    return team
