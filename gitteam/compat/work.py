@@ -8,13 +8,14 @@ from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model import names
 from gitteam.model.actor import DECISIONS, may_not_run
+from gitteam.model.rules import blocks_lifted_by
 from gitteam.model.task import Task
 from gitteam.reports import audit, board, brief, owners
 from gitteam.work import create_worktree, identity, progress, remove, rescue, spawn, worktrees
 from gitteam.work.landing import batches, requests
 from gitteam.work.people import approval, blocks, decide, notify, questions
 from gitteam.work.setup import health, install
-from gitteam.work.teammate import declare, done, join
+from gitteam.work.teammate import declare, join
 
 
 def session_teammate(repo: Repo) -> str | None:
@@ -84,7 +85,7 @@ MODULES = {
     "gitteam.work.spawning.spawn": Names(spawn),
     "gitteam.work.spawning.start": Names(spawn, branch_to_adopt=create_worktree.branch_to_adopt),
     "gitteam.work.teammate.claim": Names(MOST_CLAIM_TRAILERS=names.MOST_CLAIM_TRAILERS),
-    "gitteam.work.teammate.done": Names(HOLDS_LIFTED_BY_DONE=done.BLOCKS_LIFTED_BY_DONE),
+    "gitteam.work.teammate.done": Names(HOLDS_LIFTED_BY_DONE=blocks_lifted_by("done")),
     "gitteam.work.teammate.doubt": Names(declare),
     "gitteam.work.teammate.join": Names(join=join_session),
     "gitteam.work.teammate.plan": Names(declare),

@@ -38,6 +38,8 @@ REPORTED, PROVISIONAL_CLAIMS = "reported", "provisional-claims"
 SUBAGENTS, SUBAGENTS_LOCK = "subagents", "subagents.lock"
 # Digests of the situations in which the teammate was sent back as it stopped.
 SENT_BACK = "sent-back"
+# The ids of the questions that gitteam filed for the teammate, after repeated refusals.
+AUTOMATIC_QUESTIONS = "automatic-questions"
 # Keeps the runs that are under way from starting a task that was waiting when it was stopped.
 STOP_ASKED = "stop-asked"
 # Locks: one is held while a worker is being started, and one while the judge is at work.

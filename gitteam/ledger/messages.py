@@ -1,19 +1,19 @@
-"""What has happened since a teammate last heard. Each piece is delivered once."""
+"""The events that a teammate has not read yet. Each is delivered once."""
 
 from gitteam.git import history
 from gitteam.git.history import Commit
 from gitteam.git.lock import lock_if_free
 from gitteam.git.repo import Repo
 from gitteam.ledger.events import events
-from gitteam.ledger.local import READ_CURSOR, TaskFiles
+from gitteam.ledger.local import READ_CURSOR, READING_LOCK, TaskFiles
 from gitteam.model.events import CALLS_FOR_WORK, MESSAGES, TOLD_TO_EVERYONE, TOLD_TO_THE_TASK, EventKind
 from gitteam.text import indented
 
-_MOST_PIECES = 30
+_MOST_OF_OTHERS = 30
 
 
 def latest_message(repo: Repo, ledger: str | None) -> str | None:
-    """The newest event that may be news to anyone. A spawn is none, but it keeps the search short."""
+    """The newest event that some teammate may have to read. A spawn counts too, which keeps the search short."""
     kinds = [f"--grep=^Gitteam-Event: {kind}$" for kind in (*TOLD_TO_THE_TASK, EventKind.JOIN, EventKind.SPAWN)]
     found = history.commits(repo, "--first-parent", "--basic-regexp", "-1", *kinds, ledger) if ledger else []
     return found[0].oid if found else None
@@ -28,13 +28,13 @@ def has_unread_message(repo: Repo, task_id: str, ledger: str | None) -> bool:
 def take_messages(
     repo: Repo, task_id: str, ledger: str, room: int, *, only_if_urgent: bool = False, repeating: bool = False
 ) -> str:
-    """The unheard news up to the ledger commit, in at most `room` characters. It then counts as heard.
+    """Return the unread events up to `ledger` as text of at most `room` characters, and mark them read.
 
-    With `repeating`, the messages that the task has heard before come first.
+    With `repeating`, the messages that the task has read before come first.
     """
     files = TaskFiles(repo, task_id)
     # Claude Code runs the hooks of parallel tool calls at once.
-    with lock_if_free(files.path("news.lock")) as ours:
+    with lock_if_free(files.path(READING_LOCK)) as ours:
         cursor = files.read(READ_CURSOR)
         if not ours or (cursor == ledger and not repeating):
             return ""
@@ -42,9 +42,8 @@ def take_messages(
         own = [event for event in unread if event.value("Task") == task_id]
         if only_if_urgent and not any(event.value("Event") in CALLS_FOR_WORK for event in own):
             return ""
-        pieces = [event for event in unread if event.value("Event") in TOLD_TO_EVERYONE and event not in own][
-            -_MOST_PIECES:
-        ]
+        others = [event for event in unread if event.value("Event") in TOLD_TO_EVERYONE and event not in own]
+        pieces = others[-_MOST_OF_OTHERS:]
         pieces += [event for event in own if event.value("Event") in TOLD_TO_THE_TASK]
         if repeating:
             messages = (event for event in events(repo, ledger) if event.value("Event") in MESSAGES)

@@ -71,6 +71,7 @@ DECLINED = "declined"
 GATE_FAILED = "gate-failed"
 LANDING_UNDONE = "landing-undone"
 LOCKED = "locked"
+LOW_SCORE = "low-score"
 NAME_TAKEN = "name-taken"
 NO_LEDGER = "no-ledger"
 NO_MERGE_GUARD = "no-merge-guard"
@@ -134,7 +135,7 @@ _section(
     _gate("unlanded-dependency", _OTHERS, "The task builds on one that has not landed."),
     _gate(NOT_DONE, _TEAMMATE, "This change has not passed `done`."),
     _review(NO_VERDICT, _JUDGE, "The judge has not scored this change."),
-    _review("low-score", _TEAMMATE, "The judge's score is below `judge_pass`."),
+    _review(LOW_SCORE, _TEAMMATE, "The judge's score is below `judge_pass`."),
     _review(UNAPPROVED, _PERSON, "The change needs a person's approval, or a person rejected it."),
     _command(GATE_FAILED, _TEAMMATE, "A gate command fails on the merged tree."),
     _command("gate-unchecked", _RETRY, "A gate command timed out, or could not be run."),

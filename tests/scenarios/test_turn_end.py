@@ -98,7 +98,7 @@ def test_news_arrives_once_and_a_subagent_does_not_use_it_up(project):
     assert "forged" not in project.events()
 
 
-def test_an_unheard_message_sends_a_finished_teammate_back_once(project):
+def test_an_unread_message_sends_a_finished_teammate_back_once(project):
     api = project.start("api").finish({"src/api/x.py": ""})
     assert "gitteam run api" in project.gitteam("tell", "api", "One more thing").passes().stdout
 
@@ -133,11 +133,11 @@ def test_the_brief_brings_back_what_compaction_drops(project, source):
     assert project.refusal("spawn", "web", "Draw it", env=session) == ["duplicate-task"]
 
 
-def test_landing_says_when_a_message_was_never_heard(project):
+def test_landing_says_when_a_message_was_never_read(project):
     project.start("api").finish({"src/api/x.py": ""})
     project.gitteam("tell", "api", "One more thing").passes()
 
-    assert "api has not heard a message" in project.gitteam("land", "api").passes().stderr
+    assert "api has not read a message" in project.gitteam("land", "api").passes().stderr
 
 
 def test_the_brief_names_all_of_32_wordy_teammates_within_the_inline_limit(project):
@@ -182,3 +182,34 @@ def test_work_that_did_without_a_thrice_refused_file_is_completed_at_the_end_of_
     project.hook("Stop", api).passes()
 
     assert project.state("api") == "ready"
+
+
+def test_a_low_score_reaches_a_live_session_and_keeps_it_from_stopping(make_team, home):
+    project = make_team(dev="judge: reviewer")
+    dev = project.spawn("dev")
+    dev.commit({"a.txt": "one\n"})
+    dev.gitteam("done").passes()
+    (home / "verdict").write_text("printf 'VERDICT: 2/10\\na.txt:1: Count higher\\n'")
+    assert project.refusal("judge", "dev") == ["low-score"]
+
+    assert "Count higher" in news(project, dev)
+    stop = project.hook("Stop", dev)
+    assert (stop.code, "Count higher" in stop.stderr, "[low-score]" in stop.stderr) == (2, True, True)
+    dev.commit({"a.txt": "two\n"})
+    assert "dev passed the gates" in project.hook("Stop", dev).passes().stdout
+
+
+def test_refusals_at_any_checkpoints_add_up_to_one_question(project):
+    api = project.start("api")
+    api.commit({"src/web/a.ts": "changed\n"}, skip_hooks=True)
+
+    assert "[foreign-path]" in project.write_denial(api, "src/web/a.ts")
+    assert "foreign-path" in api.refusal("done")
+    assert project.json("inbox")["items"] == []
+    for _ in range(3):
+        assert "foreign-path" in api.refusal("done")
+
+    assert [item["paths"] for item in project.json("inbox")["items"]] == [["src/web/a.ts"]]
+    api.commit({"src/web/a.ts": project.read("src/web/a.ts")})
+    api.gitteam("step", "1").passes()
+    assert "api passed the gates" in project.hook("Stop", api).passes().stdout

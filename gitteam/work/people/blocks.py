@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from gitteam.errors import Finding
 from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.ledger.transaction import transact
+from gitteam.ledger.transaction import transact, transact_with_result
 from gitteam.model.events import Event, EventKind
 from gitteam.model.rules import COULD_NOT_CHECK
 from gitteam.model.task import Block
@@ -16,26 +16,26 @@ from gitteam.work.people.notify import notify
 def block_task(repo: Repo, task_id: str, rule: str, message: str) -> None:
     """Make a task `needs-human`. The lines of `message` after its first are details for the inbox."""
     wanted = Block(rule, message.strip())
-    is_new: list[bool] = []
 
-    def edit(snapshot: Snapshot) -> Event | None:
+    def edit(snapshot: Snapshot) -> tuple[Event | None, bool]:
         task = snapshot.task(task_id)
-        is_new[:] = [task.block != wanted]
+        if task.block == wanted:
+            return None, False
         task.block = wanted
-        return Event(EventKind.BLOCK, task, f"needs a human: {one_line(message, 200)}") if is_new[0] else None
+        return Event(EventKind.BLOCK, task, f"needs a human: {one_line(message, 200)}"), True
 
-    snapshot = transact(repo, edit)
-    if is_new[0]:
+    snapshot, is_new = transact_with_result(repo, edit)
+    if is_new:
         notify(snapshot, f"{snapshot.task(task_id).name} needs a human: {message}")
 
 
 def block_unchecked(repo: Repo, task_id: str, cause: Finding) -> None:
-    """The hint goes to the inbox too: running it again is not always the way forward."""
+    """Block a task because a check got no answer. The inbox shows the cause with its output and its hint."""
     block_task(repo, task_id, COULD_NOT_CHECK, "\n".join(filter(None, [cause.message, cause.output, cause.hint])))
 
 
 def unblock(repo: Repo, task_id: str, rules: Sequence[str]) -> None:
-    """Lift the task's hold if it has one of these rules."""
+    """Lift the task's block if it has one of these rules."""
 
     def edit(snapshot: Snapshot) -> Event | None:
         task = snapshot.state.tasks.get(task_id)

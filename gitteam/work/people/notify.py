@@ -4,22 +4,21 @@ import os
 
 from gitteam.errors import GitteamError
 from gitteam.git.runner import outside_git_environment
-from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.local import ANNOUNCED, UNSENT, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import TEAMMATE_VARIABLE
+from gitteam.model.rules import UNAPPROVED_PLAN
 from gitteam.model.task import Task
 from gitteam.narration import warn
 from gitteam.rules.completion import cannot_start, open_uncertainties
 from gitteam.text import one_line
+from gitteam.workspace.processes import run_shell
 
 _NOTIFY_TIMEOUT_SECONDS = 10
-_UNSENT, _ANNOUNCED = "unsent", "announced"
 
 
 def notify(snapshot: Snapshot, line: str) -> None:
     """Run the team file's `notify` with the line as one more argument. Never under the team lock."""
-    from gitteam.workspace.processes import run_shell
-
     try:
         notifier = snapshot.team.notify
     except GitteamError:
@@ -32,14 +31,14 @@ def notify(snapshot: Snapshot, line: str) -> None:
             warn(f"notify failed: {one_line(ran.output, 200)}")
             if task := snapshot.state.find(os.environ.get(TEAMMATE_VARIABLE, "")):
                 files = TaskFiles(snapshot.repo, task.id)
-                files.write(_UNSENT, f"{files.read(_UNSENT) or ''}\n{one_line(line, 500)}")
+                files.write(UNSENT, f"{files.read(UNSENT) or ''}\n{one_line(line, 500)}")
 
 
 def notify_unsent(snapshot: Snapshot, task: Task) -> None:
     """Send what could not be sent from the agent's environment, which may lack what `notify` needs."""
     files = TaskFiles(snapshot.repo, task.id)
-    unsent = files.read(_UNSENT) or ""
-    files.delete(_UNSENT)
+    unsent = files.read(UNSENT) or ""
+    files.delete(UNSENT)
     for line in filter(None, unsent.splitlines()):
         notify(snapshot, line)
 
@@ -52,10 +51,10 @@ def notify_of_declarations(snapshot: Snapshot, task: Task) -> None:
     files, name = TaskFiles(snapshot.repo, task.id), task.name
     doubts = open_uncertainties(role, task) if role.resolve_by == "human" else []
     waiting = {doubt.id: f"{name} is unsure: {doubt.text} (gitteam inbox)" for doubt in doubts}
-    if any(finding.rule == "unapproved-plan" for finding in cannot_start(snapshot.team, role, task)):
+    if any(finding.rule == UNAPPROVED_PLAN for finding in cannot_start(snapshot.team, role, task)):
         waiting[task.plan_digest] = f"the plan of {name} waits for approval (gitteam approve {name})"
-    announced = (files.read(_ANNOUNCED) or "").split()
+    announced = (files.read(ANNOUNCED) or "").split()
     if new := [key for key in waiting if key not in announced]:
-        files.write(_ANNOUNCED, " ".join([*announced, *new]))
+        files.write(ANNOUNCED, " ".join([*announced, *new]))
     for key in new:
         notify(snapshot, waiting[key])

@@ -8,7 +8,7 @@ from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.ledger.guard_cache import GuardCache
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.ledger.transaction import transact
+from gitteam.ledger.transaction import transact_with_result
 from gitteam.model.events import Event, EventKind
 from gitteam.model.names import MOST_CLAIM_TRAILERS
 from gitteam.model.task import Task
@@ -21,41 +21,39 @@ def claim_trailers(paths: Sequence[str]) -> list[tuple[str, str]]:
 
 
 def claim(repo: Repo, task_id: str, paths: Sequence[str], *, even_if_some_refused: bool = False) -> WriteCheck:
-    """Rule on `paths` under the lock and claim them in one event, so that of two rivals exactly one wins."""
-    checks = []
+    """Check `paths` under the lock and claim them in one event, so that of two rivals exactly one wins."""
 
-    def edit(snapshot: Snapshot) -> Event | None:
+    def edit(snapshot: Snapshot) -> tuple[Event | None, WriteCheck]:
         task = snapshot.task(task_id)
         checked = check_paths(snapshot.policy, snapshot.write_context(task), dict.fromkeys(paths))
-        checks.append(checked)
         if not checked.to_claim or (checked.findings and not even_if_some_refused):
-            return None
+            return None, checked
         task.claims += checked.to_claim
-        return Event(
-            EventKind.CLAIM, task, f"claimed {listed(checked.to_claim)}", trailers=claim_trailers(checked.to_claim)
-        )
+        summary = f"claimed {listed(checked.to_claim)}"
+        return Event(EventKind.CLAIM, task, summary, trailers=claim_trailers(checked.to_claim)), checked
 
-    GuardCache.remember(transact(repo, edit))
-    return checks[-1]
+    snapshot, checked = transact_with_result(repo, edit)
+    GuardCache.remember(snapshot)
+    return checked
 
 
 def release(repo: Repo, task_id: str, paths: Sequence[str]) -> list[str]:
-    """Give back claims and grants on `paths`, which may be folders."""
-    released: list[str] = []
+    """Give back claims and grants on `paths`, which may be folders. Returns those that the task had."""
     fold, wanted = repo.spelling.fold, PathSet.of(paths, repo.spelling)
 
-    def edit(snapshot: Snapshot) -> Event | None:
+    def edit(snapshot: Snapshot) -> tuple[Event | None, list[str]]:
         task = snapshot.task(task_id)
-        released[:] = [path for path in [*task.claims, *task.grants] if wanted.covers(fold(path))]
+        released = [path for path in [*task.claims, *task.grants] if wanted.covers(fold(path))]
+        if not released:
+            return None, []
         giving_up = PathSet.of(released, repo.spelling)
-        changed = [path for path in _changed_by(snapshot, task) if giving_up.covers(fold(path))] if released else []
+        changed = [path for path in _changed_by(snapshot, task) if giving_up.covers(fold(path))]
         require_none("release them", [_still_changed(snapshot, task, path) for path in changed])
         task.claims = [path for path in task.claims if fold(path) not in giving_up]
         task.grants = [path for path in task.grants if fold(path) not in giving_up]
-        return Event(EventKind.RELEASE, task, f"released {listed(released)}") if released else None
+        return Event(EventKind.RELEASE, task, f"released {listed(released)}"), released
 
-    transact(repo, edit)
-    return released
+    return transact_with_result(repo, edit)[1]
 
 
 def _changed_by(snapshot: Snapshot, task: Task) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gitteam.errors import BadInput, Finding
+from gitteam.model.names import CONFIDENCES
 from gitteam.model.task import FileNote
 from gitteam.team.document import Invalid, Node
 from gitteam.team.patterns import parse_pattern
@@ -11,7 +12,6 @@ from gitteam.team.reader import Convert, Reader, child, list_of, one_of, text
 from gitteam.text import quoted
 from gitteam.work.inputs import checked_text
 
-CONFIDENCES = ("low", "medium", "high")
 _ACTION = "read the declaration"
 
 
@@ -33,7 +33,7 @@ def from_flags(intent: str, confidence: str, reason: str, steps: Sequence[str], 
 
 
 def from_yaml(data: bytes) -> Declaration:
-    """The flags' names work as keys, and so do the record's `plan` and `code_view`."""
+    """Read a declaration whose keys are the flags' names, or the record's `plan` and `code_view`."""
     reader = Reader("stdin", "bad-declaration")
     fields = reader.read(lambda _, node: reader.fields(node, _KEYS), reader.load(data, _ACTION)) or {}
     reader.finish(_ACTION)

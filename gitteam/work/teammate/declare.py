@@ -8,12 +8,12 @@ from gitteam.errors import BadInput, Finding, require_none
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.ledger.transaction import transact
+from gitteam.ledger.transaction import transact, transact_with_result
 from gitteam.model.events import Event, EventKind
 from gitteam.model.task import FileNote, Step, Task, Uncertainty
 from gitteam.narration import say, warn
 from gitteam.rules.completion import declare_command
-from gitteam.rules.ownership import check_paths
+from gitteam.rules.ownership import WriteCheck, check_paths
 from gitteam.rules.path_matching import literal_path
 from gitteam.team.patterns import parse_pattern
 from gitteam.text import counted, one_line, quoted
@@ -31,12 +31,10 @@ class Declared:
 
 
 def declare(repo: Repo, task_id: str, declaration: Declaration) -> Declared:
-    """Repeating it adds steps and files. It never drops one: that takes `step --drop` and a reason."""
+    """Record a declaration, and claim the files that it names. Repeating it adds steps and files, and drops none."""
     named = _files_named(repo, task_id, declaration)
-    claimed: list[str] = []
-    warnings: list[Finding] = []
 
-    def edit(snapshot: Snapshot) -> Event:
+    def edit(snapshot: Snapshot) -> tuple[Event, WriteCheck]:
         task = snapshot.task(task_id)
         _merge(task, declaration)
         if "understanding" in snapshot.team.require:
@@ -45,16 +43,14 @@ def declare(repo: Repo, task_id: str, declaration: Declaration) -> Declared:
         # Describing a file that it may not write must stay possible once a human has overridden the refusal.
         waived = {override.rule for override in task.decided("override")}
         require_none("declare", [finding for finding in checked.findings if finding.rule not in waived])
-        claimed[:], warnings[:] = checked.to_claim, checked.warnings
-        task.claims += claimed
-        return Event(
-            EventKind.DECLARE, task, f"declared {one_line(task.intent, 100)}", trailers=claim_trailers(claimed)
-        )
+        task.claims += checked.to_claim
+        summary = f"declared {one_line(task.intent, 100)}"
+        return Event(EventKind.DECLARE, task, summary, trailers=claim_trailers(checked.to_claim)), checked
 
-    snapshot = transact(repo, edit)
-    task = snapshot.task(task_id)
-    for warning in warnings:
-        warn(f"{warning.message}")
+    snapshot, checked = transact_with_result(repo, edit)
+    task, claimed = snapshot.task(task_id), checked.to_claim
+    for warning in checked.warnings:
+        warn(warning.message)
     commit_record(repo, task, f"Declare the plan of {task.name}", claim_trailers(claimed))
     notify_of_declarations(snapshot, task)
     return Declared(task, claimed)
@@ -122,7 +118,7 @@ def resolved_trailer(doubt_id: str, evidence: str) -> tuple[str, str]:
 
 
 def _files_named(repo: Repo, task_id: str, declaration: Declaration) -> list[str]:
-    """The patterns that spell out one file, which git would track."""
+    """The files that the declaration names with no wildcard, less those that git ignores."""
     paths = list(
         dict.fromkeys(filter(None, (literal_path(parse_pattern(entry.pattern)) for entry in declaration.files)))
     )

@@ -8,30 +8,28 @@ from gitteam.errors import Finding, GitteamError, Refusal, failure, require_none
 from gitteam.git.merges import trial_merge
 from gitteam.git.repo import Repo
 from gitteam.ledger import record
-from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import now
 from gitteam.ledger.transaction import transact
 from gitteam.model.events import Event, EventKind
+from gitteam.model.rules import blocks_lifted_by
 from gitteam.model.task import Completion, Task
 from gitteam.narration import warn
 from gitteam.rules.review import current_completion
 from gitteam.text import quoted
 from gitteam.work import worktrees
 from gitteam.work.people.notify import notify
+from gitteam.work.people.questions import note_refusal
 from gitteam.work.teammate import record_commit
 from gitteam.work.teammate.claim import claim
 
-# Finishing the work answers these holds. Others, such as a spent budget, wait for a human.
-BLOCKS_LIFTED_BY_DONE = ("stuck", "could-not-check", "agent-failed")
-
 
 def done(repo: Repo, task_id: str) -> GateReport:
-    """Raises with every finding, unless the branch passes."""
+    """Run the gates on a teammate's committed work, and record the pass. Otherwise raise with every finding."""
     try:
         return _complete(repo, task_id)
     except GitteamError as error:
-        TaskFiles(repo, task_id).log_refusal("done", error.findings)
+        note_refusal(repo, task_id, "done", error.findings)
         raise
 
 
@@ -65,7 +63,7 @@ def _complete(repo: Repo, task_id: str) -> GateReport:
     if not record_commit.publish(repo, worktree, task, head, candidate):
         raise Refusal(action, _moved(task))
     for warning in report.warnings:
-        warn(f"{warning.message}")
+        warn(warning.message)
     role = snapshot.role(task.role)
     if role.approve and not role.judge and task.completions != before.completions:
         notify(snapshot, f"{task.name} waits for approval (gitteam approve {task.name})")
@@ -73,7 +71,7 @@ def _complete(repo: Repo, task_id: str) -> GateReport:
 
 
 def _as_completed(snapshot: Snapshot, task: Task, head: str) -> Task:
-    """The task as it will be after a pass. A completion that still holds stays, so `done` can be repeated."""
+    """The task as it will be after a pass. A completion that is still valid stays, so `done` can be repeated."""
     completed = copy.deepcopy(task)
     if not (task.completion and current_completion(task, evaluate(snapshot, task, head, Stage.DONE).still_valid)):
         completed.completions.append(Completion(head, now()))
@@ -86,18 +84,16 @@ def _note_pass(snapshot: Snapshot, action: str, before: Task, completed: Task, r
     if record.view(task) != record.view(before):
         raise Refusal(action, _moved(task))
     is_new = completed.completions != before.completions
-    lifted = task.block is not None and task.block.rule in BLOCKS_LIFTED_BY_DONE
+    lifted = task.block is not None and task.block.rule in blocks_lifted_by("done")
     if lifted:
         task.block = None
     if is_new:
         passed = [result.name for result in report.gates if not result.finding]
         task.completions.append(Completion(completed.completions[-1].commit, now(), passed))
+    if not (is_new or lifted):
+        return None
     reviewed = task.completions[-1].commit
-    return (
-        Event(EventKind.DONE, task, f"passed the gates on {reviewed[:12]}", keeps=reviewed)
-        if is_new or lifted
-        else None
-    )
+    return Event(EventKind.DONE, task, f"passed the gates on {reviewed[:12]}", keeps=reviewed)
 
 
 def _uncommitted(path: str) -> Finding:

@@ -20,7 +20,7 @@ def identity_trailers(task: Task) -> list[tuple[str, str]]:
 
 
 def commit_record(repo: Repo, task: Task, subject: str, trailers: Trailers = ()) -> None:
-    """The ledger already has the news, so a commit that cannot be made now is left to `done`."""
+    """Commit the record if that is possible now. Otherwise `done` will, from the ledger."""
     checkout = repo.worktree_of(task.id)
     if checkout is None:
         return
@@ -47,7 +47,7 @@ def draft(repo: Repo, task: Task, head: str, subject: str, trailers: Trailers = 
 
 
 def publish(repo: Repo, worktree: Worktree, task: Task, head: str, commit: str) -> bool:
-    """File and index go first: after a crash the record is then merely staged, never reverted."""
+    """Move the branch from `head` to `commit`. The file and the index go first, so a crash leaves the record staged."""
     stage_record(repo, worktree, task)
     return commit == head or repo.swap_ref(f"refs/heads/{task.branch}", commit, head, "record")
 

@@ -3,17 +3,21 @@
 import hashlib
 from dataclasses import dataclass
 
-from gitteam.errors import CouldNotCheck, Finding, Refusal, describe
+from gitteam.checks.pipeline import GateReport
+from gitteam.errors import CouldNotCheck, Finding, Refusal, describe, require_none
 from gitteam.git import objects
 from gitteam.git.merges import trial_merge
 from gitteam.git.repo import Repo
-from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.local import SENT_BACK, TaskFiles
 from gitteam.ledger.messages import take_messages
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.rules import LOW_SCORE, STUCK
+from gitteam.model.state import TaskState
 from gitteam.model.task import Task
+from gitteam.rules import review
 from gitteam.text import quoted
 from gitteam.work import worktrees
-from gitteam.work.people.blocks import block_task
+from gitteam.work.people.blocks import block_task, block_unchecked
 from gitteam.work.people.questions import waits_only_on_refusals
 from gitteam.work.progress import progress
 from gitteam.work.teammate.done import done
@@ -21,7 +25,6 @@ from gitteam.work.teammate.done import done
 RETURNS_WITHOUT_PROGRESS = 3
 # An agent that commits something new each time would otherwise never be stopped.
 RETURNS_IN_ALL = 12
-_HISTORY = "sent-back"
 _ROOM_FOR_MESSAGES = 9000
 
 
@@ -34,26 +37,29 @@ class Outcome:
 
 
 def end_turn(repo: Repo, task_id: str, *, may_be_waiting: bool = False) -> Outcome:
-    """`may_be_waiting`: it has a command in the background, which may wake it or may be a server that never ends."""
+    """Decide whether an agent may stop, running `done` for it.
+
+    `may_be_waiting` says that it has a command in the background, which may wake it or may never end.
+    """
     snapshot = Snapshot.take(repo)
     task = snapshot.state.tasks.get(task_id)
     if task is None or not task.live:
         return Outcome()
-    if unread_text := take_messages(repo, task_id, snapshot.state.oid or "", _ROOM_FOR_MESSAGES, only_if_urgent=True):
-        return Outcome(f"Before you stop, act on this.\n{unread_text}")
+    if messages := take_messages(repo, task_id, snapshot.state.oid or "", _ROOM_FOR_MESSAGES, only_if_urgent=True):
+        return Outcome(f"Before you stop, act on this.\n{messages}")
     reason = parked(snapshot, task)
     unfinished = Outcome(notice=f"gitteam: {task.name} is unfinished: {reason}")
     if reason and not waits_only_on_refusals(snapshot, task):
         return unfinished
     try:
         require_some_work(snapshot, task)
-        done(repo, task_id)
+        require_none("stop", _low_score(snapshot, done(repo, task_id)))
     except Refusal as refusal:
         return unfinished if reason else _send_back(repo, task, refusal.findings, may_be_waiting)
     except CouldNotCheck as error:
-        block_task(repo, task_id, "could-not-check", error.findings[0].message)
+        block_unchecked(repo, task_id, error.findings[0])
         return Outcome(notice=f"gitteam: {error}")
-    TaskFiles(repo, task_id).delete(_HISTORY)
+    TaskFiles(repo, task_id).delete(SENT_BACK)
     return Outcome(notice=f"gitteam: {task.name} passed the gates")
 
 
@@ -61,11 +67,11 @@ def parked(snapshot: Snapshot, task: Task) -> str | None:
     """What the teammate is waiting for, if it can do nothing about it. Awaiting approval is finished work."""
     now = progress(snapshot, task)
     only_approval = {need.kind for need in now.needs} == {"approval"}
-    return f"{now.state}, {now.detail}" if now.state in ("waiting", "needs-human") and not only_approval else None
+    return f"{now.state}, {now.detail}" if TaskState(now.state).is_parked and not only_approval else None
 
 
 def require_some_work(snapshot: Snapshot, task: Task) -> None:
-    """Where nothing is required, an agent that just exits would pass. Only its own `done` may say so."""
+    """Refuse a stop with nothing committed. Where nothing must be declared, an agent that just exits would pass."""
     if task.plan or task.completion or "understanding" in snapshot.team.require:
         return
     changed = trial_merge(snapshot.repo, snapshot.target, worktrees.head_of(snapshot.repo, task)).paths
@@ -74,19 +80,36 @@ def require_some_work(snapshot: Snapshot, task: Task) -> None:
         raise Refusal("stop", Finding("not-done", f"{quoted(task.name)} has committed nothing", hint))
 
 
+def _low_score(snapshot: Snapshot, report: GateReport) -> list[Finding]:
+    """The judge's findings, if its low score still stands for the work that has just passed `done`."""
+    if (task := report.task) is None:
+        return []
+    role = snapshot.role(task.role)
+    verdict = review.current_verdict(role, task, report.still_valid)
+    is_waived = any(override.rule == LOW_SCORE for override in review.current_overrides(task, report.still_valid))
+    if verdict is None or verdict.score >= role.judge_pass or is_waived:
+        return []
+    message = f"judge {quoted(verdict.judge)} scored this change {verdict.score:g}; it needs {role.judge_pass:g}"
+    findings = "\n".join(review.verdict_lines(verdict)[1:])[:_ROOM_FOR_MESSAGES]
+    return [
+        Finding(LOW_SCORE, message, "fix its findings and commit; unchanged work is not scored again", output=findings)
+    ]
+
+
 def _send_back(repo: Repo, task: Task, findings: list[Finding], may_be_waiting: bool) -> Outcome:
     files = TaskFiles(repo, task.id)
     head = repo.branch_tip(task.branch)
     facts = (head and objects.tree_of(repo, head), [finding.message for finding in findings])
     situation = hashlib.sha256(ascii(facts).encode()).hexdigest()
-    earlier = (files.read(_HISTORY) or "").split()
+    earlier = (files.read(SENT_BACK) or "").split()
     if may_be_waiting and situation in earlier:
         return Outcome(notice=f"gitteam: {task.name} is unfinished, and waits for a command in the background")
     if earlier.count(situation) >= RETURNS_WITHOUT_PROGRESS or len(earlier) >= RETURNS_IN_ALL:
-        block_task(repo, task.id, "stuck", f"sent back {len(earlier)} times, and still: {findings[0].message}")
-        files.delete(_HISTORY)
+        block_task(repo, task.id, STUCK, f"sent back {len(earlier)} times, and still: {findings[0].message}")
+        files.delete(SENT_BACK)
         return Outcome(notice=f"gitteam: {task.name} is stuck and needs a person; see gitteam inbox")
-    files.write(_HISTORY, " ".join([*earlier, situation]))
+    files.write(SENT_BACK, " ".join([*earlier, situation]))
     way_out = f"If only a person can settle it, run gitteam ask 'TEXT' --as {task.name}, then stop."
-    way_out += " If you are only waiting for your background command, end your turn again." * may_be_waiting
+    if may_be_waiting:
+        way_out += " If you are only waiting for your background command, end your turn again."
     return Outcome(f"gitteam: the task of {task.name} is not finished.\n{describe(findings)}\n{way_out}")

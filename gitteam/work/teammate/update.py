@@ -10,7 +10,7 @@ from gitteam.work.teammate.record_commit import stage_record
 
 
 def update(snapshot: Snapshot, task: Task) -> bool:
-    """False if the branch already has the target."""
+    """Merge the target into the branch. Returns False if the branch has it already."""
     repo = snapshot.repo
     action = f"bring {quoted(repo.target)} into {quoted(task.branch)}"
     worktree = worktrees.worktree_of(repo, task)
