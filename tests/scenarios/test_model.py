@@ -9,7 +9,6 @@ import shutil
 from collections import Counter
 
 import pygit2
-import pytest
 from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
@@ -245,7 +244,6 @@ def _findings(result):
     return {(finding["rule"], finding["path"]) for finding in result.json.get("findings", ())}
 
 
-@pytest.mark.slow
 def test_the_target_gains_what_the_model_allows_and_nothing_else(make_project):
     counts = Counter()
 
