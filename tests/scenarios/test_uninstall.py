@@ -85,9 +85,8 @@ def test_a_teammates_worktree_stays_as_a_plain_one_until_the_next_init(project):
 
 def test_neither_a_teammate_nor_anyone_while_an_agent_runs_takes_the_guards_out(project):
     api = project.start("api")
-    assert (
-        api.refusal("uninstall") == project.refusal("uninstall", env={"GITTEAM_TEAMMATE": "api"}) == ["wrong-teammate"]
-    )
+    assert api.refusal("uninstall") == ["wrong-teammate"]
+    assert project.refusal("uninstall", env={"GITTEAM_TEAMMATE": "api"}) == ["human-only"]
 
     TaskFiles(Repo.open(str(project.path)), api.task_id).note_process(os.getpid())
     assert project.refusal("uninstall") == ["live-process"]
