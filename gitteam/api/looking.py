@@ -15,8 +15,7 @@ from gitteam.text import quoted
 class Looking(Calls):
     def status(self) -> Document:
         """Where each teammate stands, and which branches will conflict."""
-        from gitteam.reports.board import board
-        from gitteam.reports.documents import board_document
+        from gitteam.reports.board import board, board_document
 
         with self._call("status") as call:
             return passed(board_document(board(call.repo)))
@@ -90,7 +89,7 @@ class Looking(Calls):
         if verdict.score >= needed:
             return passed(data)
         message = f"judge {quoted(verdict.judge)} scored this change {verdict.score:g}; it needs {needed:g}"
-        way = now.next_command if now.state == TaskState.NEEDS_HUMAN else f"gitteam run {task.name}"
+        way = now.next_command if now.state is TaskState.NEEDS_HUMAN else f"gitteam run {task.name}"
         low = Finding("low-score", message, f"run {way}", output="\n".join(verdict_lines(verdict)[1:]))
         raise Refusal(f"pass {quoted(task.name)}", low, data=data)
 

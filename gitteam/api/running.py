@@ -10,7 +10,6 @@ from gitteam.ledger import store
 from gitteam.ledger.local import Sessions, TaskFiles, live_runs
 from gitteam.model.actor import SHARE_LEDGER
 from gitteam.model.names import REMOTE_KEY
-from gitteam.model.state import TaskState
 from gitteam.narration import say, warn
 from gitteam.work.identity import agent_session, require_permission
 from gitteam.work.inputs import read_file
@@ -73,7 +72,7 @@ class Running(Calls):
             rows = wait(call.repo, names, timeout, for_any=for_any)
         teammates, findings, all_is_well = [], [], True
         for task, now in rows:
-            state = TaskState(now.state)
+            state = now.state
             teammates.append(
                 {
                     "name": task.name,

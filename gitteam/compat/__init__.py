@@ -44,7 +44,7 @@ _RENAMED_MEMBERS = {
     "gitteam.ledger.snapshot": {"Snapshot": {"seat": "write_context"}},
     "gitteam.model.task": {"Task": {"hold": "block"}},
     "gitteam.rules.path_matching": {"PatternIndex": {"drawers": "buckets"}},
-    "gitteam.work.progress": {"Progress": {"is_held_up": "stopped_at_failure", "must_listen_first": "must_read_first"}},
+    "gitteam.model.state": {"Progress": {"is_held_up": "stopped_at_failure", "must_listen_first": "must_read_first"}},
 }
 
 

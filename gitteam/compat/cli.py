@@ -12,8 +12,7 @@ from gitteam.compat.old_modules import Names, old_keywords
 from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.task import Task
-from gitteam.reports.board import Board, BoardRow
-from gitteam.reports.documents import board_document, row_document
+from gitteam.reports.board import Board, BoardRow, board_document, row_document
 from gitteam.work import identity, inputs
 from gitteam.work.people.decide import ProposedDecision
 from gitteam.work.teammate.join import acting_task

@@ -6,11 +6,11 @@ from gitteam.compat.old_modules import Names, old_fields, old_keywords
 from gitteam.errors import Finding, Refusal
 from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.model import names
+from gitteam.model import names, state
 from gitteam.model.actor import DECISIONS, may_not_run
 from gitteam.model.rules import blocks_lifted_by
 from gitteam.model.task import Task
-from gitteam.reports import audit, board, brief, owners
+from gitteam.reports import audit, board, brief, forecast, owners
 from gitteam.work import create_worktree, identity, progress, remove, rescue, spawn, worktrees
 from gitteam.work.landing import batches, requests
 from gitteam.work.people import approval, blocks, decide, notify, questions
@@ -94,11 +94,12 @@ MODULES = {
     "gitteam.work.views.board": Names(board, Row=board.BoardRow, worktree_problems=health.task_problems),
     "gitteam.work.views.brief": Names(brief),
     "gitteam.work.views.dossier": Names(review_input, Dossier=review_input.ReviewInput),
-    "gitteam.work.views.forecast": Names(board),
+    "gitteam.work.views.forecast": Names(forecast),
     "gitteam.work.views.owners": Names(owners),
     "gitteam.work.views.progress": Names(
         progress,
-        MENDED_BY_HAND=progress.FIXED_BY_HAND,
-        Progress=old_fields(progress.Progress, must_listen_first="must_read_first"),
+        MENDED_BY_HAND=state.FIXED_BY_HAND,
+        Need=state.Need,
+        Progress=old_fields(state.Progress, must_listen_first="must_read_first"),
     ),
 }

@@ -34,11 +34,11 @@ class EventKind(StrEnum):
     PULL_REQUEST = "pr"
     LANDED = "landed"
     REMOVE = "remove"
-    # Its second parent is another ledger. That of any other event is a reviewed commit.
+    # A join's second parent is another ledger. Any other event's second parent is a reviewed commit.
     JOIN = "join"
 
 
-# Sets, so that a kind which a later release adds can be looked up as plain text, and is in none.
+# These are sets, so that an unknown kind from a later release can be looked up without an error.
 TOLD_TO_EVERYONE = frozenset({EventKind.LANDED, EventKind.GRANT})
 # What a person or an agent wrote for the teammate. Work does not land by itself while one is unread.
 MESSAGES = frozenset({EventKind.TELL, EventKind.ANSWER})

@@ -1,6 +1,19 @@
-"""The states of a task, and what each one means for those who act on it."""
+"""The state of a task, and what it needs from a person. `rules/progress.py` works both out."""
 
+from dataclasses import dataclass, field
 from enum import StrEnum
+
+from gitteam.model.rules import (
+    LANDING_UNDONE,
+    OPEN_UNCERTAINTY,
+    RETRIED_BY_RUN,
+    UNAPPROVED,
+    UNAPPROVED_PLAN,
+    UNKNOWN_ROLE,
+)
+
+# No decision settles a need with one of these rules. Its details say what to do.
+FIXED_BY_HAND = (LANDING_UNDONE, UNKNOWN_ROLE)
 
 
 class TaskState(StrEnum):
@@ -32,3 +45,79 @@ class TaskState(StrEnum):
     def has_stalled(self) -> bool:
         """Nothing happens until a person acts."""
         return self in (TaskState.STOPPED, TaskState.NEEDS_HUMAN)
+
+
+class NeedKind(StrEnum):
+    """What a teammate can ask of a person."""
+
+    QUESTION = "question"
+    GRANT = "grant"
+    UNCERTAINTY = "uncertainty"
+    PLAN = "plan"
+    APPROVAL = "approval"
+
+
+_DECISION_OF_KIND: dict[str, str] = {
+    NeedKind.QUESTION: "answer",
+    NeedKind.GRANT: "grant",
+    NeedKind.UNCERTAINTY: "answer",
+    NeedKind.PLAN: "approve",
+    NeedKind.APPROVAL: "approve",
+}
+_RULE_OF_KIND: dict[str, str] = {
+    NeedKind.UNCERTAINTY: OPEN_UNCERTAINTY,
+    NeedKind.PLAN: UNAPPROVED_PLAN,
+    NeedKind.APPROVAL: UNAPPROVED,
+}
+
+
+@dataclass(frozen=True)
+class Need:
+    """Something that only a person can settle."""
+
+    # What was asked, or else the id of the rule that blocks the task.
+    kind: NeedKind | str
+    message: str
+    command: str
+    # The id of a question or an uncertainty.
+    subject: str = ""
+    paths: list[str] = field(default_factory=list)
+    # Further lines, such as a judge's findings.
+    details: list[str] = field(default_factory=list)
+
+    @property
+    def rule(self) -> str:
+        """The rule id of a finding that reports this need."""
+        return _RULE_OF_KIND.get(self.kind, str(self.kind))
+
+    @property
+    def is_failure(self) -> bool:
+        """An agent or a check failed, and `run` tries it again."""
+        return self.kind in RETRIED_BY_RUN
+
+    @property
+    def decision(self) -> str | None:
+        """The decision that settles it: answer, approve, grant or extend. None if no decision does."""
+        if self.is_failure or self.kind in FIXED_BY_HAND:
+            return None
+        return _DECISION_OF_KIND.get(self.kind, "extend")
+
+
+@dataclass(frozen=True)
+class Progress:
+    """A task's state, the reason for it, and the command to run next."""
+
+    state: TaskState
+    detail: str
+    next_command: str
+    waits_for: list[str] = field(default_factory=list)
+    needs: list[Need] = field(default_factory=list)
+    # It is ready, except that its agent has an unread message.
+    must_read_first: bool = False
+    # The need that `detail` describes, if it describes one.
+    cause: Need | None = None
+
+    @property
+    def stopped_at_failure(self) -> bool:
+        """A run stopped at a failure here. That can also happen to work that is ready."""
+        return any(need.is_failure for need in self.needs)

@@ -11,7 +11,7 @@ from gitteam.ledger.local import TaskFiles
 
 @dataclass(frozen=True)
 class LogEntry:
-    """`commit` is empty for a refusal."""
+    """One event or refusal. A refusal has no `commit`."""
 
     time: float
     event: str
@@ -22,7 +22,7 @@ class LogEntry:
 
 
 def audit_trail(repo: Repo) -> list[LogEntry]:
-    """Oldest first."""
+    """List every event and refusal, oldest first."""
     tip = store.tip(repo)
     entries = [
         LogEntry(

@@ -1,28 +1,37 @@
 """What an agent must know before its first tool call: its own job, and what the others are doing."""
 
+from collections.abc import Sequence
+
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.state import TaskState
 from gitteam.model.task import Task
 from gitteam.rules.completion import declare_command, open_uncertainties
+from gitteam.rules.review import verdict_lines
 from gitteam.team.model import Pattern
 from gitteam.text import listed, one_line, printable
 from gitteam.work.people.questions import open_questions
-from gitteam.work.progress import progress
+from gitteam.work.progress import progress, verdict_to_fix
 
-# Above 10,000 characters Claude Code passes a file's path in place of the text. News may ride along.
+# Above 10,000 characters Claude Code passes a file's path in place of the text. The rest is left for messages.
 MOST_CHARACTERS = 8000
 _MOST_TASK_CHARACTERS = 2000
 _MOST_ITEMS = 6
+_MOST_FINDING_CHARACTERS = 200
 
 
 def teammate_brief(snapshot: Snapshot, task: Task) -> str:
-    own = "\n".join([*_job(snapshot, task), *_so_far(snapshot, task)])[: MOST_CHARACTERS * 5 // 8]
+    """Write the text that a teammate gets when its session starts."""
+    own = "\n".join([*_job(snapshot, task), *_low_score(snapshot, task), *_so_far(snapshot, task)])[
+        : MOST_CHARACTERS * 5 // 8
+    ]
     head = "\n".join([own, *_how_to_work(snapshot, task)])
     others = [other for other in snapshot.state.tasks.values() if other.id != task.id]
-    lines = [(other, "landed" if not other.live else "") for other in others]
+    lines = [(other, None if other.live else TaskState.LANDED) for other in others]
     return _with_teammates(snapshot, head, "The others", lines)
 
 
 def lead_brief(snapshot: Snapshot) -> str:
+    """Write the text that a lead gets when its session starts."""
     team = snapshot.team
     roles = [
         f"{role.name} ({'read-only' if role.read_only else _patterns(role.owns_files, 3) or 'any free file'})"
@@ -60,6 +69,19 @@ def _job(snapshot: Snapshot, task: Task) -> list[str]:
         f"Your branch: {task.branch}, which lands on {snapshot.repo.target}. Edit and run git only in your worktree.",
         "Your role is read-only." if role.read_only else f"You may write: {paths or 'no path of your own'}, {free}.",
         f"Your task: {text}",
+    ]
+
+
+def _low_score(snapshot: Snapshot, task: Task) -> list[str]:
+    verdict = verdict_to_fix(snapshot, task)
+    if verdict is None:
+        return []
+    score, *findings = verdict_lines(verdict)
+    needed = snapshot.role(task.role).judge_pass
+    return [
+        f"Your work scored {score}, and needs {needed:g}. Fix the findings (gitteam show {task.name} has more):",
+        *(one_line(finding, _MOST_FINDING_CHARACTERS) for finding in findings[:_MOST_ITEMS]),
+        *([f"... and {len(findings) - _MOST_ITEMS} more"] if len(findings) > _MOST_ITEMS else []),
     ]
 
 
@@ -104,8 +126,10 @@ def _how_to_work(snapshot: Snapshot, task: Task) -> list[str]:
     ]
 
 
-def _with_teammates(snapshot: Snapshot, head: str, title: str, teammates: list[tuple[Task, str]]) -> str:
-    """Share the room that is left among the teammates, live ones first."""
+def _with_teammates(
+    snapshot: Snapshot, head: str, title: str, teammates: Sequence[tuple[Task, TaskState | None]]
+) -> str:
+    """Append a line for each teammate, live ones first, shortened to fit the brief."""
     if not teammates:
         return head
     head += f"\n\n{title}; gitteam show NAME has more:"
@@ -116,7 +140,7 @@ def _with_teammates(snapshot: Snapshot, head: str, title: str, teammates: list[t
     return "\n".join([head, *lines, *left_out])
 
 
-def _teammate_line(snapshot: Snapshot, task: Task, state: str, width: int) -> str:
+def _teammate_line(snapshot: Snapshot, task: Task, state: TaskState | None, width: int) -> str:
     role = snapshot.team.role(task.role)
     label = f"- {task.name} ({', '.join(filter(None, [task.role, state]))}): "
     parts = [task.text or task.intent]

@@ -1,4 +1,4 @@
-"""The reports as JSON. Every key is spelt out here, since programs depend on it."""
+"""The reports on tasks and events as JSON. Every key is spelt out here, since programs depend on it."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,27 +7,13 @@ from gitteam.checks.pipeline import evaluate
 from gitteam.checks.review_input import ReviewInput
 from gitteam.ledger import record
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.model.actor import DECISIONS
+from gitteam.model.state import Need
 from gitteam.model.task import Decision, Task, Verdict
 from gitteam.reports.audit import LogEntry
-from gitteam.reports.board import Board, BoardRow
 from gitteam.rules.allowance import spend
 from gitteam.work.people.approval import review_text
-from gitteam.work.progress import Need, progress
+from gitteam.work.progress import progress
 from gitteam.work.worktrees import head_of
-
-
-def board_document(board: Board) -> dict[str, Any]:
-    return {
-        "target": board.target,
-        "commit": board.commit,
-        "teammates": [row_document(row) for row in board.rows],
-        "overlaps": [
-            {"between": one.between, "paths": one.paths, "conflicts": one.conflicts} for one in board.overlaps
-        ],
-        "deadlocks": board.deadlocks,
-        "problems": [problem.as_json() for problem in board.problems],
-    }
 
 
 def task_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
@@ -120,11 +106,6 @@ def decision_document(decision: Decision) -> dict[str, Any]:
     }
 
 
-def _decision_for(need: Need) -> str | None:
-    verb = need.command.split()[1]
-    return verb if verb in DECISIONS else None
-
-
 def _need(need: Need) -> dict[str, Any]:
     return {
         "kind": str(need.kind),
@@ -133,30 +114,5 @@ def _need(need: Need) -> dict[str, Any]:
         "subject": need.subject,
         "paths": need.paths,
         "details": need.details,
-        "decision": _decision_for(need),
-    }
-
-
-def row_document(row: BoardRow) -> dict[str, Any]:
-    return {
-        "name": row.name,
-        "role": row.role,
-        "state": str(row.state),
-        "detail": row.detail,
-        "next": row.next,
-        "task_id": row.task_id,
-        "task": row.task,
-        "branch": row.branch,
-        "worktree": row.worktree,
-        "steps_closed": row.steps_closed,
-        "steps": row.steps,
-        "claims": row.claims,
-        "open_uncertainties": row.open_uncertainties,
-        "score": row.score,
-        "spend": row.spend,
-        "spend_unknown": row.spend_unknown,
-        "last_seen": row.last_seen,
-        "waits_for": row.waits_for,
-        "hooks_active": row.hooks_active,
-        "problems": [problem.as_json() for problem in row.problems],
+        "decision": need.decision,
     }

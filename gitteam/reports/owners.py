@@ -1,4 +1,4 @@
-"""Look up who owns and who holds paths."""
+"""Look up which role owns each path, and which teammate has claimed it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,11 +14,13 @@ from gitteam.rules.policy import Policy
 
 @dataclass(frozen=True)
 class Owned:
-    """`rule` is owned, shared, protected, contested or unowned; `source` names the deciding line."""
+    """Who may write one path."""
 
     path: str
     owner: str | None
+    # One of owned, shared, protected, contested and unowned.
     rule: str
+    # The line that decides it.
     source: str
     held_by: str | None
 

@@ -78,7 +78,7 @@ class Loop:
             return False
         notify_unsent(snapshot, task)
         notify_of_declarations(snapshot, task)
-        state = TaskState(progress(snapshot, task).state)
+        state = progress(snapshot, task).state
         if state is TaskState.LANDED or state.is_parked:
             return False
         if state.needs_agent or self._refusal or has_unread_message(self._repo, task.id, snapshot.state.oid):
@@ -183,7 +183,7 @@ class Loop:
         """Run `done` for an agent that exited without passing it."""
         snapshot = Snapshot.take(self._repo)
         task = snapshot.task(self._id)
-        if TaskState(progress(snapshot, task).state).needs_agent:
+        if progress(snapshot, task).state.needs_agent:
             try:
                 require_some_work(snapshot, task)
                 done(self._repo, self._id)

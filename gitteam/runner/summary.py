@@ -6,17 +6,16 @@ from typing import TYPE_CHECKING
 
 from gitteam.errors import Finding
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.model.rules import OPEN_UNCERTAINTY, RETRIED_BY_RUN, RUN_BUDGET, UNAPPROVED, UNAPPROVED_PLAN
-from gitteam.model.state import TaskState
+from gitteam.model.rules import RUN_BUDGET
+from gitteam.model.state import Progress, TaskState
 from gitteam.rules import allowance
 from gitteam.rules.allowance import Spend
 from gitteam.text import listed
-from gitteam.work.progress import Progress, progress
+from gitteam.work.progress import progress
 
 if TYPE_CHECKING:
     from gitteam.runner.supervisor import Supervisor
 
-_RULE_OF_NEED = {"approval": UNAPPROVED, "plan": UNAPPROVED_PLAN, "uncertainty": OPEN_UNCERTAINTY}
 _BUDGET_SPENT = "the run's budget is spent"
 
 
@@ -52,7 +51,7 @@ def task_row(snapshot: Snapshot, task_id: str, failures: list[Finding], *, out_o
             task.name, task.role, TaskState.LANDED if task.has_landed else NotRun.REMOVED, "", allowance.spend(task)
         )
     now = progress(snapshot, task)
-    state = TaskState(now.state)
+    state = now.state
     findings = [
         Finding(one.rule, f"{task.name}: {one.message}", one.hint, output=one.output, unchecked=one.unchecked)
         for one in failures
@@ -95,9 +94,9 @@ def as_table(rows: list[RunRow], spent: Spend | None) -> str:
 
 
 def _why_unfinished(name: str, now: Progress, out_of_money: bool) -> Finding:
-    need = next((need for need in now.needs if need.message == now.detail), None)
+    need = now.cause
     if need is None and out_of_money:
         return Finding(RUN_BUDGET, f"{name}: {_BUDGET_SPENT}", f"run gitteam run {name} --budget USD")
-    rule = _RULE_OF_NEED.get(need.kind, need.kind) if need else str(now.state)
+    rule = need.rule if need else str(now.state)
     message, output = f"{name}: {now.detail or now.state}", "\n".join(need.details if need else ())
-    return Finding(rule, message, f"run {now.next_command}", output=output, unchecked=rule in RETRIED_BY_RUN)
+    return Finding(rule, message, f"run {now.next_command}", output=output, unchecked=bool(need and need.is_failure))

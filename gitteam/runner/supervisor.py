@@ -53,7 +53,7 @@ def check_plan(snapshot: Snapshot, plan: Plan, *, interactive: bool = False) -> 
         role = snapshot.role(name)
         judges = [snapshot.role(role.judge)] if role.judge else []
         own = [task for task in tasks if task.role == name]
-        if not own or any(TaskState(progress(snapshot, task).state).needs_agent for task in own):
+        if not own or any(progress(snapshot, task).state.needs_agent for task in own):
             for needed in (role, *judges):
                 launch.program(needed)
         warnings = unenforceable_limits(role, plan.budget, interactive=interactive)
@@ -169,7 +169,7 @@ class Supervisor:
         now = progress(snapshot, task)
         if now.state == TaskState.READY:
             return self.plan.land or now.must_read_first
-        return now.state != TaskState.LANDED and not TaskState(now.state).is_parked
+        return now.state != TaskState.LANDED and not now.state.is_parked
 
     def _start(self, task: Task, share: float | None) -> None:
         self._names[task.id] = task.name

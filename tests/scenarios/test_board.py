@@ -17,8 +17,8 @@ from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.transaction import transact
 from gitteam.model.events import Event
 from gitteam.model.task import Verdict
-from gitteam.reports.board import board, deadlocks
-from gitteam.reports.documents import board_document
+from gitteam.reports.board import board, board_document
+from gitteam.rules.progress import deadlocks
 
 from support.branches import OPEN_TEAM, finish_without_worktrees
 

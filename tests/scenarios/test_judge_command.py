@@ -105,3 +105,17 @@ def test_a_judge_whose_verdicts_never_hold_is_not_paid_for_ever(make_team, home)
 
     assert project.refusal("run") == ["stuck"]
     assert len(prompts(home, "judge")) == 3
+
+
+def test_the_brief_lists_the_findings_of_a_low_score_until_the_fix_is_done(make_team, home):
+    project = make_team("judge: reviewer")
+    dev = project.spawn("dev")
+    dev.commit({"visits.txt": "first\n"})
+    dev.gitteam("done").passes()
+    (home / "verdict").write_text("echo 'VERDICT: 6/10'; echo '- visits.txt:1: Too few'")
+    assert project.refusal("judge", "dev") == ["low-score"]
+
+    assert "- visits.txt:1: Too few" in dev.gitteam("brief").passes().stdout
+    dev.commit({"visits.txt": "first\nsecond\n"})
+    dev.gitteam("done").passes()
+    assert "Too few" not in dev.gitteam("brief").passes().stdout
