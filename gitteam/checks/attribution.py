@@ -1,7 +1,7 @@
-"""Whose a change is: read from its branch's name, the records that it brings and its commits' trailers."""
+"""Work out whose a change is, from its branch's name, the records that it brings and its commits' trailers."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
@@ -10,6 +10,7 @@ from gitteam.git import history, objects
 from gitteam.git.history import Commit
 from gitteam.git.merges import Change
 from gitteam.git.repo import Repo
+from gitteam.ledger import record
 from gitteam.ledger.remote_refs import remote_name
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import RECORDS, record_path
@@ -22,7 +23,7 @@ _TASK_ID = r"[A-Za-z0-9][\w.-]*"
 
 @dataclass
 class Identity:
-    """With neither a task nor a role, the change is a person's."""
+    """Whose a change is. With neither a task nor a role, it is a person's."""
 
     task_id: str | None = None
     role: str | None = None
@@ -30,9 +31,8 @@ class Identity:
 
 
 def task_of_record(path: str) -> str | None:
-    return (
-        match[1] if path.startswith(RECORDS) and (match := re.fullmatch(record_path(f"({_TASK_ID})"), path)) else None
-    )
+    match = re.fullmatch(record_path(f"({_TASK_ID})"), path) if path.startswith(RECORDS) else None
+    return match[1] if match else None
 
 
 def role_of_branch(team: Team, branch: str | None) -> str | None:
@@ -42,9 +42,42 @@ def role_of_branch(team: Team, branch: str | None) -> str | None:
     return None
 
 
+def likeliest_task(on_branch: Sequence[str], records: Sequence[str], named: Sequence[str]) -> str | None:
+    """Choose a change's task among those of its branch, those whose records it brings and those its commits name.
+
+    The branch counts most, then a record, then a trailer. A task that a second source confirms comes first.
+    """
+    ranked = [task_id for task_id in on_branch if task_id in records or task_id in named]
+    ranked += on_branch
+    ranked += [task_id for task_id in named if task_id in records]
+    return next(iter([*ranked, *records, *named]), None)
+
+
+def is_rival(task: Task, other_id: str, other: Task | None, records: Container[str]) -> bool:
+    """True if a trace of another task on this task's branch is a mismatch. `other` is None if no ledger has it.
+
+    Landed and removed tasks leave commits behind, and a stacked branch is refused with a better reason.
+    """
+    if other_id == task.id or (other_id in records and task.id in records):
+        return False
+    return other is None or not (other.removed or other.has_landed or other_id in task.after)
+
+
+def foreign_trailer(commit: Commit, task: Task, rivals: Container[str]) -> str | None:
+    """Describe the first trailer that says the commit is someone else's, if there is one."""
+    if others := [task_id for task_id in commit.values("Task") if task_id != task.id]:
+        return next((f"task {quoted(task_id)}" for task_id in others if task_id in rivals), None)
+    for key, own in (("Role", task.role), ("Teammate", task.name)):
+        for value in commit.values(key):
+            if value != own:
+                return f"{key.lower()} {quoted(value)}"
+    return None
+
+
 class Attribution:
+    """Looks up which task a commit is of: by its trailers, or because the ledger knows it as a teammate's."""
+
     def __init__(self, snapshot: Snapshot) -> None:
-        """The ledger knows some commits as a teammate's, whatever their messages say."""
         self._snapshot = snapshot
         tasks = snapshot.state.live()
         self._known = {done.commit: task.id for task in tasks for done in task.completions if not done.landed}
@@ -64,40 +97,41 @@ class Attribution:
         return bool(commit.trailers) or commit.oid in self._known
 
     def attributed(self, commits: Iterable[Commit]) -> list[Commit]:
-        """The first commit with each set of signs."""
+        """Pick the attributed commits, keeping only the first of those with the same trailers."""
         first: dict[object, Commit] = {}
         for commit in filter(self.is_attributed, commits):
             first.setdefault(tuple(commit.trailers) or commit.oid, commit)
         return list(first.values())
 
     def tasks_on(self, branch: str | None) -> list[str]:
-        """Newest first. Once its task has landed, an adopted name such as patch-1 may be anybody's."""
+        """List a branch's tasks, newest first. An adopted name such as patch-1 counts only while its task is live."""
         tasks = (task for task in reversed(self._snapshot.state.tasks.values()) if task.branch == branch)
         return [task.id for task in tasks if task.live or task.branch.startswith("team/")]
 
     def identify(self, change: Change, commits: Sequence[Commit], branch: str | None, role: str | None) -> Identity:
-        """`commits` is the change's first-parent chain, newest first. `role` is what the caller insists on."""
+        """Work out a change's task and role. `commits` is its first-parent chain, newest first.
+
+        `role` is one that the caller insists on.
+        """
         snapshot = self._snapshot
         records = records_brought(snapshot, change)
         attributed = self.attributed(commits)
         named = list(dict.fromkeys(filter(None, map(self.task_of, attributed))))
-        on_branch = self.tasks_on(branch)
-        candidates = [*(one for one in on_branch if one in (*records, *named)), *on_branch]
-        candidates += [*(one for one in named if one in records), *records, *named]
-        task = snapshot.any_task(candidates[0]) if candidates else None
+        task_id = likeliest_task(self.tasks_on(branch), records, named)
+        task = snapshot.any_task(task_id) if task_id else None
         roles = [role, None if task and task.branch == branch else role_of_branch(snapshot.team, branch)]
         if task:
             mismatches = [_other_role(task, one) for one in dict.fromkeys(roles) if one and one != task.role]
             return Identity(task.id, task.role, [*mismatches, *_disagreements(snapshot, task, records, attributed)])
         roles += [value for commit in attributed for value in commit.values("Role")]
-        roles += [_recorded_role(snapshot, change, task_id) for task_id in records]
+        roles += [_recorded_role(snapshot, change, one) for one in records]
         known = [name for name in dict.fromkeys(roles) if name and (name == role or snapshot.team.role(name))]
-        mismatches = [_mismatch(f"it has signs of the roles {listed(known)}")] if len(known) > 1 else []
-        return Identity(next(iter(candidates), None), next(iter(known), None), mismatches)
+        mismatches = [_mismatch(f"it is attributed to the roles {listed(known)}")] if len(known) > 1 else []
+        return Identity(task_id, next(iter(known), None), mismatches)
 
 
 def disagreements_on(snapshot: Snapshot, task: Task, change: Change, chain: Sequence[Commit]) -> list[Finding]:
-    """For a caller that knows the task: the signs on its branch that say otherwise."""
+    """Report the trailers and records on a task's branch that belong to someone else."""
     named = {*(one for commit in chain for one in commit.values("Task")), *map(task_of_record, change.paths)}
     if named <= {task.id, None}:
         # Which records it brings matters only where another task is named, and takes git calls to tell.
@@ -106,9 +140,12 @@ def disagreements_on(snapshot: Snapshot, task: Task, change: Change, chain: Sequ
 
 
 def records_brought(snapshot: Snapshot, change: Change) -> list[str]:
-    """The tasks whose records are new or changed. Deleting one, or putting an old one back, is a revert."""
+    """List the tasks whose records the change adds or edits. Deleting or restoring a record does not count."""
     repo = snapshot.repo
-    ids = {path: task_id for path in change.paths if (task_id := task_of_record(path))}
+    ids = {}
+    for path in change.paths:
+        if task_id := task_of_record(path):
+            ids[path] = task_id
     brought = []
     for path, blob in objects.find_blobs(repo, change.tree, *ids).items():
         task = snapshot.state.tasks.get(ids[path])
@@ -121,9 +158,7 @@ def records_brought(snapshot: Snapshot, change: Change) -> list[str]:
 
 
 def _is_reformatted(repo: Repo, change: Change, path: str) -> bool:
-    """A formatter that someone runs over the whole project rewrites old records too."""
-    from gitteam.ledger import record
-
+    """True if only a record's layout changed, as when a formatter runs over the whole project."""
     before, after = (record.parse(objects.read_file(repo, tree, path)) for tree in (change.target, change.tree))
     return bool(before) and before == after
 
@@ -131,32 +166,26 @@ def _is_reformatted(repo: Repo, change: Change, path: str) -> bool:
 def _disagreements(snapshot: Snapshot, task: Task, records: Sequence[str], commits: Sequence[Commit]) -> list[Finding]:
     repo = snapshot.repo
 
-    def is_rival(task_id: str) -> bool:
-        """Landed and removed tasks leave commits behind, and a stack is refused with a better reason."""
-        if task_id == task.id or (task_id in records and task.id in records):
-            return False
+    named = {task_id for commit in commits for task_id in commit.values("Task")}
+    rivals = set()
+    for task_id in {*named, *records} - {task.id}:
         other = snapshot.any_task(task_id) if re.fullmatch(_TASK_ID, task_id) else None
-        return other is None or not (other.removed or other.has_landed or task_id in task.after)
-
-    rivals = {task_id: is_rival(task_id) for task_id in {one for commit in commits for one in commit.values("Task")}}
-    inherited = set()
+        if is_rival(task, task_id, other, records):
+            rivals.add(task_id)
     for commit in commits:
-        others = [one for one in commit.values("Task") if one != task.id]
-        claims = [f"task {quoted(one)}" for one in others if rivals[one]]
-        for key, own in () if others else (("Role", task.role), ("Teammate", task.name)):
-            claims += [f"{key.lower()} {quoted(value)}" for value in commit.values(key) if value != own]
-        if claims and repo.commit(task.base) and repo.is_ancestor(commit.oid, task.base):
-            inherited = set(rivals)
-            break
-        if claims:
-            return [_mismatch(f"commit {commit.oid[:12]} names {claims[0]}, but the change is of {quoted(task.id)}")]
-    strays = [task_id for task_id in records if task_id not in inherited and is_rival(task_id)]
+        trailer = foreign_trailer(commit, task, rivals)
+        if trailer is None:
+            continue
+        if not (repo.commit(task.base) and repo.is_ancestor(commit.oid, task.base)):
+            return [_mismatch(f"commit {commit.oid[:12]} names {trailer}, but the change is of {quoted(task.id)}")]
+        # The task started from this commit, so it has inherited the tasks that are named.
+        rivals -= named
+        break
+    strays = [task_id for task_id in records if task_id in rivals]
     return [_mismatch(f"it brings the record of {quoted(one)} on the branch of {quoted(task.id)}") for one in strays]
 
 
 def _recorded_role(snapshot: Snapshot, change: Change, task_id: str) -> str:
-    from gitteam.ledger import record
-
     return str(record.parse(objects.read_file(snapshot.repo, change.tree, record_path(task_id))).get("role", ""))
 
 

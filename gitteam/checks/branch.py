@@ -1,10 +1,10 @@
-"""The gates that read a branch's history and content."""
+"""The gates that need git to read a branch: first the commits that it brings along, then the files that it changes."""
 
 import re
 
 from gitteam.errors import BadInput, Finding
 from gitteam.git import history, objects
-from gitteam.git.filediff import deltas, read_sides
+from gitteam.git.filediff import deltas, file_diffs, read_sides
 from gitteam.git.merges import Change, trial_merge
 from gitteam.git.repo import TARGET_KEY, Repo
 from gitteam.git.teamfile import CODEOWNERS_FILES, TEAM_FILES, rules_at
@@ -21,9 +21,9 @@ _MARKERS = (re.compile(rb"^<{7} ", re.MULTILINE), re.compile(rb"^>{7} ", re.MULT
 
 
 def target_behind(snapshot: Snapshot, task: Task, head: str) -> list[Finding]:
-    """The branch has merged the remote's target, which this clone's has not caught up with."""
+    """Report commits of the remote's target that the branch has merged, and this clone's target lacks."""
     repo = snapshot.repo
-    if not (count := _brought_along(snapshot, task, head, as_fetched(repo, repo.target))):
+    if not (count := _count_brought_along(snapshot, task, head, as_fetched(repo, repo.target))):
         return []
     remote = remote_name(repo) or ""
     message = f"{quoted(task.branch)} holds {counted(count, 'commit')} of {remote}/{repo.target}"
@@ -33,9 +33,9 @@ def target_behind(snapshot: Snapshot, task: Task, head: str) -> list[Finding]:
 
 
 def target_ahead(remotes: Snapshot, task: Task, head: str) -> list[Finding]:
-    """A pull request would publish commits that are only on this clone's target. `remotes` is at the remote's."""
+    """Report unpushed commits of the target that a pull request would publish. `remotes` is at the remote's target."""
     repo = remotes.repo
-    if not (count := _brought_along(remotes, task, head, repo.target_tip())):
+    if not (count := _count_brought_along(remotes, task, head, repo.target_tip())):
         return []
     remote, target = remote_name(repo) or "", repo.target
     message = f"{quoted(task.branch)} holds {counted(count, 'commit')} of {quoted(target)} that {quoted(remote)} lacks"
@@ -45,9 +45,9 @@ def target_ahead(remotes: Snapshot, task: Task, head: str) -> list[Finding]:
 
 
 def rests_on_unpushed(repo: Repo, reviewed: str, head: str) -> bool:
-    """Whether `head` has left behind unpushed commits of the target that `reviewed` holds.
+    """True if `reviewed` contains unpushed commits of the target, and `head` does not.
 
-    Here the two merge alike, but not on the remote. A review must not hold here that CI would ask for again.
+    The two merge alike here, but not on the remote, so CI would ask for a new review.
     """
     if TARGET_KEY not in repo.config or not (theirs := as_fetched(repo, repo.target)):
         return False
@@ -56,7 +56,10 @@ def rests_on_unpushed(repo: Repo, reviewed: str, head: str) -> bool:
 
 
 def stale_base(repo: Repo, task: Task, change: Change) -> list[Finding]:
-    """Only this clone's reflog knows them. They matter if merging would bring their work back, or conflict."""
+    """Report commits that the target has dropped, if merging the branch would bring their work back or conflict.
+
+    Only this clone's reflog knows them.
+    """
     fork = repo.fork_point(f"refs/heads/{repo.target}", change.head)
     if fork is None or fork == change.target:
         return []
@@ -70,8 +73,19 @@ def stale_base(repo: Repo, task: Task, change: Change) -> list[Finding]:
     return [Finding("stale-base", message, f"in its worktree, run {rebase}, then gitteam done")]
 
 
+def _count_brought_along(snapshot: Snapshot, task: Task, head: str, other: str | None) -> int:
+    """Count the commits of `other`, another version of the target, that `head` has and the snapshot's lacks."""
+    repo = snapshot.repo
+    if other is None or other == snapshot.target:
+        return 0
+    theirs = history.commits(repo, "--first-parent", other, f"^{snapshot.target}")
+    held = {commit.oid for commit in history.commits(repo, head, f"^{snapshot.target}")} if theirs else set()
+    # After a fast-forward, the task's own commits are that target's too.
+    return sum(commit.oid in held and task.id not in commit.values("Task") for commit in theirs)
+
+
 def conflict_markers(repo: Repo, change: Change, name: str) -> list[Finding]:
-    """`name` is the teammate's. Markers that the target has already, as in a fixture, do not count."""
+    """Report files that gain conflict markers. `name` is the teammate's, for the hint."""
     suspects = deltas(repo, change.target, change.tree, "-G^<<<<<<< ")
     suspects = [delta for delta in suspects if delta.path not in change.conflicts]
     content = read_sides(repo, suspects) if suspects else {}
@@ -84,13 +98,16 @@ def conflict_markers(repo: Repo, change: Change, name: str) -> list[Finding]:
     ]
 
 
+def _conflicts_in(content: bytes) -> int:
+    return min(len(marker.findall(content)) for marker in _MARKERS)
+
+
 def weakened_checks(repo: Repo, team: Team, change: Change) -> list[Finding]:
+    """Warn of edits that make the tests or the gates ask for less."""
     gate_words = [word.removeprefix("./") for gate in team.gates for word in re.split(r"[\s;&|()'\"]+", gate.run)]
     paths = {path for path in change.paths if concerns_checks(path, gate_words)}
     if not paths:
         return []
-    from gitteam.git.filediff import deltas, file_diffs
-
     touched = [delta for delta in deltas(repo, change.target, change.tree) if delta.path in paths]
     if all(delta.is_new and not steers_tests(delta.path) for delta in touched):
         return []
@@ -102,7 +119,7 @@ def weakened_checks(repo: Repo, team: Team, change: Change) -> list[Finding]:
 
 
 def changes_rules(change: Change) -> bool:
-    """A file that conflicts holds markers, and is refused for that."""
+    """True if the change edits the team file or CODEOWNERS. A file that conflicts does not count."""
     touched = {*TEAM_FILES, *CODEOWNERS_FILES}.intersection(change.paths).difference(change.conflicts)
     return bool(touched) and set(TEAM_FILES).isdisjoint(change.conflicts)
 
@@ -112,24 +129,10 @@ def deletes_team_file(snapshot: Snapshot, change: Change) -> bool:
 
 
 def broken_by(snapshot: Snapshot, change: Change) -> list[Finding]:
+    """Report the errors that the team's rules would have after the change."""
     if changes_rules(change) and not deletes_team_file(snapshot, change):
         try:
             rules_at(snapshot.repo, change.tree)
         except BadInput as error:
             return error.findings
     return []
-
-
-def _brought_along(snapshot: Snapshot, task: Task, head: str, other: str | None) -> int:
-    """How many commits of the other version of the target `head` holds, and the snapshot's does not."""
-    repo = snapshot.repo
-    if other is None or other == snapshot.target:
-        return 0
-    theirs = history.commits(repo, "--first-parent", other, f"^{snapshot.target}")
-    held = {commit.oid for commit in history.commits(repo, head, f"^{snapshot.target}")} if theirs else set()
-    # After a fast-forward, the task's own commits are that target's too.
-    return sum(commit.oid in held and task.id not in commit.values("Task") for commit in theirs)
-
-
-def _conflicts_in(content: bytes) -> int:
-    return min(len(marker.findall(content)) for marker in _MARKERS)

@@ -1,4 +1,4 @@
-"""The `gates` commands of the team file, run on a merged tree."""
+"""Run the team file's `gates` commands on a merged tree."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -30,6 +30,7 @@ class GateResult:
 
 
 def applicable(repo: Repo, team: Team, role: str | None, paths: Sequence[str]) -> list[Gate]:
+    """Choose the gates that apply to a role's change of these paths."""
     return [
         gate
         for gate in team.gates
@@ -38,7 +39,7 @@ def applicable(repo: Repo, team: Team, role: str | None, paths: Sequence[str]) -
 
 
 def environment_filter(role: Role | None) -> tuple[object, ...]:
-    """Equal for roles whose gates see the same variables and files."""
+    """Return a key that is equal for roles whose gates see the same variables and files."""
     return (role.env_allow, role.env_deny) if role else (None, ())
 
 
@@ -78,7 +79,7 @@ def _run_in_turn(
         for gate in gates:
             label = f"gate {quoted(gate.name)}"
             say(f"{label}: {one_line(gate.run)}")
-            ran = run_shell(gate.run, checkout.root, env, timeout=gate.timeout, label=label)
+            ran = run_shell(gate.run, checkout.root, env, timeout=gate.timeout, label=label, role=role)
             # Otherwise the next gate would pass a tree that is not the one to land.
             if edited := [path for path in worktree.differing(commit) if path not in by_setup]:
                 warn(f"{label} edited {listed(edited)}; such edits are undone, and do not land")
@@ -97,6 +98,6 @@ def _finding(team: Team, gate: Gate, ran: Ran) -> Finding | None:
         hint = "put what it needs on PATH, or install it with worktree.setup"
         return Finding("gate-unchecked", message, hint, output=ran.output, unchecked=True)
     if ran.code != 0:
-        hint = f"mend it and commit; to see it fail, run gitteam update, then {one_line(gate.run)}"
+        hint = f"fix it and commit; to see it fail, run gitteam update, then {one_line(gate.run)}"
         return Finding("gate-failed", f"{subject} fails on the merged tree", hint, output=ran.output)
     return None

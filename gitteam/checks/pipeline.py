@@ -6,9 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cache
+from typing import TYPE_CHECKING
 
 from gitteam.checks.attribution import disagreements_on
-from gitteam.checks.branch import broken_by, rests_on_unpushed, stale_base, target_behind, weakened_checks
+from gitteam.checks.branch import (
+    broken_by,
+    conflict_markers,
+    rests_on_unpushed,
+    stale_base,
+    target_behind,
+    weakened_checks,
+)
 from gitteam.errors import Finding
 from gitteam.git import history, objects
 from gitteam.git.history import Commit
@@ -21,7 +29,6 @@ from gitteam.rules import completion, review
 from gitteam.rules.ownership import WriteContext, check_paths
 from gitteam.text import quoted
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gitteam.checks.commands import GateResult
 
@@ -33,7 +40,7 @@ class Stage(Enum):
 
 @dataclass
 class GateReport:
-    """`holds(commit)` tells whether what was given for that commit covers this change."""
+    """What the gates found in one change. `still_valid(commit)` says whether a review of that commit covers it."""
 
     change: Change
     role: str
@@ -49,7 +56,7 @@ class GateReport:
         return [path for path in self.change.paths if not self.task or path != self.task.record_path]
 
     def add(self, findings: list[Finding]) -> None:
-        """Note findings, setting aside those that a human has overridden for this very change."""
+        """Note findings, setting aside those that a person has overridden for this very change."""
         overrides = review.current_overrides(self.task, self.still_valid) if self.task and findings else []
         waived = {override.rule for override in overrides}
         self.overridden += [finding for finding in findings if finding.rule in waived]
@@ -65,10 +72,10 @@ def evaluate(
     with_warnings: bool = True,
     identified: Sequence[Commit] | None = None,
 ) -> GateReport:
-    """Every gate but the commands, for merging `head` into the snapshot's target.
+    """Check every gate but the commands, for merging `head` into the snapshot's target.
 
     Looking for weakened checks reads files, which a caller that shows no warnings can do without.
-    `identified` is the first-parent chain, from a caller that has worked the task out from its signs already.
+    `identified` is the first-parent chain, from a caller that has worked the task out from its attribution already.
     """
     repo, team, role = snapshot.repo, snapshot.team, snapshot.role(task.role)
     change = trial_merge(repo, snapshot.target, head)
@@ -89,8 +96,6 @@ def evaluate(
     report.add(completion.unfinished(team, role, task, to_describe, repo.spelling))
     report.add(_conflicts(change, f"run gitteam update --as {task.name}, settle the conflict and commit"))
     if stage is Stage.DONE or not review.current_completion(task, report.still_valid):
-        from gitteam.checks.branch import conflict_markers
-
         report.add(conflict_markers(repo, change, task.name))
     if task.record_path not in change.conflicts:
         report.add(record.stale(task, objects.read_file(repo, change.tree, task.record_path)))
@@ -101,7 +106,7 @@ def evaluate(
 
 
 def evaluate_role(snapshot: Snapshot, role_name: str, head: str, branch: str) -> GateReport:
-    """For a branch that has a role but no task."""
+    """Check a branch that has a role but no task."""
     role = snapshot.role(role_name)
     change = trial_merge(snapshot.repo, snapshot.target, head)
     report = GateReport(change, role.name, None, lambda _: False)
@@ -113,7 +118,8 @@ def evaluate_role(snapshot: Snapshot, role_name: str, head: str, branch: str) ->
 
 
 def run_commands(snapshot: Snapshot, report: GateReport, commit: str | None = None) -> None:
-    """The slow gates, once the cheap ones pass. `commit` holds the merged tree; one is made if need be."""
+    """Run the gate commands, if the other gates passed. `commit` has the merged tree; one is made if need be."""
+    # `check` and `status` seldom run commands, and this loads the whole workspace layer.
     from gitteam.checks import commands
 
     repo, change = snapshot.repo, report.change
@@ -125,7 +131,7 @@ def run_commands(snapshot: Snapshot, report: GateReport, commit: str | None = No
 
 
 def _check_paths(snapshot: Snapshot, write_context: WriteContext, report: GateReport) -> set[str | None]:
-    """Returns the paths that ownership refuses, and nobody has overridden."""
+    """Check ownership. Returns the refused paths that nobody has overridden."""
     checked, earlier = check_paths(snapshot.policy, write_context, report.change.paths), len(report.findings)
     report.add(checked.findings)
     report.warnings += checked.warnings
@@ -141,7 +147,7 @@ def _conflicts(change: Change, hint: str) -> list[Finding]:
 
 
 def _lands_first(snapshot: Snapshot, task: Task, change: Change) -> list[Task]:
-    """Tasks named by `--after`, and those that this branch is stacked on: it brings their records."""
+    """List the tasks that must land first: those named by `--after`, and those whose records the branch brings."""
     brought = set(change.paths)
     stacked = [other for other in snapshot.state.live() if other is not task and other.record_path in brought]
     beneath = [other for other in stacked if other.id != task.id and not other.has_landed]
@@ -151,12 +157,12 @@ def _lands_first(snapshot: Snapshot, task: Task, change: Change) -> list[Task]:
 def _validity(repo: Repo, change: Change, task: Task, parents: list[str]) -> review.StillValid:
     @cache
     def still_valid(reviewed: str) -> bool:
-        """Merging the reviewed commit and merging the head give the same tree, record aside."""
+        """True if merging the reviewed commit and merging the head give the same tree, apart from the record."""
         if reviewed == change.head:
             return True
         # As `done` leaves a branch: the record's commit on top of the one that passed.
-        is_parent = parents == [reviewed] and not change.conflicts
-        if is_parent and changed_paths(repo, reviewed, change.head) == [task.record_path]:
+        # The work is the same even if it conflicts with the target, which has a finding of its own.
+        if parents == [reviewed] and changed_paths(repo, reviewed, change.head) == [task.record_path]:
             return True
         if repo.commit(reviewed) != reviewed or rests_on_unpushed(repo, reviewed, change.head):
             return False

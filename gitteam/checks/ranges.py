@@ -1,4 +1,4 @@
-"""Judge any range of commits: work out whose each part is, and put that part through the pipeline."""
+"""Check any range of commits: work out whose each segment is, and put that segment through the pipeline."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -15,15 +15,15 @@ from gitteam.git.teamfile import rules_at
 from gitteam.ledger import landed
 from gitteam.ledger.snapshot import Snapshot, removed_task
 from gitteam.model.names import LEDGER_BRANCH, record_path
+from gitteam.model.rules import CONFLICT, UNKNOWN_ROLE, rule
 from gitteam.model.task import Task
+from gitteam.rules.team_changes import changed_owners, changed_settings
 from gitteam.text import listed, quoted
-
-PATH_RULES = ("read-only", "protected-path", "foreign-path", "contested-path", "claimed-path", "unowned-path")
 
 
 @dataclass
 class SegmentResult:
-    """One unit and its answer. It is a person's if it has neither a task id nor a role."""
+    """What the check of one segment found. The segment is a person's if it has neither a task id nor a role."""
 
     segment: Segment
     change: Change
@@ -57,7 +57,7 @@ class RangeResult:
 
 @dataclass
 class ProposedChange:
-    """`team_changes` says in words what the change does to the rules, once it has landed."""
+    """A checked range that is proposed for the target. `team_changes` describes what it does to the team's rules."""
 
     result: RangeResult
     team_changes: list[str] = field(default_factory=list)
@@ -68,10 +68,27 @@ class ProposedChange:
         return distinct([*self.result.findings, *self.team_findings])
 
 
+def check_proposal(
+    snapshot: Snapshot, head: str, branch: str | None = None, role: str | None = None, *, queued: bool = False
+) -> ProposedChange:
+    """Check a range as CI does: its segments, its authors, and what it does to the team's rules.
+
+    While the target's team file is missing or broken, only a person's change to that file can pass.
+    """
+    proposal = ProposedChange(check_range(snapshot, head, branch, role, queued=queued))
+    change = proposal.result.change
+    if snapshot.has_rules or not changes_rules(change):
+        refuse_unattributed(snapshot, proposal.result)
+    proposal.team_findings = broken_by(snapshot, change)
+    if changes_rules(change) and not proposal.team_findings:
+        proposal.team_changes = _team_changes(snapshot, change)
+    return proposal
+
+
 def check_range(
     snapshot: Snapshot, head: str, branch: str | None = None, role: str | None = None, *, queued: bool = False
 ) -> RangeResult:
-    """Every gate but the commands. The rules are those of the snapshot's target throughout."""
+    """Check every gate but the commands on each segment, by the rules of the snapshot's target."""
     repo = snapshot.repo
     if role:
         snapshot.role(role)
@@ -88,19 +105,19 @@ def check_range(
         segments: Iterable[Segment] = [Segment(snapshot.target, head, chain, branch)]
     else:
         segments = Splitter(snapshot, attribution, commits, head, queued).segments(head)
-    part = []
+    results = []
     for segment in segments:
         is_whole = (segment.onto, segment.head) == (change.target, head)
         own_change = change if is_whole else trial_merge(repo, segment.onto, segment.head)
         if own_change.paths:
-            part.append(
+            results.append(
                 _check_segment(snapshot, attribution, segment, own_change, role, merges_cleanly=not change.conflicts)
             )
-    return RangeResult(change, part)
+    return RangeResult(change, results)
 
 
 def run_all_commands(snapshot: Snapshot, result: RangeResult) -> None:
-    """Each teammate's gate commands, on the tree that merging the whole range gives."""
+    """Run each teammate's gate commands on the tree that merging the whole range gives."""
     change, commit = result.change, None
     for part in result.segments:
         if part.report and snapshot.team.gates and not result.findings:
@@ -115,6 +132,7 @@ def run_all_commands(snapshot: Snapshot, result: RangeResult) -> None:
 
 
 def refuse_unattributed(snapshot: Snapshot, result: RangeResult) -> None:
+    """Under `ci.unattributed: refuse`, add a finding to each person's segment whose authors are not allowed."""
     team = snapshot.team
     if team.ci.unattributed != "refuse":
         return
@@ -133,20 +151,6 @@ def distinct(findings: Iterable[Finding]) -> list[Finding]:
     return list({(finding.rule, finding.message): finding for finding in findings}.values())
 
 
-def check_proposal(
-    snapshot: Snapshot, head: str, branch: str | None = None, role: str | None = None, *, queued: bool = False
-) -> ProposedChange:
-    """While the target's team file is missing or broken, only a person's change to that file can pass."""
-    proposal = ProposedChange(check_range(snapshot, head, branch, role, queued=queued))
-    change = proposal.result.change
-    if snapshot.has_rules or not changes_rules(change):
-        refuse_unattributed(snapshot, proposal.result)
-    proposal.team_findings = broken_by(snapshot, change)
-    if changes_rules(change) and not proposal.team_findings:
-        proposal.team_changes = _team_changes(snapshot, change)
-    return proposal
-
-
 def _is_one_change(
     snapshot: Snapshot,
     attribution: Attribution,
@@ -155,7 +159,7 @@ def _is_one_change(
     chain: list[Commit],
     queued: bool,
 ) -> bool:
-    """The common cases, told without another look at the history."""
+    """True if the range needs no splitting. It covers the common cases without reading more history."""
     records = records_brought(snapshot, change)
     attributed = attribution.attributed(commits.values())
     is_plain_chain = len(chain) == len(commits)
@@ -187,7 +191,10 @@ def _check_segment(
     *,
     merges_cleanly: bool,
 ) -> SegmentResult:
-    """`merges_cleanly` is about the whole range, in which a later commit may settle this unit's conflict."""
+    """Find whose a segment is, and check it.
+
+    `merges_cleanly` is about the whole range, in which a later commit may settle this segment's conflict.
+    """
     if not base.has_rules and not (
         records_brought(base, change) or any(map(attribution.is_attributed, segment.commits))
     ):
@@ -207,7 +214,7 @@ def _check_segment(
         part.findings += _without_ledger(snapshot, identity, segment.head, name)
         return part
     if earlier := landed.ledger_before_landing(snapshot.repo, snapshot.state, task, change):
-        # It landed in some clone, which freed its claims, and is now on its way here: judge it as `land` did.
+        # It landed in some clone, which freed its claims, and is now on its way here: check it as `land` did.
         is_settled = change.conflicts and merges_cleanly
         onto = base.repo.require_merge_base(segment.onto, segment.head) if is_settled else segment.onto
         snapshot = base.moved_to(onto, earlier)
@@ -218,7 +225,7 @@ def _check_segment(
     try:
         part.report = evaluate(snapshot, task, segment.head, identified=segment.commits)
     except BadInput as error:
-        if error.findings[0].rule != "unknown-role":
+        if error.findings[0].rule != UNKNOWN_ROLE:
             raise
         part.findings += error.findings
     else:
@@ -227,18 +234,17 @@ def _check_segment(
 
 
 def _without_ledger(snapshot: Snapshot, identity: Identity, head: str, branch: str) -> list[Finding]:
-    """What the team file alone refuses, and the rest as unanswered."""
+    """Report what the team file alone refuses, and that the rest could not be checked."""
     task_id = identity.task_id or ""
     findings = evaluate_role(snapshot, identity.role, head, branch).findings if identity.role else []
-    certain = [one for one in findings if one.rule in (*PATH_RULES, "conflict") and one.path != record_path(task_id)]
+    certain = [one for one in findings if rule(one.rule).ownership or one.rule == CONFLICT]
+    certain = [one for one in certain if one.path != record_path(task_id)]
     message = f"task {quoted(task_id)} is in no ledger that this clone can reach"
     hint = f"push {LEDGER_BRANCH} with gitteam sync on the machine that has the task, then check again"
     return [*certain, Finding("no-ledger", message, hint, unchecked=True)]
 
 
 def _team_changes(snapshot: Snapshot, change: Change) -> list[str]:
-    from gitteam.rules.team_changes import changed_owners, changed_settings
-
     repo = snapshot.repo
     if deletes_team_file(snapshot, change):
         return ["the team file is deleted, so no teammate's work can land"]

@@ -6,8 +6,8 @@ from gitteam.checks.pipeline import GateReport
 from gitteam.git.filediff import FileDiff, deltas, file_diffs
 from gitteam.ledger import record
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.rules import WEAKENED_CHECKS
 from gitteam.model.task import Task
-from gitteam.rules import weakening
 from gitteam.rules.review import verdict_lines
 from gitteam.text import printable, shown
 
@@ -28,7 +28,7 @@ class ReviewInput:
 
     @property
     def weakened(self) -> list[str]:
-        return [warning.message for warning in self.report.warnings if warning.rule == weakening.RULE]
+        return [warning.message for warning in self.report.warnings if warning.rule == WEAKENED_CHECKS]
 
     @property
     def files(self) -> list[str]:
@@ -43,21 +43,21 @@ class ReviewInput:
 
     @property
     def too_large(self) -> list[str]:
-        """The files that may hold new code, and whose lines were not even read."""
+        """The files that may hold new code, but were too large to read."""
         return [diff.delta.path for diff in self.diffs if diff.unshown not in ("", "binary") and not _is_bulk(diff)]
 
     def diff(self) -> str:
         return "".join(map(_patch, self.diffs))
 
     def without_bulk(self, most_characters: int) -> "ReviewInput":
-        """Past the limit, deleted files and lock files are only named."""
+        """Leave out the lines of deleted files and lock files, if the diff is over the limit."""
         if len(self.diff()) <= most_characters:
             return self
         named = (replace(one, unshown=one.unshown or "too long") if _is_bulk(one) else one for one in self.diffs)
         return replace(self, diffs=list(named))
 
     def sections(self) -> dict[str, str]:
-        """Titles with their text, in reading order. Those with nothing to say are left out."""
+        """Map each section's title to its text, in reading order. Empty sections are left out."""
         task = self.task
         sections = {
             "Task, as it was given": task.text or "(none was given)",

@@ -1,8 +1,9 @@
-"""Split a range of commits into the changes that are judged one by one."""
+"""Split a range of commits into the changes that are checked one by one."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import zip_longest
 from typing import NamedTuple
 
 from gitteam.checks.attribution import Attribution, role_of_branch, task_of_record
@@ -17,7 +18,7 @@ _MERGED_BRANCH = r"Merge (?:branch '(.+?)'|remote-tracking branch '[^/]+/(.+?)'|
 
 
 class Segment(NamedTuple):
-    """What merging `head` adds to `onto`, which is the target with every earlier unit merged.
+    """What merging `head` adds to `onto`, which is the target with every earlier segment merged.
 
     `commits` is its first-parent chain, newest first. `is_merge_edit` marks what a merge commit itself changed.
     """
@@ -29,6 +30,51 @@ class Segment(NamedTuple):
     is_merge_edit: bool = False
 
 
+class Finish(NamedTuple):
+    """The facts about a commit that records its task as done."""
+
+    has_landed: bool
+    # Otherwise the task adopted a branch, and with it the commits that were there.
+    made_its_branch: bool
+    next_task_finished: bool
+
+
+class Piece(NamedTuple):
+    """A slice of a chain of commits."""
+
+    start: int
+    end: int
+    is_attributed: bool
+
+
+def cut_chain(
+    owners: Sequence[str | None], finish_at: Callable[[int, str | None], Finish | None], queued: bool
+) -> Iterator[Piece]:
+    """Cut a chain where a finished task is followed by other work. Pieces may be empty.
+
+    `owners` has each commit's task, oldest first. `finish_at(position, next_task)` says whether that commit
+    records its task as done. `queued` says that a merge queue put the branches end to end.
+    """
+    owned = [position for position, owner in enumerate(owners) if owner]
+    start, first_owned = 0, None
+    for position, later in zip_longest(owned, owned[1:]):
+        next_task = None if later is None else owners[later]
+        if first_owned is None:
+            first_owned = position
+        finish = finish_at(position, next_task)
+        if finish is None:
+            continue
+        stands_alone = finish.has_landed or (queued and next_task != owners[position])
+        if not (stands_alone or finish.next_task_finished):
+            continue
+        if stands_alone and finish.made_its_branch:
+            yield Piece(start, first_owned, is_attributed=False)
+            start = first_owned
+        yield Piece(start, position + 1, is_attributed=True)
+        start, first_owned = position + 1, None
+    yield Piece(start, len(owners), is_attributed=first_owned is not None)
+
+
 def first_parents(commits: dict[str, Commit], head: str) -> list[Commit]:
     chain = []
     while commit := commits.get(head):
@@ -38,20 +84,23 @@ def first_parents(commits: dict[str, Commit], head: str) -> list[Commit]:
 
 
 def merged_branch(commit: Commit) -> str | None:
-    """The name that git or a forge wrote into a merge's subject."""
+    """Read the branch's name from the subject that git or a forge gave a merge."""
     match = re.match(_MERGED_BRANCH, commit.subject) if len(commit.parents) == 2 else None
     return next(filter(None, match.groups())) if match else None
 
 
 class Splitter:
-    """`queued` says that a merge queue made the range, and has put squashed or rebased branches end to end."""
+    """Splits a range into segments, oldest first.
+
+    `queued` says that a merge queue made the range, and put squashed or rebased branches end to end.
+    """
 
     def __init__(
         self, snapshot: Snapshot, attribution: Attribution, commits: dict[str, Commit], head: str, queued: bool
     ) -> None:
         self._snapshot = snapshot
         self._repo = snapshot.repo
-        self._signs = attribution
+        self._attribution = attribution
         self._head = head
         self._queued = queued
         self._unseen = dict(commits)
@@ -64,14 +113,15 @@ class Splitter:
             yield from self._whole(chain, branch)
             return
         for piece, is_attributed in self._pieces(chain[::-1]):
-            yield from self._whole(piece[::-1]) if is_attributed else self._unsigned(piece)
+            yield from self._whole(piece[::-1]) if is_attributed else self._split_at_merges(piece)
 
     def _whole(self, chain: Sequence[Commit], branch: str | None = None) -> Iterator[Segment]:
         if chain:
             yield Segment(self._target(), chain[0].oid, chain, branch)
             self._passed(chain[0].oid)
 
-    def _unsigned(self, piece: Sequence[Commit]) -> Iterator[Segment]:
+    def _split_at_merges(self, piece: Sequence[Commit]) -> Iterator[Segment]:
+        """Split commits that are not attributed, so that each merged branch is checked on its own."""
         run: list[Commit] = []
         for commit in piece:
             if not self._brings_a_branch(commit):
@@ -80,10 +130,10 @@ class Splitter:
             yield from self._whole(run[::-1])
             run, before, name = [], self._target(), merged_branch(commit)
             # An old subject may name a branch that a later task has now, so it can only tell a role.
-            is_roles = role_of_branch(self._snapshot.team, name) and not self._signs.tasks_on(name)
+            is_roles = role_of_branch(self._snapshot.team, name) and not self._attribution.tasks_on(name)
             for parent in commit.parents[1:]:
                 yield from self.segments(parent, name if is_roles else None)
-            # Both parents are merged by now, so all that the commit still adds is its own doing.
+            # Both parents are merged by now, so all that the commit still adds is its own edit.
             yield Segment(self._target(), commit.oid, [commit], name if is_roles else None, is_merge_edit=True)
             self._onto = before
             self._passed(commit.oid)
@@ -93,43 +143,39 @@ class Splitter:
         return any(parent in self._unseen for parent in commit.parents[1:])
 
     def _pieces(self, chain: list[Commit]) -> Iterator[tuple[list[Commit], bool]]:
-        """Oldest first. A teammate's chain is cut only where one finished task gives way to something else."""
+        """Cut a chain, oldest first, and say of each piece whether it is a teammate's."""
         owners = [None if self._brings_a_branch(commit) else self._owner(commit) for commit in chain]
-        attributed = [index for index, owner in enumerate(owners) if owner]
-        start, first = 0, None
-        for index, following in zip(attributed, [*(owners[later] for later in attributed[1:]), None], strict=False):
-            first = index if first is None else first
-            task_id = owners[index] or ""
-            if not (done := self._completion_in(chain[index], task_id, following)):
-                continue
-            task = self._snapshot.any_task(task_id)
-            has_landed = task is not None and any(one.commit == done and one.landed for one in task.completions)
-            successor = self._snapshot.any_task(following) if following and following != task_id else None
-            if has_landed or (self._queued and following != task_id):
-                # What came before is someone else's, unless the task adopted a branch and its commits.
-                if task and task.branch.startswith("team/"):
-                    yield chain[start:first], False
-                    start = first
-            elif not (successor and successor.completions):
-                continue
-            yield chain[start : index + 1], True
-            start, first = index + 1, None
-        rest = chain[start:]
-        has_role = any(commit.values("Role") and not self._brings_a_branch(commit) for commit in rest)
-        yield rest, first is not None or has_role
+
+        def finish_at(position: int, next_task: str | None) -> Finish | None:
+            return self._finish(chain[position], owners[position] or "", next_task)
+
+        for start, end, is_attributed in cut_chain(owners, finish_at, self._queued):
+            piece = chain[start:end]
+            # The last piece may be the work of a role that has no task.
+            has_role = end == len(chain) and any(one.values("Role") and not self._brings_a_branch(one) for one in piece)
+            yield piece, is_attributed or has_role
 
     def _owner(self, commit: Commit) -> str | None:
         written = self._records_written.get(commit.oid, [])
-        task_id = self._signs.task_of(commit) if self._signs.is_attributed(commit) else None
+        task_id = self._attribution.task_of(commit) if self._attribution.is_attributed(commit) else None
         return task_id or next(iter(written), None)
 
-    def _completion_in(self, commit: Commit, task_id: str, following: str | None) -> str | None:
-        """Reading a record takes git calls, so it is done only where a cut is possible."""
+    def _finish(self, commit: Commit, task_id: str, next_task: str | None) -> Finish | None:
+        """Look up whether a commit records its task as done. That takes git calls, so only where a cut is possible."""
         if task_id not in self._records_written.get(commit.oid, ()):
             return None
-        if following == task_id and not commit.subject.startswith("Land "):
+        if next_task == task_id and not commit.subject.startswith("Land "):
             return None
-        return recorded_completion(self._repo, record_path(task_id), commit.oid)
+        done = recorded_completion(self._repo, record_path(task_id), commit.oid)
+        if not done:
+            return None
+        task = self._snapshot.any_task(task_id)
+        successor = self._snapshot.any_task(next_task) if next_task and next_task != task_id else None
+        return Finish(
+            has_landed=task is not None and any(one.commit == done and one.landed for one in task.completions),
+            made_its_branch=task is not None and task.branch.startswith("team/"),
+            next_task_finished=bool(successor and successor.completions),
+        )
 
     @cached_property
     def _records_written(self) -> dict[str, list[str]]:
@@ -137,6 +183,7 @@ class Splitter:
         return {oid: list(filter(None, map(task_of_record, paths))) for oid, paths in written.items()}
 
     def _passed(self, tip: str) -> None:
+        """Mark a commit and its ancestors as dealt with."""
         self._not_merged_yet.append(tip)
         reached = [tip]
         while reached:
@@ -144,7 +191,7 @@ class Splitter:
                 reached += commit.parents
 
     def _target(self) -> str:
-        """The target with the units so far merged. A conflict stays in the tree; its unit has reported it."""
+        """Merge the segments so far into the target. A conflict stays in the tree: its segment reports it."""
         for tip in self._not_merged_yet:
             if self._repo.is_ancestor(self._onto, tip):
                 self._onto = tip

@@ -8,6 +8,7 @@ MODULES = {
         ranges,
         Judged=old_fields(ranges.SegmentResult, unit="segment"),
         Judgement=old_fields(ranges.RangeResult, units="segments"),
+        PATH_RULES=("read-only", "protected-path", "foreign-path", "contested-path", "claimed-path", "unowned-path"),
         judge_range=ranges.check_range,
         run_all_commands=old_keywords(ranges.run_all_commands, judgement="result"),
         refuse_unattributed=old_keywords(ranges.refuse_unattributed, judgement="result"),

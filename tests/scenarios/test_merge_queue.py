@@ -6,6 +6,7 @@ import pytest
 from gitteam.git.lock import waiting_lock
 
 from support.branches import OPEN_TEAM, finish_without_worktrees
+from support.person import decide
 
 GATE = """#!/bin/sh
 echo run >>"$HOME/runs"
@@ -163,3 +164,23 @@ def test_a_commit_on_the_target_while_the_gates_run_is_kept_and_tested_too(make_
 
 def test_land_needs_names_or_ready(project):
     assert project.refusal("land", code=2) == project.refusal("land", "api", "--ready", code=2) == ["bad-usage"]
+
+
+def test_an_override_of_a_failed_setup_covers_no_other_branch(make_project):
+    setup = "worktree: {setup: 'test ! -e no-setup'}\n"
+    team = make_project(OPEN_TEAM + setup + "gates: [{name: tests, run: ./gate}]\n", {"gate": GATE})
+    finish_without_worktrees(team, {"excused": {"no-setup": ""}, "other": {"bad": ""}})
+    decide(team, "approve", "excused", "--override", "setup-failed", "--why", "The mirror is down")
+
+    answer = team.gitteam("land", "excused", "other", "--json").json
+
+    assert (landed(answer), [one["name"] for one in answer["refused"]]) == (["excused"], ["other"])
+    assert not (team.path / "bad").exists()
+
+
+def test_a_conflict_is_the_only_finding_of_work_that_has_not_changed(team):
+    finish_without_worktrees(team, {"a": {"CHANGELOG.md": "a\n"}, "b": {"CHANGELOG.md": "b\n"}})
+
+    [refused] = team.gitteam("land", "a", "b", "--json").json["refused"]
+
+    assert (refused["name"], [finding["rule"] for finding in refused["findings"]]) == ("b", ["conflict"])

@@ -1,7 +1,12 @@
-"""Stack branches on the target, run the gates once on the result, and find out who breaks them."""
+"""Stack branches on the target, run the gates once on the result, and find out who breaks them.
 
-from collections.abc import Sequence
+The functions at the top decide, and need no repository. `Batch` does the merges and gate runs that they ask for.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 from gitteam.checks import commands
 from gitteam.checks.commands import GateResult
@@ -9,6 +14,7 @@ from gitteam.checks.pipeline import GateReport
 from gitteam.git import history, objects
 from gitteam.git.merges import changed_paths, merged_tree
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.rules import rule
 from gitteam.model.task import Task
 from gitteam.narration import say
 from gitteam.rules import review
@@ -20,6 +26,65 @@ from gitteam.work.teammate.record_commit import identity_trailers
 
 # With these, one bad branch among 32 costs at most 11 runs: 1 for all, 5 to find it, 4, and 1 for the rest.
 _RUNS_TO_NAME_A_CLASH = 4
+
+
+class Candidate(NamedTuple):
+    """The facts about a branch that decide whether it may share a batch."""
+
+    environment: object
+    waived: frozenset[str]
+    changes_rules: bool
+
+
+def choose_batch(candidates: Sequence[Candidate], stack: Callable[[int], bool]) -> list[int]:
+    """Choose the positions of the candidates that share a batch.
+
+    `stack(position)` merges one on top of those chosen before it, and returns False if it does not fit.
+    """
+    chosen: list[int] = []
+    for position, candidate in enumerate(candidates):
+        # A role's code must not see more in a batch than it would alone.
+        if candidate.environment != candidates[0].environment:
+            continue
+        # A failure that a person has accepted for one change must not hide another's.
+        goes_alone = any(rule(rule_id).from_command for rule_id in candidate.waived)
+        if (goes_alone and chosen) or not stack(position):
+            continue
+        chosen.append(position)
+        # What lands after a change to the rules must be checked against the new ones.
+        if goes_alone or candidate.changes_rules:
+            break
+    return chosen
+
+
+def unwaived(results: Sequence[GateResult], waivers: Sequence[frozenset[str]]) -> list[GateResult]:
+    """Return the failures of a shared run. One is left out only if every entry has it waived."""
+    return [one for one in results if one.finding and not all(one.finding.rule in waived for waived in waivers)]
+
+
+def bisect_failure(
+    count: int, passes: Callable[[int], bool], may_go_on: Callable[[], bool] = lambda: True
+) -> tuple[int, int]:
+    """Narrow down where a failure begins, given that 0 entries pass and the first `count` fail.
+
+    Returns how many pass and how many fail. They differ by one, unless `may_go_on` ended the search early.
+    """
+    good, bad = 0, count
+    while bad - good > 1 and may_go_on():
+        middle = (good + bad) // 2
+        good, bad = (middle, bad) if passes(middle) else (good, middle)
+    return good, bad
+
+
+def name_clash(earlier: Sequence[str], passes_after: Callable[[int], bool], may_go_on: Callable[[], bool]) -> list[str]:
+    """Name the earlier entries that a failing one may clash with, or none if it also fails alone.
+
+    `passes_after(count)` tests it on top of the first `count` of them.
+    """
+    if not earlier or not passes_after(0):
+        return []
+    good, bad = bisect_failure(len(earlier), passes_after, may_go_on)
+    return list(earlier[good:bad])
 
 
 @dataclass(frozen=True)
@@ -41,71 +106,55 @@ class Batch:
         self._runs = 0
         self._role = snapshot.role(candidates[0][0].role)
         self.entries: list[BatchEntry] = []
-        for task, report in candidates:
-            # A role's code must not see more in a batch than it would alone.
-            if commands.environment_filter(snapshot.role(task.role)) != commands.environment_filter(self._role):
-                continue
-            waived = any(one.rule.startswith("gate-") for one in review.current_overrides(task, report.still_valid))
-            # A failure that a human has accepted for one change must not cover for another.
-            if waived and self.entries:
-                continue
-            if self._stack(task, report) and (waived or self._changes_rules(report)):
-                break
+        facts = [_candidate(snapshot, task, report) for task, report in candidates]
+        chosen = choose_batch(facts, lambda position: self._stack(*candidates[position]))
+        self._waivers = [facts[position].waived for position in chosen]
 
     def search(self) -> tuple[int, list[GateResult]]:
-        """How many of the entries pass together, and the failures once the next one joins them."""
-        good, bad = 0, len(self.entries)
-        failures = self._try_first(bad)
-        if not failures:
-            return bad, []
+        """Find how many of the entries pass together, and the failures once the next one joins them."""
+        count = len(self.entries)
+        failures = cache(self._try_first)
+        if not failures(count):
+            return count, []
         # Timeouts are slow to bisect, and a missing program is rarely a branch's fault.
-        if bad > 1 and all(_unchecked(failure) for failure in failures) and self.shared_with_target(failures):
-            return 0, failures
-        while bad - good > 1:
-            middle = (good + bad) // 2
-            if found := self._try_first(middle):
-                bad, failures = middle, found
-            else:
-                good = middle
-        return good, failures
+        if count > 1 and all(map(_unchecked, failures(count))) and self.shared_with_target(failures(count)):
+            return 0, failures(count)
+        good, bad = bisect_failure(count, lambda first: not failures(first))
+        return good, failures(bad)
 
     def shared_with_target(self, failures: list[GateResult]) -> list[GateResult]:
-        """The target's own failures, if they account for all of these."""
+        """Run the failed gates on the target alone. Returns its failures if they include all of these."""
         names = {failure.name for failure in failures}
         say(f"checking {self._repo.target} on its own")
         own = _failures(self._run(self._gates_behind(failures), self._snapshot.target))
         return own if names <= {failure.name for failure in own} else []
 
     def clashing_with(self, position: int, failures: list[GateResult]) -> list[str]:
-        """The earlier entries among which that one's failure begins; none if it fails on the target alone."""
+        """Name the earlier entries that the one at `position` may clash with, or none if it also fails alone."""
         culprit, gates = self.entries[position], self._gates_behind(failures)
-        good, bad, budget = 0, position, self._runs + _RUNS_TO_NAME_A_CLASH
-        if position == 0 or not self._passes_on_top(culprit, 0, gates):
-            return []
-        while bad - good > 1 and self._runs < budget:
-            middle = (good + bad) // 2
-            good, bad = (middle, bad) if self._passes_on_top(culprit, middle, gates) else (good, middle)
-        return [entry.task.name for entry in self.entries[good:bad]]
+        budget = self._runs + _RUNS_TO_NAME_A_CLASH
+        earlier = [entry.task.name for entry in self.entries[:position]]
+        return name_clash(
+            earlier, lambda count: self._passes_on_top(culprit, count, gates), lambda: self._runs < budget
+        )
 
     def _stack(self, task: Task, report: GateReport) -> bool:
+        """Add an entry on top of the others. Returns False if it does not merge cleanly there."""
         onto, tree = self._commit_after(len(self.entries)), report.change.tree
         if self.entries:
             tree, conflicts = merged_tree(self._repo, onto, report.change.head)
-            # Following an earlier entry's rename, the merge could write a path that was never judged.
+            # Following an earlier entry's rename, the merge could write a path that was never checked.
             if conflicts or not set(changed_paths(self._repo, onto, tree)) <= set(report.change.paths):
                 return False
         gates = commands.applicable(self._repo, self._snapshot.team, report.role, report.work_paths)
         self.entries.append(BatchEntry(task, report, gates, landing_commit(self._snapshot, task, report, onto, tree)))
         return True
 
-    def _changes_rules(self, report: GateReport) -> bool:
-        """Whatever lands after it is judged by the new rules."""
-        return any(self._snapshot.policy.ownership(path).protected for path in report.work_paths)
-
     def _commit_after(self, count: int) -> str:
         return self.entries[count - 1].commit if count else self._snapshot.target
 
     def _try_first(self, count: int) -> list[GateResult]:
+        """Run the gates on the first `count` entries, and return the failures."""
         entries = self.entries[:count]
         gates = [gate for gate in self._snapshot.team.gates if any(gate in entry.gates for entry in entries)]
         if gates and len(self.entries) > 1:
@@ -113,8 +162,7 @@ class Batch:
         results = self._run(gates, self._commit_after(count))
         for entry in entries:
             entry.report.gates = [one for one in results if any(one.name == gate.name for gate in entry.gates)]
-        waived = {one.rule for one in review.current_overrides(entries[0].task, entries[0].report.still_valid)}
-        return [one for one in results if one.finding and one.finding.rule not in waived]
+        return unwaived(results, self._waivers[:count])
 
     def _passes_on_top(self, entry: BatchEntry, count: int, gates: list[Gate]) -> bool:
         onto, head = self._commit_after(count), entry.report.change.head
@@ -124,7 +172,7 @@ class Batch:
         return not conflicts and not _failures(self._run(gates, commit))
 
     def _gates_behind(self, failures: list[GateResult]) -> list[Gate]:
-        """A failed setup names no gate, and stands behind all of them."""
+        """Find the gates that failed. A failed setup counts for all of them."""
         gates = self._snapshot.team.gates
         return [gate for gate in gates if any(gate.name == failure.name for failure in failures)] or list(gates)
 
@@ -135,12 +183,20 @@ class Batch:
 
 
 def landing_commit(snapshot: Snapshot, task: Task, report: GateReport, onto: str, tree: str) -> str:
-    """A merge or a squash of the report's head on top of `onto`, holding `tree`. No ref moves."""
+    """Write the merge or squash commit that lands a task on top of `onto`. No ref moves."""
     parents = [onto] if snapshot.team.landing == "squash" else [onto, report.change.head]
     title = one_line((task.text or task.intent).partition("\n")[0], 60)
     subject = f"Land {task.name}: {title}" if title else f"Land {task.name}"
     message = history.compose(subject, _trailers(snapshot, task, report), task.intent)
     return objects.write_commit(snapshot.repo, tree, parents, message, sign=True)
+
+
+def _candidate(snapshot: Snapshot, task: Task, report: GateReport) -> Candidate:
+    return Candidate(
+        environment=commands.environment_filter(snapshot.role(task.role)),
+        waived=frozenset(one.rule for one in review.current_overrides(task, report.still_valid)),
+        changes_rules=any(snapshot.policy.ownership(path).protected for path in report.work_paths),
+    )
 
 
 def _failures(results: list[GateResult]) -> list[GateResult]:
@@ -157,7 +213,9 @@ def _trailers(snapshot: Snapshot, task: Task, report: GateReport) -> list[tuple[
     for doubt in task.uncertainties:
         answer = task.answer_to(doubt.id)
         closing = f"{answer.by}: {answer.text}" if answer else doubt.evidence
-        trailers += [doubt_trailer(doubt), *([resolved_trailer(doubt.id, closing)] if closing else [])]
+        trailers.append(doubt_trailer(doubt))
+        if closing:
+            trailers.append(resolved_trailer(doubt.id, closing))
     if verdict := review.current_verdict(snapshot.role(task.role), task, report.still_valid):
         trailers.append(("Verdict", f"{verdict.score:g}/10 by {verdict.judge}"))
     if (decision := review.current_decision(task, report.still_valid)) and decision.kind == "approve":

@@ -2,7 +2,7 @@
 
 from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.work.landing.delivered import Delivered, catch_up
+from gitteam.work.landing.deliver_all import Delivered, catch_up
 from gitteam.work.landing.land import land
 from gitteam.work.landing.pull_request import pull_request
 

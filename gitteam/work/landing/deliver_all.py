@@ -1,22 +1,63 @@
 """The `land` command: choose the tasks, warn of what is left open, and land them or open their pull requests."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from gitteam.errors import GitteamError
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.messages import has_unread_message
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.ledger.transaction import transact
+from gitteam.model.names import REMOTE_KEY
 from gitteam.model.task import Task
 from gitteam.narration import warn
 from gitteam.text import one_line
-from gitteam.work.landing.delivered import Delivered, catch_up
 from gitteam.work.landing.land import land_all, ready_names
+from gitteam.work.landing.requests import Landed
 from gitteam.work.people.questions import open_questions
 
 
+@dataclass(frozen=True)
+class Delivered:
+    """Where a task's work went.
+
+    `outcome` is landed or already-landed, with a `commit`; or opened, updated or pushed, for a pull request.
+    After pushed, a person must open the pull request, at `url` if that is known, with `body`.
+    """
+
+    task: Task
+    outcome: str
+    commit: str | None = None
+    url: str | None = None
+    body: str = ""
+
+    @classmethod
+    def of(cls, landed: Landed) -> "Delivered":
+        return cls(landed.task, "landed" if landed.report else "already-landed", landed.commit)
+
+    @property
+    def has_landed(self) -> bool:
+        return self.commit is not None
+
+    def describe(self, target: str) -> str:
+        name = self.task.name
+        if self.commit:
+            verb = "landed" if self.outcome == "landed" else "already landed:"
+            return f"{verb} {name} on {target} at {self.commit[:12]}"
+        if self.outcome == "pushed":
+            return f"pushed {self.task.branch}; open its pull request" + (f" at {self.url}" if self.url else "")
+        return f"{self.outcome} the pull request of {name}: {self.url}"
+
+
+def catch_up(repo: Repo) -> None:
+    """Pull the shared ledger before a landing, as a rejection or a doubt may have come from another machine."""
+    if REMOTE_KEY in repo.config:
+        transact(repo)
+
+
 def deliver_all(repo: Repo, names: Sequence[str] | None) -> dict[str, Delivered | GitteamError]:
-    """The outcome for each name. None stands for every teammate that is ready."""
+    """Deliver the named tasks, and return each one's outcome. None stands for every teammate that is ready."""
     catch_up(repo)
     names = ready_names(repo) if names is None else list(dict.fromkeys(names))
     if not names:
@@ -28,6 +69,7 @@ def deliver_all(repo: Repo, names: Sequence[str] | None) -> dict[str, Delivered 
         landed = land_all(repo, names).items()
         return {name: one if isinstance(one, GitteamError) else Delivered.of(one) for name, one in landed}
 
+    # Imported here, so that a local landing loads no forge.
     from gitteam.work.landing.deliver import deliver
 
     outcomes: dict[str, Delivered | GitteamError] = {}
@@ -41,7 +83,7 @@ def deliver_all(repo: Repo, names: Sequence[str] | None) -> dict[str, Delivered 
 
 def _warn_of_loose_ends(snapshot: Snapshot, task: Task) -> None:
     if task.completion is None and TaskFiles(snapshot.repo, task.id).live_process():
-        warn(f"the agent of {task.name} is still at work; gitteam wait {task.name} returns when it is through")
+        warn(f"the agent of {task.name} is still at work; gitteam wait {task.name} returns when it has finished")
     elif task.live and (asked := [one for one in open_questions(snapshot, task) if not one.paths]):
         warn(f"nobody has answered {asked[0].id} of {task.name}: {one_line(asked[0].text, 200)}")
     elif task.live and has_unread_message(snapshot.repo, task.id, snapshot.state.oid):

@@ -1,44 +1,35 @@
 """The merge queue: gate branches in batches, and move the target only to a commit that was tested."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 from gitteam.checks.commands import GateResult
 from gitteam.checks.pipeline import GateReport, evaluate
-from gitteam.errors import BadInput, CouldNotCheck, Finding, GitteamError, failure
+from gitteam.errors import CouldNotCheck, Finding, GitteamError, failure
 from gitteam.git.advance import advance, dirty_target, edits_in_the_way, undo_half_move
 from gitteam.git.checked_out import worktree_to_follow
 from gitteam.git.lock import team_lock, waiting_lock
 from gitteam.git.repo import Repo
 from gitteam.ledger.landed import changed_since_landing, is_undone, undone
-from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.transaction import transact
+from gitteam.model.rules import CONFLICT
+from gitteam.model.state import TaskState
 from gitteam.model.task import Task
 from gitteam.narration import say, warn
 from gitteam.rules.reproducible import is_reproducible
 from gitteam.text import quoted
 from gitteam.work.landing import requests, send_back
 from gitteam.work.landing.batches import Batch, BatchEntry
+from gitteam.work.landing.requests import Landed, Outcome
+from gitteam.work.people.questions import note_refusal
 from gitteam.work.progress import progress
 from gitteam.work.worktrees import head_of
 
 _ATTEMPTS = 50
 
 
-@dataclass(frozen=True)
-class Landed:
-    """`report` is None if the task had landed before."""
-
-    task: Task
-    commit: str
-    report: GateReport | None
-
-
-Outcome = Landed | GitteamError
-
-
 def land(repo: Repo, name: str) -> Landed:
+    """Land one task, or raise the reason why it cannot land."""
     outcome = land_all(repo, [name])[name]
     if isinstance(outcome, GitteamError):
         raise outcome
@@ -46,18 +37,24 @@ def land(repo: Repo, name: str) -> Landed:
 
 
 def ready_names(repo: Repo) -> list[str]:
-    """In the order in which they finished."""
+    """List the teammates that are ready to land, in the order in which they finished."""
     snapshot = Snapshot.take(repo)
     finished = [(task.completion.at, task) for task in snapshot.state.live() if task.completion]
     if finished:
         # A broken team file is an error, not an empty queue.
         _ = snapshot.team
     in_order = (task for _, task in sorted(finished, key=lambda pair: pair[0]))
-    ready = [(task.name, now) for task in in_order if (now := progress(snapshot, task)).state == "ready"]
-    unread = [name for name, now in ready if now.must_read_first]
-    for name in unread:
-        warn(f"{name} is left out, as it has yet to hear a message; run gitteam run {name}, or land it by name")
-    return [name for name, _ in ready if name not in unread]
+    names = []
+    for task in in_order:
+        now = progress(snapshot, task)
+        if now.state != TaskState.READY:
+            continue
+        if now.must_read_first:
+            name = task.name
+            warn(f"{name} is left out, as it has yet to read a message; run gitteam run {name}, or land it by name")
+        else:
+            names.append(task.name)
+    return names
 
 
 def land_all(repo: Repo, names: Sequence[str]) -> dict[str, Outcome]:
@@ -69,18 +66,21 @@ def land_all(repo: Repo, names: Sequence[str]) -> dict[str, Outcome]:
         requests.queued(repo, list(ids.values())) as own,
         waiting_lock(f"{repo.local_dir}/locks/landing", "another landing"),
     ):
-        outcomes: dict[str, Outcome] = {request.task_id: found for request in own if (found := request.outcome())}
+        outcomes: dict[str, Outcome] = {}
+        for request in own:
+            if found := request.outcome():
+                outcomes[request.task_id] = found
         if len(outcomes) < len(own):
             waiting = requests.unanswered(repo)
             queue = _Queue(repo, [request.task_id for request in waiting])
             try:
-                queue.work_off()
+                queue.run()
             except GitteamError as error:
                 # The other commands find no answer, and try for themselves.
                 outcomes = dict.fromkeys(ids.values(), error) | outcomes
             for request in waiting:
                 if request.task_id in queue.outcomes:
-                    request.answer(_portable(queue.outcomes[request.task_id]))
+                    request.answer(queue.outcomes[request.task_id])
             outcomes |= queue.outcomes
     return {name: outcomes[task_id] for name, task_id in ids.items()}
 
@@ -91,7 +91,7 @@ class _Queue:
         self._task_ids = list(dict.fromkeys(task_ids))
         self.outcomes: dict[str, Outcome] = {}
 
-    def work_off(self) -> None:
+    def run(self) -> None:
         with team_lock(self._repo):
             undo_half_move(self._repo)
         setbacks = 0
@@ -110,9 +110,10 @@ class _Queue:
             warn(f"the ledger will note the landing later: {error.findings[0].message}")
 
     def _one_batch(self, pending: list[str]) -> bool:
-        """False if it has to be done over."""
+        """Test and land one batch. Returns False if the target or a task changed meanwhile."""
         snapshot = Snapshot.take(self._repo)
-        candidates = self._clear_of_edits([found for task_id in pending if (found := self._check(snapshot, task_id))])
+        checked = [self._check(snapshot, task_id) for task_id in pending]
+        candidates = self._clear_of_edits([one for one in checked if one])
         if not candidates:
             return True
         batch = Batch(snapshot, candidates)
@@ -124,6 +125,7 @@ class _Queue:
         return True
 
     def _check(self, snapshot: Snapshot, task_id: str) -> tuple[Task, GateReport] | None:
+        """Check every gate but the commands. Returns None if that settles the task's outcome."""
         try:
             task = snapshot.task(task_id)
             if task.completion and task.has_landed:
@@ -139,13 +141,13 @@ class _Queue:
             return None
         if not report.findings:
             return task, report
-        if any(finding.rule == "conflict" for finding in report.findings):
+        if any(finding.rule == CONFLICT for finding in report.findings):
             send_back.return_conflicting(snapshot, task, report)
         self._refuse(task, report.findings)
         return None
 
     def _clear_of_edits(self, candidates: list[tuple[Task, GateReport]]) -> list[tuple[Task, GateReport]]:
-        """A person's uncommitted edit holds up only the branches that would overwrite it."""
+        """Refuse the branches that would overwrite a person's uncommitted edits, and return the others."""
         with team_lock(self._repo):
             worktree = worktree_to_follow(self._repo, self._repo.target)
         if worktree is None or worktree.operation() or not candidates:
@@ -170,12 +172,13 @@ class _Queue:
         for entry in entries:
             self.outcomes[entry.task.id] = Landed(entry.task, entry.commit, entry.report)
             for warning in entry.report.warnings:
-                warn(f"{warning.message}")
+                warn(warning.message)
         if worktree and (complaint := worktree.run_hook("post-merge", "0")):
             warn(f"the project's post-merge hook failed:\n{complaint}")
         return True
 
     def _blame(self, snapshot: Snapshot, batch: Batch, position: int, failures: list[GateResult]) -> None:
+        """Send back the entry at `position`, unless the target fails the same gates on its own."""
         culprit = batch.entries[position]
         # What has just landed ran only its own gates, so one that is new with the culprit may fail without it.
         proven = {gate.name for entry in batch.entries[:position] for gate in entry.gates}
@@ -192,7 +195,7 @@ class _Queue:
         self._refuse(culprit.task, findings)
 
     def _refuse(self, task: Task, findings: list[Finding]) -> None:
-        TaskFiles(self._repo, task.id).log_refusal("land", findings)
+        note_refusal(self._repo, task.id, "land", findings)
         self.outcomes[task.id] = failure(f"land {quoted(task.name)}", findings)
 
 
@@ -200,17 +203,5 @@ def _targets_fault(target: str, result: GateResult) -> Finding:
     if result.finding and result.finding.unchecked:
         return result.finding
     message = f"gate {quoted(result.name)} already fails on {quoted(target)}, with no branch merged"
-    hint = f"mend {target} first; a branch that mends it can land by name: gitteam land NAME"
+    hint = f"fix {target} first; a branch that fixes it can land by name: gitteam land NAME"
     return Finding("target-broken", message, hint, output=result.output)
-
-
-def _portable(outcome: Outcome) -> Outcome:
-    """What another process can read back."""
-    if isinstance(outcome, BadInput):
-        return BadInput(outcome.action, *outcome.findings)
-    if isinstance(outcome, GitteamError):
-        return failure(outcome.action, outcome.findings)
-    report = outcome.report and replace(
-        outcome.report, still_valid=frozenset([outcome.report.change.head]).__contains__
-    )
-    return replace(outcome, report=report)

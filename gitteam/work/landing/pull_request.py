@@ -88,6 +88,7 @@ def _before_local_landing(snapshot: Snapshot, task: Task) -> Snapshot:
 
 
 def _gated(snapshot: Snapshot, task: Task, may_await_review: bool) -> GateReport:
+    """Run every gate, and raise what refuses. The report keeps the findings that only await a review."""
     action, head = f"open a pull request for {quoted(task.name)}", head_of(snapshot.repo, task)
     require_none(action, target_ahead(snapshot, task, head))
     report = evaluate(snapshot, task, head)
