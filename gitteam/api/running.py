@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from gitteam.api.calls import Call, Calls, Document, as_json, bad_usage, passed, require_positive, several
 from gitteam.errors import Finding, GitteamError, Refusal, failure
@@ -167,11 +167,25 @@ class Running(Calls):
                 removed.append({"name": name, "saved": saved, "kept_branch": kept_branch})
             return passed({"removed": removed, "kept": kept}, errors)
 
-    def sync(self, *, remote: str | None = None, off: bool = False) -> Document:
-        """Share the ledger through the remote, and bring in what was merged there. `off` stops the sharing."""
-        from gitteam.work.sync import stop_sharing, sync
+    def sync(
+        self,
+        *,
+        remote: str | None = None,
+        off: bool = False,
+        upgrade: bool = False,
+        yes: bool | Callable[[str], bool] = False,
+    ) -> Document:
+        """Share the ledger through the remote, and bring in what was merged there. `off` stops the sharing.
+
+        `upgrade` also raises the ledger's format. It needs `yes`: True, or a function that asks a person a question.
+        """
+        from gitteam.work.sync import confirm_upgrade, stop_sharing, sync, upgrade_ledger
 
         with self._call("sync") as call:
+            if upgrade and off:
+                raise bad_usage("sync", "there is both --upgrade and --off", "give one")
+            if upgrade:
+                confirm_upgrade(call.repo, call.actor, yes if callable(yes) else lambda _: bool(yes))
             if off or remote or REMOTE_KEY not in call.repo.config:
                 require_permission(call.actor, SHARE_LEDGER)
             if off:
@@ -190,6 +204,8 @@ class Running(Calls):
                 "notes": synced.notes,
                 "conflicts": as_json(synced.conflicts),
             }
+            if upgrade:
+                data["format"] = upgrade_ledger(call.repo)
             action = "give each name and file to one teammate"
             return passed(data, [Refusal(action, *synced.conflicts)] if synced.conflicts else [])
 

@@ -7,7 +7,7 @@ from gitteam.model.events import EventKind
 
 
 def events(repo: Repo, tip: str, since: str | None = None) -> list[Commit]:
-    """The events up to `tip` that `since` does not hold, oldest first."""
+    """List the events up to `tip` that are not in the history of `since`, oldest first."""
     found: dict[str, Commit] = {}
     chains = [(tip, since)]
     while chains:

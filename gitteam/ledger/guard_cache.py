@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from gitteam.errors import Finding, Refusal
+from gitteam.errors import BadInput, Finding, Refusal
 from gitteam.git.cache import Cache
 from gitteam.git.repo import Repo
+from gitteam.model.names import LEDGER_REF, REMOTE_KEY
 from gitteam.rules.ownership import ClaimSet, PathSet, WriteContext
 from gitteam.rules.policy import Policy
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from gitteam.ledger.snapshot import Snapshot
 
 
-_LEDGER_REF = "refs/heads/gitteam/ledger"
+_CACHE_KEY = "standing"
 
 
 class GuardCache:
@@ -36,7 +37,7 @@ class GuardCache:
 
     @classmethod
     def current(cls, repo: Repo) -> GuardCache:
-        data = Cache(repo.local_dir).get("standing")
+        data = Cache(repo.local_dir).get(_CACHE_KEY)
         if data and data["config"] == repo.config_stamp() and _refs_unmoved(repo, data):
             return cls(data)
         from gitteam.ledger.snapshot import Snapshot
@@ -45,9 +46,9 @@ class GuardCache:
 
     @classmethod
     def remember(cls, snapshot: Snapshot) -> GuardCache:
-        """Whoever has just written the ledger can spare every teammate's next tool call a reload."""
-        data = _distil(snapshot)
-        Cache(snapshot.repo.local_dir).put("standing", data)
+        """Cache a snapshot. Call it after a write, so that the next tool call need not read the ledger."""
+        data = _cached_form(snapshot)
+        Cache(snapshot.repo.local_dir).put(_CACHE_KEY, data)
         return cls(data)
 
     def write_context(self, task_id: str) -> WriteContext:
@@ -64,14 +65,12 @@ class GuardCache:
 
 def _refs_unmoved(repo: Repo, data: dict[str, Any]) -> bool:
     target_ref = f"refs/heads/{data['target_branch']}"
-    refs = repo.refs(target_ref, _LEDGER_REF)
-    return (refs.get(target_ref), refs.get(_LEDGER_REF)) == (data["target"], data["ledger"])
+    refs = repo.refs(target_ref, LEDGER_REF)
+    return (refs.get(target_ref), refs.get(LEDGER_REF)) == (data["target"], data["ledger"])
 
 
-def _distil(snapshot: Snapshot) -> dict[str, Any]:
-    from gitteam.errors import BadInput
+def _cached_form(snapshot: Snapshot) -> dict[str, Any]:
     from gitteam.ledger.messages import latest_message
-    from gitteam.model.names import REMOTE_KEY
     from gitteam.rules.completion import cannot_start
 
     team, tasks = snapshot.team, list(snapshot.state.tasks.values())

@@ -1,4 +1,4 @@
-"""Landed is derived: a task has landed once the target holds the record that its `done` wrote."""
+"""Find out which tasks have landed. A task has landed once the target has the record that its `done` wrote."""
 
 from collections.abc import Iterator
 
@@ -18,7 +18,7 @@ from gitteam.text import quoted
 
 
 def settle(repo: Repo, state: State, target: str) -> Iterator[Event]:
-    """Mark each task that the target now holds and free its paths, yielding the event after each."""
+    """Mark the tasks whose records are on the target as landed, and free their paths. Yields an event for each."""
     waiting = {task.record_path: task for task in state.tasks.values() if _unlanded(task)}
     blobs = objects.find_blobs(repo, target, *waiting)
     if not blobs:
@@ -35,7 +35,7 @@ def settle(repo: Repo, state: State, target: str) -> Iterator[Event]:
 
 
 def is_on(repo: Repo, task: Task, completion: Completion, target: str) -> bool:
-    """Whether a landing that the ledger tells of is part of `target`."""
+    """True if a landing that the ledger records is part of `target`."""
     if completion.landed in ("", target):
         return bool(completion.landed)
     if repo.commit(completion.landed) and repo.is_ancestor(completion.landed, target):
@@ -44,12 +44,12 @@ def is_on(repo: Repo, task: Task, completion: Completion, target: str) -> bool:
 
 
 def is_undone(repo: Repo, task: Task, target: str) -> bool:
-    """Whether its latest landing was taken off the target again, as by `git reset`."""
+    """True if the task's latest landing was taken off the target again, as by `git reset`."""
     landing = next((completion for completion in reversed(task.completions) if completion.landed), None)
     if landing is None or is_on(repo, task, landing, target):
         return False
     if REMOTE_KEY in repo.config and not repo.commit(landing.landed):
-        # It took place on another machine or on the forge, and has yet to come here.
+        # It landed on another machine or on the forge, and this clone has not fetched that commit.
         return False
     from gitteam.ledger.remote_refs import as_fetched
 
@@ -67,7 +67,10 @@ def undone(repo: Repo, task: Task) -> Finding:
 
 
 def ledger_before_landing(repo: Repo, state: State, task: Task, change: Change) -> str | None:
-    """If `change` brings a landing that took place on another copy of the target, the ledger just before that."""
+    """Find the ledger commit just before the task landed on another copy of the target.
+
+    Returns None unless `change` brings that landing here.
+    """
     elsewhere = {one.commit: one for one in task.completions if one.landed}
     done = recorded_completion(repo, task.record_path, change.tree) if elsewhere else ""
     if state.oid is None or done not in elsewhere or is_on(repo, task, elsewhere[done], change.target):
@@ -81,20 +84,21 @@ def ledger_before_landing(repo: Repo, state: State, task: Task, change: Change) 
 
 
 def recorded_completion(repo: Repo, record_path: str, treeish: str) -> str:
-    """The commit that a tree's copy of a record names as done, if any."""
+    """Return the commit that the record in a tree names as done, or an empty string."""
     from gitteam.ledger import record
 
     return str(record.parse(objects.read_file(repo, treeish, record_path)).get("done", ""))
 
 
 def changed_since_landing(repo: Repo, task: Task, target: str) -> list[str]:
-    """What the teammate has changed, committed or not, that its landing did not bring to the target."""
+    """List the paths that the teammate has changed since it landed, committed or not."""
     landed = next(completion for completion in reversed(task.completions) if completion.landed)
     paths: set[str] = set()
     if (head := repo.branch_tip(task.branch)) and repo.commit(landed.commit):
         paths = set(changed_paths(repo, landed.commit, head)) - {task.record_path}
         # Merging the target into the branch changes files too, but adds nothing.
-        paths = paths and paths & set(trial_merge(repo, target, head).paths)
+        if paths:
+            paths &= set(trial_merge(repo, target, head).paths)
     if checkout := repo.worktree_of(task.id):
         status = Worktree(checkout).status()
         paths.update(status.changed, status.untracked)

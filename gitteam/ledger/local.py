@@ -1,4 +1,4 @@
-"""What only this machine knows: each task's process and refusals, and which session works for whom."""
+"""The state that stays on this machine, as small files: one folder for each task, and notes on agents' sessions."""
 
 from __future__ import annotations
 
@@ -15,42 +15,49 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-# The processes of runs are noted beside those of tasks, under a name that no task can have.
+# A run has a folder like a task's, for its process. No task's id can start with this.
 RUN_PREFIX = ".run-"
 
-# Every file in a task's folder.
-# The ledger commit up to which the teammate has read its messages. Its spawn writes the first.
-READ_CURSOR = "news"
+# Every file in a task's folder follows, by what it is for.
+
+# Spawning and removing
+UNFINISHED = "spawning"  # locked while a spawn runs, then deleted; if found unlocked, the spawn was interrupted
+CHOSEN_START = "chosen-start"  # a person chose the starting commit, so the commits before it are intended
+BEING_REMOVED = "removing"  # the worktree's path, written once a removal knows that it loses nothing
+
+# The teammate's session
+READ_CURSOR = "news"  # the ledger commit up to which it has read its messages
 READING_LOCK = "news.lock"
-# Locked while a spawn runs, and deleted when it is through. Found unlocked, it marks a spawn to finish.
-UNFINISHED = "spawning"
-# Written once a removal has accounted for everything. It holds the worktree's path.
-BEING_REMOVED = "removing"
-# Says that a person chose where the task starts, so that the commits there are meant.
-CHOSEN_START = "chosen-start"
-# The commit that `review` last showed to a person on this machine.
-LAST_SHOWN = "shown"
-# The notifications that have been sent, and those that failed from the agent's environment.
-ANNOUNCED, UNSENT = "announced", "unsent"
-# What the check after a shell command has reported, and the claims on files that may be only scratch files.
-REPORTED, PROVISIONAL_CLAIMS = "reported", "provisional-claims"
-# A folder with one file for each running subagent.
-SUBAGENTS, SUBAGENTS_LOCK = "subagents", "subagents.lock"
-# Digests of the situations in which the teammate was sent back as it stopped.
-SENT_BACK = "sent-back"
-# The ids of the questions that gitteam filed for the teammate, after repeated refusals.
-AUTOMATIC_QUESTIONS = "automatic-questions"
-# Keeps the runs that are under way from starting a task that was waiting when it was stopped.
-STOP_ASKED = "stop-asked"
-# Locks: one is held while a worker is being started, and one while the judge is at work.
-STARTING, JUDGING = "starting", "judging"
-# When the last agent was launched, for as long as it may be running.
-LAUNCHED = "launched"
-# The session that the next launch resumes, and a prompt that is too long for a command line.
-SESSION, LONG_PROMPT = "session", "prompt.md"
-# What the worker printed, and the findings that it ended with. Agents' own output lies beside them.
-RUN_LOG, RUN_FINDINGS = "run.log", "run-findings.json"
-_SEEN, _PROCESS, _REFUSALS = "seen", "process", "refusals.jsonl"
+REPORTED = "reported"  # what the check after a shell command has already reported
+PROVISIONAL_CLAIMS = "provisional-claims"  # claims on files that may be only scratch files
+SUBAGENTS = "subagents"  # a folder with one file for each running subagent
+SUBAGENTS_LOCK = "subagents.lock"
+SENT_BACK = "sent-back"  # digests of the situations in which it tried to stop and was told to go on
+_SEEN = "seen"  # touched at each check-in
+_REFUSALS = "refusals.jsonl"
+
+# The worker that runs its agent. Agents' own output is stored beside these.
+_PROCESS = "process"  # its id and start time
+STARTING = "starting"  # locked while a worker is being started
+JUDGING = "judging"  # locked while the judge runs
+STOP_ASKED = "stop-asked"  # the task was stopped while waiting, so current runs must not start it
+LAUNCHED = "launched"  # when the last agent was launched, for as long as it may be running
+SESSION = "session"  # the session that the next launch resumes
+LONG_PROMPT = "prompt.md"  # a prompt that is too long for a command line
+RUN_LOG = "run.log"  # what the worker printed
+RUN_PROGRESS = "run-progress.jsonl"  # the worker's progress reports, for the run to show
+RUN_FINDINGS = "run-findings.json"  # the findings that the worker ended with
+
+# What a person has been told
+LAST_SHOWN = "shown"  # the commit that `review` last showed
+ANNOUNCED = "announced"  # the notifications that have been sent
+UNSENT = "unsent"  # those that could not be sent from the agent's environment
+AUTOMATIC_QUESTIONS = "automatic-questions"  # the ids of the questions that gitteam filed after repeated refusals
+
+
+def announced_limit(rule: str) -> str:
+    """Name the file that holds the value of a limit, once a person has been told that it was reached."""
+    return f"announced-{rule}"
 
 
 class TaskFiles:
@@ -85,11 +92,11 @@ class TaskFiles:
         return os.path.getmtime(self.path(_SEEN)) if os.path.exists(self.path(_SEEN)) else None
 
     def note_process(self, pid: int) -> None:
-        """Name the process that works on the task. Its start time tells it from a later one with its id."""
+        """Record the process that works on the task, with its start time, since process ids are reused."""
         self.write(_PROCESS, f"{pid} {_started(pid)}")
 
     def note_process_ended(self) -> None:
-        """For a process that lives on after its work on the task."""
+        """Record that the process has finished with the task, although it may keep running."""
         self.write(_PROCESS, "ended")
 
     def forget_process(self) -> None:
@@ -106,7 +113,7 @@ class TaskFiles:
         return int(pid) if abs(now - float(started)) < 5 else None
 
     def log_refusal(self, checkpoint: str, findings: Sequence[Finding]) -> None:
-        """Refusals change no state, so they stay out of the ledger; `log` shows both."""
+        """Append refusals to the task's log. They change no state, so they stay out of the ledger."""
         import json
 
         os.makedirs(self.folder, exist_ok=True)
@@ -122,6 +129,8 @@ class TaskFiles:
 
 
 class Sessions:
+    """Notes on agents' sessions, such as which teammate each works for, under `gitteam/sessions/`."""
+
     def __init__(self, repo: Repo) -> None:
         self._folder = f"{repo.local_dir}/sessions"
 
@@ -166,7 +175,7 @@ def live_runs(repo: Repo) -> list[TaskFiles]:
 
 
 def native_key(lead_session: str, agent_name: str) -> str:
-    """A native teammate, by the name that its lead gave it: that is known before it starts."""
+    """Return the key of a native teammate. It uses the name that the lead gave it, which is known before it starts."""
     return f"{lead_session}-named-{agent_name}"
 
 

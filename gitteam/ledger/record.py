@@ -15,7 +15,7 @@ _HEADER = "# Written by gitteam from its ledger. Change it with gitteam declare,
 
 
 def view(task: Task) -> dict[str, object]:
-    """`done` names the commit that passed: once the target holds that line, the task has landed."""
+    """Return the record's fields. `done` is the commit that passed; once that is on the target, the task has landed."""
     return {
         "version": VERSION,
         "id": task.id,
@@ -42,7 +42,7 @@ def render(task: Task) -> bytes:
 
 
 def parse(data: bytes | None) -> dict[str, object]:
-    """Every scalar comes back as text. What is no record comes back empty, and a newer one as its version alone."""
+    """Parse a record, with every scalar as text. Invalid data gives no fields, and a newer format only its version."""
     try:
         parsed = document.load(data or b"", most_bytes=_MOST_BYTES).plain()
     except document.Invalid:
@@ -52,7 +52,7 @@ def parse(data: bytes | None) -> dict[str, object]:
 
 
 def stale(task: Task, data: bytes | None) -> list[Finding]:
-    """Compared as parsed YAML, so that a formatter or a line ending changes nothing."""
+    """Report a record that is missing or differs from the ledger. Formatting and line endings do not count."""
     if data == (expected := render(task)) or (parsed := parse(data)) == parse(expected):
         return []
     path = task.record_path
@@ -64,8 +64,10 @@ def stale(task: Task, data: bytes | None) -> list[Finding]:
 
 
 def _claims(task: Task) -> list[str]:
-    rest = len(task.claims) - _MOST_CLAIMS_LISTED
-    return [*map(shown, sorted(task.claims)[:_MOST_CLAIMS_LISTED]), *[f"and {rest} more"] * (rest > 0)]
+    paths = [shown(path) for path in sorted(task.claims)[:_MOST_CLAIMS_LISTED]]
+    if len(task.claims) > len(paths):
+        paths.append(f"and {len(task.claims) - len(paths)} more")
+    return paths
 
 
 def _is_newer(fields: dict[str, object]) -> bool:

@@ -7,7 +7,7 @@ from gitteam.model.names import LEDGER_BRANCH, REMOTE_KEY
 
 
 def remote_name(repo: Repo) -> str | None:
-    """The remote that holds the ledger, or would."""
+    """Name the remote that the ledger is shared through, or that a first `sync` would choose."""
     return repo.config.get(REMOTE_KEY) or likely_remote(repo, repo.config.get(TARGET_KEY))
 
 

@@ -1,4 +1,4 @@
-"""With `approvers`, a human's decision counts only if one of them signed it with SSH."""
+"""Sign and verify decisions with SSH keys. With `approvers`, only a decision that one of them signed counts."""
 
 import hashlib
 import json
@@ -16,19 +16,19 @@ NAMESPACE = "gitteam-decision"
 
 
 def payload(task_id: str, decision: Decision) -> bytes:
-    """The signed bytes. They name the task, so that a signature cannot be moved to another."""
+    """Return the bytes to sign. They name the task, so that a signature cannot be moved to another."""
     fields = ("kind", "by", "at", "subject", "text", "rule", "paths", "amounts")
     signed = {"task": task_id} | {name: getattr(decision, name) for name in fields}
     return json.dumps(signed, sort_keys=True).encode()
 
 
 def sign(task_id: str, decision: Decision, key: str) -> str:
-    """`key` is a private key, or a public one whose other half ssh-agent holds."""
+    """Sign a decision. `key` is a private key's file, or a public one's if ssh-agent has the private key."""
     return _with_key(key, ["-Y", "sign", "-n", NAMESPACE], payload(task_id, decision))
 
 
 def public_key(key: str) -> str:
-    """The base64 word by which `approvers` lists a key. Reading the .pub file spares a passphrase."""
+    """Return a key's base64 form, as in `approvers`. The .pub file is tried first, since it needs no passphrase."""
     if os.path.isfile(path := key if key.endswith(".pub") else f"{key}.pub"):
         with open(path, errors="replace") as file:
             if len(words := file.readline().split()) > 1:
@@ -37,7 +37,7 @@ def public_key(key: str) -> str:
 
 
 def is_signed_by_approver(task_id: str, decision: Decision, approvers: Sequence[str], cache: Cache) -> bool:
-    """The key must be the one listed for `decision.by`: any other approver's will not do."""
+    """True if the decision is signed with the key that `approvers` lists for `decision.by`."""
     if not decision.signature:
         return False
     message, signers = payload(task_id, decision), "\n".join(approvers) + "\n"

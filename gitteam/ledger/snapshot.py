@@ -20,10 +20,13 @@ from gitteam.text import quoted
 
 
 class Snapshot:
-    """The team file is read when first needed, so that what does without it works while it is broken."""
+    """The ledger's tasks, with the rules at the commit `target`.
+
+    The team file is read on first use, so that commands which do not need it work while it is broken.
+    """
 
     def __init__(self, repo: Repo, target: str, state: State, rules: Rules | None = None) -> None:
-        """`rules` stand in for those at `target`, where that is only a trial merge."""
+        """`rules`, if given, replace those at `target`. A trial merge must not bring its own."""
         self.repo = repo
         self.target = target
         if rules:
@@ -35,7 +38,7 @@ class Snapshot:
 
     @classmethod
     def take(cls, repo: Repo) -> Snapshot:
-        # The ledger first: a landing that it tells of is then on the target too.
+        # Read the ledger before the target, so that every landing it records is on the target too.
         ledger = store.tip(repo)
         return cls.at(repo, repo.target_tip(), ledger)
 
@@ -46,7 +49,7 @@ class Snapshot:
         return snapshot
 
     def moved_to(self, target: str, ledger: str | None = None) -> Snapshot:
-        """The same rules at a trial merge, and the same ledger unless another is given."""
+        """Return a snapshot at a trial merge, with the same rules, and the same ledger unless another is given."""
         return Snapshot.at(self.repo, target, ledger or self.state.oid, self._rules)
 
     def settle(self) -> Iterator[Event]:
@@ -96,16 +99,16 @@ class Snapshot:
         )
 
     def any_task(self, task_id: str) -> Task | None:
-        """A task by id, even a removed one."""
+        """Find a task by id, even a removed one."""
         return self.state.tasks.get(task_id) or store.read_closed(self.repo, self.state, task_id)
 
     def pending_before(self, task: Task) -> list[Task]:
-        """The tasks that this one must land after. One that was removed holds nobody up."""
+        """List the tasks that must still land before this one. A removed task does not count."""
         earlier = (self.state.tasks.get(task_id) for task_id in task.after)
         return [other for other in earlier if other and not self.holds_landing(other)]
 
     def holds_landing(self, task: Task) -> bool:
-        """Whether it has landed on this very target: the ledger also tells of landings on other machines."""
+        """True if the task has landed on this snapshot's target, and not only on another machine's."""
         return task.completion is not None and landed.is_on(self.repo, task, task.completion, self.target)
 
     def _discount_unsigned_decisions(self) -> None:
@@ -122,6 +125,11 @@ class Snapshot:
             cache = Cache(self.repo.local_dir)
             for task, decision in decisions:
                 decision.counts = is_signed_by_approver(task.id, decision, approvers, cache)
+
+
+def supports(snapshot: Snapshot, version: int) -> bool:
+    """True if a write may use fields of this ledger format. A feature that can do without them asks first."""
+    return store.can_hold(snapshot.repo, snapshot.state, version)
 
 
 def removed_task(task_id: str) -> Finding:

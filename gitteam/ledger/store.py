@@ -4,17 +4,20 @@ version            the format's number
 tasks/ID.json      a task that has not been removed
 tasks/ID.claims    its claimed paths, each ended by a NUL
 closed/ID.json     a removed task
+
+Any other file is from a later gitteam, and is kept as it is.
 """
 
 from collections.abc import Sequence
 from functools import lru_cache
 
+from gitteam.errors import Finding, Refusal
 from gitteam.git import history, objects
 from gitteam.git.objects import entry_oid
 from gitteam.git.repo import Repo
-from gitteam.ledger.state import VERSION, State, decode, encode, require_known_version
+from gitteam.ledger.state import VERSION, State, decode, encode, fields_newer_than, require_known_version
 from gitteam.model.events import Event
-from gitteam.model.names import LEDGER_REF
+from gitteam.model.names import LEDGER_REF, REMOTE_KEY
 from gitteam.model.task import Task
 
 
@@ -26,10 +29,11 @@ def read(repo: Repo, oid: str | None) -> State:
     if oid is None:
         return State()
     root = objects.list_tree(repo, oid)
-    entries = objects.list_tree(repo, entry_oid(root["tasks"])) if "tasks" in root else {}
-    wanted = entries | ({"version": root["version"]} if "version" in root else {})
+    entries = folder(repo, root, "tasks")
+    wanted = _task_files_among(entries) | ({"version": root["version"]} if "version" in root else {})
     files = dict(zip(wanted, _contents(repo, tuple(map(entry_oid, wanted.values()))), strict=True))
-    require_known_version(files.pop("version", None))
+    version = files.pop("version", b"")
+    require_known_version(version)
     tasks = [
         decode(name, data, files.get(f"{name.removesuffix('.json')}.claims", b""))
         for name, data in files.items()
@@ -37,14 +41,33 @@ def read(repo: Repo, oid: str | None) -> State:
     ]
     in_order = sorted(tasks, key=lambda task: (task.created, task.name))
     if len({task.name for task in tasks}) < len(tasks):
-        # Joined ledgers can hold one name twice. It finds the last, which must be the one that works here.
+        # Joined ledgers can hold one name twice. A lookup finds the last, so the task with a worktree here goes last.
         in_order.sort(key=lambda task: repo.worktree_of(task.id) is not None)
-    return State(oid, {task.id: task for task in in_order}, root, entries, files)
+    return State(oid, {task.id: task for task in in_order}, root, entries, files, int(version))
+
+
+def folder(repo: Repo, entries: objects.TreeEntries, name: str) -> objects.TreeEntries:
+    """List the folder `name` among a tree's entries. A missing one is empty."""
+    return objects.list_tree(repo, entry_oid(entries[name])) if name in entries else {}
+
+
+def can_hold(repo: Repo, state: State, version: int) -> bool:
+    """True if a write may use fields of this format: the ledger has it, or is not shared and can be migrated."""
+    return version <= state.version or (version <= VERSION and REMOTE_KEY not in repo.config)
+
+
+def _task_files_among(entries: objects.TreeEntries) -> objects.TreeEntries:
+    files = {name: entry for name, entry in entries.items() if " blob " in entry}
+    return {
+        name: entry
+        for name, entry in files.items()
+        if name.endswith(".json") or (name.endswith(".claims") and f"{name.removesuffix('.claims')}.json" in files)
+    }
 
 
 @lru_cache(maxsize=1)
 def _contents(repo: Repo, blobs: tuple[str, ...]) -> list[bytes]:
-    """A command reads the ledger to decide, and again under the lock to write."""
+    """Read blobs, and cache them: a command reads the ledger to decide, and again under the lock to write."""
     return objects.read_blobs(repo, blobs)
 
 
@@ -58,29 +81,43 @@ def read_closed(repo: Repo, state: State, task_id: str) -> Task | None:
 
 
 def append(repo: Repo, state: State, event: Event) -> None:
-    """Commit the state as it now is on top of `state.oid`, and update that. No ref moves."""
+    """Commit the state as one event on top of `state.oid`, and set that to the new commit. No ref moves."""
     identity = [("Event", event.kind), ("Teammate", event.task.name), ("Task", event.task.id)]
     message = history.compose(f"{event.task.name}: {event.summary}", [*identity, *event.trailers], event.body)
     write(repo, state, message, [event.keeps] if event.keeps else [])
 
 
 def write(repo: Repo, state: State, message: str, more_parents: Sequence[str] = ()) -> None:
+    _migrate_if_needed(repo, state)
     root = state.root_entries
     if "version" not in root:
-        root["version"] = objects.file_entry(objects.write_blob(repo, f"{VERSION}\n".encode()))
+        root["version"] = objects.file_entry(objects.write_blob(repo, f"{state.version}\n".encode()))
     _close_removed(repo, state)
     files = {name: data for task in state.tasks.values() for name, data in encode(task).items()}
-    if files != state.task_files:
-        state.task_entries = {
-            name: state.task_entries[name] if state.task_files.get(name) == data else _stored(repo, data)
-            for name, data in files.items()
-        }
-        state.task_files = files
+    state.task_entries = state.unknown_task_entries() | {
+        name: state.task_entries[name] if state.task_files.get(name) == data else _stored(repo, data)
+        for name, data in files.items()
+    }
+    state.task_files = files
+    if not state.task_entries:
         root.pop("tasks", None)
-        if files:
-            root["tasks"] = objects.folder_entry(objects.write_tree(repo, state.task_entries))
+    elif state.task_entries != folder(repo, root, "tasks"):
+        root["tasks"] = objects.folder_entry(objects.write_tree(repo, state.task_entries))
     parents = [*filter(None, [state.oid]), *more_parents]
     state.oid = objects.write_commit(repo, objects.write_tree(repo, root), parents, message)
+
+
+def _migrate_if_needed(repo: Repo, state: State) -> None:
+    """Raise the format to what the tasks need. A shared ledger is refused, since others must go on reading it."""
+    newer = [row for task in state.tasks.values() for row in fields_newer_than(state.version, task)]
+    if not newer:
+        return
+    row = max(newer, key=lambda row: row.since)
+    if not can_hold(repo, state, row.since):
+        message = f"{row.feature or row.key} needs ledger format {row.since}, and the shared ledger has {state.version}"
+        hint = "a person can upgrade it, in a terminal of their own: gitteam sync --upgrade"
+        raise Refusal("write to the shared ledger", Finding("older-format", message, hint))
+    state.raise_version(row.since)
 
 
 def _close_removed(repo: Repo, state: State) -> None:
@@ -88,7 +125,7 @@ def _close_removed(repo: Repo, state: State) -> None:
     if not removed:
         return
     root = state.root_entries
-    closed = objects.list_tree(repo, entry_oid(root["closed"])) if "closed" in root else {}
+    closed = folder(repo, root, "closed")
     for task in removed:
         closed[f"{task.id}.json"] = _stored(repo, encode(task)[f"{task.id}.json"])
         del state.tasks[task.id]

@@ -1,8 +1,7 @@
-"""Keep this clone's ledger and the remote's in step. The remote's branch moves only by compare-and-swap."""
+"""Exchange the ledger with the remote: pull, join and push. The remote's branch moves only by compare-and-swap."""
 
-import json
-import os
 import random
+import re
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
@@ -14,19 +13,23 @@ from gitteam.git.remote import Remote, RemoteFailed
 from gitteam.git.repo import Repo
 from gitteam.ledger import store
 from gitteam.ledger.remote_refs import remote_name
-from gitteam.ledger.state import State, decode, encode
+from gitteam.ledger.state import VERSION, from_json, to_json
 from gitteam.model.events import EventKind
 from gitteam.model.names import LEDGER_BRANCH, LEDGER_REF, REMOTE_KEY
 from gitteam.model.task import Task
 from gitteam.narration import warn
 from gitteam.rules.joining import clashes, merged
-from gitteam.text import quoted
+from gitteam.text import listed, quoted
 
 _LONGEST_PAUSE_SECONDS = 2
+_UPGRADE_EVENT = "upgrade"
+# Where CI is configured: YAML anywhere, Jenkinsfiles, and whatever is hidden at the top, such as .github.
+_CI_FILE = re.compile(r"^\.|\.ya?ml$|Jenkinsfile")
+_PIN = re.compile(rb"GITTEAM_SOURCE[\"']?\s*[:=]")
 
 
 def team_remote(repo: Repo, name: str | None = None) -> Remote:
-    """The remote that holds the ledger, or would."""
+    """Return the named remote, or else the one that the ledger is or would be shared through."""
     if chosen := name or remote_name(repo):
         return Remote(repo, chosen)
     hint = "add one with git remote add origin URL, or choose one with gitteam sync --remote NAME"
@@ -34,27 +37,27 @@ def team_remote(repo: Repo, name: str | None = None) -> Remote:
 
 
 def share(remote: Remote) -> None:
-    """From now on, every change to the ledger goes through `remote`."""
+    """Send every later change to the ledger through `remote`."""
     if remote.repo.config.get(REMOTE_KEY) != remote.name:
         with team_lock(remote.repo):
             remote.repo.set_config(REMOTE_KEY, remote.name)
 
 
 def remote_lock(remote: Remote) -> AbstractContextManager[None]:
-    """One process of a clone at a time, so that they do not race each other. It is not the team lock."""
+    """Let one process of this clone talk to the remote at a time. This is not the team lock."""
     path = f"{remote.repo.local_dir}/locks/remote"
     return waiting_lock(path, "a gitteam command that talks to the remote", round(remote.seconds_left))
 
 
 def pull(remote: Remote) -> str | None:
-    """Take in the remote's events. Returns its ledger's tip."""
+    """Fetch the remote's events into the local ledger, and return the tip of the remote's."""
     if theirs := remote.fetch(LEDGER_BRANCH).get(LEDGER_BRANCH):
         absorb(remote.repo, theirs)
     return theirs
 
 
 def absorb(repo: Repo, theirs: str) -> None:
-    """Make the local ledger hold the events of `theirs`, besides its own."""
+    """Add the events of `theirs` to the local ledger, by a fast-forward or a join."""
     with team_lock(repo):
         while (ours := store.tip(repo)) != theirs and not (ours and repo.is_ancestor(theirs, ours)):
             both = join_ledgers(repo, ours, theirs) if ours and not repo.is_ancestor(ours, theirs) else theirs
@@ -62,21 +65,31 @@ def absorb(repo: Repo, theirs: str) -> None:
             state = store.read(repo, both)
             if repo.swap_ref(LEDGER_REF, both, ours, "sync") and both != theirs:
                 for clash in clashes(state.live(), repo.spelling):
-                    warn(f"{clash.message}")
+                    warn(clash.message)
 
 
 def push(remote: Remote, theirs: str | None, ours: str, branch: tuple[str, str | None, str] | None = None) -> bool:
     """Move the remote's ledger from `theirs` to `ours`. False if another machine got in first.
 
-    `branch` is a name with its old and new commit. It moves in the same step, and meets the project's hooks.
+    `branch` is a name with its old and new commit. It moves in the same step, and the project's hooks run.
     """
+    pushed = _push(remote, theirs, ours, branch)
+    repo = remote.repo
+    if pushed and ours and repo.config.get(REMOTE_KEY) != remote.name:
+        version = store.read(repo, ours).version
+        if version > store.read(repo, theirs).version:
+            warn(upgrade_notice(repo, version))
+    return pushed
+
+
+def _push(remote: Remote, theirs: str | None, ours: str, branch: tuple[str, str | None, str] | None) -> bool:
     moves = {LEDGER_BRANCH: (theirs, ours)} if ours != theirs else {}
     if moves:
         remote.upload_large_files(_reviewed_commits(remote.repo, ours, theirs))
     if branch:
         moves[branch[0]] = branch[1:]
     complaint = None
-    # A rival's push that holds the ref's lock looks like a refusal until it is through.
+    # Try twice: while another push holds the ref's lock, ours fails as if it were refused.
     for _ in range(1 if branch else 2):
         if not moves or (complaint := remote.push(moves, run_hooks=branch is not None)) is None:
             return True
@@ -84,13 +97,14 @@ def push(remote: Remote, theirs: str | None, ours: str, branch: tuple[str, str |
             # The push may have gone through although its answer was lost.
             return not branch and now is not None and remote.repo.is_ancestor(ours, now)
     message = f"the push of {' and '.join(moves)} to {quoted(remote.name)} was refused"
-    hint = f"mend what git reports; every machine needs the right to push to {LEDGER_BRANCH}"
-    hint += "" if branch else ", and gitteam sync --off makes one work on its own"
+    hint = f"fix what git reports; every machine needs the right to push to {LEDGER_BRANCH}"
+    if not branch:
+        hint += ", and gitteam sync --off makes one work on its own"
     raise RemoteFailed("push-refused", message, hint, complaint or "")
 
 
 def attempts(remote: Remote) -> Iterator[None]:
-    """Once for each try, with a random and growing pause between them, until the remote's time is up."""
+    """Yield once for each try, with a random and growing pause between them, until the remote's time is up."""
     longest = 0.1
     while True:
         started = time.monotonic()
@@ -103,16 +117,58 @@ def attempts(remote: Remote) -> Iterator[None]:
         longest = min(longest * 2, _LONGEST_PAUSE_SECONDS)
 
 
+def upgrade(remote: Remote) -> None:
+    """Raise the shared ledger to the newest format. This clone's follows only once the remote has accepted it."""
+    repo = remote.repo
+    with remote_lock(remote):
+        for _ in attempts(remote):
+            theirs = pull(remote)
+            state = store.read(repo, store.tip(repo))
+            if state.version < VERSION:
+                state.raise_version(VERSION)
+                summary = f"upgraded the ledger to format {VERSION}"
+                store.write(repo, state, history.compose(summary, [("Event", _UPGRADE_EVENT)]))
+            assert state.oid is not None
+            if push(remote, theirs, state.oid):
+                absorb(repo, state.oid)
+                return
+
+
+def upgrade_notice(repo: Repo, version: int) -> str:
+    """Say what must be upgraded before it can read a ledger of this format."""
+    steps = "upgrade gitteam on the other machines, and wherever CI or a server runs it"
+    if pins := [quoted(path) for path in _files_that_pin_gitteam(repo)]:
+        steps = f"raise GITTEAM_SOURCE in {listed(pins, len(pins))}, and upgrade gitteam on the other machines"
+    return f"gitteam 0.1.0 cannot read ledger format {version}; first {steps}"
+
+
+def _files_that_pin_gitteam(repo: Repo) -> list[str]:
+    entries = objects.file_entries(repo, repo.target_tip())
+    blobs = {
+        path: objects.entry_oid(entry) for path, entry in entries.items() if " blob " in entry and _CI_FILE.search(path)
+    }
+    contents = objects.read_blobs(repo, list(blobs.values()))
+    return [path for path, data in zip(blobs, contents, strict=True) if _PIN.search(data)]
+
+
 def join_ledgers(repo: Repo, ours: str, theirs: str) -> str:
-    """The commit that joins them. No ref moves."""
+    """Write a commit that merges two ledgers, in the later of their formats, and return it. No ref moves."""
     base, own, joined = (store.read(repo, oid) for oid in (_last_common_event(repo, ours, theirs), ours, theirs))
     for task_id in list(joined.tasks | own.tasks):
         versions = [
             state.tasks.get(task_id) or store.read_closed(repo, state, task_id) for state in (base, own, joined)
         ]
-        joined.tasks[task_id] = _merged_task(task_id, versions)
-    if closed := _closed(repo, own) | _closed(repo, joined):
-        joined.root_entries["closed"] = objects.folder_entry(objects.write_tree(repo, closed))
+        joined.tasks[task_id] = _merged_task(versions)
+    unknown = _merged_entries(repo, *(state.unknown_task_entries() for state in (base, own, joined)))
+    joined.task_entries = {name: joined.task_entries[name] for name in joined.task_files} | unknown
+    # The write below brings these two up to date.
+    rewritten = {name: joined.root_entries[name] for name in ("version", "tasks") if name in joined.root_entries}
+    others = (
+        {name: entry for name, entry in state.root_entries.items() if name not in ("version", "tasks")}
+        for state in (base, own, joined)
+    )
+    joined.root_entries = _merged_entries(repo, *others) | rewritten
+    joined.raise_version(own.version)
     store.write(
         repo, joined, history.compose("joined the events of another machine", [("Event", EventKind.JOIN)]), [ours]
     )
@@ -126,19 +182,37 @@ def _reviewed_commits(repo: Repo, ours: str, theirs: str | None) -> list[str]:
 
 
 def _last_common_event(repo: Repo, ours: str, theirs: str) -> str | None:
-    """Ledgers with no event in common can still share the project's commits, which they keep reachable."""
+    """Find the newest event in both ledgers. A merge base may instead be a project commit that both keep."""
     bases = repo.merge_bases(ours, theirs)
     common = history.commits(repo, "--no-walk", *bases) if bases else []
     return next((commit.oid for commit in common if commit.value("Event")), None)
 
 
-def _merged_task(task_id: str, versions: list[Task | None]) -> Task:
-    name = f"{task_id}.json"
-    fields = merged(*(task and json.loads(encode(task)[name]) | {"claims": task.claims} for task in versions))
-    claims = "".join(f"{path}\0" for path in fields.pop("claims"))
-    return decode(name, json.dumps(fields).encode(), os.fsencode(claims))
+def _merged_task(versions: list[Task | None]) -> Task:
+    """Merge the base, our and their version of a task."""
+    # With its defaults, since a key that one side left out would count as deleted.
+    task = from_json(Task, merged(*(one and to_json(one, with_defaults=True) for one in versions)))
+    task.claims = merged(*(one and one.claims for one in versions))
+    return task
 
 
-def _closed(repo: Repo, state: State) -> objects.TreeEntries:
-    entry = state.root_entries.get("closed")
-    return objects.list_tree(repo, objects.entry_oid(entry)) if entry else {}
+def _merged_entries(
+    repo: Repo, base: objects.TreeEntries, ours: objects.TreeEntries, theirs: objects.TreeEntries
+) -> objects.TreeEntries:
+    """Merge a folder three ways, by whole files. Of a file that both sides changed, theirs wins."""
+    entries = {}
+    for name in theirs | ours:
+        old, own, other = (side.get(name, "") for side in (base, ours, theirs))
+        if own in (old, other):
+            entries[name] = other
+        elif other == old:
+            entries[name] = own
+        elif " tree " in own and " tree " in other:
+            inside = (
+                store.folder(repo, side, name) if " tree " in side.get(name, "") else {}
+                for side in (base, ours, theirs)
+            )
+            entries[name] = objects.folder_entry(objects.write_tree(repo, _merged_entries(repo, *inside)))
+        else:
+            entries[name] = other or own
+    return {name: entry for name, entry in entries.items() if entry}

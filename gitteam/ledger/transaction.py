@@ -34,7 +34,7 @@ _SILENCE_REMEMBERED_SECONDS = 60
 
 
 class _Draft(NamedTuple):
-    """Events written on top of `start`, with no ref moved. `taken` is what no other machine may take too."""
+    """Events written on top of `start`, with no ref moved. `taken` lists what other machines must agree to."""
 
     start: str | None
     snapshot: Snapshot
@@ -46,7 +46,7 @@ def transact(repo: Repo, edit: Edit = lambda _: None) -> Snapshot:
 
     `edit` runs under the team lock, and again if another writer got in first, so it must start no gate,
     agent or hook and change nothing else. If it raises or returns None, its changes are dropped.
-    Landings that the target shows are written down first.
+    Landings that the target shows are recorded first.
 
     A shared ledger is fetched first and pushed after. While the remote is out of reach, an event that takes
     a name or a path, or holds a decision, raises `CouldNotCheck`; any other stays here until the next push.
@@ -66,7 +66,7 @@ def transact(repo: Repo, edit: Edit = lambda _: None) -> Snapshot:
 def transact_with_result(
     repo: Repo, edit: Callable[[Snapshot], tuple[Event | None, Result]]
 ) -> tuple[Snapshot, Result]:
-    """Like `transact`, for an edit that also returns a result. That of its last run comes back."""
+    """Like `transact`, for an edit that also returns a result. If it runs again, the last result counts."""
     results: list[Result] = []
 
     def edit_keeping_result(snapshot: Snapshot) -> Event | None:
@@ -78,7 +78,7 @@ def transact_with_result(
 
 
 def note_landings(repo: Repo, target: str) -> Snapshot:
-    """Write down, in this clone only, the landings that some version of the target shows."""
+    """Record the landings that the commit `target` shows, in this clone only."""
     return _locally(repo, lambda _: None, target=target).snapshot
 
 
@@ -143,7 +143,7 @@ def _draft(repo: Repo, edit: Edit, target: str | None = None) -> _Draft:
 
 
 def _holdings(state: State) -> dict[tuple[str, str | int | None], str]:
-    """Each name, path and decision that a task has, with the words for it."""
+    """Map each task's name, claims and decisions to how a message names them."""
     held: dict[tuple[str, str | int | None], str] = {}
     for task in state.tasks.values():
         held[task.id, None] = f"the name {quoted(task.name)}"
@@ -160,5 +160,5 @@ def _unconfirmed(taken: list[str], cause: Finding) -> CouldNotCheck:
 
 
 def _unshared(draft: _Draft, cause: str) -> Snapshot:
-    warn(f"{cause}, so other machines' news was not checked; gitteam sync shares what happens meanwhile")
+    warn(f"{cause}, so other machines' changes were not checked; gitteam sync shares this one later")
     return draft.snapshot

@@ -243,6 +243,7 @@ _section(
     "The ledger and the remote",
     Rule("bad-ledger", _PERSON, "The ledger is damaged."),
     _gate("newer-format", _PERSON, "A later gitteam wrote the ledger or the record."),
+    Rule("older-format", _PERSON, "A feature needs a later format than the shared ledger has: `sync --upgrade`."),
     Rule(NO_LEDGER, _PERSON, "The task is in no ledger that this clone can reach."),
     Rule("ledger-rewritten", _CALLER, "A push would drop events from the ledger."),
     Rule("unshared-ledger", _PERSON, "The remote has a ledger that this clone does not share.", advisory=True),

@@ -1,25 +1,33 @@
-"""The facts about a task that the ledger stores and the gates read."""
+"""The facts about a task that the ledger stores and the gates read.
+
+An attribute is stored only if it has a row in `FIELDS`, in ledger/state.py.
+"""
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import dataclass, field
+from typing import Any
 
 from gitteam.model.names import record_path
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+
+@dataclass
+class Stored:
+    """A task or a part of one. It carries the fields that a later gitteam stored, so that a write keeps them."""
+
+    unknown_fields: dict[str, Any] = field(default_factory=dict, kw_only=True, repr=False, compare=False)
 
 
 @dataclass
-class Step:
+class Step(Stored):
     text: str
     state: str = "open"  # or finished, or dropped with a `why`
     why: str = ""
 
 
 @dataclass
-class FileNote:
+class FileNote(Stored):
     """An entry of the code view: which files change, and why."""
 
     pattern: str
@@ -27,15 +35,15 @@ class FileNote:
 
 
 @dataclass
-class Uncertainty:
+class Uncertainty(Stored):
     id: str
     text: str
     evidence: str = ""
 
 
 @dataclass
-class Question:
-    """Parked for a human. With `paths`, it lapses as soon as the teammate may write them all."""
+class Question(Stored):
+    """A question that waits for a person. One with `paths` needs no answer once the teammate may write them all."""
 
     id: str
     text: str
@@ -43,7 +51,7 @@ class Question:
 
 
 @dataclass
-class Completion:
+class Completion(Stored):
     """A pass of `done` on `commit`.
 
     `landed` is the target's commit at which its record was first seen there. `returned` says why the
@@ -58,7 +66,7 @@ class Completion:
 
 
 @dataclass
-class Verdict:
+class Verdict(Stored):
     """A judge's score for `commit`. `covers` names the uncertainties whose evidence it was shown."""
 
     commit: str
@@ -70,7 +78,7 @@ class Verdict:
 
 
 @dataclass
-class Decision:
+class Decision(Stored):
     """What a human decided.
 
     kind          subject                   also
@@ -97,15 +105,15 @@ class Decision:
 
 
 @dataclass
-class Block:
-    """Why a task stopped at a human."""
+class Block(Stored):
+    """Why a task cannot go on until a person acts."""
 
     rule: str
     message: str
 
 
 @dataclass
-class Task:
+class Task(Stored):
     id: str
     name: str
     role: str
@@ -148,14 +156,12 @@ class Task:
 
     @property
     def live(self) -> bool:
-        """A landed task is live again while it holds files that it changed since."""
+        """True until the task lands or is removed. A landed task is live while it still has claims or grants."""
         return not self.removed and (not self.has_landed or bool(self.claims or self.grants))
 
     @property
     def plan_digest(self) -> str:
-        """Names the intent and the steps, so that an approval covers only the plan that was shown."""
-        import hashlib
-
+        """A hash of the intent and the steps, so that an approval covers only the plan that was shown."""
         parts = "\0".join([self.intent, *(step.text for step in self.plan)])
         return hashlib.sha256(parts.encode(errors="surrogateescape")).hexdigest()
 
@@ -166,6 +172,6 @@ class Task:
         return next((answer for answer in reversed(self.decided("answer")) if answer.subject == item_id), None)
 
     def held_grants(self) -> list[str]:
-        """`grants` lists what is held now; a path counts only with a decision behind it."""
+        """The paths in `grants` that a valid decision granted."""
         decided = {path for decision in self.decided("grant") for path in decision.paths}
         return [path for path in self.grants if path in decided]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from gitteam.agent_clis import cli_of
 from gitteam.agent_clis.base import Job
-from gitteam.ledger.local import SESSION, TaskFiles
+from gitteam.ledger.local import SESSION, TaskFiles, announced_limit
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import TEAMMATE_VARIABLE
 from gitteam.model.rules import OUT_OF_TIME, OVER_BUDGET
@@ -99,7 +99,7 @@ def _cap(role: Role, task: Task, share: float | None) -> float | None:
 
 def _announce_once(snapshot: Snapshot, task: Task, rule: str, limit: float, message: str) -> None:
     files = TaskFiles(snapshot.repo, task.id)
-    if files.read(f"announced-{rule}") != str(limit):
-        files.write(f"announced-{rule}", str(limit))
+    if files.read(announced_limit(rule)) != str(limit):
+        files.write(announced_limit(rule), str(limit))
         warn(f"{message}, and goes on ({rule}_action: notify)")
         notify(snapshot, f"{task.name}: {message}, and goes on")

@@ -15,7 +15,16 @@ from gitteam import narration
 from gitteam.errors import Finding, GitteamError
 from gitteam.git.lock import waiting_lock
 from gitteam.git.repo import Repo
-from gitteam.ledger.local import RUN_FINDINGS, RUN_LOG, RUN_PREFIX, STARTING, STOP_ASKED, TaskFiles, live_runs
+from gitteam.ledger.local import (
+    RUN_FINDINGS,
+    RUN_LOG,
+    RUN_PREFIX,
+    RUN_PROGRESS,
+    STARTING,
+    STOP_ASKED,
+    TaskFiles,
+    live_runs,
+)
 from gitteam.model.task import Task
 from gitteam.runner.judge import OutOfShare
 from gitteam.runner.launch import agent_listener, as_logged, end_leftovers
@@ -25,7 +34,6 @@ from gitteam.workspace.processes import GRACE_SECONDS, Tail, end_tree, in_main_t
 
 SETTLED, FAILED, OUT_OF_SHARE, STOPPED = 0, 3, 4, 130
 # The short form of the log, for the supervisor to show: one JSON list of lines for each message.
-_PROGRESS = "run-progress.jsonl"
 _PROGRESS_WIDTH = 200
 
 # A worker first gives its agent time to end, and then records what that cost.
@@ -35,7 +43,7 @@ _WORKER_GRACE_SECONDS = 4 * GRACE_SECONDS
 class Worker:
     def __init__(self, files: TaskFiles, orders: Orders, process: subprocess.Popen[bytes], log: Tail) -> None:
         self.orders, self.process, self.log = orders, process, log
-        self._files, self._progress = files, Tail(files.path(_PROGRESS), from_start=True)
+        self._files, self._progress = files, Tail(files.path(RUN_PROGRESS), from_start=True)
 
     @classmethod
     def start(cls, repo: Repo, orders: Orders) -> "Worker | None":
@@ -45,7 +53,7 @@ class Worker:
             if files.live_process():
                 return None
             files.delete(RUN_FINDINGS)
-            files.delete(_PROGRESS)
+            files.delete(RUN_PROGRESS)
             tail, argv = Tail(files.path(RUN_LOG)), [*python(__name__), json.dumps(asdict(orders))]
             with open(files.path(RUN_LOG), "ab") as log:
                 process = subprocess.Popen(
@@ -159,7 +167,7 @@ def _report_to(files: TaskFiles) -> None:
 
     def report(whole: str, lines: list[str]) -> None:
         narration.to_stderr(whole)
-        with open(files.path(_PROGRESS), "a") as progress:
+        with open(files.path(RUN_PROGRESS), "a") as progress:
             progress.write(json.dumps(lines) + "\n")
 
     def own_message(text: str) -> None:

@@ -1,5 +1,6 @@
 """Exchange the ledger with the remote, and bring in what has been merged there."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from gitteam.errors import Finding, Refusal
@@ -12,8 +13,11 @@ from gitteam.ledger import store
 from gitteam.ledger import sync as ledger_sync
 from gitteam.ledger.events import events
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.ledger.state import VERSION
 from gitteam.ledger.transaction import note_landings
+from gitteam.model.actor import Actor
 from gitteam.model.names import REMOTE_KEY
+from gitteam.model.rules import DECLINED
 from gitteam.narration import warn
 from gitteam.rules.joining import clashes
 from gitteam.text import command, counted, quoted
@@ -33,7 +37,7 @@ class Synced:
 
 
 def sync(repo: Repo, remote_name: str | None = None) -> Synced:
-    """Shares the ledger from now on. The target is only ever fast-forwarded here, and never pushed."""
+    """Exchange events with the remote, and keep sharing through it. The target is fast-forwarded, never pushed."""
     remote = ledger_sync.team_remote(repo, remote_name)
     start, target_before = store.tip(repo), repo.target_tip()
     unlanded = {task.id for task in store.read(repo, start).tasks.values() if not task.has_landed}
@@ -49,9 +53,11 @@ def sync(repo: Repo, remote_name: str | None = None) -> Synced:
                 break
     ledger_sync.share(remote)
     snapshot = Snapshot.take(repo)
-    # Finished work of other machines, so that it can be reviewed and approved here.
-    if afar := [task.branch for task in snapshot.state.live() if task.completion and not repo.branch_tip(task.branch)]:
-        remote.fetch(*afar)
+    # Fetch other machines' finished branches, so that it can be reviewed and approved here.
+    if missing := [
+        task.branch for task in snapshot.state.live() if task.completion and not repo.branch_tip(task.branch)
+    ]:
+        remote.fetch(*missing)
     return Synced(
         remote.name,
         received=len(events(repo, theirs, start)) if theirs else 0,
@@ -61,6 +67,26 @@ def sync(repo: Repo, remote_name: str | None = None) -> Synced:
         notes=notes,
         conflicts=clashes(snapshot.state.live(), repo.spelling),
     )
+
+
+def confirm_upgrade(repo: Repo, actor: Actor, confirm: Callable[[str], bool]) -> None:
+    """Say what an upgrade of the ledger would lock out, and refuse unless a person then says yes."""
+    action = "upgrade the ledger"
+    if not actor.is_human:
+        hint = "ask a person to run gitteam sync --upgrade in a terminal of their own"
+        raise Refusal(action, Finding("human-only", "only a person can upgrade the ledger's format", hint))
+    if REMOTE_KEY in repo.config and store.read(repo, store.tip(repo)).version == VERSION:
+        return
+    warn(ledger_sync.upgrade_notice(repo, VERSION))
+    if not confirm(f"Upgrade the shared ledger to format {VERSION}?"):
+        hint = "when CI and the other machines are ready, answer yes at a terminal, or add --yes"
+        raise Refusal(action, Finding(DECLINED, "the upgrade was not confirmed, so nothing was changed", hint))
+
+
+def upgrade_ledger(repo: Repo) -> int:
+    """Raise the shared ledger to the newest format, and return its number."""
+    ledger_sync.upgrade(ledger_sync.team_remote(repo))
+    return VERSION
 
 
 def stop_sharing(repo: Repo) -> None:

@@ -134,7 +134,7 @@ def test_the_record_of_a_task_with_any_number_of_claims_can_be_read_back():
 def test_a_newer_ledger_is_neither_read_nor_written_at_any_checkpoint(project):
     api = project.start("api").finish({"src/api/x.py": "x\n"})
     repo, old, target = Repo.open(str(project.path)), project.head(LEDGER_REF), project.head()
-    tree = objects.with_file(repo, old, "version", objects.write_blob(repo, b"2\n"))
+    tree = objects.with_file(repo, old, "version", objects.write_blob(repo, b"3\n"))
     project.git("update-ref", LEDGER_REF, newer := objects.write_commit(repo, tree, [old], "Upgrade\n"))
 
     for command in (["spawn", "web", "x"], ["done", "--as", "api"], ["land", "api"], ["check", "--head", "team/api"]):

@@ -104,7 +104,7 @@ def test_offline_a_teammate_goes_on_with_what_it_holds(project, forge):
     forge.go_offline()
 
     api.commit({"src/api/app.py": "PORT = 2\n"})
-    assert "other machines' news was not checked" in api.gitteam("doubt", "Seen from here").passes().stderr
+    assert "other machines' changes were not checked" in api.gitteam("doubt", "Seen from here").passes().stderr
     refused = api.try_commit({"src/api/new.py": "new\n"})
     assert refused.code != 0
     assert "'src/api/new.py' could not be agreed with the other machines" in refused.stderr

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from gitteam.api import Document, Team
 from gitteam.cli.command import Command, add_teammate, option_value, spend_of
+from gitteam.cli.deciding import at_terminal, confirmed
 from gitteam.errors import BadInput, Finding
 from gitteam.team import values
 from gitteam.text import command, counted, listed
@@ -227,15 +228,20 @@ class Sync(_Running):
         choice = parser.add_mutually_exclusive_group()
         choice.add_argument("--remote", metavar="NAME", help="the remote (default: the last one, else the target's)")
         choice.add_argument("--off", action="store_true", help="keep this clone's ledger to itself until the next sync")
+        parser.add_argument("--upgrade", action="store_true", help="raise the shared ledger to the newest format")
+        parser.add_argument("--yes", action="store_true", help="upgrade without asking")
 
     def call(self, team: Team, args: Namespace) -> Document:
-        return team.sync(remote=args.remote, off=args.off)
+        yes = confirmed if at_terminal() and not args.yes else args.yes
+        return team.sync(remote=args.remote, off=args.off, upgrade=args.upgrade, yes=yes)
 
     def text(self, document: Document, args: Namespace) -> str:
         if args.off:
             return "this clone keeps its ledger to itself until the next gitteam sync"
         received = counted(document["received"], "event")
         lines = [f"received {received} from {document['remote']}, and sent {document['sent']}"]
+        if args.upgrade:
+            lines.append(f"the shared ledger has format {document['format']}")
         if document["target_moved"]:
             lines.append(f"fast-forwarded {document['target']}")
         return "\n".join([*lines, *(f"landed: {name}" for name in document["landed"])])
