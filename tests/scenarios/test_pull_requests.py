@@ -113,7 +113,9 @@ def test_under_landing_pr_land_opens_it_and_dependants_start_once_it_is_merged(m
     assert project.state("web") == "waiting"
 
     forge.merge("team/api", squash=True)
-    assert project.json("land", "api")["landed"] == [{"name": "api", "commit": forge.head("trunk")}]
+    merged = forge.head("trunk")
+    summary = f"already landed: api on trunk at {merged[:12]}"
+    assert project.json("land", "api")["landed"] == [{"name": "api", "commit": merged, "summary": summary}]
     assert (project.head(), project.state("web")) == (forge.head("trunk"), "working")
 
 
