@@ -22,7 +22,6 @@ from gitteam.rules.joining import clashes, merged
 from gitteam.text import listed, quoted
 
 _LONGEST_PAUSE_SECONDS = 2
-_UPGRADE_EVENT = "upgrade"
 # Where CI is configured: YAML anywhere, Jenkinsfiles, and whatever is hidden at the top, such as .github.
 _CI_FILE = re.compile(r"^\.|\.ya?ml$|Jenkinsfile")
 _PIN = re.compile(rb"GITTEAM_SOURCE[\"']?\s*[:=]")
@@ -127,7 +126,7 @@ def upgrade(remote: Remote) -> None:
             if state.version < VERSION:
                 state.raise_version(VERSION)
                 summary = f"upgraded the ledger to format {VERSION}"
-                store.write(repo, state, history.compose(summary, [("Event", _UPGRADE_EVENT)]))
+                store.write(repo, state, history.compose(summary, [("Event", EventKind.UPGRADE)]))
             assert state.oid is not None
             if push(remote, theirs, state.oid):
                 absorb(repo, state.oid)

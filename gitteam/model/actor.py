@@ -15,6 +15,7 @@ _STARTING = ("spawn", "run")
 _LEADING = ("land", "pr", "judge", "remove", "stop", "lead")
 # A `sync` that changes where the ledger is shared, or whether it is.
 SHARE_LEDGER = "sync --remote"
+UPGRADE_LEDGER = "sync --upgrade"
 RESTRICTED = frozenset({*DECISIONS, *TEAMMATE_COMMANDS, *_SET_UP, *_STARTING, *_LEADING, SHARE_LEDGER})
 
 
@@ -50,6 +51,9 @@ def may_not_run(actor: Actor, command: str) -> Finding | None:
     if command in DECISIONS and not actor.is_human:
         message = f"only a person can {command}, and this is an agent's session ({actor.agent_sign})"
         return Finding("human-only", message, "ask a person to run gitteam inbox in a terminal of their own")
+    if command == UPGRADE_LEDGER and not actor.is_human:
+        hint = "ask a person to run gitteam sync --upgrade in a terminal of their own"
+        return Finding("human-only", "only a person can upgrade the ledger's format", hint)
     if command in _SET_UP and actor.kind != PERSON:
         hint = "tell the person what you need; they run it in a terminal of their own"
         return Finding("human-only", f"gitteam {command} is a person's command, never an agent's", hint)

@@ -34,6 +34,7 @@ class EventKind(StrEnum):
     PULL_REQUEST = "pr"
     LANDED = "landed"
     REMOVE = "remove"
+    UPGRADE = "upgrade"
     # A join's second parent is another ledger. Any other event's second parent is a reviewed commit.
     JOIN = "join"
 

@@ -15,12 +15,13 @@ from gitteam.ledger.events import events
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import VERSION
 from gitteam.ledger.transaction import note_landings
-from gitteam.model.actor import Actor
+from gitteam.model.actor import UPGRADE_LEDGER, Actor
 from gitteam.model.names import REMOTE_KEY
 from gitteam.model.rules import DECLINED
 from gitteam.narration import warn
 from gitteam.rules.joining import clashes
 from gitteam.text import command, counted, quoted
+from gitteam.work.identity import require_permission
 
 
 @dataclass(frozen=True)
@@ -72,9 +73,7 @@ def sync(repo: Repo, remote_name: str | None = None) -> Synced:
 def confirm_upgrade(repo: Repo, actor: Actor, confirm: Callable[[str], bool]) -> None:
     """Say what an upgrade of the ledger would lock out, and refuse unless a person then says yes."""
     action = "upgrade the ledger"
-    if not actor.is_human:
-        hint = "ask a person to run gitteam sync --upgrade in a terminal of their own"
-        raise Refusal(action, Finding("human-only", "only a person can upgrade the ledger's format", hint))
+    require_permission(actor, UPGRADE_LEDGER)
     if REMOTE_KEY in repo.config and store.read(repo, store.tip(repo)).version == VERSION:
         return
     warn(ledger_sync.upgrade_notice(repo, VERSION))

@@ -134,8 +134,10 @@ def _merge(task: Task, declaration: Declaration) -> None:
     task.reason = declaration.reason or task.reason
     known = {step.text for step in task.plan}
     task.plan += [Step(text) for text in dict.fromkeys(declaration.steps) if text not in known]
-    why = {entry.pattern: entry.why for entry in [*task.code_view, *declaration.files]}
-    task.code_view = [FileNote(*entry) for entry in why.items()]
+    notes = {note.pattern: note for note in task.code_view}
+    for given in declaration.files:
+        notes.setdefault(given.pattern, FileNote(given.pattern, given.why)).why = given.why
+    task.code_view = list(notes.values())
 
 
 def _require_whole(task: Task) -> None:

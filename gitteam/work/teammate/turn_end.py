@@ -12,9 +12,10 @@ from gitteam.ledger.local import SENT_BACK, TaskFiles
 from gitteam.ledger.messages import take_messages
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import LOW_SCORE, STUCK
-from gitteam.model.state import TaskState
+from gitteam.model.state import NeedKind
 from gitteam.model.task import Task
 from gitteam.rules import review
+from gitteam.rules.progress import low_verdict
 from gitteam.text import quoted
 from gitteam.work import worktrees
 from gitteam.work.people.blocks import block_task, block_unchecked
@@ -66,8 +67,8 @@ def end_turn(repo: Repo, task_id: str, *, may_be_waiting: bool = False) -> Outco
 def parked(snapshot: Snapshot, task: Task) -> str | None:
     """What the teammate is waiting for, if it can do nothing about it. Awaiting approval is finished work."""
     now = progress(snapshot, task)
-    only_approval = {need.kind for need in now.needs} == {"approval"}
-    return f"{now.state}, {now.detail}" if TaskState(now.state).is_parked and not only_approval else None
+    only_approval = {need.kind for need in now.needs} == {NeedKind.APPROVAL}
+    return f"{now.state}, {now.detail}" if now.state.is_parked and not only_approval else None
 
 
 def require_some_work(snapshot: Snapshot, task: Task) -> None:
@@ -82,12 +83,8 @@ def require_some_work(snapshot: Snapshot, task: Task) -> None:
 
 def _low_score(snapshot: Snapshot, report: GateReport) -> list[Finding]:
     """The judge's findings, if its low score still stands for the work that has just passed `done`."""
-    if (task := report.task) is None:
-        return []
-    role = snapshot.role(task.role)
-    verdict = review.current_verdict(role, task, report.still_valid)
-    is_waived = any(override.rule == LOW_SCORE for override in review.current_overrides(task, report.still_valid))
-    if verdict is None or verdict.score >= role.judge_pass or is_waived:
+    role = snapshot.role(report.role)
+    if report.task is None or (verdict := low_verdict(role, report.task, report.still_valid)) is None:
         return []
     message = f"judge {quoted(verdict.judge)} scored this change {verdict.score:g}; it needs {role.judge_pass:g}"
     findings = "\n".join(review.verdict_lines(verdict)[1:])[:_ROOM_FOR_MESSAGES]
