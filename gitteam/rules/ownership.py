@@ -114,7 +114,7 @@ def _check_path(
         owner = ownership.owners[0]
         cause = f"belongs to role {quoted(owner.group)} ({policy.source(owner)})"
         checked.findings.append(_needs_grant("foreign-path", write_context, path, cause))
-    elif (rival := write_context.rival_for(folded)) and not policy.claims_only_warn:
+    elif (rival := None if policy.claims_merge else write_context.rival_for(folded)) and not policy.claims_only_warn:
         checked.findings.append(_claimed(rival, path, folded, write_context.as_name))
     elif not ownership.owners and policy.refuse_unowned_line:
         cause = f"belongs to no role (unowned: refuse at {policy.file}:{policy.refuse_unowned_line})"

@@ -48,6 +48,7 @@ class Policy:
         self.read_only_lines: dict[str, int] = data["read_only_lines"]
         self.refuse_unowned_line: int | None = data["refuse_unowned_line"]
         self.claims_only_warn: bool = data["claims_only_warn"]
+        self.claims_merge: bool = data["claims_merge"]
         self._index = PatternIndex(data["index"], self.spelling)
 
     @classmethod
@@ -68,6 +69,7 @@ class Policy:
                 "read_only_lines": {role.name: role.line for role in team.roles if role.read_only},
                 "refuse_unowned_line": team.key_lines["unowned"] if team.unowned == "refuse" else None,
                 "claims_only_warn": team.claims == "warn",
+                "claims_merge": team.claims == "merge",
                 "codeowners": _compile_codeowners(team, codeowners) if codeowners else None,
                 "index": PatternIndex.build(groups, spelling).buckets,
             }

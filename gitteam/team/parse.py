@@ -208,7 +208,7 @@ TEAM_KEYS = {
     "shared": Key(_PATTERNS, "Files that anyone may edit; never claimed."),
     "protected": Key(_PATTERNS, "Files that need a person's grant, beside the built-in ones."),
     "unowned": Key(_choice("claim", "refuse"), "What happens to a write to a file of no role. Default: claim."),
-    "claims": Key(_choice("exclusive", "warn"), "Whether a claim refuses others. Default: exclusive."),
+    "claims": Key(_choice("exclusive", "warn", "merge"), "How teammates share a file. Default: exclusive."),
     "codeowners": Key(_FLAG, "Take ownership from CODEOWNERS too."),
     "require": Key(_list(_choice(*REQUIREMENTS)), "What a teammate must declare. Default: all four."),
     "gates": Key(_list(_GATE), "Commands that must pass before work lands."),
