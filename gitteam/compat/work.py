@@ -54,7 +54,6 @@ MODULES = {
     ),
     "gitteam.work.desk": Names(worktrees),
     "gitteam.work.landing.batch": Names(batches, Entry=batches.BatchEntry),
-    "gitteam.work.landing.landing_commit": Names(batches),
     "gitteam.work.landing.tickets": Names(requests, Ticket=requests.LandRequest),
     "gitteam.work.people.approval": Names(as_text=old_keywords(approval.review_text, dossier="material")),
     "gitteam.work.people.attention": Names(

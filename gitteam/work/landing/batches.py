@@ -11,7 +11,7 @@ from typing import NamedTuple
 from gitteam.checks import commands
 from gitteam.checks.commands import GateResult
 from gitteam.checks.pipeline import GateReport
-from gitteam.git import history, objects
+from gitteam.git import objects
 from gitteam.git.merges import changed_paths, merged_tree
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import rule
@@ -19,10 +19,8 @@ from gitteam.model.task import Task
 from gitteam.narration import say
 from gitteam.rules import review
 from gitteam.team.model import Gate
-from gitteam.text import listed, one_line
-from gitteam.work.teammate.claim import claim_trailers
-from gitteam.work.teammate.declare import doubt_trailer, resolved_trailer
-from gitteam.work.teammate.record_commit import identity_trailers
+from gitteam.text import listed
+from gitteam.work.landing.landing_commit import landing_commit
 
 # With these, one bad branch among 32 costs at most 11 runs: 1 for all, 5 to find it, 4, and 1 for the rest.
 _RUNS_TO_NAME_A_CLASH = 4
@@ -182,15 +180,6 @@ class Batch:
         return results
 
 
-def landing_commit(snapshot: Snapshot, task: Task, report: GateReport, onto: str, tree: str) -> str:
-    """Write the merge or squash commit that lands a task on top of `onto`. No ref moves."""
-    parents = [onto] if snapshot.team.landing == "squash" else [onto, report.change.head]
-    title = one_line((task.text or task.intent).partition("\n")[0], 60)
-    subject = f"Land {task.name}: {title}" if title else f"Land {task.name}"
-    message = history.compose(subject, _trailers(snapshot, task, report), task.intent)
-    return objects.write_commit(snapshot.repo, tree, parents, message, sign=True)
-
-
 def _candidate(snapshot: Snapshot, task: Task, report: GateReport) -> Candidate:
     return Candidate(
         environment=commands.environment_filter(snapshot.role(task.role)),
@@ -205,21 +194,3 @@ def _failures(results: list[GateResult]) -> list[GateResult]:
 
 def _unchecked(result: GateResult) -> bool:
     return result.finding is not None and result.finding.unchecked
-
-
-def _trailers(snapshot: Snapshot, task: Task, report: GateReport) -> list[tuple[str, str]]:
-    changed = set(report.change.paths)
-    trailers = [*identity_trailers(task), *claim_trailers(sorted(changed.intersection(task.claims)))]
-    for doubt in task.uncertainties:
-        answer = task.answer_to(doubt.id)
-        closing = f"{answer.by}: {answer.text}" if answer else doubt.evidence
-        trailers.append(doubt_trailer(doubt))
-        if closing:
-            trailers.append(resolved_trailer(doubt.id, closing))
-    if verdict := review.current_verdict(snapshot.role(task.role), task, report.still_valid):
-        trailers.append(("Verdict", f"{verdict.score:g}/10 by {verdict.judge}"))
-    if (decision := review.current_decision(task, report.still_valid)) and decision.kind == "approve":
-        trailers.append(("Approved-By", one_line(decision.by)))
-    for override in review.current_overrides(task, report.still_valid):
-        trailers.append(("Override", one_line(f"{override.rule} by {override.by}: {override.text}", 300)))
-    return trailers
