@@ -2,19 +2,30 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 
-from gitteam.rules.manifests import is_manifest
-from gitteam.team import values
-from gitteam.team.patterns import literal_pattern
-
-_MOST_FOLDER_ROLES = 6
 _PYTEST = "python3 -m pytest -q"
-_DOCS = ("docs", "doc", "documentation")
-# Whoever changes code also changes these, so each file goes to the first teammate that writes it.
-_UNOWNED_FOLDERS = {"test", "tests", "testing", "spec", "specs", "__tests__", "e2e", "examples", "scripts", "vendor"}
-_CHANGELOG = re.compile(r"(?i:changelog|changes|history|news)(\.\w+)?")
+_HEAD = """\
+---
+# The team. Only the copy on the target branch counts, so commit changes there.
+version: 2
+target: {target}
+
+roles:
+  # It may write every file but the protected ones, such as this file and CI's.
+  - name: coder
+    # owns_files: [/src/] # no other role may write these
+    # judge: reviewer # another agent must score the work 7 out of 10
+    # approve: true # a person must approve the work
+    # budget: 5 # US dollars for each task
+  # - name: reviewer
+  #   read_only: true
+
+# Teammates may change the same file. Only a write that conflicts is refused.
+claims: merge
+# Each task becomes one commit on the target.
+landing: squash
+"""
 
 
 def starter_team_file(target: str, files: Sequence[str], read: Callable[[str], bytes], *, has_venv: bool) -> str:
@@ -22,62 +33,25 @@ def starter_team_file(target: str, files: Sequence[str], read: Callable[[str], b
 
     `has_venv` says that the checkout has a virtual environment, which a new worktree lacks.
     """
-    at_top = (file for file in files if "/" not in file)
-    shared = [literal_pattern(file) for file in at_top if is_manifest(file) or _CHANGELOG.fullmatch(file)]
     test, setup = _test_and_setup(set(files), read)
     if has_venv and test == _PYTEST:
         setup = _python_setup(files, read)
     lines = [
-        "# The team. Only the copy on the target branch counts, so commit each change there.",
-        "version: 1",
-        f"target: {json.dumps(target)}",
-        "",
-        "# Paths are gitignore patterns. A file that no role owns goes to the first teammate that writes it.",
-        "roles:",
-        *_roles(files),
-        "  - name: reviewer",
-        "    read_only: true",
-        "",
-        "# Anyone may edit these, and git merges the edits.",
-        f"shared: {json.dumps(shared)}",
-        "",
+        _HEAD.format(target=json.dumps(target)),
         "# Each command must pass on the merged tree before a branch lands.",
-        *(
-            ["gates:", f"  - {{name: tests, run: {json.dumps(test)}, timeout: 10m}}"]
-            if test
-            else ["# gates:", '#   - {name: tests, run: "YOUR TEST COMMAND", timeout: 10m}']
-        ),
     ]
+    if test:
+        lines += ["gates:", "  - name: tests", f"    run: {json.dumps(test)}"]
+    else:
+        lines += ["# gates:", "#   - name: tests", "#     run: YOUR TEST COMMAND"]
     if setup:
-        lines += ["", "# Runs in each new worktree, and before the gates.", f"worktree: {{setup: {json.dumps(setup)}}}"]
+        lines += [
+            "",
+            "# Runs in each new worktree, and before the gates.",
+            "worktree:",
+            f"  setup: {json.dumps(setup)}",
+        ]
     return "\n".join(lines) + "\n"
-
-
-def _roles(files: Sequence[str]) -> list[str]:
-    sizes = Counter(file.partition("/")[0] for file in files if "/" in file)
-    folders = [name for name, _ in sizes.most_common() if _is_role_name(name) and name.lower() not in _UNOWNED_FOLDERS]
-    code = list({name.lower(): name for name in folders if name.lower() not in _DOCS}.values())[:_MOST_FOLDER_ROLES]
-    owned = {name: [name] for name in code} if len(code) > 1 else {"coder": code}
-    if docs := [name for name in folders if name.lower() in _DOCS]:
-        owned["docs"] = docs
-    lines = []
-    for position, (role, names) in enumerate(owned.items()):
-        lines.append(f"  - name: {role if role.isalpha() and role.lower() != 'null' else json.dumps(role)}")
-        lines += [f"    owns_files: [{', '.join(f'/{name}/' for name in names)}]"] if names else []
-        if position == 0:
-            lines += [
-                "    # judge: reviewer    # another agent must score the work 7 out of 10 or better",
-                "    # approve: true      # a person must approve it",
-                "    # budget: 5          # US dollars for each task",
-            ]
-    return lines
-
-
-def _is_role_name(folder: str) -> bool:
-    try:
-        return values.name(folder).lower() != "reviewer" and not folder.endswith(".egg-info")
-    except ValueError:
-        return False
 
 
 def _test_and_setup(files: set[str], read: Callable[[str], bytes]) -> tuple[str | None, str | None]:

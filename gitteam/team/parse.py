@@ -15,7 +15,7 @@ from gitteam.team.patterns import parse_pattern, segments_of
 from gitteam.team.reader import Convert, Reader, child, from_text, list_of, one_of, section, suggestion, text
 from gitteam.text import quoted
 
-VERSION = 1
+VERSION = 2
 _ACTION = "use the team file"
 
 Schema = dict[str, Any]
@@ -62,7 +62,7 @@ def parse_team(data: bytes, file: str) -> Team:
 def _version(value: str) -> int:
     if values.whole_number(1)(value) > VERSION:
         raise ValueError(f"version {value} is newer than this gitteam reads ({VERSION})", "upgrade gitteam")
-    return VERSION
+    return int(value)
 
 
 def pattern(reader: Reader, node: Node) -> Pattern:

@@ -26,28 +26,12 @@ def test_init_then_a_forgotten_commit_then_a_first_spawn(fresh):
     assert fresh.json("spawn", "coder", "Do more")["name"] == "coder-2"
 
 
-@pytest.mark.parametrize(
-    ("files", "owners", "gate"),
-    [
-        (["pyproject.toml", "uv.lock", "pkg/a.py", "tests/test_a.py", "docs/a.md"], ["coder", "docs"], "uv run pytest"),
-        (["package.json", "package-lock.json", "web/a.ts", "007/a.ts"], ["007", "web"], "npm test"),
-        (["Cargo.toml", "Cargo.lock", "src/main.rs", "my files/x"], ["coder"], "cargo test"),
-        (["go.mod", "main.go"], [], "go test"),
-        (["Makefile"], [], "make test"),
-        (["notes.txt"], [], "YOUR TEST COMMAND"),
-    ],
-)
-def test_the_starter_team_file_fits_the_repository(tmp_path, files, owners, gate):
-    repo = Project.plain(tmp_path / "repo", dict.fromkeys(files, '{"scripts": {"test": "jest"}}\ntest:\n'))
+def test_the_starter_has_one_role_that_may_write_everything_unprotected(tmp_path):
+    repo = Project.plain(tmp_path / "repo", dict.fromkeys(["go.mod", "web/a.ts", "007/a.ts", "docs/a.md"], ""))
     repo.gitteam("init").passes()
 
-    repo.gitteam("validate").passes()
-    found = repo.json("owner")["paths"]
-    assert sorted({one["owner"] for one in found if one["owner"]}) == owners
-    assert {one["path"] for one in found if one["rule"] == "shared"} == {
-        file for file in files if file.endswith((".toml", ".lock", ".json", ".mod"))
-    }
-    assert gate in repo.read(".gitteam/team.yaml")
+    assert [repo.json("validate")[key] for key in ("roles", "gates")] == [["coder"], ["tests"]]
+    assert {one["owner"] for one in repo.json("owner")["paths"]} == {None}
 
 
 def test_a_project_with_a_virtual_environment_gets_one_in_each_worktree(tmp_path):
@@ -58,7 +42,7 @@ def test_a_project_with_a_virtual_environment_gets_one_in_each_worktree(tmp_path
     repo.gitteam("init").passes()
 
     setup = "python3 -m venv .venv && pip install -q pytest -r requirements-dev.txt -e '.[test]'"
-    assert f'worktree: {{setup: "{setup}"}}' in repo.read(".gitteam/team.yaml")
+    assert f'  setup: "{setup}"' in repo.read(".gitteam/team.yaml")
 
 
 def test_init_keeps_what_is_there_and_is_safe_to_repeat(fresh, tmp_path):

@@ -31,7 +31,7 @@ LONG_FILE = "".join(f"{number:099}\n" for number in range(4100))
         (ROLES + ALIASES, "more than 200,000 values"),
         (ROLES + "shared: " + "[" * 33 + "]" * 33, "more than 32 deep"),
         (ROLES + f"shared: [{'x' * 4097}]", "longer than 4,096 characters"),
-        (ROLES + "version: 2\nquorum: 3", "upgrade gitteam"),
+        (ROLES + "version: 3\nquorum: 3", "upgrade gitteam"),
     ],
     ids=["size", "aliases", "depth", "pattern", "version"],
 )

@@ -145,7 +145,7 @@ def test_roles_can_share_defaults_through_a_merge_key():
         (TEAM + "gates: [{run: ' '}]", "runs nothing", "command"),
         (TEAM + "approvers: [ana]", "not an approver", "SSH public key"),
         (TEAM + "---\nroles: []", "second document", "---"),
-        ("version: 2\nnew_key: 1", "newer than this gitteam", "upgrade"),
+        ("version: 3\nnew_key: 1", "newer than this gitteam", "upgrade"),
         (b"roles: \xff", "not plain text", "UTF-8"),
         ("#" * 2_000_000, "larger than 1024 KiB", "shorten"),
         ("[" * 100, "nested", "flatten"),
