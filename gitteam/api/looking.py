@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from gitteam.api.calls import Calls, Document, as_json, passed
 from gitteam.errors import BadInput, Finding, Refusal, failure
+from gitteam.git.layout import read_text
 from gitteam.git.worktree import Worktree
 from gitteam.ledger.local import LAST_SHOWN, RUN_LOG, TaskFiles
 from gitteam.model.state import TaskState
@@ -30,7 +31,7 @@ class Looking(Calls):
             if not output:
                 return passed(task_document(snapshot, task))
             files = TaskFiles(call.repo, task.id)
-            data = {"name": task.name, "output": files.read(RUN_LOG) or "", "folder": files.folder}
+            data = {"name": task.name, "output": read_text(files.path(RUN_LOG)) or "", "folder": files.folder}
             return passed({**data, "silent_process": files.live_process() if files.last_seen() is None else None})
 
     def log(self, name: str | None = None, *, last: int | None = None) -> Document:

@@ -1,9 +1,13 @@
-"""A cache on disk. Each key names all that its value depends on, so deleting the folder is always safe."""
+"""A cache on disk. Each key names all that its value depends on, so deleting the folder is always safe.
+
+An entry ends with a checksum. A damaged one counts as missing, and its value is worked out again.
+"""
 
 from __future__ import annotations
 
 import marshal
 import os
+from zlib import crc32
 
 import gitteam
 from gitteam.git.layout import write_file
@@ -22,14 +26,23 @@ class Cache:
     def get(self, name: str) -> Any:
         try:
             with open(f"{self._folder}/{name}", "rb") as file:
-                writer, value = marshal.loads(file.read())
+                data = file.read()
+            if data[-4:] != _checksum(name, data[:-4]):
+                return None
+            writer, value = marshal.loads(data)
         except (OSError, EOFError, ValueError, TypeError):
             return None
         return value if writer == self._writer else None
 
     def put(self, name: str, value: Any) -> None:
+        data = marshal.dumps((self._writer, value))
         try:
-            write_file(f"{self._folder}/{name}", marshal.dumps((self._writer, value)))
+            write_file(f"{self._folder}/{name}", data + _checksum(name, data), durable=False)
         except OSError:
             # A read-only clone works too, only slower.
             return
+
+
+def _checksum(name: str, data: bytes) -> bytes:
+    # With the name in it, one entry's content cannot pass for another's.
+    return crc32(data, crc32(os.fsencode(name))).to_bytes(4, "big")

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from gitteam.git.checked_out import persons_checkout
-from gitteam.git.layout import Checkout, read_text, write_file
+from gitteam.git.layout import Checkout, read_local, write_file
 from gitteam.git.repo import Repo
 from gitteam.git.runner import Git
 from gitteam.git.snapshots import hidden_edits
@@ -103,7 +103,7 @@ def matching_untracked(worktree: Worktree, *rules: str) -> list[str]:
 
 def setup_files(checkout: Checkout) -> set[str]:
     """List the files that setup copied or made, and that have not changed since."""
-    stamps = json.loads(read_text(f"{checkout.git_dir}/{_SETUP_FILES}") or "{}")
+    stamps = read_local(f"{checkout.git_dir}/{_SETUP_FILES}", lambda text: dict(json.loads(text))) or {}
     return {path for path, stamp in stamps.items() if stamp == _stamp(checkout, path)}
 
 

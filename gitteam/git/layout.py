@@ -1,15 +1,23 @@
-"""Find a repository's checkouts without running git, from the files described in gitrepository-layout."""
+"""Read and write small files, and find a repository's checkouts from git's own files, without running git."""
 
 from __future__ import annotations
 
 import os
 
+from gitteam.narration import warn
+from gitteam.text import quoted
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
+    from typing import TypeVar
+
+    Value = TypeVar("Value")
 
 
 MARKER = "gitteam-teammate"
+DAMAGED_SUFFIX = ".damaged"
+_EINVAL = 22
 
 
 class Marker:
@@ -59,13 +67,76 @@ def read_text(path: str) -> str | None:
         return None
 
 
-def write_file(path: str, data: bytes, mode: int = 0o666) -> None:
-    """Replace a file atomically, so that neither a reader nor a crash sees half of it."""
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    draft = f"{path}.{os.urandom(6).hex()}.tmp"
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-        file.write(data)
-    os.replace(draft, path)
+def write_file(path: str, data: bytes, mode: int = 0o666, *, durable: bool = True) -> None:
+    """Replace a file atomically, so that neither a reader nor a crash sees half of it.
+
+    A `durable` file also survives a power cut, at the cost of waiting for the disk.
+    """
+    folder, draft = os.path.dirname(path), f"{path}.{os.urandom(6).hex()}.tmp"
+    os.makedirs(folder, exist_ok=True)
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(draft, path)
+    except BaseException as error:
+        if os.path.lexists(draft):
+            os.remove(draft)
+        if isinstance(error, OSError) and error.errno:
+            # A full disk's error names no file.
+            error.filename = path
+        raise
+    if durable:
+        flush(folder)
+
+
+def flush(path: str) -> None:
+    """Wait until a file's content, or a folder's list of names, is on the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        # Some shared folders and network file systems cannot do it for a folder.
+        if error.errno != _EINVAL:
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def read_local(path: str, parse: Callable[[str], Value]) -> Value | None:
+    """Read and parse one of gitteam's own files. None if it is missing, or damaged and so set aside.
+
+    `parse` gets the text as `read_text` gives it, and needs no checks beyond raising on what it cannot use.
+    The caller must treat None in the safe way: never as a pass.
+    """
+    if (text := read_text(path)) is None:
+        return None
+    if (value := parsed(text, parse)) is None:
+        set_aside(path)
+    return value
+
+
+def parsed(text: str, parse: Callable[[str], Value]) -> Value | None:
+    """Parse stored text, or return None if it is damaged. A power cut leaves runs of NULs; single ones separate."""
+    try:
+        return None if text.startswith("\0") or "\0\0" in text else parse(text)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None
+
+
+def set_aside(path: str) -> None:
+    """Rename a damaged file to NAME.damaged, and say so."""
+    try:
+        os.replace(path, path + DAMAGED_SUFFIX)
+    except FileNotFoundError:
+        # Another process found it first.
+        return
+    except OSError as error:
+        warn(f"{quoted(path)} is damaged, and is ignored; it cannot be set aside: {error.strerror}")
+    else:
+        warn(f"{quoted(path)} was damaged, and is set aside as {quoted(os.path.basename(path) + DAMAGED_SUFFIX)}")
 
 
 def relative_to(path: str, root: str) -> str | None:

@@ -57,7 +57,7 @@ def _pre_commit(repo: Repo, marker: Marker) -> None:
     held, fold = guard_cache.write_context(marker.task_id).own.claims, guard_cache.policy.spelling.fold
     claimed = [path for path in paths if path in checked.to_claim or fold(path) in held][:MOST_CLAIM_TRAILERS]
     trailers = "".join(f"Gitteam-Claim: {shown(path)}\n" for path in claimed)
-    write_file(f"{repo.here.git_dir}/{_TRAILERS_FILE}", trailers.encode())
+    write_file(f"{repo.here.git_dir}/{_TRAILERS_FILE}", trailers.encode(), durable=False)
     TaskFiles(repo, marker.task_id).check_in()
 
 

@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from gitteam.git.layout import Checkout, read_text, write_file
+from gitteam.git.layout import Checkout, read_local, write_file
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.team.patterns import literal_pattern
@@ -81,4 +81,4 @@ def _file(repo: Repo) -> str:
 
 
 def _load(repo: Repo) -> dict[str, Any]:
-    return dict(json.loads(read_text(_file(repo)) or "{}").get("files", {}))
+    return read_local(_file(repo), lambda text: dict(json.loads(text).get("files", {}))) or {}

@@ -6,13 +6,15 @@ import os
 import time
 
 from gitteam.errors import Finding
-from gitteam.git.layout import Marker, read_text, write_file
+from gitteam.git.layout import Marker, parsed, read_local, read_text, set_aside, write_file
 from gitteam.git.repo import Repo
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from typing import Any
+    from collections.abc import Callable, Sequence
+    from typing import Any, TypeVar
+
+    Value = TypeVar("Value")
 
 
 # A run has a folder like a task's, for its process. No task's id can start with this.
@@ -54,6 +56,11 @@ ANNOUNCED = "announced"  # the notifications that have been sent
 UNSENT = "unsent"  # those that could not be sent from the agent's environment
 AUTOMATIC_QUESTIONS = "automatic-questions"  # the ids of the questions that gitteam filed after repeated refusals
 
+# The guard writes these during tool calls, so they do not wait for the disk. Losing one repeats a message at worst.
+_NOT_DURABLE = (READ_CURSOR, REPORTED, PROVISIONAL_CLAIMS, SUBAGENTS, _SEEN)
+
+_UNKNOWN_TEAMMATE = Marker("(unknown)", "(unknown)", "(unknown)")
+
 
 def announced_limit(rule: str) -> str:
     """Name the file that holds the value of a limit, once a person has been told that it was reached."""
@@ -70,10 +77,14 @@ class TaskFiles:
         return f"{self.folder}/{name}"
 
     def read(self, name: str) -> str | None:
-        return read_text(self.path(name))
+        return self.read_as(name, str)
+
+    def read_as(self, name: str, parse: Callable[[str], Value]) -> Value | None:
+        """Read and parse a file. None if it is missing, or damaged: see `read_local`."""
+        return read_local(self.path(name), parse)
 
     def write(self, name: str, text: str) -> None:
-        write_file(self.path(name), os.fsencode(text))
+        write_file(self.path(name), os.fsencode(text), durable=name.partition("/")[0] not in _NOT_DURABLE)
 
     def delete(self, name: str) -> None:
         if os.path.exists(self.path(name)):
@@ -106,11 +117,11 @@ class TaskFiles:
         return self.read(_PROCESS) is not None
 
     def live_process(self) -> int | None:
-        pid, _, started = (self.read(_PROCESS) or "").partition(" ")
-        if not pid.isdigit() or started == "None" or (now := _started(int(pid))) is None:
+        pid, started = self.read_as(_PROCESS, _parse_process) or (0, None)
+        if started is None or (now := _started(pid)) is None:
             return None
         # The start time is worked out from the boot time, which shifts a little as the clock is set.
-        return int(pid) if abs(now - float(started)) < 5 else None
+        return pid if abs(now - started) < 5 else None
 
     def log_refusal(self, checkpoint: str, findings: Sequence[Finding]) -> None:
         """Append refusals to the task's log. They change no state, so they stay out of the ledger."""
@@ -118,14 +129,22 @@ class TaskFiles:
 
         os.makedirs(self.folder, exist_ok=True)
         rows = ({"time": time.time(), "checkpoint": checkpoint, **finding.as_json()} for finding in findings)
-        with open(self.path(_REFUSALS), "ab", buffering=0) as log:
-            log.write("".join(json.dumps(row | {"output": ""}) + "\n" for row in rows).encode())
+        lines = "".join(json.dumps(row | {"output": ""}) + "\n" for row in rows).encode()
+        with open(self.path(_REFUSALS), "a+b", buffering=0) as log:
+            # A full disk may have cut the last line short.
+            is_torn = os.pread(log.fileno(), 1, max(0, log.tell() - 1)) not in (b"", b"\n")
+            log.write(b"\n" + lines if is_torn else lines)
 
     def refusals(self) -> list[dict[str, Any]]:
+        """Read the task's log of refusals. A damaged log is set aside, and its whole lines are kept."""
         import json
 
-        lines = (self.read(_REFUSALS) or "").splitlines()
-        return [json.loads(line) for line in lines if line.endswith("}")]
+        lines = filter(None, (read_text(self.path(_REFUSALS)) or "").split("\n"))
+        rows = [(line, parsed(line, lambda text: dict(json.loads(text)))) for line in lines]
+        if not all(row for _, row in rows):
+            set_aside(self.path(_REFUSALS))
+            self.write(_REFUSALS, "".join(f"{line}\n" for line, row in rows if row))
+        return [row for _, row in rows if row]
 
 
 class Sessions:
@@ -138,8 +157,14 @@ class Sessions:
         self.note(key, "teammate", f"{marker.name}\n{marker.role}\n{marker.task_id}")
 
     def teammate(self, key: str | None) -> Marker | None:
-        lines = self.noted(key, "teammate")
-        return Marker(*lines.split("\n")) if lines else None
+        """Find the teammate that a session works for. If the note is damaged, it is one with no worktree."""
+        if not key or not os.path.exists(path := self._path(key, "teammate")):
+            return None
+        if marker := read_local(path, lambda text: Marker(*text.split("\n"))):
+            return marker
+        # Without a note, the session would pass for a person's.
+        self.bind(key, _UNKNOWN_TEAMMATE)
+        return _UNKNOWN_TEAMMATE
 
     def make_lead(self, session: str) -> None:
         self.note(session, "lead")
@@ -148,10 +173,10 @@ class Sessions:
         return self.noted(session, "lead") is not None
 
     def note(self, key: str, kind: str, text: str = "") -> None:
-        write_file(self._path(key, kind), text.encode())
+        write_file(self._path(key, kind), text.encode(), durable=kind == "teammate")
 
     def noted(self, key: str | None, kind: str) -> str | None:
-        return read_text(self._path(key, kind)) if key else None
+        return read_local(self._path(key, kind), str) if key else None
 
     def take(self, key: str, kind: str) -> str | None:
         """Read a note and remove it."""
@@ -181,6 +206,11 @@ def native_key(lead_session: str, agent_name: str) -> str:
 
 def agent_key(session: str, agent_id: str) -> str:
     return f"{session}-agent-{agent_id}"
+
+
+def _parse_process(text: str) -> tuple[int, float | None]:
+    pid, started = ("0", "None") if text == "ended" else text.split(" ")
+    return int(pid), None if started == "None" else float(started)
 
 
 def _started(pid: int) -> float | None:

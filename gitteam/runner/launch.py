@@ -188,8 +188,8 @@ def metered(repo: Repo, task_id: str, session: str, launch: Launch, *, counts_ti
 
 
 def _end_launched(files: TaskFiles, whose: str) -> int:
-    since = files.read(LAUNCHED + whose)
-    ended = end_marked(files.folder + whose, float(since)) if since else 0
+    since = files.read_as(LAUNCHED + whose, float)
+    ended = end_marked(files.folder + whose, since) if since else 0
     files.delete(LAUNCHED + whose)
     return ended
 

@@ -13,6 +13,7 @@ from dataclasses import asdict
 
 from gitteam import narration
 from gitteam.errors import Finding, GitteamError
+from gitteam.git.layout import parsed
 from gitteam.git.lock import waiting_lock
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import (
@@ -69,12 +70,13 @@ class Worker:
 
     def new_progress(self) -> list[str]:
         """Return the lines of progress that it has reported since the last call."""
-        return [line for message in self._progress.lines() for line in json.loads(message)]
+        return [line for message in self._progress.lines() for line in parsed(message, json.loads) or ()]
 
     def findings(self) -> list[Finding]:
         """Return why it failed. Empty if it did all that it could, or was stopped."""
-        if saved := self._files.read(RUN_FINDINGS):
-            return [Finding(**fields) for fields in json.loads(saved)]
+        saved = self._files.read_as(RUN_FINDINGS, lambda text: [Finding(**fields) for fields in json.loads(text)])
+        if saved is not None:
+            return saved
         if self.process.returncode in (SETTLED, OUT_OF_SHARE) or self.was_stopped:
             return []
         message = f"its supervisor ended with code {self.process.returncode}"

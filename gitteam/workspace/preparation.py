@@ -10,7 +10,7 @@ import re
 import zlib
 
 from gitteam.errors import CouldNotCheck, Finding
-from gitteam.git.layout import Checkout, enclosing, linked_checkouts, read_text, relative_to, write_file
+from gitteam.git.layout import Checkout, enclosing, linked_checkouts, read_local, relative_to, write_file
 from gitteam.git.lock import waiting_lock
 from gitteam.git.repo import Repo
 from gitteam.git.runner import outside_git_environment
@@ -116,5 +116,4 @@ def _project_name(checkout: Checkout) -> str:
 
 
 def _saved_port(checkout: Checkout) -> int | None:
-    line = read_text(f"{checkout.git_dir}/{_PORT_FILE}") or ""
-    return int(line) if line.isdecimal() else None
+    return read_local(f"{checkout.git_dir}/{_PORT_FILE}", lambda text: _FIRST_PORTS[_FIRST_PORTS.index(int(text))])

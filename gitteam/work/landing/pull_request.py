@@ -7,7 +7,7 @@ from gitteam.checks.branch import target_ahead
 from gitteam.checks.pipeline import GateReport, evaluate, run_commands
 from gitteam.errors import BadInput, Finding, Refusal, failure, require_none
 from gitteam.forges import description, forge_of
-from gitteam.git.layout import read_text, write_file
+from gitteam.git.layout import read_local, write_file
 from gitteam.git.merges import trial_merge
 from gitteam.git.remote import Remote
 from gitteam.git.repo import Repo
@@ -109,7 +109,7 @@ def _gated(snapshot: Snapshot, task: Task, may_await_review: bool) -> GateReport
 def _push(remote: Remote, snapshot: Snapshot, task: Task, old: str | None, head: str) -> None:
     repo = remote.repo
     last_pushed = f"{repo.local_dir}/pushed/{quote(task.branch, safe='')}"
-    pushed, _, pusher_id = (read_text(last_pushed) or "").partition(" ")
+    pushed, _, pusher_id = (read_local(last_pushed, str) or "").partition(" ")
     pusher = snapshot.any_task(pusher_id) if pusher_id else task
     # A rebase rewrites what the task pushed before. Anyone else's commits there must not be lost.
     is_known = old == task.base or (old == pushed and pusher and (pusher.id == task.id or pusher.has_landed))
