@@ -87,3 +87,31 @@ def test_each_state_has_a_row_as_wait_and_run_report_it_as_a_rule():
 
 def test_every_row_is_used_in_the_source():
     assert rules.RULES.keys() - set().union(*map(ids_mentioned, modules().values())) == set()
+
+
+def comparisons_with_literals(tree):
+    for node in ast.walk(tree):
+        match node:
+            case ast.Compare(left, _, others):
+                sides = [left, *others]
+            case ast.Call(ast.Attribute(subject, "startswith" | "endswith"), arguments):
+                sides = [subject, *arguments]
+            case ast.Match(subject, cases):
+                sides = [subject, *(part for case in cases for part in ast.walk(case.pattern))]
+            case _:
+                continue
+        reads_a_rule = any(getattr(part, "attr", "") == "rule" for side in sides for part in ast.walk(side))
+        if reads_a_rule and any(strings(side, {}) - {""} for side in sides):
+            yield node.lineno
+
+
+def test_only_the_model_compares_a_rule_id_with_a_literal():
+    outside = {name: tree for name, tree in modules().items() if not name.startswith("model/")}
+
+    assert [f"{name}:{line}" for name, tree in outside.items() for line in comparisons_with_literals(tree)] == []
+
+
+def test_each_way_of_comparing_is_seen():
+    source = "a.rule == 'x'\na.rule in (*B, 'x')\n[a.rule for a in b] != ['x']\na.rule.startswith('x')\na.rule == X"
+
+    assert sorted(comparisons_with_literals(ast.parse(source))) == [1, 2, 3, 4]
