@@ -121,16 +121,18 @@ class Running(Calls):
         with self._call("land") as call:
             if bool(names) == ready:
                 raise bad_usage("land", "give either names or --ready", "see gitteam status")
-            data: Document = {"landed": [], "pull_requests": [], "refused": []}
+            data: Document = {"landed": [], "pull_requests": [], "refused": [], "summary": []}
             errors, target = [], call.repo.target
             for name, one in deliver_all(call.repo, None if ready else names).items():
                 if isinstance(one, GitteamError):
                     errors.append(one)
                     data["refused"].append({"name": name, "outcome": one.outcome, "findings": as_json(one.findings)})
-                elif one.has_landed:
-                    data["landed"].append({"name": name, "commit": one.commit, "summary": one.describe(target)})
+                    continue
+                data["summary"].append(one.describe(target))
+                if one.has_landed:
+                    data["landed"].append({"name": name, "commit": one.commit})
                 else:
-                    request = {"name": name, "outcome": one.outcome, "url": one.url, "summary": one.describe(target)}
+                    request = {"name": name, "outcome": one.outcome, "url": one.url}
                     data["pull_requests"].append(request)
             return passed(data, errors)
 
@@ -152,7 +154,7 @@ class Running(Calls):
                 raise bad_usage("remove", "give either names or --landed", "see gitteam status")
             state = call.snapshot().state
             chosen = [state.named(name) for name in names] or state.tasks.values()
-            removed, kept, errors = [], [], []
+            removed, kept, errors, kept_branches = [], [], [], {}
             for name in dict.fromkeys(task.name for task in chosen):
                 try:
                     one = remove(call.repo, name, force=force, only_if_landed=landed)
@@ -163,9 +165,10 @@ class Running(Calls):
                     errors += [] if expected else [error]
                     continue
                 saved = [{"what": item.what, "where": item.where, "command": item.command} for item in one.saved]
-                kept_branch = one.task.branch if one.kept_branch else None
-                removed.append({"name": name, "saved": saved, "kept_branch": kept_branch})
-            return passed({"removed": removed, "kept": kept}, errors)
+                removed.append({"name": name, "saved": saved})
+                if one.kept_branch:
+                    kept_branches[name] = one.task.branch
+            return passed({"removed": removed, "kept": kept, "kept_branches": kept_branches}, errors)
 
     def sync(
         self,

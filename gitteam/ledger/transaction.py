@@ -16,6 +16,7 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import State
 from gitteam.model.events import Event
 from gitteam.model.names import LEDGER_REF, REMOTE_KEY
+from gitteam.model.rules import LOCKED
 from gitteam.narration import warn
 from gitteam.text import listed, quoted
 
@@ -111,7 +112,7 @@ def _through(remote: Remote, edit: Edit, silence: str) -> Snapshot:
                     break
                 draft = None
     except CouldNotCheck as error:
-        if not isinstance(error, RemoteFailed) and error.findings[0].rule != "locked":
+        if not isinstance(error, RemoteFailed) and error.findings[0].rule != LOCKED:
             raise
         if isinstance(error, RemoteFailed) and error.timed_out:
             write_file(silence, b"")

@@ -114,8 +114,7 @@ def test_under_landing_pr_land_opens_it_and_dependants_start_once_it_is_merged(m
 
     forge.merge("team/api", squash=True)
     merged = forge.head("trunk")
-    summary = f"already landed: api on trunk at {merged[:12]}"
-    assert project.json("land", "api")["landed"] == [{"name": "api", "commit": merged, "summary": summary}]
+    assert project.json("land", "api")["landed"] == [{"name": "api", "commit": merged}]
     assert (project.head(), project.state("web")) == (forge.head("trunk"), "working")
 
 

@@ -66,7 +66,7 @@ def goes_all_the_way(project, checkout=None, work=None):
 
     assert (project.head("trunk^2"), checkout.git("status", "--porcelain")) == (head, before)
     assert checkout.read("src/api/new.py") == "new\n"
-    assert project.json("remove", "--landed")["removed"] == [{"name": "api", "saved": [], "kept_branch": None}]
+    assert project.json("remove", "--landed")["removed"] == [{"name": "api", "saved": []}]
     assert not api.path.exists()
     return api
 

@@ -166,7 +166,7 @@ class Land(_Running):
         return team.land(*args.names, ready=args.ready)
 
     def text(self, document: Document, args: Namespace) -> str:
-        lines = [one["summary"] for one in [*document["landed"], *document["pull_requests"]]]
+        lines = document["summary"]
         return "\n".join(lines) if lines or document["refused"] else "nobody is ready; see gitteam status"
 
 
@@ -205,7 +205,8 @@ class Remove(_Running):
     def text(self, document: Document, args: Namespace) -> str:
         lines = []
         for one in document["removed"]:
-            stays = f"; the branch {one['kept_branch']} stays" if one["kept_branch"] else ""
+            branch = document["kept_branches"].get(one["name"])
+            stays = f"; the branch {branch} stays" if branch else ""
             lines.append(f"removed {one['name']}{stays}")
             for saved in one["saved"]:
                 lines += [f"  saved {saved['what']}; to get them back:", f"    {saved['command']}"]
