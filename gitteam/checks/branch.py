@@ -1,10 +1,10 @@
-"""The gates that need git to read a branch: first the commits that it brings along, then the files that it changes."""
+"""The gates that need git to read a branch: the commits that it brings along, its tests and its team file."""
 
 import re
 
 from gitteam.errors import BadInput, Finding
 from gitteam.git import history, objects
-from gitteam.git.filediff import deltas, file_diffs, read_sides
+from gitteam.git.filediff import deltas, file_diffs
 from gitteam.git.merges import Change, trial_merge
 from gitteam.git.repo import TARGET_KEY, Repo
 from gitteam.git.teamfile import CODEOWNERS_FILES, TEAM_FILES, rules_at
@@ -16,8 +16,6 @@ from gitteam.model.task import Task
 from gitteam.rules.weakening import Edit, concerns_checks, steers_tests, weakened
 from gitteam.team.model import Team
 from gitteam.text import command, counted, quoted
-
-_MARKERS = (re.compile(rb"^<{7} ", re.MULTILINE), re.compile(rb"^>{7} ", re.MULTILINE))
 
 
 def target_behind(snapshot: Snapshot, task: Task, head: str) -> list[Finding]:
@@ -82,24 +80,6 @@ def _count_brought_along(snapshot: Snapshot, task: Task, head: str, other: str |
     held = {commit.oid for commit in history.commits(repo, head, f"^{snapshot.target}")} if theirs else set()
     # After a fast-forward, the task's own commits are that target's too.
     return sum(commit.oid in held and task.id not in commit.values("Task") for commit in theirs)
-
-
-def conflict_markers(repo: Repo, change: Change, name: str) -> list[Finding]:
-    """Report files that gain conflict markers. `name` is the teammate's, for the hint."""
-    suspects = deltas(repo, change.target, change.tree, "-G^<<<<<<< ")
-    suspects = [delta for delta in suspects if delta.path not in change.conflicts]
-    content = read_sides(repo, suspects) if suspects else {}
-    override = f"gitteam approve {name} --override conflict-markers --why TEXT"
-    hint = f"settle the conflict and commit; if the markers are meant, a person runs {override}"
-    return [
-        Finding("conflict-markers", f"{quoted(delta.path)} holds conflict markers", hint, path=delta.path)
-        for delta in suspects
-        if _conflicts_in(content.get(delta.new_oid, b"")) > _conflicts_in(content.get(delta.old_oid, b""))
-    ]
-
-
-def _conflicts_in(content: bytes) -> int:
-    return min(len(marker.findall(content)) for marker in _MARKERS)
 
 
 def weakened_checks(repo: Repo, team: Team, change: Change) -> list[Finding]:

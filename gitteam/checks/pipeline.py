@@ -9,14 +9,8 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from gitteam.checks.attribution import disagreements_on
-from gitteam.checks.branch import (
-    broken_by,
-    conflict_markers,
-    rests_on_unpushed,
-    stale_base,
-    target_behind,
-    weakened_checks,
-)
+from gitteam.checks.branch import broken_by, rests_on_unpushed, stale_base, target_behind, weakened_checks
+from gitteam.checks.content import conflict_markers, outside_references
 from gitteam.errors import Finding
 from gitteam.git import history, objects
 from gitteam.git.history import Commit
@@ -97,6 +91,9 @@ def evaluate(
     report.add(_conflicts(change, f"run gitteam update --as {task.name}, settle the conflict and commit"))
     if stage is Stage.DONE or not review.current_completion(task, report.still_valid):
         report.add(conflict_markers(repo, change, task.name))
+        refusals, unknown = outside_references(repo, change, task)
+        report.add(refusals)
+        report.warnings += unknown
     if task.record_path not in change.conflicts:
         report.add(record.stale(task, objects.read_file(repo, change.tree, task.record_path)))
     if stage is Stage.LAND:

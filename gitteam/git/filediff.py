@@ -25,6 +25,14 @@ class Delta:
         return self.old_mode == _ABSENT
 
     @property
+    def is_link(self) -> bool:
+        return self.new_mode == "120000"
+
+    @property
+    def is_submodule(self) -> bool:
+        return self.new_mode == _SUBMODULE
+
+    @property
     def is_deleted(self) -> bool:
         return self.new_mode == _ABSENT
 
@@ -46,6 +54,12 @@ def deltas(repo: Repo, old: str, new: str, *filters: str) -> list[Delta]:
     options = ("-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none", *filters)
     fields = repo.git("diff-tree", *options, old, new, "--").fields
     return [Delta(path, *raw[1:].split()[:4]) for raw, path in zip(fields[::2], fields[1::2], strict=True)]
+
+
+def matches_in(repo: Repo, blob: str, pattern: str) -> list[str]:
+    """Find the texts in a blob that an extended regular expression matches, whatever its size or attributes."""
+    plain = ("--text", "--no-textconv", "--no-color", "--no-line-number", "--no-column", "-h", "--only-matching", "-E")
+    return repo.git("grep", *plain, "-e", pattern, blob, ok=(0, 1), env={"LC_ALL": "C"}).text.splitlines()
 
 
 def read_sides(repo: Repo, wanted: Sequence[Delta]) -> dict[str, bytes]:

@@ -140,6 +140,14 @@ def _is_dirty(worktree: Worktree, submodule: str) -> bool:
     return nested or bool(inner.status().changed or untracked_files(inner))
 
 
+def is_published(submodule: str, commit: str) -> bool | None:
+    """Whether a remote branch or a tag in the submodule's folder holds the commit. None if it has no such commit."""
+    git = Git(submodule)
+    if not os.path.exists(f"{submodule}/.git") or git("cat-file", "-e", f"{commit}^{{commit}}", ok=None).code:
+        return None
+    return not git("rev-list", "--max-count=1", commit, "--not", "--remotes", "--tags").out
+
+
 def _has_own_commits(git_dir: str) -> bool:
     git = Git(git_dir, {"GIT_DIR": git_dir, "GIT_WORK_TREE": git_dir})
     return bool(git("rev-list", "--max-count=1", "--all", "--not", "--remotes", "--tags").out)

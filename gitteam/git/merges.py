@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gitteam.errors import Finding, Refusal
 from gitteam.git.checked_out import persons_checkout
 from gitteam.git.reader import is_object_id
-from gitteam.git.repo import Repo
+from gitteam.git.repo import SUBMODULE_MODE, Repo
 from gitteam.git.runner import Git, GitFailed, Output
 from gitteam.git.worktree import Worktree
 
@@ -92,10 +92,14 @@ def _trial_merge(repo: Repo, target: str, head: str) -> Change:
 
 
 def _changed_paths(repo: Repo, old: str, new: str) -> list[str]:
-    options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
+    options = ("-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none")
     # diff-tree loads the index, which it has no use for here; that is most of its time in a large repository.
     no_index = {"GIT_INDEX_FILE": f"{repo.local_dir}/no-index"}
-    return repo.git("diff-tree", *options, old, new, "--", env=no_index).fields
+    fields = repo.git("diff-tree", *options, old, new, "--", env=no_index).fields
+    for modes, path in zip(fields[::2], fields[1::2], strict=True):
+        if SUBMODULE_MODE in modes[1:].split()[:2]:
+            repo.changed_submodules.add(path)
+    return fields[1::2]
 
 
 def _commit_refused(output: str) -> Refusal:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 
 OLDEST_GIT = (2, 38)
+SUBMODULE_MODE = "160000"
 TARGET_KEY = "gitteam.target"
 _MOST_REMEMBERED = 64
 
@@ -35,6 +36,8 @@ class Repo:
         in_main_checkout = os.path.basename(self.common_dir) == ".git"
         self.git = Git(os.path.dirname(self.common_dir) if in_main_checkout else self.common_dir, env)
         self.reader = ObjectReader(self.git, self.common_dir)
+        # `changed_paths` notes them, since a path alone does not tell a submodule from a file.
+        self.changed_submodules: set[str] = set()
         self._remembered: dict[Hashable, Any] = {}
         self._env = env
         self._config: dict[str, str] | None = None
@@ -94,7 +97,19 @@ class Repo:
 
     @property
     def spelling(self) -> PathFolding:
-        return PathFolding(self.config_flag("core.ignorecase"), self.config_flag("core.precomposeunicode"))
+        return PathFolding(
+            self.config_flag("core.ignorecase"), self.config_flag("core.precomposeunicode"), self.is_submodule
+        )
+
+    def is_submodule(self, path: str) -> bool:
+        """True if the path is a submodule in a change that has been compared, in this checkout or on the target."""
+        if path in self.changed_submodules or os.path.exists(f"{self.here.root}/{path}/.git"):
+            return True
+        target = self.branch_tip(self.target) if TARGET_KEY in self.config else None
+        if target is None:
+            return False
+        listing = ("--literal-pathspecs", "ls-tree", "--full-tree", target, "--", path)
+        return self.remembered(listing, lambda: self.git(*listing).text.startswith(SUBMODULE_MODE))
 
     @property
     def main_checkout(self) -> Checkout | None:

@@ -40,7 +40,7 @@ def rules_at(repo: Repo, commit: str) -> Rules:
         # A damaged entry is compiled again.
         with contextlib.suppress(LookupError, TypeError):
             if isinstance(team := from_plain(cached[0]), Team):
-                return Rules(team, Policy(cached[1]))
+                return Rules(team, Policy(cached[1], repo.is_submodule))
     rules = _compile(repo, lambda name: objects.read_blobs(repo, [blobs[name]])[0], file, owners_file)
     cache.put(key, (to_plain(rules.team), rules.policy.data))
     return rules

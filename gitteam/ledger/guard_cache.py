@@ -20,8 +20,8 @@ _CACHE_KEY = "standing"
 
 
 class GuardCache:
-    def __init__(self, data: dict[str, Any]) -> None:
-        self.policy = Policy(data["policy"])
+    def __init__(self, data: dict[str, Any], repo: Repo | None = None) -> None:
+        self.policy = Policy(data["policy"], repo.is_submodule) if repo else Policy(data["policy"])
         self.target: str = data["target"]
         self.latest_message: str | None = data["latest_news"]
         self.is_shared: bool = data["is_shared"]
@@ -39,7 +39,7 @@ class GuardCache:
     def current(cls, repo: Repo) -> GuardCache:
         data = Cache(repo.local_dir).get(_CACHE_KEY)
         if data and data["config"] == repo.config_stamp() and _refs_unmoved(repo, data):
-            return cls(data)
+            return cls(data, repo)
         from gitteam.ledger.snapshot import Snapshot
 
         return cls.remember(Snapshot.take(repo))
@@ -49,7 +49,7 @@ class GuardCache:
         """Cache a snapshot. Call it after a write, so that the next tool call need not read the ledger."""
         data = _cached_form(snapshot)
         Cache(snapshot.repo.local_dir).put(_CACHE_KEY, data)
-        return cls(data)
+        return cls(data, snapshot.repo)
 
     def write_context(self, task_id: str) -> WriteContext:
         own = next((holder for holder in self.holders if holder.task_id == task_id), None)

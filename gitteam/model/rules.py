@@ -130,6 +130,8 @@ _section(
     _gate("undescribed-change", _TEAMMATE, "A changed file has no declared reason."),
     _gate(OPEN_UNCERTAINTY, _TEAMMATE, "A doubt is open."),
     _gate("conflict-markers", _TEAMMATE, "A file holds conflict markers."),
+    _gate("outside-link", _TEAMMATE, "A link points into another checkout of the repository."),
+    _gate("unpushed-submodule", _TEAMMATE, "A submodule points to a commit that its remote lacks, or may lack."),
     _gate("stale-record", _TEAMMATE, "The task's record is missing, or differs from the ledger."),
     _gate("stale-base", _TEAMMATE, "The branch holds commits that the target has dropped."),
     _gate("unlanded-dependency", _OTHERS, "The task builds on one that has not landed."),

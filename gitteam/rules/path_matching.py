@@ -11,7 +11,7 @@ import marshal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping, Sequence
+    from collections.abc import Callable, Iterable, Mapping, Sequence
 
     from gitteam.team.model import Pattern
     from gitteam.team.patterns import PathPart, Step
@@ -25,9 +25,15 @@ _BUCKETS = 1021
 
 
 class PathFolding:
-    """Maps the spellings that the file system treats as one path to a single form."""
+    """How a repository reads paths: which spellings are one path, and which paths are submodules.
 
-    def __init__(self, ignore_case: bool = False, normalize: bool = False) -> None:
+    Git lists a submodule like a file. `is_submodule` is asked only if a folder pattern names that very path.
+    """
+
+    def __init__(
+        self, ignore_case: bool = False, normalize: bool = False, is_submodule: Callable[[str], bool] = lambda _: False
+    ) -> None:
+        self.is_submodule = is_submodule
         self.ignore_case = ignore_case
         self.normalize = normalize
 
@@ -89,9 +95,13 @@ class PatternIndex:
         last: dict[str, tuple[_Entry, int]] = {}
         for entry in (entry for key in _lookup_keys(names) for entry in self._entries(key)):
             group, position = entry[:2]
-            if (group not in last or position > last[group][0][1]) and (depth := _depth_matched(entry, names)):
+            if group in last and position < last[group][0][1]:
+                continue
+            if depth := _depth_matched(entry, names):
                 last[group] = (entry, depth)
-        return {group: _match(*found, len(names)) for group, found in last.items() if not found[0][2].startswith("!")}
+            elif _depth_matched(entry, [*names, ""]) and self.spelling.is_submodule(path):
+                last[group] = (entry, len(names))
+        return {group: _match(*found, names) for group, found in last.items() if not found[0][2].startswith("!")}
 
     def _entries(self, key: str) -> Sequence[_Entry]:
         if (number := _bucket(key)) not in self._unpacked:
@@ -106,10 +116,10 @@ def matching(patterns: Iterable[Pattern], paths: Iterable[str], spelling: PathFo
 
 
 def literal_path(pattern: Pattern) -> str | None:
-    """Return the one file that a pattern names, from the top of the repository. None if it may match more."""
+    """Return the one file that a pattern names, from the top of the repository. None if it has a wildcard."""
     from gitteam.team.patterns import segments_of
 
-    segments = segments_of("/" + pattern.text.removeprefix("/"))
+    segments = [_as_name(part) for part in segments_of("/" + pattern.text.removeprefix("/"))]
     names = _literal_head(segments)
     return "/".join(names) if len(names) == len(segments) and not pattern.negated and pattern.text[-1] != "/" else None
 
@@ -132,8 +142,10 @@ def _depth_matched(entry: _Entry, names: Sequence[str]) -> int:
     return depths[-1] if depths and not (shallow and depths[-1] < len(names)) else 0
 
 
-def _match(entry: _Entry, depth: int, path_depth: int) -> Match:
-    group, _, text, line, segments, _ = entry
+def _match(entry: _Entry, depth: int, names: Sequence[str]) -> Match:
+    group, _, text, line, written, _ = entry
+    # Where [id] matched as a name, it is as specific as any other name.
+    segments = [name if (name := _as_name(part)) in names else part for part in written]
     match = Match(group, text, line)
     # "/src/", "/src/*" and "/src/**" all stand for the folder.
     stem = list(segments)
@@ -142,10 +154,18 @@ def _match(entry: _Entry, depth: int, path_depth: int) -> Match:
     head = _literal_head(stem)
     is_bare_name = len(segments) == 2 and segments[0] is None and isinstance(segments[1], str)
     match.is_catch_all = not stem
-    match.names_the_file = depth == path_depth and (len(head) == len(segments) or is_bare_name)
+    match.names_the_file = depth == len(names) and (len(head) == len(segments) or is_bare_name)
     match.folder_depth = depth if is_bare_name else len(head) if len(head) == len(stem) else None
     match.anchored_depth = len(head) + (0 < len(head) < len(stem))
     return match
+
+
+def _as_name(part: PathPart) -> str | None:
+    """The name that a part spells with its brackets read as text. None if it has any other wildcard."""
+    if part is None or isinstance(part, str):
+        return part
+    texts = [step if isinstance(step, str) else step and step[2] for step in part]
+    return "".join(filter(None, texts)) if all(texts) else None
 
 
 def _literal_head(segments: Sequence[PathPart]) -> list[str]:
@@ -192,11 +212,12 @@ def _matches_name(segment: str | tuple[Step, ...], name: str) -> bool:
     return ends[-1] == len(name)
 
 
-def _ends_after(step: str | tuple[bool, str], name: str, starts: Sequence[int]) -> Iterable[int]:
+def _ends_after(step: str | tuple[bool, str, str], name: str, starts: Sequence[int]) -> Iterable[int]:
     if isinstance(step, str):
         return (start + len(step) for start in starts if name.startswith(step, start))
-    negated, ranges = step
-    return (start + 1 for start in starts if start < len(name) and _in_ranges(name[start], ranges) != negated)
+    negated, ranges, text = step
+    ends = [start + 1 for start in starts if start < len(name) and _in_ranges(name[start], ranges) != negated]
+    return sorted({*ends, *_ends_after(text, name, starts)}) if text and "[" in name else ends
 
 
 def _in_ranges(char: str, ranges: str) -> bool:

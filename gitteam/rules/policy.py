@@ -6,6 +6,7 @@ from gitteam.rules.path_matching import Match, PathFolding, PatternIndex
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from gitteam.team.codeowners import CodeOwners
@@ -41,9 +42,9 @@ class Ownership:
 
 
 class Policy:
-    def __init__(self, data: dict[str, Any]) -> None:
+    def __init__(self, data: dict[str, Any], is_submodule: Callable[[str], bool] = lambda _: False) -> None:
         self.data = data
-        self.spelling = PathFolding(*data["spelling"])
+        self.spelling = PathFolding(data["spelling"][0], data["spelling"][1], is_submodule)
         self.file: str = data["file"]
         self.read_only_lines: dict[str, int] = data["read_only_lines"]
         self.refuse_unowned_line: int | None = data["refuse_unowned_line"]
@@ -72,7 +73,8 @@ class Policy:
                 "claims_merge": team.claims == "merge",
                 "codeowners": _compile_codeowners(team, codeowners) if codeowners else None,
                 "index": PatternIndex.build(groups, spelling).buckets,
-            }
+            },
+            spelling.is_submodule,
         )
 
     def ownership(self, path: str) -> Ownership:

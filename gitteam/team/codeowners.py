@@ -36,9 +36,10 @@ def parse_codeowners(data: bytes, file: str) -> CodeOwners:
 
 
 def _pattern(written: str, line: int) -> Pattern:
-    if written.startswith(("!", "\\#", "./")) or re.search(r"(?<!\\)\[", written):
+    if written.startswith(("!", "\\#", "./", "[", "^[")):
         raise ValueError(f"{quoted(written)} uses syntax that CODEOWNERS lacks")
-    pattern = parse_pattern(written, line)
+    # CODEOWNERS has no character classes, so a bracket is part of a name.
+    pattern = parse_pattern(re.sub(r"(?<!\\)\[", r"\\[", written), line)
     if not written.endswith("/*") or written.lstrip("/") == "**/*":
         return pattern
     # Unlike git, GitHub stops here at the folder's own files.

@@ -7,8 +7,9 @@ from gitteam.team.model import Pattern
 from gitteam.text import quoted
 
 # A step is plain text, None for a wildcard that takes any run, or a class of one character:
-# whether it is negated, and the two ends of each of its ranges.
-Step = str | tuple[bool, str] | None
+# whether it is negated, the two ends of each of its ranges, and its own text. A class also matches that text,
+# since web frameworks name folders [id].
+Step = str | tuple[bool, str, str] | None
 # A segment of a path is a plain name, None for any run of folders, or the steps of a name.
 PathPart = str | tuple[Step, ...] | None
 
@@ -29,7 +30,7 @@ PROTECTED_BY_DEFAULT = (
 _STEP = re.compile(r"\*+|\?|\[[!^]?+\]?+(?:\\.|[^\]\\])*+\]|\\.|[^*?\[\\]+|.", re.DOTALL)
 _CONTROL = "[\x00-\x1f\x7f\x85\u2028\u2029]"
 _SPECIAL = frozenset("*?[\\")
-_ANY_CHARACTER = (True, "")
+_ANY_CHARACTER = (True, "", "")
 
 
 def parse_pattern(written: str, line: int = 0) -> Pattern:
@@ -79,13 +80,13 @@ def _step(part: str) -> Step:
         return part[1:] if part[0] == "\\" else part
     negated = part[1] in "!^"
     ranges = re.findall(r"\\?(.)(?:-\\?(.))?", part[1 + negated : -1], re.DOTALL)
-    return negated, "".join(low + (high or low) for low, high in ranges)
+    return negated, "".join(low + (high or low) for low, high in ranges), part
 
 
 def _brackets_are_valid(body: str) -> bool:
+    """False for a bracket that is never closed, and for a lone range that runs backwards, as in [z-a]."""
     parts = [part for name in body.split("/") for part in _STEP.findall(name)]
-    classes = [step[1] for step in map(_step, parts) if isinstance(step, tuple)]
-    return "[" not in parts and all(ends[at] <= ends[at + 1] for ends in classes for at in range(0, len(ends), 2))
+    return "[" not in parts and not any(re.fullmatch(r"\[.-.\]", part) and part[1] > part[3] for part in parts)
 
 
 def _refuse_lookalikes(written: str, body: str) -> None:

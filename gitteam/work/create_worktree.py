@@ -1,6 +1,8 @@
 """Make a spawned task's branch and worktree. Each step can be repeated, so a crash leaves nothing stuck."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 
 from gitteam.agent_clis import install_agent_hooks
 from gitteam.errors import require_none
@@ -43,7 +45,7 @@ def create_worktree(snapshot: Snapshot, task: Task) -> Checkout:
     checkout.mark(Marker(task.name, task.role, task.id))
     with team_lock(repo):
         git_hooks.deactivate(repo, checkout)
-    with noting_setup_files(checkout):
+    with noting_setup_files(checkout), _ignoring_new_links(snapshot, worktree):
         try:
             prepare(repo, snapshot.team, snapshot.role(task.role), checkout)
         finally:
@@ -111,6 +113,22 @@ def branch_to_adopt(repo: Repo, branch: str) -> str | None:
         lag = f"{quoted(branch)} is {counted(behind, 'commit')} behind {name}/{branch}"
         warn(f"{lag}; to have them, run git merge {name}/{branch} in the worktree")
     return ours or theirs
+
+
+@contextlib.contextmanager
+def _ignoring_new_links(snapshot: Snapshot, worktree: Worktree) -> Iterator[None]:
+    """Have git ignore the links that setup makes. A pattern such as node_modules/ matches a folder, but no link."""
+    if not snapshot.team.worktree.setup:
+        yield
+        return
+    repo, before = snapshot.repo, set(worktree.status().untracked)
+    try:
+        yield
+    finally:
+        for path in set(worktree.status().untracked) - before:
+            if os.path.islink(f"{worktree.root}/{path}"):
+                with team_lock(repo):
+                    exclude(repo, worktree.checkout, path)
 
 
 def _install_hooks(repo: Repo, checkout: Checkout) -> None:

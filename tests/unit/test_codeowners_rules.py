@@ -28,6 +28,8 @@ def owners(codeowners, path):
         ("my\\ folder/", ["my folder/x"], ["my/x"]),
         ("/pages/\\[id\\]/", ["pages/[id]/x"], ["pages/i/x"]),
         ("[ab].py", [], ["a.py", "[ab].py"]),
+        ("/site/[lang]/", ["site/[lang]/x"], ["site/l/x"]),
+        ("*.[ch]", ["x.[ch]"], ["x.c"]),
         ("!x", [], ["x", "!x"]),
     ],
 )

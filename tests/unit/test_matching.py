@@ -1,6 +1,11 @@
+import json
 import random
 
+import pytest
+
 from gitteam.rules.path_matching import PathFolding, matching
+from gitteam.rules.policy import Policy
+from gitteam.team.parse import parse_team
 from gitteam.team.patterns import literal_pattern, parse_pattern
 
 from support.project import Project
@@ -73,3 +78,38 @@ def test_spellings_that_the_disk_takes_for_one_path_match_alike():
     assert matching(patterns, paths) == []
     assert matching(patterns, paths, PathFolding(normalize=True)) == paths[1:]
     assert matching(patterns, paths, PathFolding(ignore_case=True, normalize=True)) == paths
+
+
+@pytest.mark.parametrize(
+    ("pattern", "inside", "outside"),
+    [
+        ("/app/[id]/", ["app/[id]/page.tsx", "app/i/x", "app/d/x"], ["app/id/x", "app/[i]/x"]),
+        ("/app/[user-id]/*.tsx", ["app/[user-id]/a.tsx"], ["app/[user-id]/a.ts"]),
+        ("[...slug].astro", ["a/[...slug].astro", "s.astro"], ["[slug].astro"]),
+        ("/[[...all]]/[0-9]*", ["[[...all]]/1a"], ["[[...all]]/a"]),
+        ("/a/[x=int]-[y]", ["a/[x=int]-[y]", "a/x-[y]"], ["a/[x]-[y]"]),
+    ],
+)
+def test_brackets_match_as_a_name_and_as_a_class(pattern, inside, outside):
+    assert matching([parse_pattern(pattern)], inside + outside) == inside
+
+
+def test_a_name_in_brackets_is_as_specific_as_any_other():
+    roles = {"a": "/app/", "b": "/app/[id]/", "c": "/app/[id]/edit/", "d": "/app/[id]/edit/[tab].tsx"}
+    team = {"roles": [{"name": name, "owns_files": [pattern]} for name, pattern in roles.items()]}
+    policy = Policy.compile(parse_team(json.dumps(team).encode(), "team.yaml"))
+    paths = ["app/x", "app/[id]/x", "app/[id]/edit/x", "app/[id]/edit/[tab].tsx"]
+
+    assert [[owner.group for owner in policy.ownership(path).owners] for path in paths] == [["a"], ["b"], ["c"], ["d"]]
+
+
+@pytest.mark.parametrize("pattern", ["/third/lib/", "lib/", "/third/lib/**", "/third/*/", "/third/lib/*"])
+def test_a_folder_pattern_matches_a_submodule_only(pattern):
+    patterns = [parse_pattern(pattern)]
+
+    assert matching(patterns, ["third/lib"], PathFolding(is_submodule=lambda _: True)) == ["third/lib"]
+    assert matching(patterns, ["third/lib"]) == []
+    assert (
+        matching([parse_pattern("/**"), parse_pattern(f"!{pattern}")], ["third/lib"], PathFolding(is_submodule=bool))
+        == []
+    )
