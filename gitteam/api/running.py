@@ -121,7 +121,7 @@ class Running(Calls):
         with self._call("land") as call:
             if bool(names) == ready:
                 raise bad_usage("land", "give either names or --ready", "see gitteam status")
-            data: Document = {"landed": [], "pull_requests": [], "refused": [], "summary": []}
+            data: Document = {"landed": [], "pull_requests": [], "refused": [], "warnings": [], "summary": []}
             errors, target = [], call.repo.target
             for name, one in deliver_all(call.repo, None if ready else names).items():
                 if isinstance(one, GitteamError):
@@ -131,6 +131,7 @@ class Running(Calls):
                 data["summary"].append(one.describe(target))
                 if one.has_landed:
                     data["landed"].append({"name": name, "commit": one.commit})
+                    data["warnings"] += [new for new in as_json(one.warnings) if new not in data["warnings"]]
                 else:
                     request = {"name": name, "outcome": one.outcome, "url": one.url}
                     data["pull_requests"].append(request)

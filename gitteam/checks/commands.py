@@ -9,6 +9,7 @@ from gitteam.git import objects, worktree_admin
 from gitteam.git.cache import Cache
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
+from gitteam.model.names import RECORDS
 from gitteam.narration import say, warn
 from gitteam.rules.path_matching import matching
 from gitteam.team.model import Gate, Role, Team
@@ -17,6 +18,8 @@ from gitteam.workspace.preparation import worktree_environment
 from gitteam.workspace.processes import Ran, run_shell
 from gitteam.workspace.scratch import scratch_worktree
 
+# The name of the result that stands for all gates when the worktree could not be set up.
+SETUP = "setup"
 _NOT_RUNNABLE = (126, 127)
 
 
@@ -43,31 +46,49 @@ def environment_filter(role: Role | None) -> tuple[object, ...]:
     return (role.env_allow, role.env_deny) if role else (None, ())
 
 
-def run_gates(repo: Repo, team: Team, gates: Sequence[Gate], commit: str, role: Role | None = None) -> list[GateResult]:
-    """Run every gate on `commit`, even after one fails, seeing no more than `role` may.
+def run_gates(
+    repo: Repo, team: Team, gates: Sequence[Gate], commit: str, role: Role | None = None, *, afresh: bool = False
+) -> list[GateResult]:
+    """Run every gate on `commit` less its records, even after one fails, seeing no more than `role` may.
 
-    Passes are remembered by tree and command. Results come in the order of `gates`.
+    A run in which all gates pass is remembered, and stands for any later run that it begins with, unless that is
+    `afresh`. Any failure on the tree cancels its passes. Results come in the order of `gates`.
     """
     if not gates:
         return []
-    cache, tree = Cache(repo.local_dir), objects.tree_of(repo, commit)
-    setting = (tree, team.worktree.setup, environment_filter(role))
-    keys = {gate: "gate-" + hashlib.sha256(ascii((setting, gate.run)).encode()).hexdigest() for gate in gates}
-    passes = {gate: passed for gate in gates if (passed := cache.get(keys[gate]))}
-    # A gate may need what an earlier one builds, so all up to the last one without a pass run again.
-    count = max((number for number, gate in enumerate(gates, 1) if gate not in passes), default=0)
+    whole = objects.tree_of(repo, commit)
+    tree = objects.without_path(repo, whole, RECORDS)
+    cache, entry, key = Cache(repo.local_dir), f"gates-{tree}", _run_key(team, gates, role)
+    passes = cache.get(entry) or {}
+    if key in passes and not afresh:
+        for gate in gates:
+            say(f"gate {quoted(gate.name)}: passed earlier on this tree")
+        remembered = zip(gates, passes[key], strict=True)
+        return [GateResult(gate.name, output, seconds, cached=True) for gate, (output, seconds) in remembered]
+
+    # Dropped first, so that a failure cancels the passes even if gitteam is killed before the run ends.
+    cache.drop(entry)
+    tested = commit if tree == whole else objects.with_tree(repo, commit, tree)
     results = []
     try:
-        for gate, ran in _run_in_turn(repo, team, gates[:count], commit, role) if count else ():
+        for gate, ran in _run_in_turn(repo, team, gates, tested, role):
             results.append(GateResult(gate.name, ran.output, ran.seconds, finding=_finding(team, gate, ran)))
-            if ran.code == 0:
-                cache.put(keys[gate], (ran.output, ran.seconds))
     except CouldNotCheck as error:
-        return [*results, GateResult("setup", "", 0, finding=error.findings[0])]
-    for gate in gates[count:]:
-        say(f"gate {quoted(gate.name)}: passed earlier on this tree")
-        results.append(GateResult(gate.name, passes[gate][0], passes[gate][1], cached=True))
+        results.append(GateResult(SETUP, "", 0, finding=error.findings[0]))
+    if any(result.finding for result in results):
+        # Another run on this tree may have passed meanwhile.
+        cache.drop(entry)
+        return results
+    for count in range(1, len(gates) + 1):
+        passes[_run_key(team, gates[:count], role)] = [(one.output, one.seconds) for one in results[:count]]
+    cache.put(entry, passes)
     return results
+
+
+def _run_key(team: Team, gates: Sequence[Gate], role: Role | None) -> str:
+    """Name all that a run depends on beside the tree. A gate may need what the ones before it build."""
+    setting = (team.worktree.setup, [pattern.text for pattern in team.worktree.copy], environment_filter(role))
+    return hashlib.sha256(ascii((setting, [(gate.run, gate.timeout) for gate in gates])).encode()).hexdigest()
 
 
 def _run_in_turn(

@@ -34,6 +34,12 @@ class Cache:
             return None
         return value if writer == self._writer else None
 
+    def drop(self, name: str) -> None:
+        try:
+            os.remove(f"{self._folder}/{name}")
+        except (FileNotFoundError, NotADirectoryError):
+            return
+
     def put(self, name: str, value: Any) -> None:
         data = marshal.dumps((self._writer, value))
         try:

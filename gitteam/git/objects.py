@@ -134,6 +134,32 @@ def with_file(repo: Repo, treeish: str | None, path: str, blob: str) -> str:
     return write_tree(repo, entries)
 
 
+def without_path(repo: Repo, tree: str, path: str) -> str:
+    """Write a tree like `tree` without one file or folder. A folder that this leaves empty goes too."""
+    entries = list_tree(repo, tree)
+    name, _, below = path.partition("/")
+    if name not in entries or (below and " tree " not in entries[name]):
+        return tree
+    folder = entry_oid(entries.pop(name))
+    if below:
+        smaller = without_path(repo, folder, below)
+        if smaller == folder:
+            return tree
+        if list_tree(repo, smaller):
+            entries[name] = folder_entry(smaller)
+    return write_tree(repo, entries)
+
+
+def with_tree(repo: Repo, commit: str, tree: str) -> str:
+    """Write a commit with another tree, and the parents, people and message of `commit`. It has no signature."""
+    header, _, message = read_blobs(repo, [commit])[0].partition(b"\n\n")
+    kept = [
+        line for line in header.split(b"\n") if line.startswith((b"parent ", b"author ", b"committer ", b"encoding "))
+    ]
+    data = b"\n".join([f"tree {tree}".encode(), *kept, b"", message])
+    return repo.git("hash-object", "-w", "-t", "commit", "--stdin", stdin=data).text
+
+
 def write_commit(repo: Repo, tree: str, parents: Sequence[str], message: str, *, sign: bool = False) -> str:
     """Commit as the configured user. With `sign`, follow commit.gpgsign, which commit-tree ignores."""
     # Inside a hook these describe the commit that the user is making.

@@ -160,6 +160,7 @@ _section(
     Rule("already-landed", _CALLER, "The task's work has landed."),
     Rule(LANDING_UNDONE, _PERSON, "The target no longer holds work that had landed."),
     Rule("target-broken", _PERSON, "A gate fails on the target with no branch merged."),
+    Rule("flaky-gate", _NOTHING, "A warning: a gate failed, and then passed on the same tree."),
     Rule("target-busy", _RETRY, "The target keeps moving, is locked, or its checkout is in mid-operation."),
     Rule("target-dirty", _PERSON, "The landing would overwrite uncommitted files."),
     Rule("target-behind", _PERSON, "The branch holds commits of the remote's target that this clone's lacks."),

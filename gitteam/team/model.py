@@ -59,6 +59,7 @@ class Gate(NamedTuple):
     timeout: float = 30 * 60
     paths: tuple[Pattern, ...] = ()
     roles: tuple[str, ...] = ()
+    retries: int = 1
 
 
 class Lead(NamedTuple):

@@ -1,5 +1,9 @@
 import pytest
 
+from gitteam.checks.commands import run_gates
+from gitteam.git.repo import Repo
+from gitteam.ledger.snapshot import Snapshot
+
 from support.person import decide
 from support.project import TEAM
 
@@ -121,3 +125,30 @@ def test_a_doubt_raised_while_land_runs_the_gates_stops_the_landing(make_project
 
     assert "open-uncertainty" in project.refusal("land", "api")
     assert project.head() == before
+
+
+def test_a_pass_stands_for_its_whole_run_until_the_tree_fails(make_project, tmp_path):
+    project = make_project(with_gates("'true'", f"'! test -e {tmp_path}/down'"))
+    repo = Repo.open(str(project.path))
+    team, commit = Snapshot.take(repo).team, project.head()
+    first, second = team.gates
+
+    def cached(*gates, **options):
+        return [result.cached for result in run_gates(repo, team, gates, commit, **options)]
+
+    assert cached(first, second) == [False, False]
+    assert (cached(first, second), cached(first), cached(second)) == ([True, True], [True], [False])
+    (tmp_path / "down").touch()
+    assert cached(second, afresh=True) == [False]
+    assert cached(first, second) == [False, False]
+    assert cached(first) == [False]
+
+
+def test_gates_see_a_clean_checkout_with_no_records(make_project):
+    unseen = "! test -e .gitteam/tasks && ! git ls-files | grep tasks/ && ! git status --porcelain | grep ."
+    project = make_project(with_gates(f"'{unseen} && test -f .gitteam/team.yaml'"))
+    project.start("api").finish({"src/api/x.py": ""})
+    project.gitteam("land", "api").passes()
+
+    assert project.git("ls-files", ".gitteam/tasks")
+    project.gitteam("doctor", "--gates").passes()

@@ -52,19 +52,22 @@ def test_thirty_two_green_branches_land_with_one_run_of_the_gates(team, runs):
 
 
 @pytest.mark.parametrize(
-    ("special", "culprit", "company"),
+    ("special", "culprit", "company", "retries"),
     [
-        ({"t00": "bad"}, "t00", "with trunk"),
-        ({"t19": "bad"}, "t19", "with trunk"),
-        ({"t09": "left", "t30": "right"}, "t30", "together with one of t07, t08, t09, t10"),
+        ({"t00": "bad"}, "t00", "with trunk", 0),
+        ({"t19": "bad"}, "t19", "with trunk", 1),
+        ({"t09": "left", "t30": "right"}, "t30", "together with one of t07, t08, t09, t10", 0),
     ],
 )
-def test_one_bad_branch_among_thirty_two_costs_at_most_eleven_runs(team, runs, special, culprit, company):
+def test_one_bad_branch_among_thirty_two_costs_at_most_eleven_runs_and_two_a_retry(
+    make_project, runs, special, culprit, company, retries
+):
+    team = make_project(OPEN_TEAM + f"gates: [{{name: tests, run: ./gate, retries: {retries}}}]\n", {"gate": GATE})
     finish_without_worktrees(team, thirty_two(**special))
 
     result = team.gitteam("land", *thirty_two(), "--json")
 
-    assert runs() <= 11
+    assert runs() <= 11 + 2 * retries
     assert result.code == 1
     assert landed(result.json) == [name for name in thirty_two() if name != culprit]
     assert [one["name"] for one in result.json["refused"]] == [culprit]
@@ -184,3 +187,48 @@ def test_a_conflict_is_the_only_finding_of_work_that_has_not_changed(team):
     [refused] = team.gitteam("land", "a", "b", "--json").json["refused"]
 
     assert (refused["name"], [finding["rule"] for finding in refused["findings"]]) == ("b", ["conflict"])
+
+
+def failing_on_runs(*numbers):
+    """A gate script that also fails on those of its runs."""
+    return GATE + f'case $(($(wc -l <"$HOME/runs"))) in {"|".join(map(str, numbers))}) echo hiccup; exit 1 ;; esac\n'
+
+
+@pytest.mark.parametrize(("retries", "lands"), [(1, False), (2, True)])
+def test_a_failed_landing_runs_again_as_often_as_retries_says(make_project, runs, retries, lands):
+    gates = f"gates: [{{name: tests, run: ./gate, retries: {retries}}}]\n"
+    team = make_project(OPEN_TEAM + gates, {"gate": failing_on_runs(1, 2)})
+    finish_without_worktrees(team, {"a": {"a": ""}})
+
+    result = team.gitteam("land", "a", "--json")
+
+    assert (landed(result.json) == ["a"], runs()) == (lands, 3)
+    assert ("is flaky: it failed, and then passed on the same tree [flaky-gate]\n  | hiccup" in result.stderr) == lands
+    assert [one["rule"] for one in result.json["warnings"]] == (["flaky-gate"] if lands else [])
+
+
+def test_a_flake_in_the_search_for_a_bad_branch_blames_no_other(make_project):
+    team = make_project(OPEN_TEAM + "gates: [./gate]\n", {"gate": failing_on_runs(3)})
+    finish_without_worktrees(team, {"a": {"a": ""}, "b": {"b": ""}, "c": {"c": ""}, "d": {"bad": ""}})
+
+    result = team.gitteam("land", "--ready", "--json")
+
+    assert (landed(result.json), [one["name"] for one in result.json["refused"]]) == (["a", "b", "c"], ["d"])
+    assert "[flaky-gate]" in result.stderr
+
+
+def test_the_target_is_tried_with_the_gates_that_the_failed_one_needs(make_project):
+    team = make_project(OPEN_TEAM + "gates: ['ls >list.log', 'grep -q . list.log && ! grep -x bad list.log']\n")
+    finish_without_worktrees(team, {"a": {"bad": ""}})
+
+    assert team.refusal("land", "a") == ["gate-failed"]
+
+
+def test_a_target_that_the_batch_has_just_fixed_is_not_blamed(make_project):
+    gates = "gates: [{name: docs, run: 'test -e index && ! test -e bad.rst', paths: '*.rst'}]\n"
+    team = make_project(OPEN_TEAM + gates)
+    finish_without_worktrees(team, {"a": {"index": ""}, "b": {"bad.rst": ""}})
+
+    answer = team.gitteam("land", "--ready", "--json").json
+
+    assert (landed(answer), [finding["rule"] for finding in answer["findings"]]) == (["a"], ["gate-failed"])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gitteam.errors import GitteamError
+from gitteam.errors import Finding, GitteamError
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.messages import has_unread_message
@@ -31,10 +31,13 @@ class Delivered:
     commit: str | None = None
     url: str | None = None
     body: str = ""
+    warnings: Sequence[Finding] = ()
 
     @classmethod
     def of(cls, landed: Landed) -> "Delivered":
-        return cls(landed.task, "landed" if landed.report else "already-landed", landed.commit)
+        if landed.report is None:
+            return cls(landed.task, "already-landed", landed.commit)
+        return cls(landed.task, "landed", landed.commit, warnings=tuple(landed.report.warnings))
 
     @property
     def has_landed(self) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gitteam.checks.commands import GateResult
+from gitteam.checks.commands import SETUP, GateResult
 from gitteam.checks.pipeline import GateReport, evaluate
 from gitteam.errors import CouldNotCheck, Finding, GitteamError, failure
 from gitteam.git.advance import advance, dirty_target, edits_in_the_way, undo_half_move
@@ -17,6 +17,7 @@ from gitteam.model.state import TaskState
 from gitteam.model.task import Task
 from gitteam.narration import say, warn
 from gitteam.rules.reproducible import is_reproducible
+from gitteam.team.model import Gate
 from gitteam.text import quoted
 from gitteam.work.landing import requests, send_back
 from gitteam.work.landing.batches import Batch, BatchEntry
@@ -120,6 +121,8 @@ class _Queue:
         passing, failures = batch.search()
         if passing and not self._move_target(snapshot, batch.entries[:passing]):
             return False
+        for entry in batch.entries[:passing]:
+            entry.report.warnings += batch.flakes
         if failures:
             self._blame(snapshot, batch, passing, failures)
         return True
@@ -178,14 +181,15 @@ class _Queue:
         return True
 
     def _blame(self, snapshot: Snapshot, batch: Batch, position: int, failures: list[GateResult]) -> None:
-        """Send back the entry at `position`, unless the target fails the same gates on its own."""
-        culprit = batch.entries[position]
-        # What has just landed ran only its own gates, so one that is new with the culprit may fail without it.
-        proven = {gate.name for entry in batch.entries[:position] for gate in entry.gates}
-        if not any(one.name in proven for one in failures) and (own := batch.shared_with_target(failures)):
+        """Send back the entry at `position`, unless the target fails the same run on its own."""
+        culprit, gates = batch.entries[position], batch.gates_of_first(position + 1)
+        own = batch.target_failures
+        # What has just landed ran only its own gates, so a run with the culprit's too may fail without it.
+        if not own and gates != batch.gates_of_first(position):
+            own = batch.shared_with_target(failures, gates, position)
+        if own:
             for entry in batch.entries[position:]:
-                names = {gate.name for gate in entry.gates}
-                if met := [one for one in own if one.name in names or (names and one.name == "setup")]:
+                if met := [one for one in own if _would_meet(entry.gates, one, gates)]:
                     self._refuse(entry.task, [_targets_fault(self._repo.target, one) for one in met])
             return
         findings = [one.finding for one in failures if one.finding]
@@ -197,6 +201,15 @@ class _Queue:
     def _refuse(self, task: Task, findings: list[Finding]) -> None:
         note_refusal(self._repo, task.id, "land", findings)
         self.outcomes[task.id] = failure(f"land {quoted(task.name)}", findings)
+
+
+def _would_meet(needed: list[Gate], failed: GateResult, run: list[Gate]) -> bool:
+    """True if a run of the `needed` gates would meet this failure of `run`: the same gate, after the same others."""
+    names = [gate.name for gate in needed]
+    if failed.name not in names:
+        return bool(names) and failed.name == SETUP
+    count = names.index(failed.name) + 1
+    return needed[:count] == run[:count] or bool(failed.finding and failed.finding.unchecked)
 
 
 def _targets_fault(target: str, result: GateResult) -> Finding:

@@ -111,7 +111,7 @@ def _worktrees(snapshot: Snapshot) -> _Result:
 def _gates(snapshot: Snapshot) -> _Result:
     """Run the gates on the target alone. One that fails there would fail for every teammate."""
     repo, team = snapshot.repo, snapshot.team
-    results = run_gates(repo, team, team.gates, snapshot.target)
+    results = run_gates(repo, team, team.gates, snapshot.target, afresh=True)
     hint = f"a gate runs in a fresh checkout: install what it needs with worktree.setup, or fix {repo.target}"
     findings = []
     for result in results:
