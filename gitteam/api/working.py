@@ -98,14 +98,27 @@ class Working(Calls):
             snapshot, task = _acting(call, name)
             return passed({"merged": update(snapshot, task), "target": call.repo.target, "branch": task.branch})
 
-    def done(self, *, name: str | None = None) -> Document:
-        """Run the completion gates on the teammate's committed work."""
+    def done(
+        self,
+        *,
+        steps: int | str | Iterable[int | str] = (),
+        files: str | Iterable[str] = (),
+        summary: str = "",
+        name: str | None = None,
+    ) -> Document:
+        """Run the completion gates on the teammate's committed work.
+
+        First it finishes `steps` (numbers, or "all"), and notes `files` (each PATTERN:WHY) and the `summary`.
+        """
         from gitteam.work.progress import progress
+        from gitteam.work.teammate.declaration import wrap_up_from_flags
         from gitteam.work.teammate.done import done
 
         with self._call("done") as call:
             task = _acting(call, name)[1]
-            report, snapshot = done(call.repo, task.id), call.snapshot()
+            numbers = [steps] if isinstance(steps, int | str) else list(steps)
+            given = wrap_up_from_flags(numbers, several(files), summary)
+            report, snapshot = done(call.repo, task.id, given), call.snapshot()
             now = progress(snapshot, snapshot.task(task.id))
             data = {"name": task.name, "commit": report.change.head, "state": str(now.state)}
             return passed({**data, "gates": [result.name for result in report.gates], "next": now.next_command})

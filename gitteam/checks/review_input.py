@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from gitteam.checks.pipeline import GateReport
 from gitteam.git.filediff import FileDiff, deltas, file_diffs
 from gitteam.ledger import record
+from gitteam.ledger.events import summary_of
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import WEAKENED_CHECKS
 from gitteam.model.task import Task
+from gitteam.rules.manifests import is_lock_file
 from gitteam.rules.review import verdict_lines
 from gitteam.text import printable, shown
-
-_LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "packages.lock.json", "go.sum")
 
 
 @dataclass(frozen=True)
@@ -19,12 +19,13 @@ class ReviewInput:
     task: Task
     report: GateReport
     diffs: list[FileDiff]
+    summary: str = ""
 
     @classmethod
     def gather(cls, snapshot: Snapshot, task: Task, report: GateReport) -> "ReviewInput":
         repo, change = snapshot.repo, report.change
         work = [delta for delta in deltas(repo, change.target, change.tree) if delta.path != task.record_path]
-        return cls(task, report, file_diffs(repo, work))
+        return cls(task, report, file_diffs(repo, work), summary_of(repo, snapshot.state.oid, task))
 
     @property
     def weakened(self) -> list[str]:
@@ -61,6 +62,7 @@ class ReviewInput:
         task = self.task
         sections = {
             "Task, as it was given": task.text or "(none was given)",
+            "Summary, as the teammate wrote it": self.summary,
             "Record, as the teammate declared it": record.render(task).decode().partition("\n")[2],
             "Weakened checks": "\n".join(self.weakened),
             "Gate commands": self._gates(),
@@ -86,8 +88,7 @@ class ReviewInput:
 
 
 def _is_bulk(diff: FileDiff) -> bool:
-    name = diff.delta.path.rpartition("/")[2]
-    return diff.delta.is_deleted or name.endswith((".lock", ".lockfile")) or name in _LOCK_FILES
+    return diff.delta.is_deleted or is_lock_file(diff.delta.path)
 
 
 def _patch(diff: FileDiff) -> str:

@@ -142,13 +142,13 @@ def _foreign_write(demo: Demo) -> None:
     demo.tell("api reaches for web's file. The Claude Code hook refuses before anything is written.")
     demo.write("api", "web/page.html", "", refused_by="foreign-path")
     demo.write("api", "api/price.sh", _DISCOUNT)
-    demo.run("api", "git commit -qam 'Add a bulk discount' && gitteam step 1")
+    demo.run("api", "git commit -qam 'Add a bulk discount'")
 
 
 def _skipped_hook(demo: Demo) -> None:
     demo.tell("web finishes, then slips a change to api's file past the hooks. Landing assumes that no hook ever ran.")
     demo.write("web", "web/page.html", "<h1>Shop</h1>\n<p>10% off bulk orders</p>\n")
-    demo.run("web", "git commit -qam 'Announce the discount' && gitteam step 1 && gitteam done")
+    demo.run("web", "git commit -qam 'Announce the discount' && gitteam done --steps all --summary 'One new line'")
     demo.run("web", "echo '# tweak' >> api/price.sh && git commit -qam Tweak --no-verify")
     demo.run(PERSON, "gitteam land web", refused_by="foreign-path")
     demo.run("web", "git restore --source=main api/price.sh && git commit -qam 'Put price.sh back'")
@@ -158,7 +158,7 @@ def _skipped_hook(demo: Demo) -> None:
 def _open_doubt(demo: Demo) -> None:
     demo.tell("api has a doubt. It cannot finish until it has settled it.")
     demo.run("api", "gitteam doubt 'Does the discount round down?'")
-    demo.run("api", "gitteam done", refused_by="open-uncertainty")
+    demo.run("api", "gitteam done --steps all", refused_by="open-uncertainty")
     demo.run("api", ". api/price.sh && discounted 1 15")
     demo.run("api", "gitteam resolve U1 --evidence 'It does: 15 becomes 13' && gitteam done")
 

@@ -2,6 +2,7 @@
 
 from gitteam.checks.pipeline import GateReport
 from gitteam.forges.markdown import code, document, prose, quote, section
+from gitteam.ledger.events import summary_of
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.task import Step, Task, Uncertainty
 from gitteam.rules import review
@@ -9,8 +10,8 @@ from gitteam.text import one_line
 
 MOST_BODY_CHARACTERS = 65_536
 _START, _END = "<!-- gitteam:start -->", "<!-- gitteam:end -->"
-# Eight lists and two quotations of this size fit within the limit.
-_PART = 6000
+# Eight lists and three quotations of this size fit within the limit.
+_PART = 5500
 
 
 def title(task: Task) -> str:
@@ -25,6 +26,7 @@ def body(snapshot: Snapshot, task: Task, report: GateReport) -> str:
         _START,
         f"Teammate {code(task.name)} in role {code(task.role)}. The whole record is {code(task.record_path)}.",
         _quotation("Task", task.text),
+        _quotation("Summary", summary_of(snapshot.repo, snapshot.state.oid, task)),
         _quotation("Intent", task.intent),
         confidence,
         section("Warnings", warnings, _PART),

@@ -1,22 +1,50 @@
 """Read the ledger's history."""
 
+from collections.abc import Sequence
+
 from gitteam.git import history
 from gitteam.git.history import Commit
 from gitteam.git.repo import Repo
 from gitteam.model.events import EventKind
+from gitteam.model.task import Task
 
 
-def events(repo: Repo, tip: str, since: str | None = None) -> list[Commit]:
-    """List the events up to `tip` that are not in the history of `since`, oldest first."""
+def events(repo: Repo, tip: str, since: str | None = None, kinds: Sequence[EventKind] = ()) -> list[Commit]:
+    """List the events up to `tip` that are not in the history of `since`, oldest first.
+
+    With `kinds`, git leaves out all other events but the joins.
+    """
+    wanted = [f"--grep=^{history.trailer('Event', kind)}$" for kind in (*kinds, EventKind.JOIN)] if kinds else []
     found: dict[str, Commit] = {}
     chains = [(tip, since)]
     while chains:
         start, stop = chains.pop()
         chain = history.commits(
-            repo, "--first-parent", "--reverse", start, *(f"^{end}" for end in (stop, since) if end)
+            repo,
+            "--first-parent",
+            "--reverse",
+            "--basic-regexp",
+            *wanted,
+            start,
+            *(f"^{end}" for end in (stop, since) if end),
         )
         fresh = [commit for commit in chain if commit.oid not in found]
         found |= {commit.oid: commit for commit in fresh}
         joins = (commit for commit in fresh if commit.value("Event") == EventKind.JOIN and len(commit.parents) > 1)
         chains += [(commit.parents[1], commit.parents[0]) for commit in joins]
     return sorted(found.values(), key=lambda commit: commit.time)
+
+
+def summary_of(repo: Repo, tip: str | None, task: Task) -> str:
+    """Return the latest summary of the task's present work, or an empty string.
+
+    It is stored in an event, not in the task or its record, so that every ledger format can hold it.
+    """
+    for event in reversed(events(repo, tip, kinds=[EventKind.WRAP_UP, EventKind.LANDED]) if tip else []):
+        if event.value("Task") != task.id:
+            continue
+        if event.value("Event") == EventKind.LANDED and not task.has_landed:
+            break
+        if event.value("Event") == EventKind.WRAP_UP and (text := history.body_of(repo, event.oid)):
+            return text
+    return ""

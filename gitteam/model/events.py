@@ -18,6 +18,8 @@ class EventKind(StrEnum):
     RESOLVE = "resolve"
     ASK = "ask"
     TELL = "tell"
+    # The steps, files and summary that were given to `done`. The summary is its body.
+    WRAP_UP = "wrap-up"
     DONE = "done"
     VERDICT = "verdict"
     APPROVE = "approve"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.state import TaskState
 from gitteam.model.task import Task
-from gitteam.rules.completion import declare_command, open_uncertainties
+from gitteam.rules.completion import declare_command, done_command, must_declare, open_uncertainties
 from gitteam.rules.review import verdict_lines
 from gitteam.team.model import Pattern
 from gitteam.text import listed, one_line, printable
@@ -111,18 +111,27 @@ def _how_to_work(snapshot: Snapshot, task: Task) -> list[str]:
     gates = listed(
         [one_line(gate.run, 80) for gate in snapshot.team.gates if not gate.roles or task.role in gate.roles], 4
     )
+    team = snapshot.team
+    declaring = ["Declare once, before your first write:", f"  {declare_command(task.name)}"]
+    commands = {
+        "update": "bring the target in",
+        "ask 'TEXT' [--path PATH]": "ask a person for an answer or a file, then stop",
+    }
+    if "plan" in team.require:
+        commands["step N --drop 'WHY'"] = "drop a step that is not needed"
+    if "uncertainties" in team.require:
+        commands["doubt 'TEXT'"] = "note what you are unsure of; it blocks completion"
+        commands["resolve U1 --evidence 'TEXT'"] = "close a doubt with what you found"
     return [
         "",
-        "Reading is always free. Declare before your first write, and again to add steps or files:",
-        f"  {declare_command(task.name)}",
-        "Then edit and commit with git as usual, and use:",
-        f"  gitteam step N {acting}                        a step is finished (or add --drop 'WHY')",
-        f"  gitteam doubt 'TEXT' {acting}                  note what you are unsure of; it blocks completion",
-        f"  gitteam resolve U1 --evidence 'TEXT' {acting}  close a doubt with what you found",
-        f"  gitteam ask 'TEXT' [--path PATH] {acting}      ask a person for an answer or a file, then stop",
-        f"  gitteam update {acting}                        bring the target in",
-        f"  gitteam done {acting}                          run the gates; you are finished only when it passes",
+        "Reading is always free.",
+        *(declaring if must_declare(team, snapshot.role(task.role)) else []),
+        "Edit and commit with git as usual. Then run the gates; you are finished only when this passes:",
+        f"  {done_command(team, task.name)}",
+        *(["Give --file for each change that you have not explained yet."] if "code_view" in team.require else []),
         *([f"The gates run: {gates}"] if gates else []),
+        "Only if you need them:",
+        *(f"  gitteam {words} {acting}   {purpose}" for words, purpose in commands.items()),
     ]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from gitteam.checks.pipeline import evaluate
 from gitteam.checks.review_input import ReviewInput
 from gitteam.ledger import record
+from gitteam.ledger.events import summary_of
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.state import Need
 from gitteam.model.task import Decision, Task, Verdict
@@ -21,6 +22,7 @@ def task_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
     return {
         **record.view(task),
         "name": task.name,
+        "summary": summary_of(snapshot.repo, snapshot.state.oid, task),
         "state": str(now.state),
         "detail": now.detail,
         "next": now.next_command,
@@ -55,6 +57,7 @@ def review_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
         "name": task.name,
         "commit": report.change.head,
         "task": task.text,
+        "summary": material.summary,
         "record": record.view(task),
         "files": report.work_paths,
         "diff": material.diff(),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from gitteam.errors import Finding
 from gitteam.model.task import Decision, Task, Uncertainty
+from gitteam.rules.manifests import is_lock_file
 from gitteam.rules.path_matching import PathFolding, matching
 from gitteam.team.model import Role, Team
 from gitteam.team.patterns import literal_pattern, parse_pattern
@@ -17,6 +18,17 @@ def declare_command(name: str) -> str:
     )
 
 
+def done_command(team: Team, name: str) -> str:
+    """Spell out `done` with the options that the team's `require` calls for."""
+    options = {"plan": "--steps all", "code_view": "--file 'PATTERN:WHY'"}
+    needed = [option for requirement, option in options.items() if requirement in team.require]
+    return " ".join([f"gitteam done --as {name}", *needed, "--summary 'WHAT YOU DID'"])
+
+
+def must_declare(team: Team, role: Role) -> bool:
+    return "understanding" in team.require or role.approve_plan
+
+
 def lost_role(team: Team, task: Task) -> Finding:
     message = f"{quoted(task.name)} works in role {quoted(task.role)}, which {team.file} no longer has"
     hint = f"put the role back until it has landed; or gitteam remove {task.name} --force saves its work for a new task"
@@ -25,7 +37,7 @@ def lost_role(team: Team, task: Task) -> Finding:
 
 def cannot_start(team: Team, role: Role, task: Task) -> list[Finding]:
     """Report what is missing before a teammate's first write."""
-    if ("understanding" in team.require or role.approve_plan) and not (task.intent and task.reason and task.plan):
+    if must_declare(team, role) and not (task.intent and task.reason and task.plan):
         message = f"{quoted(task.name)} has not declared its intent, confidence and plan"
         return [Finding("undeclared", message, f"run {declare_command(task.name)}")]
     decision = plan_decision(task) if role.approve_plan else None
@@ -67,12 +79,24 @@ def open_uncertainties(role: Role, task: Task) -> list[Uncertainty]:
     ]
 
 
+def undescribed(task: Task, changed: Sequence[str], spelling: PathFolding) -> list[str]:
+    """Keep the paths that no entry of the code view covers."""
+    described = set(matching([parse_pattern(entry.pattern) for entry in task.code_view], changed, spelling))
+    return [path for path in changed if path not in described]
+
+
+def pattern_for(path: str) -> str:
+    """Build the code view's pattern for one path. In --file a colon ends it, so ? replaces any in the name."""
+    return literal_pattern(path).replace(":", "?")
+
+
 def _unfinished_steps(task: Task) -> list[Finding]:
     return [
         Finding(
             "unfinished-plan",
             f"step {number} is open: {one_line(step.text, 200)}",
-            f"finish it and run gitteam step {number} --as {task.name}, adding --drop WHY if it is not needed",
+            f"finish it and run gitteam done --steps {number} --as {task.name};"
+            f" if it is not needed, gitteam step {number} --as {task.name} --drop WHY",
         )
         for number, step in enumerate(task.plan, 1)
         if step.state == "open"
@@ -80,20 +104,15 @@ def _unfinished_steps(task: Task) -> list[Finding]:
 
 
 def _undescribed(task: Task, changed: Sequence[str], spelling: PathFolding) -> list[Finding]:
-    def entry_for(path: str) -> str:
-        """Build the --file value for a path. The first colon ends the pattern, so ? replaces any in the name."""
-        return f"{literal_pattern(path).replace(':', '?')}:WHY"
-
-    described = set(matching([parse_pattern(entry.pattern) for entry in task.code_view], changed, spelling))
     return [
         Finding(
             "undescribed-change",
             f"{quoted(path)} changed, and the code view does not say why",
-            "run " + command("gitteam", "declare", "--as", task.name, "--file", entry_for(path)),
+            "run " + command("gitteam", "declare", "--as", task.name, "--file", f"{pattern_for(path)}:WHY"),
             path=path,
         )
-        for path in changed
-        if path not in described
+        for path in undescribed(task, changed, spelling)
+        if not is_lock_file(path)
     ]
 
 

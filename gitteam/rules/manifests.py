@@ -7,11 +7,19 @@ _MANIFEST = re.compile(
     r"|Cargo\.toml|go\.(mod|sum)|Gemfile|composer\.json|pom\.xml|build\.gradle(\.kts)?|.*\.lockb?"
 )
 _INSTALL_RECIPE = re.compile(r"tox\.ini|noxfile\.py|Makefile|[Jj]ustfile|\.python-version|\.nvmrc")
+_LOCK_FILE = re.compile(
+    r".+\.(lockb?|lockfile)|package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|packages\.lock\.json"
+    r"|go(\.work)?\.sum|pylock(\..+)?\.toml|Package\.resolved|\.terraform\.lock\.hcl"
+)
 _REQUIREMENTS = re.compile(r"(requirements|constraints).*\.(txt|in)$")
 
 
 def is_manifest(name: str) -> bool:
     return bool(_MANIFEST.fullmatch(name))
+
+
+def is_lock_file(path: str) -> bool:
+    return bool(_LOCK_FILE.fullmatch(path.rpartition("/")[2]))
 
 
 def sways_setup(path: str, setup: str) -> bool:

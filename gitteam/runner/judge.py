@@ -203,7 +203,7 @@ def _read_verdict(role: Role, ending: Ending, material: ReviewInput) -> verdict.
     if ending.timed_out:
         raise ValueError(f"it did not answer within {allowance.in_time(role.timeout or _DEFAULT_TIMEOUT_SECONDS)}")
     added = ("\n".join(diff.new[number - 1] for number in diff.added) for diff in material.diffs)
-    judged = [*added, str(record.view(material.task) | {"task": ""})]
+    judged = [*added, str(record.view(material.task) | {"task": ""}), material.summary]
     result = ending.result
     # A verdict in the answer that went over the budget is complete, and has been paid for.
     if result.error and not (result.hit_budget and result.verdict is not None):

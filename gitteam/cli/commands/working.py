@@ -161,10 +161,28 @@ class Update(_Working):
 
 
 class Done(_Working):
-    """Run the completion gates on your committed work."""
+    """Run the completion gates on your committed work.
+
+    The steps, files and summary are kept even if a gate fails.
+    """
+
+    def configure(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--steps", metavar="N", action="extend", nargs="+", default=[], help="the finished steps: numbers, or all"
+        )
+        parser.add_argument(
+            "--file",
+            metavar="PATTERN:WHY",
+            action="extend",
+            nargs="+",
+            default=[],
+            help="files that changed, from the top of the repository",
+        )
+        parser.add_argument("--summary", metavar="TEXT", default="", help="what you did, for whoever reviews it")
+        super().configure(parser)
 
     def call(self, team: Team, args: Namespace) -> Document:
-        return team.done(name=args.acting)
+        return team.done(steps=args.steps, files=args.file, summary=args.summary, name=args.acting)
 
     def text(self, document: Document, args: Namespace) -> str:
         ran = f"commands: {', '.join(document['gates'])}" if document["gates"] else "no gate command applies"

@@ -7,7 +7,7 @@ from gitteam.model.task import Task
 from gitteam.rules import review
 from gitteam.text import one_line
 from gitteam.work.teammate.claim import claim_trailers
-from gitteam.work.teammate.declare import doubt_trailer, resolved_trailer
+from gitteam.work.teammate.declare import doubt_trailers
 from gitteam.work.teammate.record_commit import identity_trailers
 
 
@@ -23,12 +23,7 @@ def landing_commit(snapshot: Snapshot, task: Task, report: GateReport, onto: str
 def _trailers(snapshot: Snapshot, task: Task, report: GateReport) -> list[tuple[str, str]]:
     changed = set(report.change.paths)
     trailers = [*identity_trailers(task), *claim_trailers(sorted(changed.intersection(task.claims)))]
-    for doubt in task.uncertainties:
-        answer = task.answer_to(doubt.id)
-        closing = f"{answer.by}: {answer.text}" if answer else doubt.evidence
-        trailers.append(doubt_trailer(doubt))
-        if closing:
-            trailers.append(resolved_trailer(doubt.id, closing))
+    trailers += doubt_trailers(task)
     if verdict := review.current_verdict(snapshot.role(task.role), task, report.still_valid):
         trailers.append(("Verdict", f"{verdict.score:g}/10 by {verdict.judge}"))
     if (decision := review.current_decision(task, report.still_valid)) and decision.kind == "approve":

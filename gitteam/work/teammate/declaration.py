@@ -1,5 +1,6 @@
 """Read a declaration from flags or from YAML."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -24,12 +25,33 @@ class Declaration:
     files: Sequence[FileNote] = ()
 
 
+@dataclass(frozen=True)
+class WrapUp:
+    """What a teammate adds to its declaration when it runs `done`."""
+
+    all_steps: bool = False
+    steps: Sequence[int] = ()
+    files: Sequence[FileNote] = ()
+    summary: str = ""
+
+
 def from_flags(intent: str, confidence: str, reason: str, steps: Sequence[str], files: Sequence[str]) -> Declaration:
-    try:
-        described = [_split(entry) for entry in files]
-    except ValueError as error:
-        raise BadInput(_ACTION, Finding("bad-usage", *error.args)) from None
-    return _checked(intent, confidence, reason, steps, described)
+    return _checked(intent, confidence, reason, steps, _from_entries(files, _ACTION))
+
+
+def wrap_up_from_flags(steps: Sequence[int | str], files: Sequence[str], summary: str) -> WrapUp:
+    """Read what was given to `done`. Each of `steps` is a number or "all"."""
+    action, words = "read the options of done", [str(step) for step in steps]
+    for word in words:
+        if not re.fullmatch(r"all|[0-9]{1,9}", word):
+            hint = "give --steps all, or numbers as in --steps 1 2"
+            raise BadInput(action, Finding("bad-usage", f"{quoted(word)} is not a step's number", hint))
+    return WrapUp(
+        all_steps="all" in words,
+        steps=[int(word) for word in words if word != "all"],
+        files=_checked_files(_from_entries(files, action)),
+        summary=checked_text(summary, "the summary", may_be_empty=True),
+    )
 
 
 def from_yaml(data: bytes) -> Declaration:
@@ -50,8 +72,19 @@ def _checked(intent: str, confidence: str, reason: str, steps: Sequence[str], fi
         confidence,
         checked_text(reason, "the reason", may_be_empty=True),
         [checked_text(step, "a step") for step in steps],
-        [FileNote(entry.pattern, checked_text(entry.why, "the reason for a file")) for entry in files],
+        _checked_files(files),
     )
+
+
+def _checked_files(files: Sequence[FileNote]) -> list[FileNote]:
+    return [FileNote(entry.pattern, checked_text(entry.why, "the reason for a file")) for entry in files]
+
+
+def _from_entries(entries: Sequence[str], action: str) -> list[FileNote]:
+    try:
+        return [_split(entry) for entry in entries]
+    except ValueError as error:
+        raise BadInput(action, Finding("bad-usage", *error.args)) from None
 
 
 def _split(entry: str) -> FileNote:

@@ -12,16 +12,16 @@ from gitteam.ledger.transaction import transact, transact_with_result
 from gitteam.model.events import Event, EventKind
 from gitteam.model.task import FileNote, Step, Task, Uncertainty
 from gitteam.narration import say, warn
-from gitteam.rules.completion import declare_command
+from gitteam.rules.completion import declare_command, pattern_for, undescribed
+from gitteam.rules.manifests import is_lock_file
 from gitteam.rules.ownership import WriteCheck, check_paths
 from gitteam.rules.path_matching import literal_path
 from gitteam.team.patterns import parse_pattern
-from gitteam.text import counted, one_line, quoted
+from gitteam.text import counted, listed, one_line, quoted
 from gitteam.work.inputs import checked_text
 from gitteam.work.people.notify import notify_of_declarations
 from gitteam.work.teammate.claim import claim_trailers
-from gitteam.work.teammate.declaration import Declaration
-from gitteam.work.teammate.record_commit import commit_record
+from gitteam.work.teammate.declaration import Declaration, WrapUp
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,6 @@ def declare(repo: Repo, task_id: str, declaration: Declaration) -> Declared:
     task, claimed = snapshot.task(task_id), checked.to_claim
     for warning in checked.warnings:
         warn(warning.message)
-    commit_record(repo, task, f"Declare the plan of {task.name}", claim_trailers(claimed))
     notify_of_declarations(snapshot, task)
     return Declared(task, claimed)
 
@@ -62,13 +61,40 @@ def close_steps(repo: Repo, task_id: str, numbers: Sequence[int], drop_because: 
     def edit(snapshot: Snapshot) -> Event:
         task = snapshot.task(task_id)
         for number in numbers:
-            if not 1 <= number <= len(task.plan):
-                message = f"there is no step {number}: {quoted(task.name)} has {counted(len(task.plan), 'step')}"
-                raise BadInput("close the step", Finding("unknown-step", message, f"see gitteam show {task.name}"))
-            task.plan[number - 1].state, task.plan[number - 1].why = state, why
+            step = _step(task, number)
+            step.state, step.why = state, why
         return Event(EventKind.STEP, task, f"{state} step {', '.join(map(str, numbers))}", why)
 
     return transact(repo, edit).task(task_id)
+
+
+def wrap_up(snapshot: Snapshot, task: Task, given: WrapUp, changed: Sequence[str]) -> None:
+    """Record the steps, files and summary that `done` was given, in one event. They stay even if a gate then fails."""
+    repo = snapshot.repo
+    # The gates ask no reason for a lock file, but those of an earlier release in CI do.
+    lock_files = list(filter(is_lock_file, changed)) if "code_view" in snapshot.team.require else []
+
+    def edit(fresh: Snapshot) -> Event | None:
+        own = fresh.task(task.id)
+        still_open = [number for number, step in enumerate(own.plan, 1) if step.state == "open"]
+        numbers = sorted({*given.steps, *(still_open if given.all_steps else ())})
+        for number in numbers:
+            step = _step(own, number)
+            step.state, step.why = "finished", ""
+        _merge(own, Declaration(files=given.files))
+        locks = [FileNote(pattern_for(path), "lock file") for path in undescribed(own, lock_files, repo.spelling)]
+        own.code_view += locks
+        parts = []
+        if numbers:
+            parts.append(f"finished step {', '.join(map(str, numbers))}")
+        if notes := [*given.files, *locks]:
+            parts.append(f"described {listed([note.pattern for note in notes])}")
+        if given.summary:
+            parts.append(f"summed up: {one_line(given.summary, 100)}")
+        return Event(EventKind.WRAP_UP, own, "; ".join(parts), given.summary) if parts else None
+
+    if given.all_steps or given.steps or given.files or given.summary or undescribed(task, lock_files, repo.spelling):
+        transact(repo, edit)
 
 
 def doubt(repo: Repo, task_id: str, text: str) -> Uncertainty:
@@ -85,7 +111,6 @@ def doubt(repo: Repo, task_id: str, text: str) -> Uncertainty:
     snapshot = transact(repo, edit)
     task = snapshot.task(task_id)
     raised = task.uncertainties[-1]
-    commit_record(repo, task, f"Note uncertainty {raised.id} of {task.name}", [doubt_trailer(raised)])
     notify_of_declarations(snapshot, task)
     return raised
 
@@ -103,10 +128,21 @@ def resolve(repo: Repo, task_id: str, doubt_id: str, evidence: str) -> Uncertain
     snapshot = transact(repo, edit)
     task = snapshot.task(task_id)
     found = _find(task, doubt_id)
-    commit_record(repo, task, f"Resolve uncertainty {found.id} of {task.name}", [resolved_trailer(found.id, evidence)])
     if (resolver := snapshot.role(task.role).resolve_by) != "self":
         say(f"the evidence is noted; in role {quoted(task.role)} it takes a {resolver} to close {found.id}")
     return found
+
+
+def doubt_trailers(task: Task) -> list[tuple[str, str]]:
+    """Name each of the task's doubts, and what closed it."""
+    trailers = []
+    for raised in task.uncertainties:
+        answer = task.answer_to(raised.id)
+        closing = f"{answer.by}: {answer.text}" if answer else raised.evidence
+        trailers.append(doubt_trailer(raised))
+        if closing:
+            trailers.append(resolved_trailer(raised.id, closing))
+    return trailers
 
 
 def doubt_trailer(raised: Uncertainty) -> tuple[str, str]:
@@ -145,6 +181,13 @@ def _require_whole(task: Task) -> None:
     if missing := [flag for flag, given in parts.items() if not given]:
         message = f"the first declaration also needs {', '.join(missing)}"
         raise BadInput("declare", Finding("undeclared", message, f"run {declare_command(task.name)}"))
+
+
+def _step(task: Task, number: int) -> Step:
+    if not 1 <= number <= len(task.plan):
+        message = f"there is no step {number}: {quoted(task.name)} has {counted(len(task.plan), 'step')}"
+        raise BadInput("close the step", Finding("unknown-step", message, f"see gitteam show {task.name}"))
+    return task.plan[number - 1]
 
 
 def _find(task: Task, doubt_id: str) -> Uncertainty:

@@ -22,18 +22,20 @@ from gitteam.work.people.notify import notify
 from gitteam.work.people.questions import note_refusal
 from gitteam.work.teammate import record_commit
 from gitteam.work.teammate.claim import claim
+from gitteam.work.teammate.declaration import WrapUp
+from gitteam.work.teammate.declare import doubt_trailers, wrap_up
 
 
-def done(repo: Repo, task_id: str) -> GateReport:
+def done(repo: Repo, task_id: str, given: WrapUp | None = None) -> GateReport:
     """Run the gates on a teammate's committed work, and record the pass. Otherwise raise with every finding."""
     try:
-        return _complete(repo, task_id)
+        return _complete(repo, task_id, given or WrapUp())
     except GitteamError as error:
         note_refusal(repo, task_id, "done", error.findings)
         raise
 
 
-def _complete(repo: Repo, task_id: str) -> GateReport:
+def _complete(repo: Repo, task_id: str, given: WrapUp) -> GateReport:
     snapshot = Snapshot.take(repo)
     task = snapshot.task(task_id)
     action = f"complete {quoted(task.name)}"
@@ -46,13 +48,14 @@ def _complete(repo: Repo, task_id: str) -> GateReport:
     changed = [path for path in trial_merge(repo, snapshot.target, head).paths if path != task.record_path]
     if task.has_landed and not (changed or uncommitted):
         raise Refusal(action, Finding("already-landed", "its work has landed, and nothing has changed since"))
+    wrap_up(snapshot, task, given, changed)
     claim(repo, task_id, changed, even_if_some_refused=True)
 
     snapshot = Snapshot.take(repo)
     before = snapshot.task(task_id)
     task = _as_completed(snapshot, before, head)
     # Testing the tree with its final record lets `land` reuse the result.
-    candidate = record_commit.draft(repo, task, head, f"Complete the task of {task.name}")
+    candidate = record_commit.draft(repo, task, head, f"Complete the task of {task.name}", doubt_trailers(task))
     report = evaluate(snapshot, task, candidate, Stage.DONE)
     report.findings[:0] = uncommitted
     run_commands(snapshot, report)
