@@ -183,6 +183,7 @@ def test_a_landing_that_was_reset_away_is_not_called_landed_and_can_be_made_agai
 
 def test_an_update_that_the_projects_hook_refuses_can_be_finished_by_hand(project):
     api = project.start("api")
+    api.commit({"src/api/app.py": "PORT = 2\n"})
     project.commit({"src/web/a.ts": "moved on\n"})
     project.write({".git/hooks/commit-msg": '#!/bin/sh\ngrep -q TICKET "$1" || { echo no ticket; exit 1; }\n'})
 
