@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gitteam import narration
 from gitteam.errors import BadInput, Finding, GitteamError, unexpected
@@ -17,6 +17,9 @@ from gitteam.model.actor import RESTRICTED, Actor
 from gitteam.text import quoted
 from gitteam.work.identity import current_actor, require_permission
 from gitteam.work.inputs import repository_paths
+
+if TYPE_CHECKING:
+    from gitteam.work.people.decide import Confirm
 
 Document = dict[str, Any]
 
@@ -40,6 +43,9 @@ class Call:
 
 
 class Calls:
+    # Stands in for a key. Only gitteam's own front ends set it, which have a person before them to ask.
+    _confirm: "Confirm | None" = None
+
     def __init__(self, path: str | os.PathLike[str] = ".", *, on_message: Callable[[str], None] | None = None) -> None:
         self.path = os.path.abspath(path)
         self._on_message = on_message

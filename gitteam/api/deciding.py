@@ -11,15 +11,12 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.task import Task
 
 if TYPE_CHECKING:
-    from gitteam.work.people.decide import Confirm, ProposedDecision
+    from gitteam.work.people.decide import ProposedDecision
 
 Key = str | os.PathLike[str] | None
 
 
 class Deciding(Calls):
-    # Stands in for a key. Only gitteam's own front ends set it, which have a person before them to ask.
-    _confirm: Confirm | None = None
-
     def inbox(self) -> Document:
         """What needs a person. Each item's `decision` names the method that settles it, if one does."""
         from gitteam.reports.documents import inbox_document

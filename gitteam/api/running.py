@@ -18,7 +18,7 @@ from gitteam.work.inputs import read_file
 class Running(Calls):
     def spawn(
         self,
-        role: str,
+        role: str | None = None,
         task: str = "",
         *,
         name: str | None = None,
@@ -26,17 +26,37 @@ class Running(Calls):
         start: str | None = None,
         branch: str | None = None,
         run: bool = False,
+        model: str | None = None,
+        grant: str | Iterable[str] = (),
+        sign_key: str | os.PathLike[str] | None = None,
     ) -> Document:
-        """Give a new teammate a task, a branch and a worktree. With `run`, its agent starts in the background."""
-        from gitteam.work.spawn import Request, spawn
+        """Give a new teammate a task, a branch and a worktree. With `run`, its agent starts in the background.
+
+        If only one role writes, `spawn("Add a flag")` is enough. `grant` is a decision, and needs `sign_key`.
+        """
+        from gitteam.work.naming import role_and_task
+        from gitteam.work.spawn import Request, spawn, spawn_with_grant
 
         with self._call("spawn") as call:
-            spawned = spawn(call.repo, Request(role, task, name, several(after), start, branch))
+            chosen, task, is_implied = role_and_task(call.snapshot().team, role, task)
+            request = Request(
+                chosen, task, name, several(after), start, branch, model=model or "", named_after_task=is_implied
+            )
+            if paths := call.paths(several(grant)):
+                require_permission(call.actor, "grant")
+                key = os.path.join(call.folder, sign_key) if sign_key else None
+                spawned = spawn_with_grant(call.snapshot(), request, paths, key, self._confirm)
+            elif sign_key:
+                raise bad_usage("spawn", "there is a key, but no grant to sign", "add --grant PATH")
+            else:
+                spawned = spawn(call.repo, request)
             if session := agent_session():
                 Sessions(call.repo).make_lead(session)
             new = spawned.task
-            data = {"name": new.name, "role": new.role, "task_id": new.id, "branch": new.branch}
-            data |= {"worktree": spawned.checkout.root, "base": new.base, "from": start or branch or call.repo.target}
+            data: Document = {"name": new.name, "role": new.role, "task_id": new.id, "branch": new.branch}
+            data |= {"worktree": spawned.checkout.root, "base": new.base}
+            data |= {"from": start or (branch if spawned.adopted else call.repo.target)}
+            data |= {"model": new.model or None, "grants": new.held_grants()}
             if not run:
                 return passed(data)
             try:

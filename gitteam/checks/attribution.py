@@ -37,7 +37,9 @@ def task_of_record(path: str) -> str | None:
 
 def role_of_branch(team: Team, branch: str | None) -> str | None:
     for role in team.roles if branch else ():
-        if any(fnmatchcase(branch or "", pattern) for pattern in (*role.branches, f"team/{role.name}")):
+        if any(
+            fnmatchcase(branch or "", pattern) for pattern in (*role.branches, team.branch_for(role.name, role.name))
+        ):
             return role.name
     return None
 
@@ -106,7 +108,7 @@ class Attribution:
     def tasks_on(self, branch: str | None) -> list[str]:
         """List a branch's tasks, newest first. An adopted name such as patch-1 counts only while its task is live."""
         tasks = (task for task in reversed(self._snapshot.state.tasks.values()) if task.branch == branch)
-        return [task.id for task in tasks if task.live or task.branch.startswith("team/")]
+        return [task.id for task in tasks if task.live or task.owns_branch]
 
     def identify(self, change: Change, commits: Sequence[Commit], branch: str | None, role: str | None) -> Identity:
         """Work out a change's task and role. `commits` is its first-parent chain, newest first.

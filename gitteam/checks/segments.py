@@ -173,7 +173,7 @@ class Splitter:
         successor = self._snapshot.any_task(next_task) if next_task and next_task != task_id else None
         return Finish(
             has_landed=task is not None and any(one.commit == done and one.landed for one in task.completions),
-            made_its_branch=task is not None and task.branch.startswith("team/"),
+            made_its_branch=task is not None and task.owns_branch,
             next_task_finished=bool(successor and successor.completions),
         )
 

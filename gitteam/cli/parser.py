@@ -8,6 +8,7 @@ import gitteam
 from gitteam.cli.command import Command
 from gitteam.cli.commands import ci, deciding, looking, running, setting_up, working
 from gitteam.errors import BadInput, Finding
+from gitteam.model.names import LEDGER_REF
 from gitteam.text import quoted
 
 GROUPS = ("set up", "run a team", "look", "decide", "teammates", "CI")
@@ -19,7 +20,7 @@ COMMANDS: dict[str, Command] = {
 }
 _EXIT_CODES = "exit codes: 0 passed, 1 refused, 2 bad usage or team file, 3 could not check"
 # Straight from git, which answers several times sooner than Python starts.
-_NAMES = "git for-each-ref --format='%(refname:lstrip=3)' refs/heads/team 2>/dev/null"
+_NAMES = rf"git ls-tree --full-tree --name-only {LEDGER_REF}:tasks 2>/dev/null | sed -n 's/-[0-9a-f]*\.json$//p'"
 _COMPLETE_NAMES = {
     "bash": f'_gitteam_names() {{ {_NAMES} | while read -r name; do [[ $name == "$1"* ]] && echo "$name"; done; }}',
     "zsh": f'_gitteam_names() {{ compadd -- ${{(f)"$({_NAMES})"}} }}',

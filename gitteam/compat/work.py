@@ -3,7 +3,7 @@
 from gitteam.agent_clis import claude_health
 from gitteam.checks import review_input
 from gitteam.compat.old_modules import Names, old_fields, old_keywords
-from gitteam.errors import Finding, Refusal
+from gitteam.errors import BadInput, Finding, Refusal
 from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model import names, state
@@ -44,6 +44,14 @@ def refuse_teammates(repo: Repo, action: str) -> None:
         raise Refusal(action, Finding(finding.rule, f"an agent of the team cannot {action}", finding.hint))
 
 
+def starting_commit(snapshot: Snapshot, revision: str | None, branch: str | None) -> str:
+    if branch is None:
+        return snapshot.target if revision is None else snapshot.repo.require_commit(revision)
+    if tip := create_worktree.branch_to_adopt(snapshot.repo, branch):
+        return tip
+    raise BadInput("spawn", Finding("unknown-revision", f"there is no branch {branch!r}", "check its name"))
+
+
 MODULES = {
     "gitteam.work.actor": Names(
         identity,
@@ -82,7 +90,9 @@ MODULES = {
     "gitteam.work.spawning.furnish": Names(create_worktree, furnish=create_worktree.create_worktree),
     "gitteam.work.spawning.restore": Names(create_worktree),
     "gitteam.work.spawning.spawn": Names(spawn),
-    "gitteam.work.spawning.start": Names(spawn, branch_to_adopt=create_worktree.branch_to_adopt),
+    "gitteam.work.spawning.start": Names(
+        spawn, branch_to_adopt=create_worktree.branch_to_adopt, starting_commit=starting_commit
+    ),
     "gitteam.work.teammate.claim": Names(MOST_CLAIM_TRAILERS=names.MOST_CLAIM_TRAILERS),
     "gitteam.work.teammate.done": Names(HOLDS_LIFTED_BY_DONE=blocks_lifted_by("done")),
     "gitteam.work.teammate.doubt": Names(declare),

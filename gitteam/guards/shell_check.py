@@ -183,6 +183,8 @@ def _gitteam_objection(caller: Caller, given: Arguments, cwd: str) -> Finding | 
         return None
     if finding := may_not_run(actor, name):
         return finding
+    if name == "spawn" and given.has("--grant"):
+        return may_not_run(actor, "grant")
     if isinstance(actor, Teammate) and name in TEAMMATE_COMMANDS:
         # The command itself cannot tell an in-process teammate from its lead: they share a session.
         place = locate(caller.repo, cwd) if UNKNOWN not in cwd else None

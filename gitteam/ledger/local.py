@@ -25,6 +25,7 @@ RUN_PREFIX = ".run-"
 # Spawning and removing
 UNFINISHED = "spawning"  # locked while a spawn runs, then deleted; if found unlocked, the spawn was interrupted
 CHOSEN_START = "chosen-start"  # a person chose the starting commit, so the commits before it are intended
+TORN_DOWN = "torn-down"  # worktree.teardown has passed, so a repeated removal does not run it again
 BEING_REMOVED = "removing"  # the worktree's path, written once a removal knows that it loses nothing
 
 # The teammate's session

@@ -60,6 +60,8 @@ FIELDS: dict[type[Stored], list[Field]] = {
         *_first("spend", "seconds"),
         Field("hold", since=1, one=Block, attribute="block"),
         *_first("pull_request", "removed"),
+        Field("model", since=2, feature="a task's own model"),
+        Field("made_branch", since=2, feature="a branch with a name of your choice"),
     ],
     Step: [*_first("text", "state", "why")],
     FileNote: [*_first("pattern", "why")],

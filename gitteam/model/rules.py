@@ -74,6 +74,7 @@ LOCKED = "locked"
 LOW_SCORE = "low-score"
 NAME_TAKEN = "name-taken"
 NO_LEDGER = "no-ledger"
+LIVE_PROCESS = "live-process"
 NO_MERGE_GUARD = "no-merge-guard"
 NO_VERDICT = "no-verdict"
 NOT_DONE = "not-done"
@@ -142,6 +143,7 @@ _section(
     _command(GATE_FAILED, _TEAMMATE, "A gate command fails on the merged tree."),
     _command("gate-unchecked", _RETRY, "A gate command timed out, or could not be run."),
     _command("setup-failed", _RETRY, "`worktree.setup` failed."),
+    Rule("teardown-failed", _PERSON, "`worktree.teardown` failed, so the worktree was kept."),
     Rule(CONFLICT, _TEAMMATE, "The branch conflicts with the target."),
     Rule("uncommitted-work", _TEAMMATE, "The worktree has changes that no commit holds."),
     Rule("unfinished-operation", _TEAMMATE, "A merge, rebase or the like is under way in the worktree."),
@@ -235,7 +237,7 @@ _section(
     Rule("broken-worktree", _PERSON, "The worktree is no longer linked to this repository."),
     Rule("locked-worktree", _PERSON, "Someone has locked the worktree."),
     Rule("target-worktree", _PERSON, "The worktree has the target checked out."),
-    Rule("live-process", _CALLER, "A process still works there."),
+    Rule(LIVE_PROCESS, _CALLER, "A process still works there."),
     Rule("not-landed", _CALLER, "`remove --landed` keeps a task that has not landed."),
     Rule("unlanded-commits", _CALLER, "Removing would lose commits."),
     Rule("untracked-files", _CALLER, "Removing would lose untracked files."),
@@ -273,6 +275,7 @@ _section(
     Rule("unknown-source", _CALLER, "There is no URL from which CI could install gitteam."),
     Rule("unknown-agent", _PERSON, "A role names an agent definition that the target lacks."),
     Rule(NO_MERGE_GUARD, _PERSON, "A plain `git merge` is not guarded in this clone.", advisory=True),
+    Rule("old-team-version", _PERSON, "The team file uses a setting that is newer than its `version`.", advisory=True),
     Rule("hook-manager", _PERSON, "The project's hook manager is not installed.", advisory=True),
     Rule("no-claude", _PERSON, "`claude` is not on PATH.", advisory=True),
     Rule("old-claude", _PERSON, "Claude Code is older than the version that was tested.", advisory=True),

@@ -141,10 +141,19 @@ class Task(Stored):
     block: Block | None = None
     pull_request: str = ""
     removed: str = ""
+    # In place of the role's.
+    model: str = ""
+    # Stored only where `owns_branch` cannot tell from the branch's name.
+    made_branch: bool = False
 
     @property
     def record_path(self) -> str:
         return record_path(self.id)
+
+    @property
+    def owns_branch(self) -> bool:
+        """True if the branch was made for this teammate, and not adopted. Ledger format 1 knows only one such name."""
+        return self.made_branch or self.branch == f"team/{self.name}"
 
     @property
     def completion(self) -> Completion | None:

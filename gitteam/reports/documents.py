@@ -35,6 +35,7 @@ def task_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
         "decisions": [decision_document(decision) for decision in task.decisions],
         "needs": [_need(need) for need in now.needs],
         "task_id": task.id,
+        "model": task.model or None,
         "spend": spend(task).as_json(),
         "seconds": task.seconds,
         "launches": len(task.spend),

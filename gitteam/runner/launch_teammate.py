@@ -57,6 +57,7 @@ def launch_teammate(
     """Launch the agent, in its earlier session if it has one. `share` is what is left for it of a run's budget."""
     repo, role, files = snapshot.repo, snapshot.role(task.role), TaskFiles(snapshot.repo, task.id)
     checkout, identity = worktrees.worktree_of(repo, task).checkout, {TEAMMATE_VARIABLE: task.name}
+    role = role._replace(model=task.model or role.model)
     cli = cli_of(role)
     earlier = files.read(SESSION) if cli.resumes else None
     session = earlier or str(uuid.uuid4())

@@ -76,6 +76,7 @@ class WorktreeOptions(NamedTuple):
     setup: str | None = None
     root: str | None = None
     copy: tuple[Pattern, ...] = ()
+    teardown: str | None = None
 
 
 class CiOptions(NamedTuple):
@@ -103,9 +104,15 @@ class Team(NamedTuple):
     approvers: tuple[str, ...] = ()
     notify: str | None = None
     ci: CiOptions = CiOptions()
+    branch: str = "team/{name}"
+    # The settings that came after the file's `version`: each one's line, its spelling, and the version that has it.
+    newer_settings: tuple[tuple[int, str, int], ...] = ()
 
     def role(self, name: str | None) -> Role | None:
         return next((role for role in self.roles if role.name == name), None)
+
+    def branch_for(self, name: str, role: str) -> str:
+        return self.branch.replace("{name}", name).replace("{role}", role)
 
     def at(self, line: int) -> str:
         return f"{self.file}:{line}"

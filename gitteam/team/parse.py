@@ -5,7 +5,7 @@ To add a key, add a field in model.py and a row to one of the tables here. The J
 
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from gitteam.team import values
@@ -29,9 +29,16 @@ class Kind(NamedTuple):
 
 
 class Key:
-    """A row of a table of keys. Calling it reads the key's value."""
+    """A row of a table of keys. Calling it reads the key's value.
 
-    def __init__(self, kind: Kind, description: str) -> None:
+    `since` is the version of the format that introduced the key, and `values_since` the same for later values.
+    """
+
+    def __init__(
+        self, kind: Kind, description: str, *, since: int = 1, values_since: Mapping[str, int] | None = None
+    ) -> None:
+        self.since = since
+        self.values_since = values_since or {}
         self.kind = kind
         self.description = description
 
@@ -56,7 +63,17 @@ def parse_team(data: bytes, file: str) -> Team:
     _check_judges(reader, team, child(root, "roles"))
     _check_single_owners(reader, team)
     reader.finish(_ACTION)
-    return team
+    return team._replace(newer_settings=tuple(sorted(_newer_settings(reader, team.version))))
+
+
+def _newer_settings(reader: Reader, version: int) -> Iterator[tuple[int, str, int]]:
+    for name, key, value in reader.settings:
+        if not isinstance(key, Key):
+            continue
+        if key.since > version:
+            yield name.line, name.text or "", key.since
+        elif isinstance(value, str) and key.values_since.get(value, 1) > version:
+            yield name.line, f"{name.text}: {value}", key.values_since[value]
 
 
 def _version(value: str) -> int:
@@ -193,6 +210,7 @@ LIMITS_KEYS = {
 }
 WORKTREE_KEYS = {
     "setup": Key(_TEXT, "A shell command run in each new worktree, and before the gates."),
+    "teardown": Key(_TEXT, "A shell command run in a teammate's worktree before it is removed.", since=2),
     "root": Key(_TEXT, "The folder for worktrees. Default: ../REPO.team."),
     "copy": Key(_PATTERNS, "Patterns of ignored files to copy from the main checkout."),
 }
@@ -205,11 +223,20 @@ _GATE = Kind(_gate, {"anyOf": [object_schema(GATE_KEYS, required="run"), _TEXT.s
 TEAM_KEYS = {
     "version": Key(_number(_version, "integer", minimum=1, maximum=VERSION), "The format's version."),
     "target": Key(_TEXT, "The branch that work lands on."),
+    "branch": Key(
+        Kind(from_text(values.branch_template), {"type": "string", "pattern": r"\{name\}"}),
+        "The name of a teammate's branch; {name} and {role} are filled in. Default: team/{name}.",
+        since=2,
+    ),
     "roles": Key(_list(_ROLE, minItems=1), "The roles that teammates can take."),
     "shared": Key(_PATTERNS, "Files that anyone may edit; never claimed."),
     "protected": Key(_PATTERNS, "Files that need a person's grant, beside the built-in ones."),
     "unowned": Key(_choice("claim", "refuse"), "What happens to a write to a file of no role. Default: claim."),
-    "claims": Key(_choice("exclusive", "warn", "merge"), "How teammates share a file. Default: exclusive."),
+    "claims": Key(
+        _choice("exclusive", "warn", "merge"),
+        "How teammates share a file. Default: exclusive.",
+        values_since={"merge": 2},
+    ),
     "codeowners": Key(_FLAG, "Take ownership from CODEOWNERS too."),
     "require": Key(_list(_choice(*REQUIREMENTS)), "What a teammate must declare. Default: all four."),
     "gates": Key(_list(_GATE), "Commands that must pass before work lands."),

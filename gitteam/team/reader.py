@@ -18,6 +18,8 @@ class Reader:
         self.file = file
         self._rule = rule
         self._problems: list[Invalid] = []
+        # Each key that had a valid value: its node, its converter and that value.
+        self.settings: list[tuple[Node, Convert, Any]] = []
 
     def report(self, line: int, message: str, hint: str) -> None:
         self._problems.append(Invalid(line, message, hint))
@@ -50,6 +52,7 @@ class Reader:
                 self.report(key.line, f"unknown key {quoted(name)}", suggestion(name, keys, "keys here"))
             elif not value.empty and (converted := self.read(keys[name], value, name)) is not None:
                 values[name] = converted
+                self.settings.append((key, keys[name], converted))
             seen.setdefault(name, key.line)
         for name in required:
             if child(node, name).empty:

@@ -59,3 +59,18 @@ def name(value: str) -> str:
             "use up to 64 letters, digits, '-', '_' and single dots, starting with a letter or digit",
         )
     return value
+
+
+def branch_template(value: str) -> str:
+    """Check a template for branch names, in which {name} and {role} are filled in."""
+    example = value.replace("{name}", "x").replace("{role}", "x")
+    hint = 'write it as in "feature/{name}"; {role} may be used too'
+    if "{name}" not in value:
+        raise ValueError(f"{quoted(value)} lacks {{name}}, so every teammate would get the same branch", hint)
+    if re.search(r"[{}]", example):
+        raise ValueError(f"{quoted(value)} has a placeholder other than {{name}} and {{role}}", hint)
+    if re.search(r"[\0- \x7f~^:?*\[\\]|\.\.|^-|(^|/)[./]|\.lock(/|$)|[./]$", example):
+        raise ValueError(f"{quoted(value)} does not make a valid branch name", hint)
+    if value.startswith(("gitteam/", "refs/")):
+        raise ValueError(f"branch names that start with {value.partition('/')[0]}/ are reserved", hint)
+    return value

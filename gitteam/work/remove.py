@@ -15,18 +15,19 @@ from gitteam.git.merges import changed_paths, trial_merge
 from gitteam.git.repo import Repo
 from gitteam.install import git_hooks
 from gitteam.ledger.landed import is_undone
-from gitteam.ledger.local import BEING_REMOVED, UNFINISHED, TaskFiles
+from gitteam.ledger.local import BEING_REMOVED, TORN_DOWN, UNFINISHED, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import now
 from gitteam.ledger.transaction import transact
 from gitteam.model.events import Event, EventKind
 from gitteam.model.names import LEDGER_BRANCH, REMOTE_KEY
+from gitteam.model.rules import LIVE_PROCESS
 from gitteam.model.task import Task
 from gitteam.narration import say, warn
 from gitteam.text import command, counted, listed, quoted
 from gitteam.work import worktrees
 from gitteam.work.rescue import Saved, earlier_rescues, rescue_history, rescue_work
-from gitteam.workspace.preparation import worktrees_root
+from gitteam.workspace.preparation import tear_down, worktrees_root
 
 
 @dataclass(frozen=True)
@@ -54,12 +55,20 @@ def remove(repo: Repo, name: str, *, force: bool = False, only_if_landed: bool =
         hint = f"remove it there, or here with gitteam remove {name} --force"
         losses.append(Finding("no-worktree", "it was spawned in another clone, which may hold work", hint))
     forced = force and (has_landed or not only_if_landed)
-    require_none(action, [*find_obstacles(repo, task, checkout, found), *([] if forced else losses)])
+    obstacles = find_obstacles(repo, task, checkout, found)
+    in_use_only = bool(losses) and all(loss.rule == LIVE_PROCESS for loss in losses)
+    if in_use_only and not (obstacles or forced) and (has_landed or not only_if_landed) and _teardown_of(snapshot):
+        # They may be services that setup started, and that teardown stops.
+        _tear_down(snapshot, task, checkout, forced=False)
+        found = take_inventory(repo, checkout) if checkout else found
+        losses = find_losses(snapshot, task, checkout, found, tip)
+    require_none(action, [*obstacles, *([] if forced else losses)])
 
     saved = earlier_rescues(repo, task, _folder_above(snapshot, checkout))
     saved += rescue_work(repo, task, checkout, found, tip) if losses else []
     saved += rescue_history(repo, task, list(filter(None, [tip, found.head, *found.tips])), snapshot.target)
     try:
+        _tear_down(snapshot, task, checkout, forced=forced)
         kept_branch = _delete(snapshot, task, checkout, tip)
         transact(repo, lambda fresh: _close(fresh, task, saved))
     except BaseException:
@@ -148,6 +157,25 @@ def _folder_above(snapshot: Snapshot, checkout: Checkout | None) -> str | None:
     return worktrees_root(snapshot.repo, snapshot.team) if snapshot.has_rules else None
 
 
+def _teardown_of(snapshot: Snapshot) -> str | None:
+    return snapshot.team.worktree.teardown if snapshot.has_rules else None
+
+
+def _tear_down(snapshot: Snapshot, task: Task, checkout: Checkout | None, *, forced: bool) -> None:
+    """Run `worktree.teardown` unless it has passed before. A failure keeps the worktree, unless `forced`."""
+    repo, files = snapshot.repo, TaskFiles(snapshot.repo, task.id)
+    if not _teardown_of(snapshot) or files.read(TORN_DOWN) is not None or files.read(BEING_REMOVED) is not None:
+        return
+    if checkout is None or not os.path.isdir(checkout.root):
+        warn(f"worktree.teardown was not run, as {quoted(task.name)} has no worktree here")
+    elif (failure := tear_down(repo, snapshot.team, snapshot.team.role(task.role), checkout)) is None:
+        files.write(TORN_DOWN, "")
+    elif forced:
+        warn(f"{failure.message}; what it should have cleared up is yours to remove")
+    else:
+        raise Refusal(f"remove {quoted(task.name)}", failure)
+
+
 def _delete(snapshot: Snapshot, task: Task, checkout: Checkout | None, tip: str | None) -> bool:
     """Delete the worktree and the branch. Returns True if the branch stays, as it was adopted or is in use."""
     repo, files, action = snapshot.repo, TaskFiles(snapshot.repo, task.id), f"remove {quoted(task.name)}"
@@ -165,11 +193,11 @@ def _delete(snapshot: Snapshot, task: Task, checkout: Checkout | None, tip: str 
         files.write(BEING_REMOVED, checkout.root if checkout else "")
         git_hooks.deactivate_gone(repo)
         shared = any(other.branch == task.branch and other is not task for other in snapshot.state.tasks.values())
-        if tip and (task.branch != f"team/{task.name}" or shared or worktree_on(repo, task.branch)):
+        if tip and (not task.owns_branch or shared or worktree_on(repo, task.branch)):
             return True
         if tip and not repo.swap_ref(f"refs/heads/{task.branch}", None, tip, "remove"):
             raise Refusal(action, moved)
-        if task.branch == f"team/{task.name}":
+        if task.owns_branch:
             config.unset_section(repo, f"branch.{task.branch}")
     return False
 

@@ -1,36 +1,37 @@
 """Give a new teammate a task, a branch and a worktree."""
 
 import contextlib
-import itertools
 import os
 import re
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gitteam.errors import BadInput, Finding, GitteamError, Refusal
 from gitteam.git.layout import Checkout
 from gitteam.git.lock import lock_if_free, waiting_lock
+from gitteam.git.remote import remote_names
 from gitteam.git.repo import Repo
 from gitteam.git.runner import GitFailed
 from gitteam.ledger.landed import changed_since_landing, is_undone
-from gitteam.ledger.local import CHOSEN_START, READ_CURSOR, UNFINISHED, TaskFiles
+from gitteam.ledger.local import CHOSEN_START, READ_CURSOR, TORN_DOWN, UNFINISHED, TaskFiles
 from gitteam.ledger.remote_refs import as_fetched, remote_name, unshared_ledger
-from gitteam.ledger.snapshot import Snapshot
+from gitteam.ledger.snapshot import Snapshot, supports
 from gitteam.ledger.state import now
 from gitteam.ledger.transaction import transact_with_result
 from gitteam.model.events import Event, EventKind
+from gitteam.model.names import LEDGER_BRANCH
 from gitteam.model.task import Task, Uncertainty
 from gitteam.narration import say, warn
 from gitteam.rules.completion import open_uncertainties
 from gitteam.rules.reproducible import is_reproducible
-from gitteam.team import values
 from gitteam.team.model import Role
-from gitteam.text import counted, one_line, quoted
+from gitteam.text import command, counted, one_line, quoted
+from gitteam.work import naming
 from gitteam.work.create_worktree import branch_to_adopt, can_hand_on, create_worktree, make_room, take_back
 from gitteam.work.inputs import MOST_TASK_CHARACTERS, checked_text
+from gitteam.work.people import decide
 from gitteam.work.rescue import RESCUE_REFS
-from gitteam.workspace.preparation import worktrees_root
 
 
 @dataclass(frozen=True)
@@ -42,39 +43,65 @@ class Request:
     start: str | None = None
     branch: str | None = None
     batch_key: str = ""
+    model: str = ""
+    # With no `name`: take one from the task's text, and not from the role.
+    named_after_task: bool = False
 
 
 @dataclass(frozen=True)
 class Spawned:
     task: Task
     checkout: Checkout
+    # It went on from the commits of a branch that was already there.
+    adopted: bool = False
 
 
 def spawn(repo: Repo, request: Request) -> Spawned:
     """Record a new task and make its worktree. After a crash or a failed setup, it finishes the same task."""
     snapshot = Snapshot.take(repo)
-    snapshot.role(request.role)
+    _require_usable_model(snapshot, request)
     text = checked_text(request.text, "the task", MOST_TASK_CHARACTERS, may_be_empty=True)
     _require_valid_names(repo, request)
     for task in snapshot.state.live():
         is_same = (task.role, task.text) == (request.role, text) and request.name in (None, task.name)
-        if is_same and (finished := finish_if_cut_short(snapshot, task.id)):
-            return finished
+        if is_same and request.model in ("", task.model) and (finished := finish_if_cut_short(snapshot, task.id)):
+            return replace(finished, adopted=request.branch is not None and not task.made_branch)
         if _asks_for_its_worktree(repo, request, text, task):
-            return _restore_worktree(snapshot, task)
+            return replace(_restore_worktree(snapshot, task), adopted=True)
     for problem in unshared_ledger(repo):
         warn(f"{problem.message}; {problem.hint}")
-    base = starting_commit(snapshot, request.start, request.branch)
+    adopted = _adopted_tip(repo, request)
+    base = adopted or (snapshot.target if request.start is None else repo.require_commit(request.start))
+    _warn_if_apart(snapshot)
     with contextlib.ExitStack() as held:
-        snapshot, task = _record_task(repo, request, text, base, held)
-        if request.start or request.branch:
+        snapshot, task = _record_task(repo, request, text, base, held, adopts=adopted is not None)
+        if request.start or adopted:
             TaskFiles(repo, task.id).write(CHOSEN_START, "")
         try:
-            return _finish(snapshot, task)
+            return replace(_finish(snapshot, task), adopted=adopted is not None)
         except GitFailed:
             with contextlib.suppress(GitteamError):
-                take_back(snapshot, task, keep_branch=request.branch is not None)
+                take_back(snapshot, task, keep_branch=adopted is not None)
             raise
+
+
+def spawn_with_grant(
+    snapshot: Snapshot, request: Request, paths: Sequence[str], key: str | None, confirm: decide.Confirm | None
+) -> Spawned:
+    """Spawn a teammate that may write `paths`. The person agrees first, so that a refusal leaves nothing behind."""
+    repo = snapshot.repo
+    expected = Task("", request.name or _free_name(snapshot, request), request.role, request.text, "", "", now())
+    person = decide.get_consent(snapshot, "grant", decide.grant(snapshot, expected, paths), key, confirm)
+    spawned = spawn(repo, request)
+    try:
+        # A signature covers the task's id, so it cannot be made earlier.
+        snapshot = Snapshot.take(repo)
+        event = decide.record(snapshot, decide.grant(snapshot, snapshot.task(spawned.task.id), paths), person)
+    except GitteamError:
+        again = command("gitteam", "grant", spawned.task.name, *paths)
+        say(f"{spawned.task.name} is spawned; once the cause below is fixed, run {again}")
+        raise
+    return replace(spawned, task=event.task)
 
 
 def finish_if_cut_short(snapshot: Snapshot, task_id: str) -> Spawned | None:
@@ -90,18 +117,24 @@ def finish_if_cut_short(snapshot: Snapshot, task_id: str) -> Spawned | None:
         return _finish(snapshot, task)
 
 
-def starting_commit(snapshot: Snapshot, revision: str | None, branch: str | None) -> str:
-    repo = snapshot.repo
-    if branch is None:
-        start = snapshot.target if revision is None else repo.require_commit(revision)
-    elif found := branch_to_adopt(repo, branch):
-        start = found
-    else:
-        remote = remote_name(repo)
-        message = f"there is no branch {quoted(branch)} here" + (f" or on {quoted(remote)}" if remote else "")
-        raise BadInput("spawn", Finding("unknown-revision", message, "give its name without the remote's"))
-    _warn_if_apart(snapshot)
-    return start
+def _adopted_tip(repo: Repo, request: Request) -> str | None:
+    """Return the tip of the branch that the request names, or None if the task gets a new branch."""
+    if (branch := request.branch) is None:
+        return None
+    if tip := branch_to_adopt(repo, branch):
+        if request.start:
+            message = f"the branch {quoted(branch)} exists, so --branch and --from both say where to start"
+            raise BadInput("spawn", Finding("bad-usage", message, "give one"))
+        return tip
+    remote = remote_name(repo)
+    absent = f"there is no branch {quoted(branch)} here" + (f" or on {quoted(remote)}" if remote else "")
+    if branch.startswith(("refs/", *(f"{name}/" for name in remote_names(repo)))):
+        raise BadInput("spawn", Finding("unknown-revision", absent, "give its name without the remote's"))
+    if repo.commit(branch):
+        message = f"{quoted(branch)} names a commit, and is no branch"
+        raise BadInput("spawn", Finding("unknown-revision", message, "to start there, use --from"))
+    say(f"{absent}, so it will be created")
+    return None
 
 
 def inherited_doubts(snapshot: Snapshot, revision: str | None) -> list[Uncertainty]:
@@ -114,7 +147,7 @@ def inherited_doubts(snapshot: Snapshot, revision: str | None) -> list[Uncertain
 
 
 def _record_task(
-    repo: Repo, request: Request, text: str, base: str, held: contextlib.ExitStack
+    repo: Repo, request: Request, text: str, base: str, held: contextlib.ExitStack, *, adopts: bool
 ) -> tuple[Snapshot, Task]:
     """Add the task to the ledger, and leave its `UNFINISHED` lock in `held`.
 
@@ -124,7 +157,7 @@ def _record_task(
     suffix = os.urandom(3).hex()
 
     def edit(fresh: Snapshot) -> tuple[Event | None, Task]:
-        task = _new_task(fresh, request, text, base, suffix)
+        task = _new_task(fresh, request, text, base, suffix, adopts=adopts)
         if task.name != name:
             return None, task
         fresh.state.tasks[task.id] = task
@@ -132,8 +165,8 @@ def _record_task(
         return Event(EventKind.SPAWN, task, summary, trailers=[("Role", task.role)]), task
 
     # Spawns that choose a name take turns, or each would try the same one.
-    naming = waiting_lock(f"{repo.local_dir}/locks/naming", "another spawn")
-    with contextlib.nullcontext() if request.name else naming:
+    turn = waiting_lock(f"{repo.local_dir}/locks/naming", "another spawn")
+    with contextlib.nullcontext() if request.name else turn:
         name = request.name or _free_name(Snapshot.take(repo), request)
         while True:
             files = TaskFiles(repo, f"{name}-{suffix}")
@@ -164,34 +197,45 @@ def _restore_worktree(snapshot: Snapshot, task: Task) -> Spawned:
 def _asks_for_its_worktree(repo: Repo, request: Request, text: str, task: Task) -> bool:
     """True if the request names the branch of a live task that has no worktree here."""
     is_it = (request.branch, request.role) == (task.branch, task.role) and request.name in (None, task.name)
-    return is_it and text in ("", task.text) and repo.worktree_of(task.id) is None
+    return is_it and text in ("", task.text) and request.model in ("", task.model) and repo.worktree_of(task.id) is None
 
 
 def _finish(snapshot: Snapshot, task: Task) -> Spawned:
     checkout = create_worktree(snapshot, task)
     files = TaskFiles(snapshot.repo, task.id)
     files.write(READ_CURSOR, snapshot.state.oid or "")
+    files.delete(TORN_DOWN)
     files.delete(UNFINISHED)
     return Spawned(task, checkout)
 
 
 def _require_valid_names(repo: Repo, request: Request) -> None:
-    try:
-        if request.name is not None:
-            values.name(request.name)
-    except ValueError as error:
-        raise BadInput("spawn", Finding("bad-name", *error.args)) from None
-    if request.branch is not None and (request.branch == repo.target or request.branch.startswith("gitteam/")):
+    naming.require_room_for(repo, LEDGER_BRANCH, "spawn")
+    if request.name is not None:
+        naming.require_valid_name(request.name)
+    if request.branch is None:
+        return
+    if request.branch == repo.target or naming.is_gitteams(request.branch):
         message = f"a teammate cannot work on {quoted(request.branch)} itself"
         raise BadInput("spawn", Finding("bad-name", message, "leave out --branch"))
-    if request.branch is None and repo.branch_tip("team"):
-        message = "git cannot make a branch team/NAME while there is a branch 'team'"
-        raise BadInput("spawn", Finding("name-taken", message, "rename it: git branch -m team NEW_NAME"))
-    if request.branch and request.start:
-        raise BadInput("spawn", Finding("bad-usage", "--branch and --from both say where to start", "give one"))
+    if not repo.is_branch_name(request.branch):
+        message = f"{quoted(request.branch)} is not a valid branch name"
+        raise BadInput("spawn", Finding("bad-name", message, "use a name such as feature/login"))
 
 
-def _new_task(snapshot: Snapshot, request: Request, text: str, base: str, suffix: str) -> Task:
+def _require_usable_model(snapshot: Snapshot, request: Request) -> None:
+    role = snapshot.role(request.role)
+    if not request.model:
+        return
+    if role.command:
+        message = f"role {quoted(role.name)} runs a command of its own ({snapshot.team.at(role.line)})"
+        raise BadInput("spawn", Finding("bad-usage", message, "leave out --model, and name the model in that command"))
+    if not re.fullmatch(r"[!-~]{1,256}", request.model):
+        message = f"{quoted(request.model)} is not the name of a model"
+        raise BadInput("spawn", Finding("bad-usage", message, "give one word, such as opus"))
+
+
+def _new_task(snapshot: Snapshot, request: Request, text: str, base: str, suffix: str, *, adopts: bool) -> Task:
     team, live = snapshot.team, snapshot.state.live()
     action = f"spawn a teammate in role {quoted(request.role)}"
     # In a batch, a task that waits for a human runs no agent, and must not stall the rest.
@@ -208,44 +252,37 @@ def _new_task(snapshot: Snapshot, request: Request, text: str, base: str, suffix
         name = _free_name(snapshot, request)
     else:
         name = request.name
-        _retire_landed_namesake(snapshot, name, request.branch, action)
-    branch = request.branch or f"team/{name}"
+        _retire_landed_namesake(snapshot, name, request, action)
+    branch = request.branch or team.branch_for(name, request.role)
     if holder := next((task for task in live if task.branch == branch), None):
         hint = f"see gitteam show {holder.name}"
         raise Refusal(action, Finding("name-taken", f"{quoted(holder.name)} already works on {quoted(branch)}", hint))
     task = Task(f"{name}-{suffix}", name, request.role, text, branch, base, now(), after, request.batch_key)
+    task.model = request.model
+    if not adopts:
+        naming.require_room_for(snapshot.repo, branch, "spawn")
+        # A ledger that cannot store this treats the branch as adopted, so that `remove` keeps it.
+        task.made_branch = not task.owns_branch and supports(snapshot, 2)
     task.uncertainties = inherited_doubts(snapshot, request.start)
     return task
 
 
 def _free_name(snapshot: Snapshot, request: Request) -> str:
-    candidates = (f"{request.role}-{number}" if number > 1 else request.role for number in itertools.count(1))
-    return next(name for name in candidates if not _name_taken(snapshot, name, request.branch))
+    stem = naming.name_for_task(request.text) if request.named_after_task else ""
+    return naming.free_name(snapshot, stem or request.role, request.role, request.branch)
 
 
-def _name_taken(snapshot: Snapshot, name: str, adopted_branch: str | None) -> str | None:
-    """Say why the name cannot be used, or return None if it is free."""
-    repo = snapshot.repo
-    if any(task.name.lower() == name.lower() for task in snapshot.state.tasks.values()):
-        return f"a teammate is already named {quoted(name)}"
-    if adopted_branch is None and repo.refs(f"refs/heads/team/{name}"):
-        return f"the branch 'team/{name}' exists"
-    if os.path.lexists(path := f"{worktrees_root(repo, snapshot.team)}/{name}"):
-        return f"{quoted(path)} exists"
-    return None
-
-
-def _retire_landed_namesake(snapshot: Snapshot, name: str, adopted_branch: str | None, action: str) -> None:
+def _retire_landed_namesake(snapshot: Snapshot, name: str, request: Request, action: str) -> None:
     """Free the name by closing its earlier task, if all of that has landed. Refuse if the name stays taken."""
-    earlier = snapshot.state.find(name)
-    if earlier and not earlier.live and earlier.branch == f"team/{name}" and adopted_branch is None:
+    earlier, branch = snapshot.state.find(name), snapshot.team.branch_for(name, request.role)
+    if earlier and not earlier.live and earlier.branch == branch and earlier.owns_branch and request.branch is None:
         leftovers = changed_since_landing(snapshot.repo, earlier, snapshot.target)
         all_landed = all(map(is_reproducible, leftovers)) and not is_undone(snapshot.repo, earlier, snapshot.target)
         if all_landed and can_hand_on(snapshot.repo, earlier):
             earlier.removed = now()
             return
-    if obstacle := _name_taken(snapshot, name, adopted_branch):
-        hint = "choose another --name" + ("" if earlier else f", or adopt the work with --branch team/{name}")
+    if obstacle := naming.name_taken(snapshot, name, request.role, request.branch):
+        hint = "choose another --name" + ("" if earlier else f", or adopt the work with --branch {branch}")
         raise Refusal(action, Finding("name-taken", obstacle, hint))
 
 

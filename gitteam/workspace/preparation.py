@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 
 _SETUP_TIMEOUT_SECONDS = 60 * 60
+_TEARDOWN_TIMEOUT_SECONDS = 10 * 60
 
 PORTS_EACH = 10
 # Below the ranges from which Linux and macOS hand out ports of their own.
@@ -90,6 +91,24 @@ def prepare(repo: Repo, team: Team, role: Role | None, checkout: Checkout, *, fo
         raise CouldNotCheck(
             "set up the worktree", Finding("setup-failed", message, hint, output=ran.output, unchecked=True)
         )
+
+
+def tear_down(repo: Repo, team: Team, role: Role | None, checkout: Checkout) -> Finding | None:
+    """Run `worktree.teardown`, and return its failure if any. It may run the role's code, so secrets are filtered."""
+    from gitteam.workspace.own_code import without_persons_environment
+    from gitteam.workspace.processes import run_shell
+
+    if not (script := team.worktree.teardown):
+        return None
+    say(f"tearing down {checkout.root}: {one_line(script)}")
+    env = without_persons_environment(checkout, worktree_environment(repo, checkout, role))
+    ran = run_shell(script, checkout.root, env, timeout=_TEARDOWN_TIMEOUT_SECONDS, label="teardown", role=role)
+    if ran.code == 0:
+        return None
+    ending = "timed out" if ran.code is None else f"exited with {ran.code}"
+    message = f"worktree.teardown {ending} in {quoted(checkout.root)} ({team.at(team.key_lines['worktree'])})"
+    hint = "fix the cause and run the same command again, or add --force to remove the worktree all the same"
+    return Finding("teardown-failed", message, hint, output=ran.output)
 
 
 def first_port(repo: Repo, checkout: Checkout) -> int:

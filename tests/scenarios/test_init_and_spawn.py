@@ -201,7 +201,7 @@ def test_spawn_init_and_judge_refuse_what_makes_no_sense(project):
     api = project.start("api")
     os.mkdir(f"{project.path}.team/occupied")
 
-    assert project.refusal("spawn", "web", "--branch", "x", "--from", "trunk", code=2) == ["bad-usage"]
+    assert project.refusal("spawn", "web", "--branch", api.branch, "--from", "trunk", code=2) == ["bad-usage"]
     assert project.refusal("spawn", "web", "--branch", api.branch) == ["name-taken"]
     assert project.refusal("spawn", "web", "--name", "occupied") == ["name-taken"]
     assert api.refusal("init", code=2) == ["bad-usage"]

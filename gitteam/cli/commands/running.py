@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from gitteam.api import Document, Team
 from gitteam.cli.command import Command, add_teammate, option_value, spend_of
-from gitteam.cli.deciding import at_terminal, confirmed
+from gitteam.cli.deciding import at_terminal, confirmed, team_for_decision
 from gitteam.errors import BadInput, Finding
 from gitteam.team import values
 from gitteam.text import command, counted, listed
@@ -18,35 +18,53 @@ class _Running(Command):
 class Spawn(_Running):
     """Give a new teammate a task, a branch and a worktree.
 
-    The worktree is ../REPO.team/NAME and the branch is team/NAME.
+    If only one role writes, gitteam spawn 'TASK' is enough, and the teammate is named after the task.
+    By default the worktree is ../REPO.team/NAME and the branch is team/NAME.
     """
 
     def configure(self, parser: ArgumentParser) -> None:
-        parser.add_argument("role", metavar="ROLE", help="a role of the team file")
+        parser.add_argument("role", metavar="ROLE", nargs="?", help="a role of the team file")
         parser.add_argument("task", metavar="TASK", nargs="?", default="", help="what to do")
-        parser.add_argument("--name", help="the teammate's name (default: ROLE, then ROLE-2)")
+        parser.add_argument("--name", help="the teammate's name (default: ROLE if given, else from TASK)")
         parser.add_argument("--task-file", metavar="FILE", help="read the task from a file, or - for stdin")
         parser.add_argument(
             "--after", metavar="NAME", action="append", default=[], help="land only after this teammate"
         )
         parser.add_argument("--from", dest="start", metavar="REV", help="start here instead of at the target")
-        parser.add_argument("--branch", help="adopt an existing branch")
+        parser.add_argument("--branch", help="work on this branch, which is created if it does not exist")
+        parser.add_argument("--model", help="the agent's model, in place of the role's")
+        parser.add_argument(
+            "--grant", metavar="PATH", action="append", default=[], help="a person lets it write this protected path"
+        )
+        parser.add_argument("--sign-key", metavar="FILE", help="sign the grant with this SSH key")
         parser.add_argument("--run", action="store_true", help="start its agent in the background")
 
     def call(self, team: Team, args: Namespace) -> Document:
         if args.task and args.task_file:
             raise BadInput("spawn", Finding("bad-usage", "there is both a TASK and a --task-file", "give one"))
         task = read_text_file(args.task_file) if args.task_file else args.task
-        return team.spawn(
-            args.role, task, name=args.name, after=args.after, start=args.start, branch=args.branch, run=args.run
+        return (team_for_decision(args.sign_key) if args.grant else team).spawn(
+            args.role,
+            task,
+            name=args.name,
+            after=args.after,
+            start=args.start,
+            branch=args.branch,
+            run=args.run,
+            model=args.model,
+            grant=args.grant,
+            sign_key=args.sign_key,
         )
 
     def text(self, document: Document, args: Namespace) -> str:
         name = document["name"]
         spawned = f"spawned {name} on {document['branch']}, from {document['from']} at {document['base'][:12]}"
+        if document["grants"]:
+            spawned += f"\ngranted {listed(document['grants'], 50)}"
         if args.run:
             return f"{spawned}\nits agent runs in the background\nnext: gitteam wait {name}"
-        return f"{spawned}\nnext: gitteam run {name}, or by hand: {command('cd', document['worktree'])} && claude"
+        agent = command("claude", "--model", document["model"]) if document["model"] else "claude"
+        return f"{spawned}\nnext: gitteam run {name}, or by hand: {command('cd', document['worktree'])} && {agent}"
 
 
 class Run(_Running):

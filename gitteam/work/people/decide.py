@@ -94,6 +94,13 @@ def take_decision(
         message = f"the work of {quoted(task.name)} has landed"
         raise Refusal(verb, Finding("already-landed", message, "give the next piece of work a task of its own"))
     proposal = propose(snapshot, task)
+    return proposal, record(snapshot, proposal, get_consent(snapshot, verb, proposal, key, confirm))
+
+
+def get_consent(
+    snapshot: Snapshot, verb: str, proposal: ProposedDecision, key: str | None, confirm: Confirm | None
+) -> Person:
+    """Return the person who agrees to the proposal, by a key or through `confirm`. Nothing is recorded."""
     if key is None and confirm is None:
         message = f"only a person can {verb}, and there is no terminal to ask one on"
         raise Refusal(verb, Finding("human-only", message, "run it in a terminal, or add --sign-key FILE"))
@@ -102,7 +109,7 @@ def take_decision(
         say(proposal.shown)
     if confirm and not confirm(proposal):
         raise Refusal(verb, Finding(DECLINED, "you did not answer yes, so nothing was recorded"))
-    return proposal, record(snapshot, proposal, person)
+    return person
 
 
 def record(snapshot: Snapshot, proposal: ProposedDecision, person: Person) -> Event:

@@ -16,10 +16,13 @@ from gitteam.ledger import store
 from gitteam.ledger.events import events
 from gitteam.ledger.remote_refs import unshared_ledger
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.names import LEDGER_BRANCH
 from gitteam.model.rules import NO_MERGE_GUARD, rule
 from gitteam.text import counted, listed, quoted
 from gitteam.work import worktrees
+from gitteam.work.naming import branches_in_the_way
 from gitteam.work.setup import health, probes
+from gitteam.work.setup.validate import version_advice
 
 _Result = tuple[str, list[Finding]]
 
@@ -72,7 +75,10 @@ def _check(name: str, look: Callable[[], _Result]) -> Check:
 
 def _team_file(repo: Repo, target: str) -> _Result:
     team = rules_at(repo, target).team
-    return f"{team.file} on {repo.target}: {counted(len(team.roles), 'role')}, {counted(len(team.gates), 'gate')}", []
+    return (
+        f"{team.file} on {repo.target}: {counted(len(team.roles), 'role')}, {counted(len(team.gates), 'gate')}",
+        version_advice(team),
+    )
 
 
 def _ledger(repo: Repo) -> _Result:
@@ -88,7 +94,7 @@ def _ledger(repo: Repo) -> _Result:
     ]
     return (
         f"{counted(len(events(repo, tip)) if tip else 0, 'event')}, {counted(len(state.live()), 'live task')}",
-        [*orphans, *unshared_ledger(repo)],
+        [*orphans, *unshared_ledger(repo), *branches_in_the_way(repo, LEDGER_BRANCH)],
     )
 
 

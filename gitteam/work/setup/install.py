@@ -24,6 +24,7 @@ from gitteam.ledger.remote_refs import as_fetched, remote_name
 from gitteam.model.names import LEDGER_BRANCH, LEDGER_REF, REMOTE_KEY
 from gitteam.narration import warn
 from gitteam.text import quoted
+from gitteam.work.naming import require_room_for
 from gitteam.work.rescue import RESCUE_REFS
 from gitteam.workspace.scratch import SCRATCH_PREFIX
 
@@ -58,6 +59,7 @@ def init(repo: Repo, target: str | None) -> Initialized:
         _check_settings(settings_home)
     target = target or repo.config.get(TARGET_KEY) or _likely_target(repo)
     tip = _local_or_remote_tip(repo, target)
+    require_room_for(repo, LEDGER_BRANCH, "set up")
     committed = next(iter(objects.find_blobs(repo, tip, *TEAM_FILES)), None)
     existing = committed or working_copy_file(repo.here.root)
     if existing is None and settings_home is None:

@@ -9,6 +9,7 @@ from gitteam.narration import warn
 from gitteam.rules.completion import lost_role
 from gitteam.rules.ownership import contested
 from gitteam.team.model import Team
+from gitteam.text import listed
 
 
 def validate(repo: Repo) -> Team:
@@ -23,6 +24,8 @@ def validate(repo: Repo) -> Team:
             contests.setdefault(patterns, Finding(finding.rule, finding.message, hint, path=path))
     require_none("accept the team file", list(contests.values()))
 
+    for advice in version_advice(team):
+        warn(f"{advice.message}; {advice.hint}")
     if team.codeowners and policy.codeowners_remarks is None:
         warn("codeowners is on, but there is no CODEOWNERS file")
     elif not team.codeowners and any(role.handles for role in team.roles):
@@ -34,3 +37,15 @@ def validate(repo: Repo) -> Team:
             finding = lost_role(team, task)
             warn(f"{finding.message}; {finding.hint}")
     return team
+
+
+def version_advice(team: Team) -> list[Finding]:
+    """Advise a higher `version` for a file with newer settings, which an older gitteam would call mistakes."""
+    if not team.newer_settings:
+        return []
+    version = max(since for _, _, since in team.newer_settings)
+    settings = listed([f"{setting} (line {line})" for line, setting, _ in team.newer_settings])
+    message = f"{team.file} is version {team.version}, and uses settings of version {version}: {settings}"
+    return [
+        Finding("old-team-version", message, f"write version: {version}, so that an older gitteam asks for an upgrade")
+    ]
