@@ -198,7 +198,9 @@ GATE_KEYS = {
     "timeout": Key(_DURATION, "How long it may take. Default: 30m."),
     "paths": Key(_PATTERNS, "Run it only for a change to one of these."),
     "roles": Key(_TEXTS, "Run it only for these roles."),
-    "retries": Key(_count(0), "How often a landing runs it again after a failure, before blaming anyone. Default: 1."),
+    "retries": Key(
+        _count(0), "How often a landing runs it again after a failure, before blaming anyone. Default: 1.", since=2
+    ),
 }
 LEAD_KEYS = {
     "delegate_only": Key(_FLAG, "While a task is live, the lead writes only may_write paths."),
