@@ -125,7 +125,7 @@ def _move_with_files(repo: Repo, worktree: Worktree, branch: str, old: str, new:
     env = {"GITTEAM_REF": ref, "GITTEAM_OLD": old, "GITTEAM_NEW": new}
     arguments = ("-c", f"core.hooksPath={hooks}", "update-ref", "-m", f"gitteam: {reason}", "--stdin")
     with locked_for_git(_journal(repo)):
-        result = worktree.git(*arguments, stdin=updates, env=env, ok=None)
+        result = worktree.git(*repo.without_config_hooks(), *arguments, stdin=updates, env=env, ok=None)
     if result.code == 0:
         os.remove(_journal(repo))
     return result

@@ -7,7 +7,7 @@ from gitteam.errors import Finding, Refusal
 from gitteam.git.checked_out import persons_checkout
 from gitteam.git.reader import is_object_id
 from gitteam.git.repo import SUBMODULE_MODE, Repo
-from gitteam.git.runner import Git, GitFailed, Output
+from gitteam.git.runner import GitFailed, Output
 from gitteam.git.worktree import Worktree
 
 _PLAIN_MERGE = ("--no-edit", "--ff", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
@@ -58,7 +58,7 @@ def merge_tree(repo: Repo, attributes: str, *arguments: str, stdin: bytes = b"",
     and a driver may be a script there.
     """
     home = persons_checkout(repo)
-    git = Git(home.root, repo.git.env) if home and home.root != repo.git.directory else repo.git
+    git = repo.git_in(home.root) if home and home.root != repo.git.directory else repo.git
     options = ("-z", "--name-only", "--no-messages")
     return git("-c", f"attr.tree={attributes}", "merge-tree", *options, *arguments, stdin=stdin, ok=ok)
 

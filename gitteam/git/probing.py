@@ -3,6 +3,7 @@
 Each function returns whether git refused, and what it printed.
 """
 
+from gitteam.git.repo import Repo
 from gitteam.git.runner import NO_HOOKS
 from gitteam.git.worktree import Worktree
 
@@ -14,7 +15,8 @@ def try_commit(throwaway: Worktree, path: str) -> tuple[bool, str]:
     throwaway.git(*NO_HOOKS, "read-tree", "HEAD")
     throwaway.stage_blob(path, throwaway.git("hash-object", "-w", "--stdin").text)
     settings = ("-c", "user.name=gitteam", "-c", "user.email=gitteam@localhost", "-c", "maintenance.auto=false")
-    result = throwaway.git(*settings, "commit", "-q", "--no-gpg-sign", "-m", "Probe", ok=None, timeout=_TIMEOUT_SECONDS)
+    commit = (*Repo(throwaway.checkout).without_config_hooks(), "commit", "-q", "--no-gpg-sign", "-m", "Probe")
+    result = throwaway.git(*settings, *commit, ok=None, timeout=_TIMEOUT_SECONDS)
     return result.code != 0, result.err
 
 
@@ -22,5 +24,6 @@ def try_start_of_merge(worktree: Worktree, commit: str) -> tuple[bool, str]:
     """Try the ref update with which every merge begins, and abort it before it takes effect."""
     steps = f"start\nupdate ORIG_HEAD {commit}\nprepare\nabort\n".encode()
     env = {f"GITHEAD_{commit}": "doctor-probe"}
-    result = worktree.git("update-ref", "--stdin", stdin=steps, env=env, ok=None, timeout=_TIMEOUT_SECONDS)
+    update = (*Repo(worktree.checkout).without_config_hooks(), "update-ref", "--stdin")
+    result = worktree.git(*update, stdin=steps, env=env, ok=None, timeout=_TIMEOUT_SECONDS)
     return result.code != 0, result.err

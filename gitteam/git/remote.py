@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from gitteam.errors import BadInput, CouldNotCheck, Finding
 from gitteam.git.repo import Repo
-from gitteam.git.runner import NO_HOOKS, Output, outside_git_environment
+from gitteam.git.runner import NO_HOOKS, Output, inside_git_dir, outside_git_environment
 from gitteam.text import quoted
 
 PATIENT_SECONDS = 30 * 60
@@ -53,6 +53,7 @@ class Remote:
         self.url = without_credentials(repo.config[f"remote.{name}.url"])
         self._deadline = time.monotonic() + seconds
         self._answer_seconds = answer_seconds
+        self._no_hooks = (*NO_HOOKS, *repo.without_config_hooks())
         self._where_hooks_run: tuple[str, ...] = ()
 
     @property
@@ -100,7 +101,7 @@ class Remote:
         leases = [f"--force-with-lease=refs/heads/{branch}:{old or ''}" for branch, (old, _) in moves.items()]
         refspecs = [f"{new}:refs/heads/{branch}" for branch, (_, new) in moves.items()]
         options = [*_PLAIN_PUSH, *(["--atomic"] if len(moves) > 1 else []), *leases]
-        hooks = self._where_hooks_run if run_hooks else NO_HOOKS
+        hooks = self._where_hooks_run if run_hooks else self._no_hooks
         result = self._run(*hooks, "push", *options, "--", self.name, *refspecs)
         return without_credentials(f"{result.text}\n{result.err}").strip() if result.code else None
 
@@ -110,7 +111,7 @@ class Remote:
             self._must("lfs", "push", self.name, *commits)
 
     def _fetch(self, refspecs: Sequence[str], *options: str) -> None:
-        quiet = (*NO_HOOKS, "-c", "maintenance.auto=false", "-c", "gc.auto=0")
+        quiet = (*self._no_hooks, "-c", "maintenance.auto=false", "-c", "gc.auto=0")
         arguments = (*quiet, "fetch", *_PLAIN_FETCH, *options, "--", self.name, *refspecs)
         # Another fetch in this clone may have moved the same tracking ref just then.
         if self._run(*arguments).code:
@@ -130,8 +131,14 @@ class Remote:
 
         # GitPython can add variables but not drop any. In a new session, ssh has no terminal to prompt on.
         dropped = [word for name in os.environ.keys() - outside_git_environment().keys() for word in ("-u", name)]
+        # A push that runs the hooks starts with -C, in a checkout.
+        in_git_dir = self.repo.git.directory == self.repo.common_dir and arguments[0] != "-C"
+        named = inside_git_dir(self.repo.common_dir) if in_git_dir else {}
         handle = git.Git(self.repo.git.directory).execute(
-            ["env", *dropped, "git", *arguments], as_process=True, env=_NO_PROMPTS, start_new_session=True
+            ["env", *dropped, *(f"{name}={value}" for name, value in named.items()), "git", *arguments],
+            as_process=True,
+            env=_NO_PROMPTS,
+            start_new_session=True,
         )
         process, limit = handle.proc, min(seconds, self.seconds_left)
         assert process is not None

@@ -7,7 +7,7 @@ import os
 from gitteam.errors import BadInput, Finding
 from gitteam.git.layout import Checkout, find_checkout, linked_checkouts, teammate_checkouts
 from gitteam.git.reader import ObjectReader, is_plain_name
-from gitteam.git.runner import NO_HOOKS, Git
+from gitteam.git.runner import NO_HOOKS, Git, inside_git_dir
 from gitteam.rules.path_matching import PathFolding
 from gitteam.text import quoted
 
@@ -33,13 +33,13 @@ class Repo:
         self.common_dir = here.common_dir
         self.local_dir = f"{here.common_dir}/gitteam"
         # Runs outside every teammate's worktree, so that no branch's attributes or config affect it.
+        self._env = env
         in_main_checkout = os.path.basename(self.common_dir) == ".git"
-        self.git = Git(os.path.dirname(self.common_dir) if in_main_checkout else self.common_dir, env)
+        self.git = self.git_in(os.path.dirname(self.common_dir) if in_main_checkout else self.common_dir)
         self.reader = ObjectReader(self.git, self.common_dir)
         # `changed_paths` notes them, since a path alone does not tell a submodule from a file.
         self.changed_submodules: set[str] = set()
         self._remembered: dict[Hashable, Any] = {}
-        self._env = env
         self._config: dict[str, str] | None = None
         self._stamp_when_read: tuple[int, ...] = ()
 
@@ -53,6 +53,11 @@ class Repo:
         repo = cls(here)
         require_recent_git(repo.git)
         return repo
+
+    def git_in(self, directory: str) -> Git:
+        """Return a runner for one of this repository's checkouts, or for its git dir."""
+        named = inside_git_dir(directory) if directory == self.common_dir else {}
+        return Git(directory, named | dict(self._env or {}))
 
     def close(self) -> None:
         """End the git process that serves reads, as dropping the object does. A later read starts another."""
@@ -86,6 +91,13 @@ class Repo:
 
     def config_flag(self, key: str) -> bool:
         return self.config.get(key, "").lower() in ("true", "yes", "on", "1")
+
+    def without_config_hooks(self) -> list[str]:
+        """Return git's options that turn off each hook set in the config, by its name."""
+        hooks = [
+            key.removesuffix(".event") for key in self.config if key.startswith("hook.") and key.endswith(".event")
+        ]
+        return [word for hook in hooks for word in ("-c", f"{hook}.enabled=false")]
 
     def set_config(self, key: str, value: str) -> None:
         self.git("config", "--local", key, value)
@@ -152,7 +164,7 @@ class Repo:
         if is_plain_name(revision):
             (commit,) = self.reader.info([f"{revision}^{{commit}}"])
             return commit.oid if commit else None
-        git = Git(self.here.root, self._env) if revision.startswith(("HEAD", "@", "FETCH_HEAD")) else self.git
+        git = self.git_in(self.here.root) if revision.startswith(("HEAD", "@", "FETCH_HEAD")) else self.git
         found = git("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}", ok=(0, 1))
         return found.text if found.code == 0 else None
 

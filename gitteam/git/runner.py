@@ -42,7 +42,13 @@ _REPOSITORY_VARIABLES = frozenset(
     }
 )
 _INHERITED_FROM_ONE_COMMAND = ("GITHEAD_", "GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS")
-NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
+# From git 2.54, hooks may be set in the config, and core.hooksPath does not stop those. These are the events
+# that gitteam's own commands set off. The switch for an event leaves the hooks folder alone.
+_EVENTS = ("reference-transaction", "post-index-change", "post-checkout", "pre-push")
+NO_HOOKS = (
+    *("-c", "core.hooksPath=/dev/null"),
+    *(word for event in _EVENTS for word in ("-c", f"hook.{event}.enabled=false")),
+)
 _SIGPIPE, _SIGTERM = 13, 15
 
 
@@ -53,6 +59,11 @@ def outside_git_environment() -> dict[str, str]:
         for name, value in os.environ.items()
         if name not in _REPOSITORY_VARIABLES and not name.startswith(_INHERITED_FROM_ONE_COMMAND)
     }
+
+
+def inside_git_dir(git_dir: str) -> dict[str, str]:
+    """Return the variables for running git in a git dir. Under safe.bareRepository=explicit it must be named."""
+    return {"GIT_DIR": git_dir, "GIT_IMPLICIT_WORK_TREE": "0"}
 
 
 class GitFailed(CouldNotCheck):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from gitteam.git.layout import Checkout, read_text
-from gitteam.git.runner import NO_HOOKS, Git, GitFailed, nul_joined
+from gitteam.git.runner import NO_HOOKS, Git, GitFailed, inside_git_dir, nul_joined
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,9 +30,8 @@ class Worktree:
         self.checkout = checkout
         self.root = checkout.root
         env = {"GIT_INDEX_FILE": index_file} if index_file else {}
-        # Under safe.bareRepository=explicit, git does not look for a git dir that it is started in.
-        is_only_git_dir = checkout.is_linked and checkout.root == checkout.git_dir
-        self.git = Git(checkout.root, env | ({"GIT_DIR": checkout.git_dir} if is_only_git_dir else {}))
+        is_only_git_dir = checkout.root == checkout.git_dir
+        self.git = Git(checkout.root, env | (inside_git_dir(checkout.git_dir) if is_only_git_dir else {}))
 
     def commit(self, revision: str = "HEAD") -> str | None:
         return self.git("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}", ok=(0, 1)).text or None
