@@ -94,7 +94,7 @@ class ClaudeCode:
         return claude_health.missing_hooks(repo)
 
     def worktree_problems(self, checkout: Checkout) -> list[Finding]:
-        return claude_health.disabled_hooks(checkout)
+        return claude_health.disabled_hooks(checkout) or claude_health.unloaded_hooks(checkout)
 
     def probe_write_guard(self, repo: Repo, checkout: Checkout) -> list[Finding]:
         return claude_health.probe_write_guard(repo, checkout)

@@ -18,6 +18,8 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.text import quoted
 
 TESTED_VERSION = "2.1.358"
+# Earlier versions read local settings only from the folder that they start in.
+OLDEST_VERSION = "2.1.211"
 _AGENTS = ".claude/agents"
 _HOOK_TIMEOUT_SECONDS = 60
 
@@ -33,6 +35,9 @@ def claude_version() -> tuple[str, list[Finding]]:
     if (found := re.match(r"\d+\.\d+\.\d+", said)) is None:
         message = f"{quoted(program)} did not tell its version"
         return "", [Finding("no-claude", message, "install Claude Code again", output=said.strip())]
+    if _numbers(found[0]) < _numbers(OLDEST_VERSION):
+        message = f"Claude Code {found[0]} is older than {OLDEST_VERSION}, and may not load gitteam's hooks"
+        return found[0], [hooks_inactive(message, "run claude update")]
     if _numbers(found[0]) < _numbers(TESTED_VERSION):
         message = f"Claude Code {found[0]} is older than {TESTED_VERSION}, on which gitteam's hooks were tested"
         return found[0], [Finding("old-claude", message, "run claude update")]
@@ -48,18 +53,22 @@ def missing_agents(snapshot: Snapshot) -> list[Finding]:
     roles = [role for role in team.roles if role.agent and not role.command and ":" not in role.agent]
     if not roles:
         return []
-    paths = [path for path in objects.list_files(repo, snapshot.target) if path.startswith(f"{_AGENTS}/")]
+    files = objects.list_files(repo, snapshot.target)
+    paths = [path for path in files if path.startswith(f"{_AGENTS}/")]
     committed = objects.read_blobs(repo, list(objects.find_blobs(repo, snapshot.target, *paths).values()))
     user_folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "agents")
     known = {*map(_agent_name, committed), *_names_in(user_folder), "general-purpose", "Explore", "Plan"}
-    uncommitted = _names_in(Path(repo.here.root, _AGENTS))
+    on_disk = _names_in(Path(repo.here.root, _AGENTS))
+    # A committed link or submodule brings along what it leads to.
+    if not {".claude", _AGENTS}.isdisjoint(files):
+        known |= on_disk
     return [
         Finding(
             "unknown-agent",
             f"role {quoted(role.name)} names the agent {quoted(role.agent or '')} ({team.at(role.line)}), "
             f"which {quoted(repo.target)} does not define",
             f"commit its file in {_AGENTS}/ on {repo.target}"
-            if role.agent in uncommitted
+            if role.agent in on_disk
             else f"commit {_AGENTS}/{role.agent}.md, with 'name: {role.agent}' in its front matter",
         )
         for role in roles
@@ -79,6 +88,24 @@ def missing_hooks(repo: Repo) -> list[Finding]:
         what = "gitteam's hooks" if len(missing) == len(wanted) else f"gitteam's hook for {', '.join(missing)}"
         return [hooks_inactive(f"Claude Code hooks are inactive: {claude_settings.LOCAL_SETTINGS} lacks {what}")]
     return disabled_hooks(repo.main_checkout)
+
+
+def unloaded_hooks(checkout: Checkout) -> list[Finding]:
+    """Report a teammate's worktree in which a session started by hand would load none of gitteam's hooks."""
+    repo = Repo(checkout)
+    try:
+        if claude_settings.has_hooks(repo, checkout):
+            return []
+    except BadInput as error:
+        return error.findings
+    if claude_settings.main_settings_reach_worktrees(repo):
+        return []
+    message = (
+        f"Claude Code hooks are inactive in sessions started by hand: the worktree's {claude_settings.LOCAL_SETTINGS} "
+        "lacks them, and the main checkout's do not apply there"
+    )
+    hint = "run gitteam init; if that file is committed or in a submodule, start the teammate with gitteam run"
+    return [hooks_inactive(message, hint)]
 
 
 def disabled_hooks(checkout: Checkout) -> list[Finding]:

@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from gitteam.errors import BadInput, Finding
-from gitteam.git.layout import Checkout, write_file
+from gitteam.git.inventory import note_setup_file, setup_files
+from gitteam.git.layout import Checkout, enclosing, relative_to, write_file
 from gitteam.git.repo import Repo
+from gitteam.git.worktree import Worktree
 from gitteam.install import originals
 from gitteam.install.assets import install_script, shipped
+from gitteam.narration import warn
 from gitteam.team.patterns import literal_pattern
 
 LOCAL_SETTINGS = ".claude/settings.local.json"
@@ -64,16 +67,81 @@ def without_our_hooks(hooks: dict[str, list[Any]]) -> dict[str, list[Any]]:
     return {event: groups for event, groups in kept.items() if groups or not hooks[event]}
 
 
+def has_hooks(repo: Repo, checkout: Checkout) -> bool:
+    """True if the checkout's own local settings call this clone's script before a tool runs."""
+    groups = read_settings(checkout).get("hooks", {}).get("PreToolUse", [])
+    handlers = [handler for group in groups if isinstance(group, dict) for handler in group.get("hooks") or ()]
+    return any(_is_ours(handler) and handler["command"] == f"{repo.local_dir}/{_HOOK_SCRIPT}" for handler in handlers)
+
+
+def main_settings_reach_worktrees(repo: Repo) -> bool:
+    """True if Claude Code also reads the main checkout's local settings in a linked worktree."""
+    main = repo.main_checkout
+    if main is None or repo.common_dir != f"{main.root}/.git" or main.root == os.path.realpath(Path.home()):
+        return False
+    places = filter(os.path.lexists, (main.root, repo.common_dir, f"{main.root}/.claude"))
+    return all(os.lstat(place).st_uid == os.geteuid() for place in places)
+
+
 def install_hooks(repo: Repo, checkout: Checkout) -> None:
-    """Add the hooks to the local settings. The main checkout's apply in every worktree, and are never committed."""
+    """Add the hooks to a checkout's local settings, which are never committed.
+
+    A teammate's worktree gets them too, as the main checkout's do not always apply there. Claude Code runs a
+    handler once, however many files name it.
+    """
+    if checkout.marker() is None and _is_empty_submodule(checkout):
+        # A file in its folder would keep git from cloning it.
+        warn("Claude Code's hooks are not installed: run git submodule update --init .claude, then gitteam init")
+    elif checkout.marker() is None:
+        _add_hooks(repo, checkout)
+        _exclude_settings(repo, checkout)
+    elif _can_hold_settings(repo, checkout):
+        path = os.path.relpath(settings_path(checkout), checkout.root)
+        is_disposable = not os.path.lexists(settings_path(checkout)) or path in setup_files(checkout)
+        # Settings that cannot be read are left as they are, and reported among the worktree's problems.
+        with contextlib.suppress(BadInput):
+            _add_hooks(repo, checkout)
+        if is_disposable:
+            note_setup_file(checkout, path)
+
+
+def _is_empty_submodule(checkout: Checkout) -> bool:
+    folder = Path(checkout.root, ".claude")
+    is_empty = folder.is_dir() and not folder.is_symlink() and not os.listdir(folder)
+    return is_empty and Worktree(checkout).tracked(".claude") == [".claude"]
+
+
+def _add_hooks(repo: Repo, checkout: Checkout) -> None:
     settings = read_settings(checkout)
     hooks = without_our_hooks(settings.get("hooks", {}))
     for event, groups in hook_settings(repo).items():
         hooks[event] = [*hooks.get(event, []), *groups]
-    originals.remember(repo, _settings_path(checkout))
-    originals.exclude(repo, checkout, LOCAL_SETTINGS)
+    originals.remember(repo, settings_path(checkout))
     if hooks != settings.get("hooks"):
         write_settings(checkout, settings | {"hooks": hooks})
+
+
+def _exclude_settings(repo: Repo, checkout: Checkout) -> None:
+    """Have git ignore the settings where they really are: `.claude` may be a link or a submodule."""
+    path = settings_path(checkout)
+    if relative_to(path, checkout.root) is not None:
+        holder = next(enclosing(os.path.dirname(path)))
+        originals.exclude(repo, holder, os.path.relpath(path, holder.root))
+
+
+def _can_hold_settings(repo: Repo, checkout: Checkout) -> bool:
+    """Have git ignore a teammate's local settings, and return whether writing them leaves its worktree clean.
+
+    It does not if the file is committed, or lies in a submodule or outside the worktree.
+    """
+    path = relative_to(settings_path(checkout), checkout.root)
+    if path is None or next(enclosing(os.path.dirname(settings_path(checkout)))).root != checkout.root:
+        return False
+    worktree = Worktree(checkout)
+    if worktree.ignored([path]):
+        return True
+    originals.exclude(repo, checkout, path)
+    return bool(worktree.ignored([path]))
 
 
 def uninstall_hooks(repo: Repo, checkout: Checkout) -> None:
@@ -89,7 +157,7 @@ def without_ours(settings: dict[str, Any]) -> dict[str, Any]:
 
 def restore(repo: Repo, checkout: Checkout, rest: dict[str, Any]) -> None:
     """Write `rest` as the settings. If it says what the file said before `init`, restore the original bytes."""
-    path = _settings_path(checkout)
+    path = settings_path(checkout)
     before = originals.original(repo, path)
     if not os.path.exists(path) or rest == read_settings(checkout):
         return
@@ -131,12 +199,12 @@ def _pruned(value: Any) -> Any:
     return {key: item for key, item in pruned.items() if item not in ({}, [])}
 
 
-def _settings_path(checkout: Checkout) -> str:
+def settings_path(checkout: Checkout) -> str:
     return os.path.realpath(f"{checkout.root}/{LOCAL_SETTINGS}")
 
 
 def _write(checkout: Checkout, data: bytes) -> None:
-    path = _settings_path(checkout)
+    path = settings_path(checkout)
     write_file(path, data, os.stat(path).st_mode & 0o777 if os.path.exists(path) else 0o666)
 
 

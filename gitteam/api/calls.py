@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from gitteam import narration
 from gitteam.errors import BadInput, Finding, GitteamError, unexpected
+from gitteam.git.config import has_needless_include
 from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.actor import RESTRICTED, Actor
@@ -61,6 +62,10 @@ class Calls:
             with closing(call.repo):
                 if command in RESTRICTED:
                     require_permission(call.actor, command)
+                if has_needless_include(call.repo):
+                    from gitteam.work.setup.install import upgrade
+
+                    upgrade(call.repo)
                 yield call
         except (GitteamError, BrokenPipeError):
             raise

@@ -103,8 +103,7 @@ def matching_untracked(worktree: Worktree, *rules: str) -> list[str]:
 
 def setup_files(checkout: Checkout) -> set[str]:
     """List the files that setup copied or made, and that have not changed since."""
-    stamps = read_local(f"{checkout.git_dir}/{_SETUP_FILES}", lambda text: dict(json.loads(text))) or {}
-    return {path for path, stamp in stamps.items() if stamp == _stamp(checkout, path)}
+    return {path for path, stamp in _setup_stamps(checkout).items() if stamp == _stamp(checkout, path)}
 
 
 @contextmanager
@@ -118,6 +117,16 @@ def noting_setup_files(checkout: Checkout) -> Iterator[None]:
         made = [path for path in untracked_files(worktree) if path not in existing and not path.endswith("/")]
         stamps = {path: _stamp(checkout, path) for path in made}
         write_file(f"{checkout.git_dir}/{_SETUP_FILES}", json.dumps(stamps).encode())
+
+
+def note_setup_file(checkout: Checkout, path: str) -> None:
+    """Record one file, as it is now, as made by setup."""
+    file = f"{checkout.git_dir}/{_SETUP_FILES}"
+    write_file(file, json.dumps(_setup_stamps(checkout) | {path: _stamp(checkout, path)}).encode())
+
+
+def _setup_stamps(checkout: Checkout) -> dict[str, object]:
+    return read_local(f"{checkout.git_dir}/{_SETUP_FILES}", lambda text: dict(json.loads(text))) or {}
 
 
 def _is_copy(source: Checkout | None, checkout: Checkout, path: str) -> bool:

@@ -70,6 +70,14 @@ def lock_if_free(path: str) -> Iterator[bool]:
 
 
 @contextmanager
+def shared_lock(path: str) -> Iterator[None]:
+    """Lock a file along with any number of others. `lock_if_free` then tells whether all of them have ended."""
+    with open(path, "a") as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+        yield
+
+
+@contextmanager
 def locked_for_git(path: str) -> Iterator[None]:
     """Lock a file, and let the git commands started in the block inherit the lock.
 

@@ -12,8 +12,8 @@ from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.guards.writes import check_and_claim, needs_more_facts
 from gitteam.ledger.guard_cache import GuardCache
-from gitteam.ledger.local import TaskFiles
-from gitteam.model.names import LEDGER_REF, MOST_CLAIM_TRAILERS
+from gitteam.ledger.local import UNGUARDED_COMMIT, TaskFiles, unguarded_agent
+from gitteam.model.names import AGENT_VARIABLES, LEDGER_REF, MOST_CLAIM_TRAILERS
 from gitteam.text import quoted, shown
 
 # pre-commit leaves trailers here for prepare-commit-msg, which is plain sh.
@@ -58,7 +58,13 @@ def _pre_commit(repo: Repo, marker: Marker) -> None:
     claimed = [path for path in paths if path in checked.to_claim or fold(path) in held][:MOST_CLAIM_TRAILERS]
     trailers = "".join(f"Gitteam-Claim: {shown(path)}\n" for path in claimed)
     write_file(f"{repo.here.git_dir}/{_TRAILERS_FILE}", trailers.encode(), durable=False)
-    TaskFiles(repo, marker.task_id).check_in()
+    files = TaskFiles(repo, marker.task_id)
+    files.check_in()
+    # A person, or an agent CLI without hooks, is not expected to set any off.
+    if any(map(os.environ.get, AGENT_VARIABLES)) and not files.hook_has_fired():
+        files.write(UNGUARDED_COMMIT, "")
+        finding = unguarded_agent()
+        narration.warn(f"{marker.name}: {finding.message}; {finding.hint}")
 
 
 def _own_changes(worktree: Worktree, guard_cache: GuardCache, marker: Marker, staged: list[str]) -> list[str]:

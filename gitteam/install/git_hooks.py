@@ -13,11 +13,12 @@ from pathlib import Path
 
 from gitteam.errors import Finding
 from gitteam.git import config
-from gitteam.git.layout import Checkout, relative_to, teammate_checkouts, write_file
+from gitteam.git.layout import Checkout, linked_checkouts, relative_to, teammate_checkouts, write_file
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.install import originals
 from gitteam.install.assets import install_script
+from gitteam.model.names import INCLUDED_CONFIG
 from gitteam.text import quoted
 
 GUARD_HOOK = "reference-transaction"
@@ -25,7 +26,6 @@ DISPLACED_SUFFIX = ".before-gitteam"
 _GUARD_SIGNATURE = b"gitteam's merge guard"
 _HOOK_SIGNATURE = b"gitteam's hook for a teammate's worktree"
 _GUARDING = ("pre-commit", "prepare-commit-msg", "pre-push")
-_INCLUDED_CONFIG = "gitteam/teammate.config"
 _ALWAYS_CHAINED = (
     "applypatch-msg",
     "commit-msg",
@@ -78,8 +78,6 @@ def write_teammate_hooks(repo: Repo) -> None:
     # post-index-change runs before pre-commit, in time to put back a hook that lefthook has replaced.
     for name in [*names, "post-index-change"] if uses_lefthook(main_root) else names:
         install_script("githooks/teammate-hook", f"{folder}/{name}", main_root=main_root)
-    escaped = folder.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-    write_file(f"{repo.common_dir}/{_INCLUDED_CONFIG}", os.fsencode(f'[core]\n\thooksPath = "{escaped}"\n'))
 
 
 def replaced_teammate_hooks(repo: Repo) -> list[str]:
@@ -89,10 +87,7 @@ def replaced_teammate_hooks(repo: Repo) -> list[str]:
 
 
 def include_key(checkout: Checkout) -> str:
-    """Return the config key that turns the hooks on for one worktree.
-
-    `extensions.worktreeConfig` would be simpler, but it breaks bare and submodule repositories.
-    """
+    """Return the config key that turns the hooks on for a worktree that cannot have a config file of its own."""
     admin_name = re.sub(r"([\\*?\[])", r"\\\1", os.path.basename(checkout.git_dir))
     return f"includeIf.gitdir:./worktrees/{admin_name}.path"
 
@@ -101,25 +96,62 @@ def activate(repo: Repo, checkout: Checkout) -> None:
     """Turn the hooks on in a worktree. Call it under the team lock.
 
     Call it after `worktree.setup`, because hook managers refuse to install while core.hooksPath is set.
+    An includeIf is the last resort, since Claude Code makes no worktree in a repository that has one.
     """
+    folder = teammate_hooks_folder(repo)
+    if config.can_configure_worktrees(repo):
+        _unset_hooks_path(repo, checkout)
+        config.add_for_worktree(repo, checkout, "core.hooksPath", folder)
+        return
+    escaped = folder.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    write_file(f"{repo.common_dir}/{INCLUDED_CONFIG}", os.fsencode(f'[core]\n\thooksPath = "{escaped}"\n'))
     # Removing and adding the key puts it last in the file, where it overrides any other hooksPath.
-    deactivate(repo, checkout)
-    config.change(repo, include_key(checkout), _INCLUDED_CONFIG)
+    config.unset(repo, include_key(checkout))
+    config.change(repo, include_key(checkout), INCLUDED_CONFIG)
 
 
 def deactivate(repo: Repo, checkout: Checkout) -> None:
-    config.unset(repo, include_key(checkout))
+    _unset_hooks_path(repo, checkout)
+    if os.path.exists(f"{repo.common_dir}/{INCLUDED_CONFIG}"):
+        config.unset(repo, include_key(checkout))
 
 
 def deactivate_gone(repo: Repo) -> None:
-    """Remove the config of deleted worktrees. Git reuses their names, perhaps for a person's worktree."""
+    """Remove the config that no teammate needs. Git reuses a deleted worktree's name, perhaps for a person's."""
     deactivate_all(repo, but=[include_key(checkout) for checkout in teammate_checkouts(repo.common_dir).values()])
 
 
 def deactivate_all(repo: Repo, but: Sequence[str] = ()) -> None:
-    for key, value in config.local_entries(repo):
-        if value == _INCLUDED_CONFIG and key.replace("includeif.", "includeIf.", 1) not in but:
+    """Turn the hooks off in every worktree whose `include_key` is not in `but`."""
+    # Not only the teammates': `git worktree add` copies the config of the worktree that it runs in.
+    for checkout in linked_checkouts(repo.common_dir):
+        if include_key(checkout) not in but:
+            _unset_hooks_path(repo, checkout)
+    for key in _include_keys(repo):
+        if key not in but:
             config.unset(repo, key)
+    config.release_worktree_config(repo)
+
+
+def replace_includes(repo: Repo) -> None:
+    """Give each worktree that has an includeIf a config of its own instead. Call it under the team lock."""
+    keys = _include_keys(repo)
+    for checkout in teammate_checkouts(repo.common_dir).values():
+        if include_key(checkout) in keys:
+            activate(repo, checkout)
+    for key in keys:
+        config.unset(repo, key)
+    Path(repo.common_dir, INCLUDED_CONFIG).unlink(missing_ok=True)
+
+
+def _include_keys(repo: Repo) -> list[str]:
+    entries = config.local_entries(repo)
+    return [key.replace("includeif.", "includeIf.", 1) for key, value in entries if value == INCLUDED_CONFIG]
+
+
+def _unset_hooks_path(repo: Repo, checkout: Checkout) -> None:
+    # Matched by its end, as the repository may have been moved.
+    config.unset_for_worktree(repo, checkout, "core.hooksPath", "/gitteam/hooks")
 
 
 def is_merge_guard(path: str) -> bool:
@@ -197,8 +229,8 @@ def uninstalled_managers(repo: Repo) -> list[Finding]:
     return [
         Finding(
             "hook-manager",
-            f"the project is set up for {name}, whose hooks are not installed and so run in no worktree",
-            f"to have them, run {_INSTALL_COMMANDS[name]} in the main checkout",
+            f"the project is set up for {name}, whose hooks are not installed in the main checkout",
+            f"to have them, run {_INSTALL_COMMANDS[name]} there",
         )
         for name in managers
         if not installed[name]

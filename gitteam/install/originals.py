@@ -46,8 +46,8 @@ def delete(repo: Repo, path: str) -> None:
 
 
 def exclude(repo: Repo, checkout: Checkout, path: str) -> None:
-    """Add a path to info/exclude, unless git ignores it already."""
-    file = Path(repo.common_dir, "info", "exclude")
+    """Add a path to the checkout's info/exclude, unless git ignores it already. It may be a submodule's."""
+    file = Path(checkout.common_dir, "info", "exclude")
     before = file.read_bytes() if file.exists() else b""
     entry = _NOTE + os.fsencode(literal_pattern(path)) + b"\n"
     if entry not in before and not Worktree(checkout).ignored([path]):
@@ -57,7 +57,12 @@ def exclude(repo: Repo, checkout: Checkout, path: str) -> None:
 
 def remove_excludes(repo: Repo) -> None:
     """Remove gitteam's entries from info/exclude, and keep any that a person added."""
-    file = Path(repo.common_dir, "info", "exclude")
+    of_submodules = [path for path in remembered_paths(repo) if path.endswith("/info/exclude")]
+    for file in {f"{repo.common_dir}/info/exclude", *of_submodules}:
+        _remove_entries(repo, Path(file))
+
+
+def _remove_entries(repo: Repo, file: Path) -> None:
     if not file.exists() or _NOTE not in (now := file.read_bytes()):
         return
     rest, before = re.sub(re.escape(_NOTE) + b".*\n?", b"", now), original(repo, str(file))

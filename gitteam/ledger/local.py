@@ -37,6 +37,8 @@ SUBAGENTS = "subagents"  # a folder with one file for each running subagent
 SUBAGENTS_LOCK = "subagents.lock"
 SENT_BACK = "sent-back"  # digests of the situations in which it tried to stop and was told to go on
 _SEEN = "seen"  # touched at each check-in
+_HOOK_FIRED = "hook-fired"  # one of its agent's hooks has run
+UNGUARDED_COMMIT = "unguarded-commit"  # its agent committed before any of them had
 _REFUSALS = "refusals.jsonl"
 
 # The worker that runs its agent. Agents' own output is stored beside these.
@@ -68,6 +70,16 @@ def announced_limit(rule: str) -> str:
     return f"announced-{rule}"
 
 
+def unguarded_agent() -> Finding:
+    """The finding for a task that has an `UNGUARDED_COMMIT`, for as long as no hook has fired."""
+    message = "its agent has committed, but no Claude Code hook has ever fired for it, so its writes are not checked"
+    hint = (
+        "a person should start claude again at the top of the worktree, without --bare or --safe-mode, "
+        "and fix any setting that it calls invalid"
+    )
+    return Finding("hooks-inactive", message, hint)
+
+
 class TaskFiles:
     """Small files under `gitteam/tasks/ID/` in the common git dir."""
 
@@ -96,6 +108,13 @@ class TaskFiles:
             os.utime(self.path(_SEEN))
         except FileNotFoundError:
             self.write(_SEEN, "")
+
+    def note_hook_fired(self) -> None:
+        if not self.hook_has_fired():
+            self.write(_HOOK_FIRED, "")
+
+    def hook_has_fired(self) -> bool:
+        return os.path.exists(self.path(_HOOK_FIRED))
 
     def forget_check_in(self) -> None:
         self.delete(_SEEN)

@@ -11,6 +11,9 @@ MOST_CLAIM_TRAILERS = 20
 # gitteam sets these for the agents that it starts.
 TEAMMATE_VARIABLE = "GITTEAM_TEAMMATE"
 JUDGE_VARIABLE = "GITTEAM_JUDGE"
+# The file, under the git dir, that an includeIf names to turn the hooks on in one worktree.
+INCLUDED_CONFIG = "gitteam/teammate.config"
+
 # Agent CLIs set these for the commands that they run. The first kind holds the session's id.
 SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID",)
 AGENT_VARIABLES = ("CLAUDECODE", *SESSION_VARIABLES)

@@ -132,14 +132,13 @@ def _ignoring_new_links(snapshot: Snapshot, worktree: Worktree) -> Iterator[None
 
 
 def _install_hooks(repo: Repo, checkout: Checkout) -> None:
-    # Setup may have run a hook manager, which moves the hooks' folder.
+    # Setup may have changed the config.
     repo = Repo(repo.here)
     with team_lock(repo):
         git_hooks.write_teammate_hooks(repo)
         git_hooks.activate(repo, checkout)
         git_hooks.install_merge_guard(repo)
-        # A main checkout's settings apply in every worktree. A bare repository has none.
-        install_agent_hooks(repo, None if repo.main_checkout else checkout)
+        install_agent_hooks(repo, checkout)
 
 
 def _path(snapshot: Snapshot, task: Task) -> str:

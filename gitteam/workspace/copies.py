@@ -16,6 +16,8 @@ from gitteam.team.model import Role, Team
 from gitteam.text import counted, listed
 
 INCLUDE_FILE = ".worktreeinclude"
+# A person's own instructions, which Claude Code does not look for in the main checkout.
+_LOCAL_INSTRUCTIONS = "CLAUDE.local.md"
 
 
 def copy_files(repo: Repo, team: Team, role: Role | None, checkout: Checkout, *, quiet: bool) -> None:
@@ -24,6 +26,8 @@ def copy_files(repo: Repo, team: Team, role: Role | None, checkout: Checkout, *,
     if source is None or source.root == checkout.root:
         return
     listed_files = _listed_files(team, source)
+    if checkout.marker() and _LOCAL_INSTRUCTIONS not in listed_files and _has_local_instructions(source):
+        listed_files.append(_LOCAL_INSTRUCTIONS)
     # Only ignored files: any other would count as the teammate's work, or affect a gate without being committed.
     wanted = Worktree(checkout).ignored(listed_files)
     withheld = {path for path in wanted if is_withheld(role, path)}
@@ -42,6 +46,10 @@ def copy_files(repo: Repo, team: Team, role: Role | None, checkout: Checkout, *,
         inside = relative_to(os.path.realpath(os.path.dirname(destination)), checkout.root) is not None
         if inside and path not in withheld and not os.path.lexists(destination):
             _copy(f"{source.root}/{path}", destination, source.root)
+
+
+def _has_local_instructions(source: Checkout) -> bool:
+    return os.path.isfile(f"{source.root}/{_LOCAL_INSTRUCTIONS}") and not Worktree(source).tracked(_LOCAL_INSTRUCTIONS)
 
 
 def _listed_files(team: Team, source: Checkout) -> list[str]:

@@ -71,6 +71,7 @@ def prepare(repo: Repo, team: Team, role: Role | None, checkout: Checkout, *, fo
 
     Before the gates, setup runs code that the role wrote, so it gets the role's filtered environment.
     """
+    from gitteam.install.setup_hooks import keeping_main_hooks
     from gitteam.workspace.copies import copy_files
     from gitteam.workspace.own_code import without_persons_environment
     from gitteam.workspace.processes import run_shell
@@ -81,7 +82,10 @@ def prepare(repo: Repo, team: Team, role: Role | None, checkout: Checkout, *, fo
         return
     say(f"setting up {checkout.root}: {one_line(team.worktree.setup)}")
     env = without_persons_environment(checkout, worktree_environment(repo, checkout, role if for_gates else None))
-    ran = run_shell(team.worktree.setup, checkout.root, env, timeout=_SETUP_TIMEOUT_SECONDS, label="setup", role=role)
+    with keeping_main_hooks(repo, checkout):
+        ran = run_shell(
+            team.worktree.setup, checkout.root, env, timeout=_SETUP_TIMEOUT_SECONDS, label="setup", role=role
+        )
     if ran.code != 0:
         ending = "timed out" if ran.code is None else f"exited with {ran.code}"
         message = f"worktree.setup {ending} in {quoted(checkout.root)} ({team.at(team.key_lines['worktree'])})"

@@ -41,12 +41,16 @@ def test_it_proves_each_guard_finds_claudes_version_and_leaves_no_trace(project,
     assert (traces(project), (home / "ran").exists()) == (before, False)
 
 
-def test_an_old_version_of_claude_is_a_warning(project, home, tools):
-    Project(home).write({"bin/claude": "#!/bin/sh\necho '1.0.3 (Claude Code)'\n"})
+@pytest.mark.parametrize(("version", "code", "least"), [("2.1.283", 0, "2.1.358"), ("2.0.300", 1, "2.1.211")])
+def test_an_untested_version_of_claude_is_a_warning_and_one_too_old_a_problem(
+    project, home, tools, version, code, least
+):
+    Project(home).write({"bin/claude": f"#!/bin/sh\necho '{version} (Claude Code)'\n"})
 
-    result = project.gitteam("doctor", env={"PATH": f"{home}/bin:{tools}:/usr/bin:/bin"}).passes()
+    result = project.gitteam("doctor", env={"PATH": f"{home}/bin:{tools}:/usr/bin:/bin"})
 
-    assert "Claude Code 1.0.3 is older than" in result.stdout
+    assert result.code == code
+    assert f"Claude Code {version} is older than {least}" in result.stdout + result.stderr
 
 
 def test_hooks_that_look_right_but_do_nothing_fail_their_probes(project):
@@ -67,11 +71,10 @@ def test_a_repointed_hooks_path_is_seen_and_land_still_refuses(project):
     assert not_ok(project) == {"hooks": ["hooks-inactive"], "merge guard": ["probe-failed"]}
 
     project.write({".git/config": project.read(".git/config") + "[core]\nhooksPath = .git/later\n"})
-    assert project.json("status")["teammates"][0]["hooks_active"] is False
+    assert project.json("status")["teammates"][0]["hooks_active"] is True
     project.gitteam("init").passes()
     assert not_ok(project) == {}
 
-    project.git("config", "extensions.worktreeConfig", "true")
     api.git("config", "--worktree", "core.hooksPath", "/dev/null")
     api.commit({"src/web/a.ts": "mine\n"})
     assert "warning: api: git hooks are inactive" in project.gitteam("status").stdout

@@ -34,7 +34,7 @@ def test_each_spawn_gets_its_files_one_setup_run_and_ports_of_its_own(make_proje
     assert api.read(".env") == web.read(".env") == "KEY=1\n"
     assert [teammate.read("local/db") for teammate in teammates] == ["rows\n"] * 3
     assert not (reviewer.path / ".env").exists()
-    assert api.git("status", "--porcelain", "--ignored").split()[1::2] == [".env", "local/", "setup.log"]
+    assert api.git("status", "--porcelain", "--ignored").split()[1::2] == [".claude/", ".env", "local/", "setup.log"]
     ports, names = zip(*(teammate.read("setup.log").split() for teammate in teammates), strict=True)
     assert len({int(port) // 10 for port in ports}) == len(set(names)) == 3
     project.gitteam("remove", "api").passes()

@@ -16,7 +16,7 @@ LOADED_BY_HOOKS = """
 # These decide what a command loads, or put off a library that takes several interpreter starts.
 LOADED_BY_COMMANDS = """
     __main__ cli/parser cli/commands/ci cli/commands/looking cli/commands/running cli/commands/setting_up
-    api/deciding api/looking api/running api/setting_up api/working
+    api/calls api/deciding api/looking api/running api/setting_up api/working
     checks/pipeline git/filediff git/remote team/reader work/landing/deliver_all
 """
 # It runs at each start of the project's own Python.

@@ -4,8 +4,9 @@ import json
 import os
 import shlex
 
-from gitteam.agent_clis.claude_settings import LOCAL_SETTINGS, hook_settings
+from gitteam.agent_clis.claude_settings import hook_settings, main_settings_reach_worktrees, settings_path
 from gitteam.errors import describe
+from gitteam.git.config import has_needless_include
 from gitteam.git.repo import Repo
 from gitteam.guards.claude import native, subagents
 from gitteam.guards.claude.payload import Call, Reply
@@ -18,12 +19,15 @@ from gitteam.reports.brief import lead_brief, teammate_brief
 from gitteam.rules.conduct import claude_settings
 from gitteam.work.identity import Teammate
 from gitteam.work.people.questions import note_refusal
+from gitteam.work.setup.install import upgrade
 from gitteam.workspace.preparation import worktree_variables
 
 
 def start(call: Call, reply: Reply) -> None:
     """SessionStart and SubagentStart: find out who is starting, and give it its brief."""
     starts_session = call.event == "SessionStart"
+    if starts_session and has_needless_include(call.repo):
+        upgrade(call.repo)
     if call.actor.kind == PERSON and starts_session:
         native.recognise_tmux_teammate(call)
     elif not starts_session:
@@ -91,7 +95,9 @@ def _weakens_guards(repo: Repo, path: str) -> bool:
     changes_identity = any(str(name).startswith("GITTEAM_") for name in settings.get("env") or ())
     if settings.get("disableAllHooks") or changes_identity:
         return True
-    if repo.main_checkout is None or os.path.realpath(path) != f"{repo.main_checkout.root}/{LOCAL_SETTINGS}":
+    # The checkout whose settings this session's hooks depend on.
+    home = repo.main_checkout if main_settings_reach_worktrees(repo) else repo.here
+    if home is None or os.path.realpath(path) != settings_path(home):
         return False
     present = settings.get("hooks") or {}
     return any(group not in present.get(event, ()) for event, groups in hook_settings(repo).items() for group in groups)

@@ -100,6 +100,7 @@ def check_in(call: Call, reply: Reply) -> None:
         return
     files = TaskFiles(call.repo, actor.task_id)
     files.check_in()
+    files.note_hook_fired()
     if actor.is_subagent or reply.room < _LEAST_ROOM_FOR_MESSAGES:
         return
     guard_cache = call.caller.guard_cache

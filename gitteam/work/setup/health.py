@@ -11,9 +11,10 @@ from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.install import git_hooks
 from gitteam.install.assets import bin_folder
+from gitteam.ledger.local import UNGUARDED_COMMIT, TaskFiles, unguarded_agent
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.task import Task
-from gitteam.text import command, quoted
+from gitteam.text import quoted
 from gitteam.work import worktrees
 
 
@@ -28,9 +29,7 @@ def worktree_problems(repo: Repo, checkout: Checkout) -> list[Finding]:
     scope, folder = setting or ("", "")
     if folder != ours:
         cause = f"core.hooksPath is {quoted(folder)} in its {scope} config" if folder else "core.hooksPath is unset"
-        problem = f"git hooks are inactive: {cause}"
-        unset = command("git", "-C", checkout.root, "config", "--worktree", "--unset", "core.hooksPath")
-        return [hooks_inactive(problem, f"run {unset}") if scope == "worktree" else hooks_inactive(problem)]
+        return [hooks_inactive(f"git hooks are inactive: {cause}")]
     if replaced := git_hooks.replaced_teammate_hooks(repo):
         return [hooks_inactive(f"git hooks are inactive: {', '.join(replaced)} was replaced or cannot run")]
     return [problem for cli in CLIS.values() for problem in cli.worktree_problems(checkout)]
@@ -40,9 +39,14 @@ def task_problems(snapshot: Snapshot, task: Task, checkout: Checkout | None) -> 
     if checkout is None or not checkout.links_back:
         return [worktrees.missing_worktree(snapshot, task)]
     try:
-        return worktree_problems(snapshot.repo, checkout)
+        return worktree_problems(snapshot.repo, checkout) or _unguarded_commits(snapshot.repo, task)
     except GitteamError as error:
         return error.findings
+
+
+def _unguarded_commits(repo: Repo, task: Task) -> list[Finding]:
+    files = TaskFiles(repo, task.id)
+    return [unguarded_agent()] if files.read(UNGUARDED_COMMIT) is not None and not files.hook_has_fired() else []
 
 
 def _python(repo: Repo) -> list[Finding]:

@@ -5,7 +5,7 @@ import os
 import shutil
 from dataclasses import dataclass
 
-from gitteam.agent_clis import CLIS, install_agent_hooks
+from gitteam.agent_clis import CLIS, claude_settings, install_agent_hooks
 from gitteam.errors import BadInput, Finding, Refusal, require_none
 from gitteam.git import config, history, objects, worktree_admin
 from gitteam.git.advance import undo_half_move
@@ -82,12 +82,27 @@ def init(repo: Repo, target: str | None) -> Initialized:
         install_agent_hooks(repo, settings_home)
         obstacle = git_hooks.install_merge_guard(repo)
         git_hooks.install_teammate_hooks(repo)
+        for checkout in _filled_worktrees(repo):
+            install_agent_hooks(repo, checkout)
     if obstacle:
         warn(f"a plain git merge is not guarded here, as {obstacle}; use gitteam land")
     if is_first:
         _adopt_shared_ledger(repo)
     file, remote = existing or TEAM_FILES[0], repo.config.get(REMOTE_KEY)
     return Initialized(target, file, existing is None, committed is not None, obstacle is None, remote)
+
+
+def upgrade(repo: Repo) -> None:
+    """Bring the worktrees of a clone that release 0.1.0 set up to today's hooks, so that it needs no new `init`."""
+    with team_lock(repo):
+        git_hooks.replace_includes(repo)
+        for checkout in _filled_worktrees(repo):
+            claude_settings.install_hooks(repo, checkout)
+
+
+def _filled_worktrees(repo: Repo) -> list[Checkout]:
+    checkouts = teammate_checkouts(repo.common_dir).values()
+    return [checkout for checkout in checkouts if checkout.links_back and worktree_admin.is_filled(checkout)]
 
 
 def install_pre_receive(repo: Repo, target: str | None) -> tuple[str, str]:

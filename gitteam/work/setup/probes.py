@@ -69,9 +69,9 @@ def probe_tool_call(repo: Repo, checkout: Checkout) -> list[Finding]:
 
 
 def _clear_away(repo: Repo, path: str) -> None:
-    if checkout := worktree_admin.registered_at(repo, path):
-        git_hooks.deactivate(repo, checkout)
+    if worktree_admin.registered_at(repo, path):
         worktree_admin.discard(repo, path)
+        git_hooks.deactivate_gone(repo)
         worktree_admin.remove_parent_if_empty(path)
     if os.path.isdir(folder := TaskFiles(repo, STRANGER.task_id).folder):
         shutil.rmtree(folder)
