@@ -31,8 +31,10 @@ class SettingUp(Calls):
             source = FORGES[ci].prepare_workflow(repo.here.root, ci_source) if ci else ""
             result = init(repo, target)
             job = FORGES[ci].write_workflow(repo.here.root, result.target, source) if ci else None
+            starter = result.starter
             return passed(
                 {
+                    "starter": starter and {"setup": starter.setup, "gates": starter.gates, "missing": starter.missing},
                     "target": result.target,
                     "team_file": result.team_file,
                     "created": result.created,

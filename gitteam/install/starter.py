@@ -1,23 +1,36 @@
-"""Write a first team file that fits the repository."""
+"""Write a first team file that fits the repository.
+
+It must pass Prettier and yamllint, which disagree about comments after a value and about quotes. So it has neither.
+"""
 
 import json
 import re
-from collections.abc import Callable, Sequence
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-_PYTEST = "python3 -m pytest -q"
+import yaml
+
+from gitteam.install.toolchains import ProjectFiles, find_toolchains
+
+_WIDTH = 80
 _HEAD = """\
----
 # The team. Only the copy on the target branch counts, so commit changes there.
+---
 version: 2
 target: {target}
 
 roles:
   # It may write every file but the protected ones, such as this file and CI's.
   - name: coder
-    # owns_files: [/src/] # no other role may write these
-    # judge: reviewer # another agent must score the work 7 out of 10
-    # approve: true # a person must approve the work
-    # budget: 5 # US dollars for each task
+  #   # No other role may write these paths.
+  #   owns_files: [/src/]
+  #   # Another agent, the role below, must score the work 7 out of 10.
+  #   judge: reviewer
+  #   # A person must approve the work.
+  #   approve: true
+  #   # US dollars for each task.
+  #   budget: 5
   # - name: reviewer
   #   read_only: true
 
@@ -28,55 +41,63 @@ landing: squash
 """
 
 
-def starter_team_file(target: str, files: Sequence[str], read: Callable[[str], bytes], *, has_venv: bool) -> str:
-    """Return the file's text.
+@dataclass(frozen=True)
+class Starter:
+    """`missing` has a sentence for each thing that the person must still provide."""
 
-    `has_venv` says that the checkout has a virtual environment, which a new worktree lacks.
-    """
-    test, setup = _test_and_setup(set(files), read)
-    if has_venv and test == _PYTEST:
-        setup = _python_setup(files, read)
-    lines = [
-        _HEAD.format(target=json.dumps(target)),
-        "# Each command must pass on the merged tree before a branch lands.",
+    text: str
+    gates: list[str]
+    setup: str | None
+    missing: list[str]
+
+
+def starter_for(target: str, project: ProjectFiles) -> Starter:
+    toolchains = find_toolchains(project)
+    gates = {one.name: one.test for one in toolchains if one.test}
+    steps = ["git submodule update --init --recursive"] if project.text(".gitmodules").strip() else []
+    # With no gate, nothing shows that the setup is right, and a wrong one would stop every spawn.
+    steps += [step for one in toolchains for step in one.setup] if gates else []
+
+    lines = [_HEAD.format(target=target if _is_plain(target) else json.dumps(target))]
+    if steps:
+        lines += ["# Runs in each new worktree, and before the gates.", "worktree:", *_setting("  setup", steps), ""]
+    lines.append("# Each command must pass on the merged tree before a branch lands.")
+    lines += ["gates:"] if gates else ["# gates:", "#   - name: tests", "#     run: YOUR TEST COMMAND"]
+    for name, test in gates.items():
+        lines += [f"  - name: {name if len(gates) > 1 else 'tests'}", *_setting("    run", test.split(" && "))]
+
+    missing = [f"{one.missing}; add your test command under gates" for one in toolchains if one.missing]
+    programs = dict.fromkeys(program for one in toolchains for program in one.programs) if gates else {}
+    missing += [
+        f"{name} is not on PATH, and the gates need it; install it" for name in programs if not shutil.which(name)
     ]
-    if test:
-        lines += ["gates:", "  - name: tests", f"    run: {json.dumps(test)}"]
-    else:
-        lines += ["# gates:", "#   - name: tests", "#     run: YOUR TEST COMMAND"]
-    if setup:
-        lines += [
-            "",
-            "# Runs in each new worktree, and before the gates.",
-            "worktree:",
-            f"  setup: {json.dumps(setup)}",
-        ]
-    return "\n".join(lines) + "\n"
+    return Starter("\n".join(lines) + "\n", list(gates.values()), " && ".join(steps) or None, missing)
 
 
-def _test_and_setup(files: set[str], read: Callable[[str], bytes]) -> tuple[str | None, str | None]:
-    if "package.json" in files and re.search(rb'"test"\s*:\s*"(?!echo)', read("package.json")):
-        if "pnpm-lock.yaml" in files:
-            return "pnpm test", "pnpm install --frozen-lockfile"
-        if "yarn.lock" in files:
-            return "yarn test", "yarn install --frozen-lockfile"
-        return "npm test", "npm ci" if "package-lock.json" in files else "npm install --no-package-lock"
-    if "Cargo.toml" in files:
-        return "cargo test", None
-    if "go.mod" in files:
-        return "go test ./...", None
-    if any(re.fullmatch(r"(.*/)?(test_[^/]*|[^/]*_test)\.py", file) for file in files):
-        return "uv run pytest -q" if "uv.lock" in files else _PYTEST, None
-    if "Makefile" in files and re.search(rb"^test\s*:", read("Makefile"), re.MULTILINE):
-        return "make test", None
-    return None, None
+def _setting(key: str, steps: Sequence[str]) -> list[str]:
+    """Write a key whose value runs the shell commands in turn: on one line if that fits, else as a block."""
+    whole = " && ".join(steps)
+    if len(line := f"{key}: {whole}") <= _WIDTH and _is_plain(whole):
+        return [line]
+    indent = " " * (len(key) - len(key.lstrip()) + 2)
+    lines = [f"{key}: |-"]
+    for position, step in enumerate(steps, 1):
+        first, *words = re.findall(r"(?:'[^']*'|\S)+", step)
+        lines.append(indent + first)
+        for word in words:
+            if len(f"{lines[-1]} {word} &&") <= _WIDTH:
+                lines[-1] += f" {word}"
+            else:
+                lines[-1] += " \\"
+                lines.append(f"{indent}  {word}")
+        if position < len(steps):
+            lines[-1] += " &&"
+    return lines
 
 
-def _python_setup(files: Sequence[str], read: Callable[[str], bytes]) -> str:
-    packages = [f"-r {file}" for file in files if re.fullmatch(r"requirements([-_.](dev|tests?))?\.txt", file)]
-    pyproject = read("pyproject.toml")
-    if "setup.py" in files or re.search(rb"^\[(project|tool\.poetry)\]", pyproject, re.MULTILINE):
-        extras = pyproject.partition(b"[project.optional-dependencies]")[2].partition(b"\n[")[0]
-        extra = re.search(rb"^(tests?|testing|dev) *=", extras, re.MULTILINE)
-        packages.append(f"-e '.[{extra[1].decode()}]'" if extra else "-e .")
-    return " ".join(["python3 -m venv .venv && pip install -q pytest", *packages])
+def _is_plain(value: str) -> bool:
+    """True if YAML reads the value as that very text when it has no quotes."""
+    try:
+        return bool(yaml.safe_load(f"key: {value}") == {"key": value})
+    except (yaml.YAMLError, ValueError):
+        return False

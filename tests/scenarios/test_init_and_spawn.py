@@ -34,15 +34,13 @@ def test_the_starter_has_one_role_that_may_write_everything_unprotected(tmp_path
     assert {one["owner"] for one in repo.json("owner")["paths"]} == {None}
 
 
-def test_a_project_with_a_virtual_environment_gets_one_in_each_worktree(tmp_path):
-    pyproject = "[project]\n[project.optional-dependencies]\ntest = []\n"
-    repo = Project.plain(tmp_path / "repo", {"pyproject.toml": pyproject, "requirements-dev.txt": "", "test_a.py": ""})
-    repo.write({".venv/pyvenv.cfg": ""})
+def test_init_says_what_it_found_and_what_is_missing(tmp_path):
+    tested = Project.plain(tmp_path / "tested", {"Makefile": "check:\n\ttest -e Makefile\n"})
+    untested = Project.plain(tmp_path / "untested", {"package.json": "{}"})
 
-    repo.gitteam("init").passes()
-
-    setup = "python3 -m venv .venv && pip install -q pytest -r requirements-dev.txt -e '.[test]'"
-    assert f'  setup: "{setup}"' in repo.read(".gitteam/team.yaml")
+    assert "\ngate: make check\n" in tested.gitteam("init").passes().stdout
+    assert '\nmissing: package.json has no "test" script' in untested.gitteam("init").passes().stdout
+    assert untested.json("init")["starter"] is None
 
 
 def test_init_keeps_what_is_there_and_is_safe_to_repeat(fresh, tmp_path):

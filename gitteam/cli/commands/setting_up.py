@@ -43,6 +43,10 @@ class Init(_SettingUp):
             lines.append(f"the ledger is shared through {document['remote']}")
         if job:
             lines.append(f"{'wrote' if job['changed'] else 'found'} {job['file']}, which installs {job['source']}")
+        if starter := document["starter"]:
+            lines += [f"setup: {starter['setup']}"] if starter["setup"] else []
+            lines += [f"gate: {gate}" for gate in starter["gates"]]
+            lines += [f"missing: {what}" for what in starter["missing"]]
         lines.append("next:")
         if job and job["changed"]:
             lines.append(f"  commit {job['file']}, and make its job a required check")
@@ -51,7 +55,7 @@ class Init(_SettingUp):
             lines.append(f"  {command('git', 'add', file)} && git commit -m 'Add the team'")
         if document["created"]:
             lines.append("  gitteam doctor --gates")
-        return "\n".join([*lines, "  gitteam spawn ROLE 'TASK'"])
+        return "\n".join([*lines, "  gitteam spawn 'TASK'" if starter else "  gitteam spawn ROLE 'TASK'"])
 
 
 class Validate(_SettingUp):

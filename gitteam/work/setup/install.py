@@ -17,7 +17,8 @@ from gitteam.git.teamfile import TEAM_FILES, rules_at, working_copy_file, workin
 from gitteam.git.worktree import Worktree
 from gitteam.install import git_hooks, pre_receive
 from gitteam.install.originals import remove_excludes
-from gitteam.install.starter import starter_team_file
+from gitteam.install.starter import Starter, starter_for
+from gitteam.install.toolchains import ProjectFiles
 from gitteam.ledger import sync as ledger_sync
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.remote_refs import as_fetched, remote_name
@@ -37,6 +38,7 @@ class Initialized:
     committed: bool
     merge_guard: bool
     remote: str | None
+    starter: Starter | None = None
 
 
 @dataclass(frozen=True)
@@ -66,14 +68,11 @@ def init(repo: Repo, target: str | None) -> Initialized:
         hint = f"add one with git worktree add FOLDER {target}, and run it there"
         raise BadInput("write a team file", Finding("bad-usage", "a bare repository has no working tree", hint))
 
+    starter = None
     if existing is None:
-        starter = starter_team_file(
-            target,
-            objects.list_files(repo, tip),
-            lambda path: objects.read_file(repo, tip, path) or b"",
-            has_venv=any(os.path.exists(f"{repo.here.root}/{name}/pyvenv.cfg") for name in (".venv", "venv")),
-        )
-        write_file(f"{repo.here.root}/{TEAM_FILES[0]}", starter.encode())
+        project = ProjectFiles(objects.list_files(repo, tip), lambda path: objects.read_file(repo, tip, path) or b"")
+        starter = starter_for(target, project)
+        write_file(f"{repo.here.root}/{TEAM_FILES[0]}", starter.text.encode())
     is_first = TARGET_KEY not in repo.config
     with team_lock(repo):
         if repo.branch_tip(target) is None:
@@ -89,7 +88,7 @@ def init(repo: Repo, target: str | None) -> Initialized:
     if is_first:
         _adopt_shared_ledger(repo)
     file, remote = existing or TEAM_FILES[0], repo.config.get(REMOTE_KEY)
-    return Initialized(target, file, existing is None, committed is not None, obstacle is None, remote)
+    return Initialized(target, file, existing is None, committed is not None, obstacle is None, remote, starter)
 
 
 def upgrade(repo: Repo) -> None:

@@ -1,0 +1,174 @@
+"""The setup and the gates that `init` works out from a project's files."""
+
+import json
+import re
+import subprocess
+
+import pytest
+
+from gitteam.install.starter import starter_for
+from gitteam.install.toolchains import ProjectFiles
+from gitteam.team.parse import parse_team
+
+VENV = "python3 -m venv .venv && .venv/bin/python -m pip install -q"
+PYTEST = ".venv/bin/python -m pytest -q"
+PYTHON = {"tests/test_a.py": "", ".gitignore": "/.venv/\n"}
+LOCK = 'name = "pytest"\n'
+
+
+def package(**fields):
+    return json.dumps(fields)
+
+
+TESTED = package(scripts={"test": "echo start && jest"})
+WORKSPACES = {"package.json": package(workspaces={"packages": ["./libs/*"]}), "libs/a/package.json": TESTED}
+PROJECTS = {
+    "pip, src layout": (
+        PYTHON | {"pyproject.toml": "[project]\noptional-dependencies = {docs = [], dev = [], tests = []}"},
+        f"{VENV} pytest -e '.[tests]'",
+        [PYTEST],
+    ),
+    "pip, no package": (
+        {"requirements.txt": "", "requirements/test.txt": "", "src/a.py": "", "a_test.py": ""},
+        "python3 -m venv .venv && echo '*' >.venv/.gitignore && .venv/bin/python -m pip install -q pytest"
+        " --requirement=requirements.txt --requirement=requirements/test.txt",
+        [f"{PYTEST} -o pythonpath=src"],
+    ),
+    "pip, groups": (
+        PYTHON | {"pyproject.toml": "[project]\n[dependency-groups]\ndev = ['ruff']\nqa = ['pytest-cov']"},
+        f"{VENV} 'pip>=25.1' && .venv/bin/python -m pip install -q pytest -e . --group=qa",
+        [PYTEST],
+    ),
+    "setup.py and tox": (
+        PYTHON | {"setup.py": "extras_require={'test': []}", "tox.ini": "[testenv]\ndeps =\n py: x\n mock >= 4 # why"},
+        f"{VENV} pytest -e '.[test]' 'mock >= 4'",
+        [PYTEST],
+    ),
+    "Django": (
+        PYTHON | {"requirements.txt": "django", "manage.py": ""},
+        f"{VENV} pytest --requirement=requirements.txt",
+        [".venv/bin/python manage.py test"],
+    ),
+    "uv workspace": (
+        PYTHON | {"uv.lock": LOCK, "pyproject.toml": "dependency-groups.test = []\ntool.uv.workspace.members = []"},
+        "uv sync --frozen --all-packages --group=test",
+        [PYTEST],
+    ),
+    "uv without pytest": (
+        PYTHON | {"uv.lock": "", "pyproject.toml": ""},
+        "uv sync --frozen && uv pip install pytest",
+        [PYTEST],
+    ),
+    "Poetry": (
+        PYTHON
+        | {"poetry.lock": LOCK, "my_app/a.py": "", "pyproject.toml": "[tool.poetry]\nname='My-App'\ngroup.test={}"},
+        "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --with=test",
+        [PYTEST],
+    ),
+    "Poetry, no package": (
+        PYTHON | {"poetry.lock": LOCK, "pyproject.toml": "[tool.poetry]\nname = 'site'"},
+        "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-root",
+        [PYTEST],
+    ),
+    "npm, with a stray Python file": (
+        {"package.json": TESTED, "tools/test_x.py": ""},
+        "npm install --no-package-lock",
+        ["npm run test"],
+    ),
+    "npm, a script that watches": (
+        {"package.json": package(scripts={"test": "jest --watch", "test:ci": "jest"}), "package-lock.json": ""},
+        "npm ci",
+        ["npm run test:ci"],
+    ),
+    "Yarn 1 workspaces": (
+        WORKSPACES | {"yarn.lock": ""},
+        "yarn install --frozen-lockfile",
+        ["npm run test --workspaces --if-present"],
+    ),
+    "Yarn 4 workspaces": (
+        WORKSPACES | {"yarn.lock": "# generated\n\n__metadata:\n"},
+        "yarn install --immutable",
+        ["yarn workspaces foreach --all --topological run test"],
+    ),
+    "pnpm workspaces that import each other's builds": (
+        {
+            "package.json": package(packageManager="pnpm@9.0.0"),
+            "pnpm-lock.yaml": "",
+            "package-lock.json": "",
+            "pnpm-workspace.yaml": "packages:\n  - 'libs/**'\n",
+            "libs/a/package.json": package(name="a", main="dist/a.js", scripts={"build": "tsc"}),
+            "libs/b/package.json": package(dependencies={"a": "*"}, scripts={"test": "vitest"}),
+        },
+        "pnpm install --frozen-lockfile",
+        ["pnpm --recursive run build && pnpm --recursive run test"],
+    ),
+    "two languages": (
+        {"Cargo.toml": "[workspace]", "go.work": "use (\n\t./a\n\t./b // why\n)\n", "Makefile": "test:\n"},
+        None,
+        ["cargo test --workspace", "go test ./a/... ./b/..."],
+    ),
+    "Make, with submodules": (
+        {"Makefile": "test := 1\nall check: x\n", ".gitmodules": "[submodule]"},
+        "git submodule update --init --recursive",
+        ["make check"],
+    ),
+}
+
+
+def starter(files, target="main"):
+    return starter_for(target, ProjectFiles(files, lambda path: files[path].encode()))
+
+
+def as_one_line(script):
+    return script and " ".join(script.replace("\\\n", "").split())
+
+
+@pytest.mark.parametrize(("files", "setup", "gates"), PROJECTS.values(), ids=PROJECTS)
+def test_the_starter_has_the_projects_setup_and_tests(files, setup, gates):
+    text = starter(files).text
+    team = parse_team(text.encode(), "team.yaml")
+
+    assert (as_one_line(team.worktree.setup), [as_one_line(gate.run) for gate in team.gates]) == (setup, gates)
+    assert max(map(len, text.splitlines())) <= 80
+
+
+@pytest.mark.parametrize(
+    ("files", "missing"),
+    [
+        ({"notes.txt": ""}, "there is no pyproject.toml, package.json"),
+        ({"pom.xml": "", "web/package.json": TESTED}, "follows from pom.xml, web/package.json"),
+        ({"pyproject.toml": "not = [toml"}, "no file is named test_*.py"),
+        ({"package.json": "[]"}, 'package.json has no "test" script'),
+        ({"package.json": package(scripts={"test": 'echo "none" && exit 1'}), "demo/package.json": TESTED}, "has no"),
+    ],
+)
+def test_what_cannot_be_worked_out_is_named_and_nothing_is_guessed(files, missing):
+    found = starter(files)
+
+    assert (found.gates, found.setup, [missing in line for line in found.missing]) == ([], None, [True])
+
+
+def test_a_program_that_is_not_installed_is_named(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    (tmp_path / "node").touch(0o755)
+
+    assert starter(WORKSPACES | {"yarn.lock": ""}).missing == ["yarn is not on PATH, and the gates need it; install it"]
+
+
+@pytest.mark.parametrize("target", ["release/1.x", "1.10", "no", "#1", "2024-13-01"])
+def test_any_target_and_the_commented_settings_can_be_read(target):
+    text = re.sub(r"(?m)^  # (?=  |- )", "  ", starter({}, target).text)
+    team = parse_team(text.encode(), "team.yaml")
+
+    assert (team.target, team.claims, team.landing, team.newer_settings) == (target, "merge", "squash", ())
+    assert [(role.name, role.judge) for role in team.roles] == [("coder", "reviewer"), ("reviewer", None)]
+
+
+def test_a_long_setup_still_stops_at_its_first_failure(tmp_path):
+    (tmp_path / "python3").symlink_to("/bin/false")
+    (tmp_path / ".venv").mkdir()
+    setup = parse_team(starter(PROJECTS["pip, no package"][0]).text.encode(), "team.yaml").worktree.setup
+
+    ran = subprocess.run(["/bin/sh", "-c", setup], cwd=tmp_path, env={"PATH": str(tmp_path)}, capture_output=True)
+
+    assert (ran.returncode, ran.stderr, list((tmp_path / ".venv").iterdir())) == (1, b"", [])
