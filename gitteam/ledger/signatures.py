@@ -6,6 +6,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 
 from gitteam.errors import BadInput, CouldNotCheck, Finding
 from gitteam.git.cache import Cache
@@ -24,7 +25,11 @@ def payload(task_id: str, decision: Decision) -> bytes:
 
 def sign(task_id: str, decision: Decision, key: str) -> str:
     """Sign a decision. `key` is a private key's file, or a public one's if ssh-agent has the private key."""
-    return _with_key(key, ["-Y", "sign", "-n", NAMESPACE], payload(task_id, decision))
+    # The payload goes in a file: on a desktop, OpenSSH asks for a passphrase on the terminal only if stdin is one.
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "decision").write_bytes(payload(task_id, decision))
+        _with_key(key, "-Y", "sign", "-n", NAMESPACE, f"{folder}/decision")
+        return Path(folder, "decision.sig").read_text().strip()
 
 
 def public_key(key: str) -> str:
@@ -33,7 +38,7 @@ def public_key(key: str) -> str:
         with open(path, errors="replace") as file:
             if len(words := file.readline().split()) > 1:
                 return words[1]
-    return _with_key(key, ["-y"], b"").split()[1]
+    return _with_key(key, "-y").split()[1]
 
 
 def is_signed_by_approver(task_id: str, decision: Decision, approvers: Sequence[str], cache: Cache) -> bool:
@@ -54,15 +59,15 @@ def is_signed_by_approver(task_id: str, decision: Decision, approvers: Sequence[
     return result.returncode == 0
 
 
-def _with_key(key: str, arguments: list[str], stdin: bytes) -> str:
-    result = _ssh_keygen([*arguments, "-f", key], stdin, "sign the decision")
+def _with_key(key: str, *arguments: str) -> str:
+    result = _ssh_keygen(["-f", key, *arguments], None if os.isatty(0) else b"", "sign the decision")
     if result.returncode != 0:
         message, output = f"ssh-keygen cannot use {quoted(key)}", result.stderr.decode(errors="replace").strip()
         raise BadInput("sign the decision", Finding("bad-key", message, "give your SSH key's file", output=output))
     return result.stdout.decode().strip()
 
 
-def _ssh_keygen(arguments: list[str], stdin: bytes, action: str) -> subprocess.CompletedProcess[bytes]:
+def _ssh_keygen(arguments: list[str], stdin: bytes | None, action: str) -> subprocess.CompletedProcess[bytes]:
     try:
         return subprocess.run(["ssh-keygen", *arguments], input=stdin, capture_output=True, check=False)
     except OSError as error:

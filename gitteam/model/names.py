@@ -16,7 +16,8 @@ INCLUDED_CONFIG = "gitteam/teammate.config"
 
 # Agent CLIs set these for the commands that they run. The first kind holds the session's id.
 SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID",)
-AGENT_VARIABLES = ("CLAUDECODE", *SESSION_VARIABLES)
+# CLAUDECODE is not one: IDE extensions set it in a person's terminal too.
+AGENT_VARIABLES = ("CLAUDE_CODE_CHILD_SESSION", *SESSION_VARIABLES)
 
 
 def record_path(task_id: str) -> str:

@@ -102,6 +102,9 @@ def _sign_of_agent(repo: Repo) -> str:
     for variable in (*AGENT_VARIABLES, TEAMMATE_VARIABLE, JUDGE_VARIABLE):
         if os.environ.get(variable):
             return f"{variable} is set"
+    # Before 2.1.172, only these two together tell Claude Code's own shell from an IDE's terminal.
+    if os.environ.get("CLAUDECODE") and os.environ.get("CLAUDE_CODE_ENTRYPOINT"):
+        return "CLAUDECODE and CLAUDE_CODE_ENTRYPOINT are set"
     markers = filter(None, (checkout.marker() for checkout in linked_checkouts(repo.common_dir)))
     running = {TaskFiles(repo, marker.task_id).live_process(): marker.name for marker in markers}
     if set(running) - {None}:

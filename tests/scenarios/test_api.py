@@ -110,7 +110,7 @@ def test_an_agent_gets_one_rule_id_from_the_hook_the_command_and_the_api(project
 
 def test_a_message_names_who_sent_it(project, monkeypatch):
     project.start("api")
-    senders = {"": "a person", "CLAUDECODE": "an agent of the team", "GITTEAM_JUDGE": "the judge"}
+    senders = {"": "a person", "CLAUDE_CODE_CHILD_SESSION": "an agent of the team", "GITTEAM_JUDGE": "the judge"}
 
     for variable, sender in senders.items():
         project.gitteam("tell", "api", "Hello", env={variable: "1"} if variable else {}).passes()

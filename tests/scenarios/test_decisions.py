@@ -1,6 +1,8 @@
 import json
 import os
+import select
 import subprocess
+import sys
 from unittest import mock
 
 import pytest
@@ -52,12 +54,41 @@ def test_no_agent_and_no_script_can_decide(make_project):
     project.start("api").finish({"src/api/app.py": "PORT = 2\n"})
     ledger = project.head("gitteam/ledger")
     commands = [["approve"], ["reject"], ["answer", "Q1", "yes"], ["grant", "README.md"], ["extend"]]
-    variables = ["CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "GITTEAM_TEAMMATE", "GITTEAM_JUDGE", "CLAUDECODE"]
-    for (verb, *rest), variable in zip(commands, variables, strict=True):
+    signs = ["CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_SESSION_ID", "GITTEAM_TEAMMATE", "GITTEAM_JUDGE"]
+    for (verb, *rest), names in zip(commands, [*signs, "CLAUDECODE CLAUDE_CODE_ENTRYPOINT"], strict=True):
         with typing("y\n"):
-            assert project.refusal(verb, "api", *rest, env={variable: "1"}) == ["human-only"]
+            assert project.refusal(verb, "api", *rest, env=dict.fromkeys(names.split(), "1")) == ["human-only"]
     assert project.refusal("approve", "api", stdin="y\n") == ["human-only"]
     assert project.head("gitteam/ledger") == ledger
+
+
+def test_a_person_in_an_ides_terminal_can_decide(project):
+    api = project.start("api")
+
+    with typing("y\n"):
+        project.gitteam("grant", "api", "src/web/a.ts", env={"CLAUDECODE": "1", "CLAUDE_CODE_SSE_PORT": "1"}).passes()
+
+    assert project.write_denial(api, "src/web/a.ts") is None
+
+
+def test_a_keys_passphrase_is_asked_for_on_the_terminal_of_a_desktop(project, home):
+    project.run("ssh-keygen", "-q", "-t", "ecdsa", "-N", "long enough", "-f", home / "key").passes()
+    (home / "key.pub").unlink()
+    project.start("api")
+    desktop = os.environ | {"DISPLAY": ":9", "SSH_ASKPASS": "/bin/false"}
+    command = [sys.executable, "-m", "gitteam", "grant", "api", "src/web/a.ts", "--sign-key", str(home / "key")]
+    terminal, its_end = os.openpty()
+    on_terminal = {"preexec_fn": lambda: os.login_tty(its_end), "pass_fds": [its_end]}
+
+    with subprocess.Popen(command, cwd=project.path, env=desktop, **on_terminal) as process:
+        while process.poll() is None:
+            if select.select([terminal], [], [], 0.05)[0] and b"Enter passphrase" in os.read(terminal, 4096):
+                os.write(terminal, b"long enough\n")
+    os.close(terminal)
+    os.close(its_end)
+
+    assert process.returncode == 0
+    assert project.show("api")["decisions"][0]["signature"].startswith("-----BEGIN SSH SIGNATURE-----")
 
 
 def test_a_rejection_stands_until_the_work_changes(make_project):

@@ -26,7 +26,9 @@ def anchors(page):
 
 
 def test_the_demo_tells_its_story_and_the_readme_quotes_it(tmp_path):
-    shown = Place(tmp_path).gitteam_process("demo", "--dir", "demo", env={"CLAUDECODE": "1"}).passes().stdout
+    shown = (
+        Place(tmp_path).gitteam_process("demo", "--dir", "demo", env={"CLAUDE_CODE_CHILD_SESSION": "1"}).passes().stdout
+    )
 
     for excerpt in blocks(ROOT / "README.md", "console")[0].split("...\n"):
         assert excerpt in shown

@@ -131,7 +131,7 @@ def test_a_shared_ledger_is_upgraded_only_when_a_person_says_yes(project, forge,
         "a link needs ledger format 2, and the shared ledger has 1",
     )
     assert "gitteam sync --upgrade" in finding.hint
-    assert project.refusal("sync", "--upgrade", "--yes", env={"CLAUDECODE": "1"}) == ["human-only"]
+    assert project.refusal("sync", "--upgrade", "--yes", env={"CLAUDE_CODE_CHILD_SESSION": "1"}) == ["human-only"]
     assert project.refusal("sync", "--upgrade") == ["declined"]
     with typing("n\n"):
         assert project.refusal("sync", "--upgrade") == ["declined"]
