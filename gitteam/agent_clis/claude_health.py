@@ -83,9 +83,9 @@ def missing_hooks(repo: Repo) -> list[Finding]:
         hooks = claude_settings.read_settings(repo.main_checkout).get("hooks", {})
     except BadInput as error:
         return error.findings
-    wanted = claude_settings.hook_settings(repo)
-    if missing := [event for event in wanted if any(group not in hooks.get(event, ()) for group in wanted[event])]:
-        what = "gitteam's hooks" if len(missing) == len(wanted) else f"gitteam's hook for {', '.join(missing)}"
+    if missing := claude_settings.events_without_hook(repo, hooks):
+        lacks_all = missing == claude_settings.events_without_hook(repo, {})
+        what = "gitteam's hooks" if lacks_all else f"gitteam's hook for {', '.join(missing)}"
         return [hooks_inactive(f"Claude Code hooks are inactive: {claude_settings.LOCAL_SETTINGS} lacks {what}")]
     return disabled_hooks(repo.main_checkout)
 

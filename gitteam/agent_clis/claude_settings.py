@@ -1,6 +1,7 @@
 """Add gitteam's hooks and permissions to Claude Code's settings, and take them out again. All else there stays."""
 
 import contextlib
+import glob
 import json
 import os
 from pathlib import Path
@@ -18,6 +19,8 @@ from gitteam.team.patterns import literal_pattern
 
 LOCAL_SETTINGS = ".claude/settings.local.json"
 _HOOK_SCRIPT = "claude-hook"
+_EVENTS_AFTER_0_1_0 = ("UserPromptSubmit",)
+_MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 
 # Lists the permission rules that gitteam added. Claude Code ignores keys that it does not know.
 _ADDED = "gitteamAddedRules"
@@ -34,6 +37,22 @@ def hook_settings(repo: Repo) -> dict[str, list[Any]]:
         for handler in (handler for group in groups for handler in group["hooks"]):
             handler["command"] = f"{repo.local_dir}/{_HOOK_SCRIPT}"
     return events
+
+
+def events_without_hook(repo: Repo, hooks: dict[str, list[Any]]) -> list[str]:
+    """List the events for which `hooks` lacks gitteam's handler. What release 0.1.0 wrote is enough."""
+    return [
+        event
+        for event, groups in hook_settings(repo).items()
+        if event not in _EVENTS_AFTER_0_1_0
+        and any(all(form not in hooks.get(event, ()) for form in (one, _as_in_0_1_0(event, one))) for one in groups)
+    ]
+
+
+def _as_in_0_1_0(event: str, group: dict[str, Any]) -> dict[str, Any]:
+    if event == "PermissionRequest":
+        return group | {"matcher": "Read|Glob|Grep|Write|Edit|NotebookEdit"}
+    return group | {"matcher": group["matcher"].replace("|PowerShell", "")} if "matcher" in group else group
 
 
 def read_settings(checkout: Checkout) -> dict[str, Any]:
@@ -54,12 +73,30 @@ def write_settings(checkout: Checkout, settings: dict[str, Any]) -> None:
 
 def file_that_disables_hooks(checkout: Checkout) -> str | None:
     """Find the settings file that turns hooks off. The most specific file that has disableAllHooks decides."""
-    user_folder = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
-    project = (f"{checkout.root}/{LOCAL_SETTINGS}", f"{checkout.root}/.claude/settings.json")
-    for file in filter(os.path.isfile, (*project, f"{user_folder}/settings.json")):
+    for file in _settings_files(checkout):
         with contextlib.suppress(ValueError, KeyError, TypeError):
             return file if json.loads(Path(file).read_bytes())["disableAllHooks"] else None
     return None
+
+
+def tools_with_ask_rules(*checkouts: Checkout) -> set[str]:
+    """Name the tools for which a person or their administrator has asked to be prompted, for any path."""
+    managed = [file for folder in _MANAGED_FOLDERS for file in glob.glob(f"{folder}/managed-settings*/*.json")]
+    managed += [f"{folder}/managed-settings.json" for folder in _MANAGED_FOLDERS]
+    tools: set[str] = set()
+    for file in [*managed, *(file for checkout in checkouts for file in _settings_files(checkout))]:
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            tools.update(
+                str(rule).partition("(")[0] for rule in json.loads(Path(file).read_bytes())["permissions"]["ask"]
+            )
+    return tools
+
+
+def _settings_files(checkout: Checkout) -> list[str]:
+    """The project's and the user's settings files, the most specific first."""
+    user_folder = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
+    project = (f"{checkout.root}/{LOCAL_SETTINGS}", f"{checkout.root}/.claude/settings.json")
+    return list(filter(os.path.isfile, (*project, f"{user_folder}/settings.json")))
 
 
 def without_our_hooks(hooks: dict[str, list[Any]]) -> dict[str, list[Any]]:

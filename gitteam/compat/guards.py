@@ -8,7 +8,7 @@ from gitteam.git.layout import Checkout
 from gitteam.git.repo import Repo
 from gitteam.guards import after_shell, shell_check, write_check, writes
 from gitteam.guards.claude import native, payload, session, subagents, tools
-from gitteam.guards.shell import script
+from gitteam.guards.shell import syntax
 from gitteam.ledger.guard_cache import GuardCache
 from gitteam.model import actor
 from gitteam.model.actor import Actor
@@ -114,7 +114,6 @@ MODULES = {
         undelegated=undelegated,
         refuse_settings_writes=refuse_settings_writes,
     ),
-    "gitteam.guards.claude.permissions": Names(handle=tools.permission_request),
     "gitteam.guards.claude.places": Names(write_check),
     "gitteam.guards.claude.provisional": Names(note=note, release_vanished=release_vanished),
     "gitteam.guards.claude.settings": Names(handle=session.settings_changed),
@@ -123,7 +122,7 @@ MODULES = {
     "gitteam.guards.claude.strays": Names(
         checkouts_in_reach=checkouts_in_reach, changed_during=changed_during, was_touched_during=was_touched_during
     ),
-    "gitteam.guards.shell.parsing": Names(script),
+    "gitteam.guards.shell.parsing": Names(syntax),
     "gitteam.guards.writes": Names(
         needs_a_closer_look=old_keywords(writes.needs_more_facts, standing="guard_cache"),
         admit=old_keywords(writes.check_and_claim, standing="guard_cache"),

@@ -78,6 +78,14 @@ class Worktree:
         options = ("-z", "--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules=untracked")
         return self.git("-c", "diff.autoRefreshIndex=true", "diff", *options, against, "--").fields
 
+    def changed_between(self, old: str, new: str) -> list[str]:
+        """Files that differ between two commits. None do if git has pruned the old one."""
+        return self.git("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new, "--", ok=(0, 128)).fields
+
+    def first_head(self) -> str | None:
+        """The commit that this checkout started from, as far as its reflog goes back."""
+        return next(reversed(self.git("rev-list", "--walk-reflogs", "HEAD", "--", ok=(0, 128)).text.split()), None)
+
     def unmerged(self) -> list[str]:
         return list(dict.fromkeys(row.partition("\t")[2] for row in self.git("ls-files", "-z", "-u").fields))
 

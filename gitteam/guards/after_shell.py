@@ -10,11 +10,11 @@ import os
 
 from gitteam.errors import Finding, GitteamError
 from gitteam.git.layout import Checkout, relative_to
-from gitteam.git.worktree import Worktree
+from gitteam.git.worktree import Status, Worktree
 from gitteam.guards.caller import Caller
 from gitteam.guards.write_check import undelegated
 from gitteam.guards.writes import check_and_claim, needs_more_facts, note_provisional_claims, release_provisional_claims
-from gitteam.ledger.local import REPORTED, TaskFiles
+from gitteam.ledger.local import CHECKED_HEAD, REPORTED, TaskFiles
 from gitteam.model.actor import LEAD
 from gitteam.model.names import record_path
 from gitteam.narration import warn
@@ -27,6 +27,11 @@ _NEVER_WRITE = "cat diff echo gitteam git-team grep head ls printf pwd rg sleep 
 _OWN_DOING = (
     "gitteam: that command changed files that you may not write. Nothing was reverted.\n"
     "Undo it: git restore --staged --worktree PATH for a tracked file, rm for a new one."
+)
+_COMMITTED = (
+    "gitteam: new commits on your branch change files that you may not write, so it cannot land. Nothing was\n"
+    "reverted. Drop those commits, or put each file back and commit that:\n"
+    'git restore --staged --worktree --source "$(git merge-base HEAD TARGET_BRANCH)" PATH'
 )
 _FOUND_THERE = (
     "gitteam: your worktree holds changes that you cannot commit, and that command did not make them. They may be\n"
@@ -45,6 +50,7 @@ class AfterShell:
     def __init__(self) -> None:
         self.too_early: list[Finding] = []
         self.own_doing: list[Finding] = []
+        self.committed: list[Finding] = []
         self.found_there: list[Finding] = []
         self.outside_edits: list[Finding] = []
 
@@ -53,6 +59,7 @@ class AfterShell:
         groups = (
             (_TOO_EARLY, self.too_early),
             (_OWN_DOING, self.own_doing),
+            (_COMMITTED, self.committed),
             (_FOUND_THERE, self.found_there),
             (_OUTSIDE_EDITS, self.outside_edits),
         )
@@ -64,9 +71,13 @@ def check_after_shell(caller: Caller, command: str, started: float, tool: str) -
     actor, repo, result = caller.actor, caller.repo, AfterShell()
     if isinstance(actor, Teammate):
         root = actor.checkout.root
-        for finding in _not_yet_reported(caller, actor, _in_own_worktree(caller, actor), tool):
+        status = Worktree(actor.checkout).status()
+        committed = _newly_committed(caller, actor) - {*status.changed, *status.untracked}
+        for finding in _not_yet_reported(caller, actor, _in_own_worktree(caller, actor, status, committed), tool):
             if not finding.path:
                 result.too_early.append(finding)
+            elif finding.path in committed:
+                result.committed.append(finding)
             elif was_touched_since(f"{root}/{finding.path}", started):
                 result.own_doing.append(finding)
             else:
@@ -79,11 +90,27 @@ def check_after_shell(caller: Caller, command: str, started: float, tool: str) -
     return result
 
 
-def _in_own_worktree(caller: Caller, actor: Teammate) -> list[Finding]:
+def _newly_committed(caller: Caller, actor: Teammate) -> set[str]:
+    """The files that the branch has changed since the last check. No commit hook sees a cherry-pick or a reset.
+
+    Each of those writes the index, so git is asked only when that has changed.
+    """
+    files, worktree = TaskFiles(caller.repo, actor.task_id), Worktree(actor.checkout)
+    index = f"{actor.checkout.git_dir}/index"
+    written = str(os.stat(index).st_ctime_ns) if os.path.exists(index) else "never"
+    before, _, last_written = (files.read(CHECKED_HEAD) or "").partition(" ")
+    # A detached HEAD is a rebase under way, or a look at another commit.
+    if written == last_written or not worktree.branch() or not (head := worktree.commit()):
+        return set()
+    files.write(CHECKED_HEAD, f"{head} {written}")
+    before = before if before.isalnum() else worktree.first_head() or caller.guard_cache.target
+    return set() if before == head else set(worktree.changed_between(before, head))
+
+
+def _in_own_worktree(caller: Caller, actor: Teammate, status: Status, committed: set[str]) -> list[Finding]:
     worktree = Worktree(actor.checkout)
-    status = worktree.status()
     release_provisional_claims(caller.repo, actor.task_id, actor.checkout.root, status.untracked)
-    changed = [path for path in status.changed if path != record_path(actor.task_id)]
+    changed = [path for path in [*status.changed, *sorted(committed)] if path != record_path(actor.task_id)]
     untracked = [path for path in status.untracked if not is_reproducible(path)]
     if not (changed or untracked):
         return []
@@ -142,7 +169,8 @@ def was_touched_since(path: str, started: float) -> bool:
     """True if a file changed after that time. For a deleted file, the time of its folder counts."""
     while not os.path.lexists(path):
         path = os.path.dirname(path)
-    return os.lstat(path).st_mtime >= started - _CLOCK_SLACK_SECONDS
+    # tar, rsync -a and cp -p set the modification time, but nothing can set the time of the inode's last change.
+    return os.lstat(path).st_ctime >= started - _CLOCK_SLACK_SECONDS
 
 
 def _is_named(checkout: Checkout, own: Checkout, command: str) -> bool:
@@ -168,4 +196,4 @@ def _may_write(caller: Caller, command: str, checkout: Checkout) -> bool:
         if _is_named(checkout, own, words.replace(own.root, "")) or (UNKNOWN in words and not git):
             return True
     # A redirect whose file was known has been checked before the command ran.
-    return any(UNKNOWN in path for path in script.redirected_to)
+    return script.is_too_complex or any(UNKNOWN in path for path in script.redirected_to)

@@ -6,7 +6,7 @@ from itertools import pairwise, takewhile
 
 from gitteam.errors import Finding
 from gitteam.git import objects
-from gitteam.git.layout import relative_to
+from gitteam.git.layout import enclosing, relative_to
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.guards.caller import Caller, GuardResult
@@ -39,6 +39,9 @@ def check_shell(caller: Caller, command: str) -> GuardResult:
         message = f"the command has {len(command):,} characters, and the limit is {MOST_COMMAND_CHARACTERS:,}"
         return GuardResult(_ACTION, [Finding("too-large", message, "write large files with your file-editing tool")])
     script = read_script(command, caller.cwd, _variables(caller))
+    if script.is_too_complex and caller.actor.kind != PERSON:
+        message = "the command nests too deeply, or runs too many others, to be checked"
+        return GuardResult(_ACTION, [Finding("too-large", message, "split it up, or put it in a script and run that")])
     result = _check_script(caller, script)
     if caller.actor.kind in (UNASSIGNED, PERSON, LEAD):
         result.joins = list(filter(None, map(_joined_name, script.invocations)))
@@ -49,12 +52,20 @@ def _check_script(caller: Caller, script: Script) -> GuardResult:
     folders = [*script.redirected_in, *(run.cwd for run in script.invocations if run.program in WRITERS)]
     if findings := list(filter(None, (_may_be_outside(caller, folder) for folder in dict.fromkeys(folders)))):
         return GuardResult(_ACTION, findings)
-    targets = [Target(path) for path in script.redirected_to if UNKNOWN not in path]
+    targets = [Target(path) for path in dict.fromkeys(script.redirected_to) if UNKNOWN not in path]
     branches = _Branches(caller.repo)
+    new_repositories: set[str] = set()
+    adds_files = any(run.program == "git" and "add" in run.args for run in script.invocations)
     for invocation in script.invocations:
+        if invocation.program == "git":
+            git = git_usage.read_git_command(invocation.args, invocation.cwd, invocation.env)
+            new_repositories.update(map(os.path.normpath, git.new_repository))
+            if _in_nested_repository(caller, git, new_repositories):
+                continue
         if findings := list(filter(None, _objections(caller, invocation, branches))):
             return GuardResult(_ACTION, findings)
-        targets += targets_of(_as_plain_file_command(invocation))
+        targets += targets_of(_as_plain_file_command(invocation, adds_files))
+    targets = list(dict.fromkeys(targets))
     if findings := list(filter(None, (_deletes_a_checkout(caller, target) for target in targets))):
         return GuardResult(_ACTION, findings)
     if findings := settings_writes(caller, [target.path for target in targets]):
@@ -103,6 +114,22 @@ def _may_be_outside(caller: Caller, folder: str) -> Finding | None:
         return None
     start = locate(caller.repo, os.path.dirname(folder.partition(UNKNOWN)[0]) or caller.cwd)
     return conduct.unknown_folder(actor.checkout.root) if start and not start.is_in(actor.checkout) else None
+
+
+def _in_nested_repository(caller: Caller, git: git_usage.GitCommand, new_repositories: set[str]) -> bool:
+    """True if git acts on a repository of its own, such as a test's, in a checkout that the actor may change.
+
+    It may be one that an earlier part of the command makes. A submodule is part of the project, and does not count.
+    """
+    place = locate(caller.repo, git.directory) if UNKNOWN not in git.directory and git.name != "team" else None
+    if place is None or place.checkout is None or not place.relative or check_place(caller, place):
+        return False
+    existing = (one.root for one in enclosing(place.absolute) if relative_to(one.git_dir, one.root) is not None)
+    planned = (os.path.realpath(folder) for folder in new_repositories if UNKNOWN not in folder)
+    top = place.checkout.root
+    return any(
+        relative_to(root, top) and relative_to(place.absolute, root) is not None for root in (*existing, *planned)
+    )
 
 
 def _find_changes_files(args: list[str]) -> bool:
@@ -195,10 +222,12 @@ def _gitteam_objection(caller: Caller, given: Arguments, cwd: str) -> Finding | 
     return None
 
 
-def _as_plain_file_command(invocation: Invocation) -> Invocation:
+def _as_plain_file_command(invocation: Invocation, adds_files: bool) -> Invocation:
     if invocation.program == "git":
         git = git_usage.read_git_command(invocation.args, invocation.cwd, invocation.env)
-        if git.name in ("rm", "mv") and not git.arguments.has("-n --dry-run"):
+        # Unstaging all and adding it again is how a new .gitignore is applied. What stays out is reported afterwards.
+        only_unstages = git.arguments.has("--cached") and (adds_files or git.arguments.operands == ["."])
+        if git.name in ("rm", "mv") and not git.arguments.has("-n --dry-run") and not only_unstages:
             return Invocation(git.name, git.args, git.directory, invocation.env)
     return invocation
 

@@ -32,10 +32,13 @@ BEING_REMOVED = "removing"  # the worktree's path, written once a removal knows 
 READ_CURSOR = "news"  # the ledger commit up to which it has read its messages
 READING_LOCK = "news.lock"
 REPORTED = "reported"  # what the check after a shell command has already reported
+CHECKED_HEAD = "checked-head"  # the commit that this check last saw, and when the index was last written
 PROVISIONAL_CLAIMS = "provisional-claims"  # claims on files that may be only scratch files
 SUBAGENTS = "subagents"  # a folder with one file for each running subagent
 SUBAGENTS_LOCK = "subagents.lock"
 SENT_BACK = "sent-back"  # digests of the situations in which it tried to stop and was told to go on
+FAILED_AT = "failed-at"  # the commit on which a gate command failed as an attended session ended its turn
+_WAITS_FOR = "waits-for"  # what the agent needs from the person at its terminal, until its next check-in
 _SEEN = "seen"  # touched at each check-in
 _HOOK_FIRED = "hook-fired"  # one of its agent's hooks has run
 UNGUARDED_COMMIT = "unguarded-commit"  # its agent committed before any of them had
@@ -121,6 +124,18 @@ class TaskFiles:
 
     def last_seen(self) -> float | None:
         return os.path.getmtime(self.path(_SEEN)) if os.path.exists(self.path(_SEEN)) else None
+
+    def note_waiting(self, what: str | None) -> None:
+        """Record what the agent waits for in its session, or that it does not wait."""
+        if what:
+            self.write(_WAITS_FOR, f"{self.last_seen()} {what}")
+        else:
+            self.delete(_WAITS_FOR)
+
+    def waits_for(self) -> str | None:
+        """What the agent waits for in its session. Any later check-in shows that it has gone on."""
+        seen, _, what = (self.read(_WAITS_FOR) or "").partition(" ")
+        return what if seen == str(self.last_seen()) else None
 
     def note_process(self, pid: int) -> None:
         """Record the process that works on the task, with its start time, since process ids are reused."""

@@ -47,6 +47,13 @@ class TaskState(StrEnum):
         return self in (TaskState.STOPPED, TaskState.NEEDS_HUMAN)
 
 
+class Prompt(StrEnum):
+    """What a working agent can wait for in its own session. A person gives it there, not through gitteam."""
+
+    REPLY = "reply"
+    PERMISSION = "permission"
+
+
 class NeedKind(StrEnum):
     """What a teammate can ask of a person."""
 
@@ -116,6 +123,7 @@ class Progress:
     must_read_first: bool = False
     # The need that `detail` describes, if it describes one.
     cause: Need | None = None
+    prompt: Prompt | None = None
 
     @property
     def stopped_at_failure(self) -> bool:

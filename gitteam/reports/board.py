@@ -9,7 +9,7 @@ from gitteam.git.repo import Repo
 from gitteam.ledger.local import UNFINISHED, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import NO_MERGE_GUARD
-from gitteam.model.state import Progress, TaskState
+from gitteam.model.state import Progress, Prompt, TaskState
 from gitteam.model.task import Task
 from gitteam.reports.forecast import Overlap, forecast
 from gitteam.rules.completion import open_uncertainties
@@ -45,6 +45,7 @@ class BoardRow:
     waits_for: list[str]
     hooks_active: bool | None = None
     problems: list[Finding] = field(default_factory=list)
+    prompt: Prompt | None = None
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,7 @@ def row_document(row: BoardRow) -> dict[str, Any]:
         "spend_unknown": row.spend_unknown,
         "last_seen": row.last_seen,
         "waits_for": row.waits_for,
+        "waits_for_person": row.prompt and str(row.prompt),
         "hooks_active": row.hooks_active,
         "problems": [problem.as_json() for problem in row.problems],
     }
@@ -143,6 +145,7 @@ def _row(snapshot: Snapshot, task: Task, roles: dict[str, Role], checkout: Check
         spend_unknown=len(known) < len(task.spend),
         last_seen=files.last_seen(),
         waits_for=now.waits_for,
+        prompt=now.prompt,
     )
     # Hooks are switched on as the last step of a spawn.
     if task.live and files.read(UNFINISHED) is None and (checkout or worktrees.began_here(repo, task)):

@@ -11,8 +11,10 @@ from gitteam.text import quoted
 _VALUED = {
     "branch": "-u --contains --no-contains --merged --no-merged --points-at --sort --format",
     "checkout": "-b -B --orphan",
+    "clone": "-b -o -c -u -j --branch --origin --config --depth --filter --reference --template --jobs",
     "commit": "-m -F -C -c -t --message --file --author --date --fixup --squash --trailer --reuse-message",
     "config": "-f --file --type --default",
+    "init": "-b --initial-branch --template --object-format --ref-format --separate-git-dir",
     "merge": "-m -F -s -X --message",
     "push": "-o --push-option --repo",
     "rebase": "--onto -x --exec -s -X",
@@ -46,6 +48,17 @@ class GitCommand:
     def changes_checkout(self) -> bool:
         only_looks = self.name == "apply" and self.arguments.has("--check --stat") and not self.arguments.has("--apply")
         return self.name in _CHANGE_THE_CHECKOUT.split() and not only_looks
+
+    @property
+    def new_repository(self) -> list[str]:
+        """The folder in which `git init` or `git clone` makes a repository. Empty for any other command."""
+        operands = self.arguments.operands
+        if self.name == "init":
+            return [os.path.join(self.directory, *operands[:1])]
+        if self.name == "clone" and operands:
+            default = os.path.basename(operands[0].rstrip("/")).removesuffix(".git")
+            return [os.path.join(self.directory, operands[1] if len(operands) > 1 else default)]
+        return []
 
 
 def read_git_command(args: Sequence[str], cwd: str, env: Mapping[str, str]) -> GitCommand:

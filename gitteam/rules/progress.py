@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from gitteam.errors import Finding
 from gitteam.model.rules import LOW_SCORE, NO_VERDICT, OUT_OF_ROUNDS, RETRIED_BY_RUN, UNAPPROVED, UNAPPROVED_PLAN
-from gitteam.model.state import Need, NeedKind, Progress, TaskState
+from gitteam.model.state import Need, NeedKind, Progress, Prompt, TaskState
 from gitteam.model.task import Block, Question, Task, Verdict
 from gitteam.rules import review
 from gitteam.rules.completion import cannot_start, open_uncertainties
@@ -23,6 +23,7 @@ class Activity:
     was_started: bool = False
     is_running: bool = False
     has_checked_in: bool = False
+    prompt: Prompt | None = None
 
 
 @dataclass(frozen=True)
@@ -132,6 +133,9 @@ def _unfinished(task: Task, agent: Activity, obstacle: str) -> Progress:
     if agent.was_started and not agent.is_running:
         detail = obstacle or "its agent ended before the work was done"
         return Progress(TaskState.STOPPED, detail, f"gitteam run {name}")
+    if agent.prompt:
+        detail = f"it waits for your {agent.prompt} in its session"
+        return Progress(TaskState.WORKING, detail, f"gitteam show {name}", prompt=agent.prompt)
     if agent.is_running and not agent.has_checked_in:
         return Progress(TaskState.ASSIGNED, "its agent runs but has not checked in", f"gitteam show {name} --output")
     if not (agent.has_checked_in or task.intent or task.claims):

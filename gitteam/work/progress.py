@@ -7,7 +7,7 @@ from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.messages import has_unread_message
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import CLAIMED_PATH, COULD_NOT_CHECK
-from gitteam.model.state import Need, Progress, TaskState
+from gitteam.model.state import Need, Progress, Prompt, TaskState
 from gitteam.model.task import Task, Verdict
 from gitteam.rules.completion import lost_role
 from gitteam.rules.progress import Activity, Facts, low_verdict, needs_human, progress_from
@@ -77,7 +77,8 @@ def _never_valid(_commit: str) -> bool:
 
 def _activity(files: TaskFiles) -> Activity:
     is_running = files.live_process() is not None
-    return Activity(files.had_process(), is_running, has_checked_in=files.last_seen() is not None)
+    prompt = {one.value: one for one in Prompt}.get(files.waits_for() or "")
+    return Activity(files.had_process(), is_running, has_checked_in=files.last_seen() is not None, prompt=prompt)
 
 
 def _awaited_teammates(snapshot: Snapshot, task: Task) -> list[str]:

@@ -4,6 +4,7 @@ import json
 import shutil
 import tempfile
 import time
+from pathlib import Path
 
 import pytest
 
@@ -24,7 +25,7 @@ def terminal(model, home):
     folder = tempfile.mkdtemp(dir="/tmp")
     tmux, started_in = ["tmux", "-S", f"{folder}/socket"], []
 
-    def run(project, mode, prompt, until):
+    def run(project, mode, prompt, until, folder=None):
         onboarded = {
             "hasCompletedOnboarding": True,
             "customApiKeyResponses": {"approved": [API_KEY[-20:]], "rejected": []},
@@ -37,7 +38,7 @@ def terminal(model, home):
         claude = ["claude", "--teammate-mode", mode, "--permission-mode", "acceptEdits", prompt]
         started_in.append(project)
         env = model.env | TEAMS_ON | {"TERM": "xterm", "SHELL": "/bin/bash"}
-        project.run(*tmux, "new-session", "-d", "-x", "200", "-y", "100", *claude, env=env).passes()
+        (folder or project).run(*tmux, "new-session", "-d", "-x", "200", "-y", "100", *claude, env=env).passes()
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not until():
             assert time.monotonic() < deadline, project.run(*tmux, "capture-pane", "-p").stdout
@@ -90,6 +91,36 @@ def test_a_lead_and_two_native_teammates_reach_two_landings(make_project, model,
         assert "[foreign-path]" in model.results(name)[2]
         assert "[unfinished-plan]" in model.heard(name)
         assert not any(rule in model.heard(name) for rule in IDENTITY_BLOCKS)
+
+
+@pytest.mark.slow
+def test_an_agent_at_a_terminal_stops_to_ask_its_person(project, model, terminal):
+    api = project.start("api")
+
+    def waits_for():
+        return project.gitteam("status", "--json").json["teammates"][0]["waits_for_person"]
+
+    terminal(project, "in-process", model.script("api", bash("ls"), "Which port?"), lambda: waits_for() == "reply", api)
+
+    assert len(model.requests["api"]) == 2
+
+
+@pytest.mark.slow
+def test_a_native_teammates_write_to_a_protected_path_waits_for_the_person(make_project, model, terminal):
+    project = make_project("roles: [{name: api}]\nrequire: []\n")
+    worktree = f"{project.path}.team/api"
+    # The pause lets the session load the allow rules.
+    api = model.script("api", write(f"{worktree}/a.py", ""), bash("sleep 4"), write(f"{worktree}/.npmrc", ""))
+    lead = model.script("lead", tool("Agent", name="api", description="The API", prompt=api))
+
+    def is_asked():
+        rows = project.gitteam("status", "--json").json["teammates"]
+        return [row["waits_for_person"] for row in rows] == ["permission"]
+
+    terminal(project, "in-process", lead, until=is_asked)
+
+    assert (Path(worktree, "a.py").exists(), Path(worktree, ".npmrc").exists()) == (True, False)
+    assert len(model.requests["api"]) == 3
 
 
 def test_without_a_terminal_the_named_agent_is_a_subagent_and_still_gets_its_worktree(project, model):

@@ -1,5 +1,7 @@
 """The Claude Code hooks around subagents and in-process teammates."""
 
+import json
+
 from support.project import TEAM
 
 TEAMS_ON = {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1"}
@@ -18,6 +20,37 @@ def test_an_in_process_teammate_is_spared_prompts_only_for_plain_files_of_its_ow
     assert not allowed(api.path / "src/api/x.py")
     assert not allowed(api.path / ".mcp.json", **IN_PROCESS_API)
     assert not allowed(project.path / "src/api/x.py", **IN_PROCESS_API)
+    (api.path / ".yarn").symlink_to("src")
+    for kept in ("src/api/.pnpmfile.cjs", "tools/Maven-Wrapper.properties", ".yarn/api/x.py"):
+        assert not allowed(api.path / kept, **IN_PROCESS_API)
+    project.write({".claude/settings.json": '{"permissions": {"ask": ["Edit(**/x.py)"]}}'})
+    assert not allowed(api.path / "src/api/x.py", **IN_PROCESS_API)
+
+
+def test_the_allow_rules_for_a_native_teammate_open_nothing_beside_the_worktrees(project):
+    api = project.start("api")
+    (api.path.parent / "taxes").mkdir()
+
+    assert project.denial(project, "Agent", {"name": "api", "prompt": "Go"}, env=TEAMS_ON) is None
+
+    rules = json.loads(project.read(".claude/settings.local.json"))["permissions"]["allow"]
+    assert rules == [f"Read(/{api.path}/**)", f"Edit(/{api.path}/**)"]
+
+
+def test_powershell_is_guarded_and_settings_that_lack_it_still_count(project):
+    api, settings = project.start("api"), ".claude/settings.local.json"
+    assert "[foreign-path]" in project.denial(api, "PowerShell", {"command": "Set-Location src; 1 > web\\a.ts"})
+    assert "[skipped-hooks]" in project.denial(api, "PowerShell", {"command": "git commit `\n --no-verify"})
+
+    hooks = json.loads(project.read(settings).replace("|PowerShell", ""))["hooks"]
+    del hooks["UserPromptSubmit"]
+    hooks["PermissionRequest"][0]["matcher"] = "Read|Glob|Grep|Write|Edit|NotebookEdit"
+    project.write({settings: json.dumps({"hooks": hooks})})
+    assert project.hook("ConfigChange", api, file_path=str(project.path / settings)).code == 0
+    assert project.gitteam("status", "--json").json["problems"] == []
+    hooks["PreToolUse"][0]["matcher"] = "Write"
+    project.write({settings: json.dumps({"hooks": hooks})})
+    assert project.hook("ConfigChange", api, file_path=str(project.path / settings)).code == 2
 
 
 def test_a_failed_agent_call_frees_its_slot_and_a_background_one_keeps_it(make_project):

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -91,12 +92,14 @@ def test_a_native_teammates_script_that_wrote_into_the_leads_checkout_is_reporte
     project.start("api")
     bind_in_process(project, "api")
     project.write({"README.md": "a person's earlier edit\n", "generated.txt": ""})
-    os.utime(project.path / "README.md", (0, 0))
+    time.sleep(1.1)
+    assert after_shell(project, project, duration_ms=0, **IN_PROCESS_API) == ""
+    # As tar or cp -p would leave it.
+    os.utime(project.path / "generated.txt", (0, 0))
 
     report = after_shell(project, project, duration_ms=60_000, **IN_PROCESS_API)
 
     assert "generated.txt' is outside the worktree of 'api'" in report
-    assert "README.md" not in report
     assert "do not restore or delete them" in report
     assert after_shell(project, project, "sleep 4; gitteam wait", duration_ms=60_000, **IN_PROCESS_API) == ""
 
@@ -385,7 +388,7 @@ def test_a_native_teammate_may_change_nothing_in_a_folder_that_could_be_the_lead
 def test_undoing_is_advised_only_for_what_the_command_itself_changed(project):
     api, web = project.start("api"), project.spawn("web")
     api.write({"src/web/a.ts": "a person's edit of a while ago\n"})
-    os.utime(api.path / "src/web/a.ts", (0, 0))
+    time.sleep(1.1)
     web.write({"src/web/a.ts": "its own, before it has declared\n"})
 
     for report, rule in [(after_shell(project, api), "foreign-path"), (after_shell(project, web), "undeclared")]:
@@ -405,3 +408,46 @@ def test_a_lead_has_its_limits_only_while_a_task_is_live(make_project):
     project.gitteam("land", "api").passes()
 
     assert project.shell_denial(project, "git stash") is project.write_denial(project, ".git/info/exclude") is None
+
+
+def test_commits_that_no_hook_saw_are_reported_once_and_the_targets_own_are_not(project):
+    api = project.start("api")
+    project.git("switch", "-c", "spike")
+    project.commit({"src/web/spike.ts": "", "src/api/spike.py": ""})
+    project.git("switch", "trunk")
+    project.commit({"src/web/landed.ts": ""})
+    api.git("merge", "trunk")
+    api.git("switch", "--detach", "spike")
+    assert after_shell(project, api) == ""
+    api.git("switch", "-")
+    assert after_shell(project, api) == ""
+
+    api.git("cherry-pick", "spike")
+    report = after_shell(project, api)
+
+    assert "new commits on your branch" in report and report.count("[foreign-path]") == 1 and "spike.ts" in report
+    assert project.show("api")["claims"] == ["src/api/spike.py"]
+    assert after_shell(project, api) == ""
+    api.git("restore", "--staged", "--worktree", "--source", "trunk", "src/web/spike.ts")
+    api.git("commit", "-m", "Put it back")
+    assert after_shell(project, api) == ""
+
+
+def test_a_nested_repository_and_a_fresh_index_are_the_teammates_own_business(project):
+    api = project.start("api")
+    api.git("init", "src/api/sample")
+    free = [
+        "git -C src/api/sample stash",
+        "git clone ../x.git src/api/y; cd src/api/y/lib; git switch -c trunk",
+        "git rm -rq --cached src && git add -A",
+    ]
+    refused = {
+        "git init && git switch -c other": "wrong-branch",
+        "git init src/api/z; git -C src/api stash": "shared-stash",
+        "git rm -r --cached src/web": "foreign-path",
+        "( " * 900 + " rm x " + " )" * 900: "too-large",
+    }
+
+    assert [project.shell_denial(api, command) for command in free] == [None] * len(free)
+    for command, rule in refused.items():
+        assert f"[{rule}]" in project.shell_denial(api, command)

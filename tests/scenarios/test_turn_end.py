@@ -213,3 +213,39 @@ def test_refusals_at_any_checkpoints_add_up_to_one_question(project):
     api.commit({"src/web/a.ts": project.read("src/web/a.ts")})
     api.gitteam("step", "1").passes()
     assert "api passed the gates" in project.hook("Stop", api).passes().stdout
+
+
+def test_an_attended_agent_may_stop_to_talk_and_the_board_says_what_it_waits_for(project):
+    api, attended = project.start("api"), {"CLAUDE_CODE_SESSION_ATTENDED": "1"}
+
+    def board():
+        (row,) = project.gitteam("status", "--json").json["teammates"]
+        return row["state"], row["waits_for_person"]
+
+    assert "api is unfinished" in project.hook("Stop", api, env=attended).passes().json["systemMessage"]
+    assert board() == ("working", "reply")
+    project.hook("UserPromptSubmit", api, env=attended).passes()
+    assert board() == ("working", None)
+    assert project.hook("PermissionRequest", api, env=attended, tool_name="WebFetch").passes().stdout == ""
+    assert "it waits for your permission" in project.gitteam("status").stdout
+    news(project, api)
+    assert board() == ("working", None)
+
+    nested_headless = {"CLAUDE_CODE_SESSION_ATTENDED": "0", "CLAUDE_CODE_ENTRYPOINT": "cli"}
+    assert project.hook("Stop", api, env=nested_headless).code == 2
+    assert project.hook("TeammateIdle", api, env=attended).code == 2
+
+
+def test_a_conversation_does_not_run_a_failing_gate_at_every_turn(make_project, home):
+    project = make_project(TEAM + f"gates: ['echo run >>{home}/runs; test -f src/api/fixed.py']\n")
+    api, repo = project.start("api"), Repo.open(project.path)
+    api.gitteam("step", "1").passes()
+    api.commit({"src/api/x.py": ""}, skip_hooks=True)
+
+    first = turn_end.end_turn(repo, api.task_id, attended=True)
+    runs = (home / "runs").read_text()
+    second = turn_end.end_turn(repo, api.task_id, attended=True)
+
+    assert (first.send_back, second.send_back, (home / "runs").read_text()) == (None, None, runs)
+    api.commit({"src/api/fixed.py": ""}, skip_hooks=True)
+    assert turn_end.end_turn(repo, api.task_id, attended=True).notice == "gitteam: api passed the gates"

@@ -4,6 +4,7 @@ import pytest
 
 from gitteam.guards.shell.screen import may_matter
 from gitteam.guards.shell.script import read_script
+from gitteam.guards.shell.syntax import from_powershell
 from gitteam.guards.shell.targets import targets_of
 from gitteam.guards.shell.words import UNKNOWN
 
@@ -69,6 +70,11 @@ WRITES = {
     "bash <<END\nENDPOINT=1\ntouch f\nEND": ["f"],
     'cd "$(pwd)/src" && touch `pwd`/f': ["src/f"],
     "true && " * 2000 + "touch f": ["f"],
+    "true >g || " * 1500 + "touch h": ["g"] * 1500 + ["h"],
+    "tidy() { rm f; }; trap tidy EXIT": ["f"],
+    "echo a >! f; echo b >>!g; make &>! h; make >>| i": ["f", "g", "h", "i"],
+    "echo a > '!' f": ["!"],
+    "nocorrect mv a b; noglob touch c; repeat 2 rm d; =rm e; chdir src; rm f": ["a", "b", "c", "d", "e", "src/f"],
 }
 NO_VISIBLE_WRITES = [
     "git commit -m 'rm f && echo > g'",
@@ -80,6 +86,7 @@ NO_VISIBLE_WRITES = [
     "[[ a > b ]] && echo $((2 > 1))",
     "cat < f  # rm g",
     "command -v rm",
+    "function wipe { rm -r src; }; ls",
     'cd "$(mktemp -d)" && touch f',
     "rm $UNSET/f; cd $(cat where)/x && touch g",
     "find . -name x | xargs -I{} rm {}",
@@ -115,3 +122,26 @@ def test_quoted_words_and_unknown_paths_are_no_writes(written, command):
 @pytest.mark.parametrize("command", ["ls -la", "pytest -q 2>&1 | tail", "git status; git diff >/dev/null", "cat a"])
 def test_everyday_commands_need_no_parser(command):
     assert not may_matter(command)
+
+
+@pytest.mark.parametrize(
+    ("command", "paths"),
+    [
+        ("Set-Location src; 'a' > .\\f; Pop-Location; make *> g", ["g", "src/f"]),
+        ("& rm 'it''s' `\n  src\\a.py", ["it's", "src/a.py"]),
+        ("$text = @'\nit's > f\nrm g\n'@\n$text > h", ["h"]),
+        ('echo "a `" > f" # > g\n<# rm h #> make 2> $null > "$env:TEMP\\log"', []),
+    ],
+)
+def test_powershell_is_read_by_its_own_rules_of_quoting(written, command, paths):
+    assert written(from_powershell(command)) == paths
+
+
+@pytest.mark.parametrize(("opening", "closing"), [("( ", " )"), ("{ ", "; }"), ('echo "$(', ')"')])
+def test_a_command_too_deep_to_follow_is_marked(opening, closing):
+    assert not read_script(opening * 40 + "rm f" + closing * 40, "/", {}).is_too_complex
+    assert read_script(opening * 1200 + "rm f" + closing * 1200, "/", {}).is_too_complex
+
+
+def test_a_variable_that_keeps_doubling_becomes_unknown(written):
+    assert written("a=x; " + "a=$a$a; " * 200 + "rm $a f") == ["f"]

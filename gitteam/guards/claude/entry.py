@@ -76,7 +76,11 @@ def _dispatch(call: Call, reply: Reply) -> None:
     elif call.event in ("PostToolUse", "PostToolUseFailure"):
         tools.after_tool(call, reply)
     elif call.event == "PermissionRequest":
-        tools.permission_request(call, reply)
+        from gitteam.guards.claude import permissions
+
+        permissions.handle(call, reply)
+    elif call.event == "UserPromptSubmit":
+        tools.end_waiting(call)
     elif call.event in ("SessionStart", "SubagentStart"):
         from gitteam.guards.claude import session
 

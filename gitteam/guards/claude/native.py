@@ -8,6 +8,7 @@ import os
 from gitteam.agent_clis import claude_settings
 from gitteam.errors import Finding, GitteamError, Refusal
 from gitteam.git.lock import team_lock
+from gitteam.git.repo import Repo
 from gitteam.guards.claude import subagents
 from gitteam.guards.claude.payload import Call, Reply
 from gitteam.ledger.local import Sessions, agent_key, native_key
@@ -72,7 +73,8 @@ def spawn_and_bind(call: Call, reply: Reply) -> None:
     sessions.bind(native_key(call.session, name), marker_of(task))
     worktree = worktree_of(call.repo, task).root
     with team_lock(call.repo):
-        claude_settings.allow_worktrees(call.repo.main_checkout or call.repo.here, os.path.dirname(worktree))
+        allowed = _folder_to_allow(call.repo, worktree)
+        claude_settings.allow_worktrees(call.repo.main_checkout or call.repo.here, allowed)
     route = f"You are gitteam teammate {name}. Work only in {worktree}, by absolute path."
     fallback = f"If you were given no gitteam brief, first run: gitteam join {name}"
     reply.fields = {"updatedInput": call.tool_input | {"prompt": f"{prompt}\n\n{route} {fallback}"}}
@@ -82,13 +84,28 @@ def spawn_and_bind(call: Call, reply: Reply) -> None:
         reply.context.append(lead_brief(Snapshot.take(call.repo)))
 
 
-def recognise_tmux_teammate(call: Call) -> None:
-    """Bind a teammate that runs in a tmux pane. Only its command line tells its name and its lead."""
+def _folder_to_allow(repo: Repo, worktree: str) -> str:
+    """The worktrees' folder if it holds nothing else. Otherwise it is the person's too, so only this worktree."""
+    folder = os.path.dirname(worktree)
+    ours = {checkout.root for checkout in repo.checkouts() if checkout.marker()}
+    return folder if ours.issuperset(f"{folder}/{name}" for name in os.listdir(folder)) else worktree
+
+
+def is_native_teammate(call: Call) -> bool:
+    """True for an agent that a lead's session started, in its own process or in a tmux pane."""
+    return bool(call.agent_id or _command_line().value("--agent-name"))
+
+
+def _command_line() -> Arguments:
     import psutil
 
     pid = os.environ.get("CLAUDE_PID", "")
-    command_line = psutil.Process(int(pid)).cmdline() if pid.isdigit() else []
-    given, sessions = Arguments(command_line, "--agent-name --parent-session-id"), Sessions(call.repo)
+    return Arguments(psutil.Process(int(pid)).cmdline() if pid.isdigit() else [], "--agent-name --parent-session-id")
+
+
+def recognise_tmux_teammate(call: Call) -> None:
+    """Bind a teammate that runs in a tmux pane. Only its command line tells its name and its lead."""
+    given, sessions = _command_line(), Sessions(call.repo)
     if name := given.value("--agent-name"):
         lead_session = given.value("--parent-session-id") or ""
         if marker := sessions.teammate(native_key(lead_session, name)):

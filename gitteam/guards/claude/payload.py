@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 
 from gitteam.git.repo import Repo
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 # Claude Code passes longer context as the path of a file.
 MOST_CONTEXT_CHARACTERS = 9800
+_INTERACTIVE_ENTRY_POINTS = ("cli", "claude-vscode", "claude-desktop")
 
 
 class Call:
@@ -41,6 +43,13 @@ class Call:
     def tool_started(self) -> float:
         """When the tool began to run, for an event that comes after it."""
         return self.began - float(self.payload.get("duration_ms", 0)) / 1000
+
+    @property
+    def is_interactive(self) -> bool:
+        """True if the session has a terminal or an editor's panel. Older versions tell only how it was started."""
+        if attended := os.environ.get("CLAUDE_CODE_SESSION_ATTENDED"):
+            return attended == "1"
+        return os.environ.get("CLAUDE_CODE_ENTRYPOINT") in _INTERACTIVE_ENTRY_POINTS
 
     def identify(self) -> Actor:
         return current_actor(self.repo, HookSession(self.session, self.agent_id, self.payload.get("agent_type")))

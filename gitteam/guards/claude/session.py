@@ -4,7 +4,7 @@ import json
 import os
 import shlex
 
-from gitteam.agent_clis.claude_settings import hook_settings, main_settings_reach_worktrees, settings_path
+from gitteam.agent_clis.claude_settings import events_without_hook, main_settings_reach_worktrees, settings_path
 from gitteam.errors import describe
 from gitteam.git.config import has_needless_include
 from gitteam.git.repo import Repo
@@ -99,8 +99,7 @@ def _weakens_guards(repo: Repo, path: str) -> bool:
     home = repo.main_checkout if main_settings_reach_worktrees(repo) else repo.here
     if home is None or os.path.realpath(path) != settings_path(home):
         return False
-    present = settings.get("hooks") or {}
-    return any(group not in present.get(event, ()) for event, groups in hook_settings(repo).items() for group in groups)
+    return bool(events_without_hook(repo, settings.get("hooks") or {}))
 
 
 def _note_process(call: Call, actor: Teammate) -> None:

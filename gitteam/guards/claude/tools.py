@@ -11,10 +11,8 @@ from gitteam.ledger.local import READ_CURSOR, TaskFiles
 from gitteam.work.identity import Teammate
 
 EDIT_TOOLS = ("Write", "Edit", "NotebookEdit")
-SHELL_TOOLS = ("Bash", "Monitor")
+SHELL_TOOLS = ("Bash", "Monitor", "PowerShell")
 _LEAST_ROOM_FOR_MESSAGES = 4500
-# Claude Code asks about these even where edits are accepted, because they can run code or change settings.
-_ALWAYS_ASKED = (".claude", ".mcp.json", ".husky", ".vscode", ".idea", ".gitmodules")
 
 
 def before_tool(call: Call, reply: Reply) -> None:
@@ -28,7 +26,7 @@ def before_tool(call: Call, reply: Reply) -> None:
     elif call.tool in SHELL_TOOLS and may_matter(command := call.tool_input.get("command") or ""):
         from gitteam.guards.shell_check import check_shell
 
-        pass_on(call, reply, check_shell(call.caller, command))
+        pass_on(call, reply, check_shell(call.caller, _as_bash(call, command)))
     elif call.tool in ("Agent", "Workflow"):
         from gitteam.guards.claude.native import before_agent_call
 
@@ -41,6 +39,12 @@ def before_tool(call: Call, reply: Reply) -> None:
         from gitteam.guards.claude.stopping import refuse_completion_while_parked
 
         refuse_completion_while_parked(call, actor)
+
+
+def _as_bash(call: Call, command: str) -> str:
+    from gitteam.guards.shell.syntax import from_powershell
+
+    return from_powershell(command) if call.tool == "PowerShell" else command
 
 
 def pass_on(call: Call, reply: Reply, result: GuardResult) -> None:
@@ -59,6 +63,7 @@ def pass_on(call: Call, reply: Reply, result: GuardResult) -> None:
 
 def after_tool(call: Call, reply: Reply) -> None:
     """PostToolUse and PostToolUseFailure."""
+    end_waiting(call)
     if call.tool == "Agent":
         from gitteam.guards.claude.subagents import after_agent_call
 
@@ -71,26 +76,10 @@ def after_tool(call: Call, reply: Reply) -> None:
         reply.context.append(call.caller.with_reminder(f"{advice}\n{describe(findings)}"))
 
 
-def permission_request(call: Call, reply: Reply) -> None:
-    """PermissionRequest: let an in-process teammate's file tools into its own worktree, once PreToolUse has passed.
-
-    The worktree is outside the lead's project, so each file would prompt. `allow_worktrees` adds a rule
-    for that, but a running session takes seconds to load it.
-    """
-    actor = call.actor
-    if not isinstance(actor, Teammate) or call.caller.is_at_home(actor):
-        return
-    from gitteam.guards.write_check import locate
-
-    path = next(
-        (call.tool_input[key] for key in ("file_path", "notebook_path", "path") if call.tool_input.get(key)), ""
-    )
-    place = locate(call.repo, path) if path.startswith("/") else None
-    if place and place.is_in(actor.checkout) and call.payload.get("permission_mode") != "plan":
-        is_sensitive = any(
-            part.lower() in _ALWAYS_ASKED or part.startswith(".env") for part in place.relative.split("/")
-        )
-        reply.fields = {} if is_sensitive else {"decision": {"behavior": "allow"}}
+def end_waiting(call: Call) -> None:
+    """Note that the person has replied or given permission."""
+    if isinstance(call.actor, Teammate):
+        TaskFiles(call.repo, call.actor.task_id).note_waiting(None)
 
 
 def check_in(call: Call, reply: Reply) -> None:

@@ -7,29 +7,35 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import dropwhile
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
+from gitteam.guards.shell.syntax import parse
 from gitteam.guards.shell.words import UNKNOWN, expand, source, text_of
 
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
 _MOST_NESTING = 8
 _MOST_LOOP_PASSES = 500
-_MOST_HEREDOCS_FIXED = 50
+_MOST_STEPS = 500_000
+_MOST_VARIABLE_CHARACTERS = 20_000
 _OWN_SHELL = ("subshell", "command_substitution", "process_substitution", "function_definition")
 _WRITING_OPERATORS = (">", ">>", ">|", "&>", "&>>", ">&", "<>")
 # Programs that run the rest of their line, with those of their options that take a value.
 _WRAPPERS = {
+    "-": "",
     "builtin": "",
     "command": "",
     "env": "-u -C --unset --chdir",
     "exec": "-a",
     "nice": "-n",
+    "nocorrect": "",
+    "noglob": "",
     "nohup": "",
+    "repeat": "",
     "setsid": "",
     "stdbuf": "-i -o -e",
     "sudo": "-u -g -D",
@@ -38,6 +44,8 @@ _WRAPPERS = {
     "xargs": "-I -n -P -L -d -a -E -s",
 }
 _PROJECT_RUNNERS = ("uv", "poetry", "pipenv", "pdm", "hatch")
+# A piece of the walk. It returns the pieces that come next, if there are any.
+_Step = Callable[[], "list[_Step] | None"]
 
 
 @dataclass(frozen=True)
@@ -57,14 +65,24 @@ class Script:
     invocations: list[Invocation] = field(default_factory=list)
     redirected_to: list[str] = field(default_factory=list)
     redirected_in: list[str] = field(default_factory=list)
+    # It nests too deeply or runs too many commands to be followed, so the lists are incomplete.
+    is_too_complex: bool = False
 
 
 def read_script(command: str, cwd: str, variables: dict[str, str]) -> Script:
     """Parse a command and follow it from `cwd`, without running anything."""
-    walker = _Walker()
     # Half an emoji, which JavaScript can leave behind, has no bytes to parse.
-    walker.run(command.encode(errors="replace").decode(), _Shell(cwd, {"HOME": os.path.expanduser("~"), **variables}))
+    text = command.encode(errors="replace").decode()
+    walker = _Walker(text)
+    try:
+        walker.run(text, _Shell(cwd, {"HOME": os.path.expanduser("~"), **variables}))
+    except (RecursionError, _TooManySteps):
+        walker.script.is_too_complex = True
     return walker.script
+
+
+class _TooManySteps(Exception):
+    """Loops and `eval` can make a short command run any number of others."""
 
 
 @dataclass
@@ -85,8 +103,10 @@ class _Shell:
 class _Walker:
     """Walks the syntax tree in the order in which the shell would run it, and fills in `script`."""
 
-    def __init__(self) -> None:
+    def __init__(self, text: str) -> None:
         self.script = Script()
+        self._text = text
+        self._steps = 0
         self._nesting = 0
         self._passes = 0
 
@@ -96,24 +116,42 @@ class _Walker:
             self._visit(parse(os.fsencode(text.replace(UNKNOWN, "${unknown_}"))), shell)
             self._nesting -= 1
 
-    def _visit(self, node: Node, shell: _Shell, redirects: list[Node] | None = None) -> None:
-        """Visit a node. The grammar puts the redirect of `a && b >f` on the list, so `redirects` go down to `b`."""
+    def _visit(self, node: Node, shell: _Shell) -> None:
+        """Visit a node. Lists are followed without recursion, because `a && b && c` nests as deep as it is long."""
+        pending: list[_Step] = [partial(self._enter, node, shell, [])]
+        while pending:
+            self._steps += 1
+            if self._steps > _MOST_STEPS:
+                raise _TooManySteps
+            pending += reversed(pending.pop()() or [])
+
+    def _enter(self, node: Node, shell: _Shell, redirects: list[Node]) -> list[_Step]:
+        """Read a node, or return the steps that will.
+
+        The grammar puts the redirect of `a && b >f` on the list, so `redirects` go down to `b`.
+        """
         if node.type == "redirected_statement" and (body := node.child_by_field_name("body")):
             own = [child for child in node.named_children if child != body]
-            self._visit(body, shell, [*own, *(redirects or [])])
-            for redirect in own:
-                self._after_heredoc(redirect, shell)
-        elif node.type == "command":
-            self._command(node, shell, redirects or [])
-        elif node.type in ("list", "pipeline", "negated_command"):
-            *earlier, last = _flattened(node)
-            for child in earlier:
-                self._visit(child, shell.fork() if node.type == "pipeline" else shell)
-            self._visit(last, shell.fork() if node.type == "pipeline" else shell, redirects)
+            rest = (partial(self._after_heredoc, redirect, shell) for redirect in own)
+            return [partial(self._enter, body, shell, [*own, *redirects]), *rest]
+        if node.type in ("list", "pipeline", "negated_command"):
+            parts, forks = node.named_children, node.type == "pipeline"
+            return [
+                partial(self._enter, part, shell.fork() if forks else shell, redirects if part is parts[-1] else [])
+                for part in parts
+            ]
+        if node.type == "command":
+            self._command(node, shell, redirects)
         elif node.type.endswith("_redirect"):
             self._redirect(node, shell)
-        else:
-            self._compound(node, shell, redirects or [])
+        elif not self._is_unused_function(node):
+            self._compound(node, shell, redirects)
+        return []
+
+    def _is_unused_function(self, node: Node) -> bool:
+        """True for a function that the command never names again. It does not outlive the tool call."""
+        name = node.child_by_field_name("name") if node.type == "function_definition" else None
+        return name is not None and self._nesting == 1 and self._text.count(source(name)) == 1
 
     def _compound(self, node: Node, shell: _Shell, redirects: list[Node]) -> None:
         for redirect in redirects:
@@ -163,6 +201,9 @@ class _Walker:
                 self._visit(child, shell.fork())
         fields = [*node.children_by_field_name("destination"), *node.children_by_field_name("argument")]
         words = [word for child in fields for word in expand(child, shell.known(), shell.cwd)]
+        if node.type == "file_redirect" and words and source(fields[0]).startswith("!"):
+            # zsh's >! overwrites, as bash's >| does.
+            words = words[1:] if words[0] == "!" else [words[0][1:], *words[1:]]
         if node.type != "file_redirect" or not words:
             return words + extra
         operator = next((child.type for child in node.children if not child.is_named), "")
@@ -183,8 +224,9 @@ class _Walker:
         words, cwd = _unwrapped(words, env, shell.cwd)
         if not words:
             return
-        program, args = os.path.basename(words[0]), words[1:]
-        if program in ("cd", "pushd", "popd"):
+        # In zsh, =rm stands for the path of rm.
+        program, args = os.path.basename(words[0]).removeprefix("="), words[1:]
+        if program in ("cd", "chdir", "pushd", "popd"):
             _change_directory(shell, program, args)
         elif program == "eval":
             self.run(" ".join(args), shell)
@@ -194,23 +236,15 @@ class _Walker:
             self.script.invocations.append(Invocation(program, args, cwd, shell.variables | env))
 
 
-def _flattened(node: Node) -> list[Node]:
-    """The commands of a list, found without recursion: `a && b && c` nests as deep as it is long."""
-    parts: list[Node] = []
-    while node.named_children[0].type == node.type == "list":
-        parts[:0] = node.named_children[1:]
-        node = node.named_children[0]
-    return [*node.named_children, *parts]
-
-
 def _assignment(node: Node, shell: _Shell) -> tuple[str, str]:
     name, value = node.child_by_field_name("name"), node.child_by_field_name("value")
-    return source(name) if name else "", text_of(value, shell.known()) if value else ""
+    text = text_of(value, shell.known()) if value else ""
+    return source(name) if name else "", text if len(text) <= _MOST_VARIABLE_CHARACTERS else UNKNOWN
 
 
 def _given_input(redirect: Node, shell: _Shell) -> str | None:
     if redirect.type == "herestring_redirect":
-        return text_of(redirect.named_children[-1], shell.known())
+        return "".join(text_of(word, shell.known()) for word in redirect.named_children[-1:])
     return next((source(child) for child in redirect.named_children if child.type == "heredoc_body"), None)
 
 
@@ -253,49 +287,3 @@ def _shell_script(args: list[str], stdin: str | None) -> str | None:
         if re.fullmatch(r"-[a-z]*c[a-z]*", arg):
             return args[position + 1]
     return stdin if all(arg.startswith("-") for arg in args) else None
-
-
-def parse(text: bytes) -> Node:
-    """Parse a script, working around two faults in the grammar's heredocs."""
-    parser = Parser(Language(tree_sitter_bash.language()))
-    root = parser.parse(text).root_node
-    for _ in range(_MOST_HEREDOCS_FIXED if b"<<" in text else 0):
-        if (fixed := _without_false_end(root, text)) is None:
-            break
-        text, root = fixed, parser.parse(fixed).root_node
-    if root.has_error:
-        # The grammar cannot read `;` after a heredoc's marker. `&&` in its place names the same commands.
-        joined = re.sub(rb"<<.*", lambda line: line[0].rstrip(b"; ").replace(b";", b" && "), text)
-        if not (other := parser.parse(joined).root_node).has_error:
-            return other
-    return root
-
-
-def _without_false_end(root: Node, text: bytes) -> bytes | None:
-    """Rewrite the first heredoc that the grammar ends too early. None if there is no such heredoc.
-
-    It ends one at any line that begins with the marker, such as EOFError. Empty quotes in front of
-    such a line hide it, and change nothing if the heredoc is a script.
-    """
-    indent = b""
-    for leaf in _leaves(root):
-        if leaf.type in ("<<", "<<-"):
-            indent = rb"\t*" if leaf.type == "<<-" else b""
-        elif leaf.type == "heredoc_end" and (marker := re.escape((leaf.text or b"").strip())):
-            start = text.rfind(b"\n", 0, leaf.end_byte) + 1
-            # Inside $(...), the shell also takes a marker that the closing bracket follows.
-            true_end = re.compile(rb"^%b%b(\)|\r?$)" % (indent, marker), re.MULTILINE).search(text, start)
-            end = true_end.start() if true_end else len(text)
-            body = re.sub(rb"(?m)^([ \t]*)(?=%b)" % marker, rb"\1''", text[start:end])
-            if body != text[start:end]:
-                return text[:start] + body + text[end:]
-    return None
-
-
-def _leaves(root: Node) -> Iterator[Node]:
-    pending = [root]
-    while pending:
-        node = pending.pop()
-        pending += reversed(node.children)
-        if not node.children:
-            yield node

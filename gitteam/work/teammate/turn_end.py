@@ -8,15 +8,15 @@ from gitteam.errors import CouldNotCheck, Finding, Refusal, describe, require_no
 from gitteam.git import objects
 from gitteam.git.merges import trial_merge
 from gitteam.git.repo import Repo
-from gitteam.ledger.local import SENT_BACK, TaskFiles
+from gitteam.ledger.local import FAILED_AT, SENT_BACK, TaskFiles
 from gitteam.ledger.messages import take_messages
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.model.rules import LOW_SCORE, STUCK
+from gitteam.model.rules import LOW_SCORE, STUCK, rule
 from gitteam.model.state import NeedKind
 from gitteam.model.task import Task
 from gitteam.rules import review
 from gitteam.rules.progress import low_verdict
-from gitteam.text import quoted
+from gitteam.text import one_line, quoted
 from gitteam.work import worktrees
 from gitteam.work.people.blocks import block_task, block_unchecked
 from gitteam.work.people.questions import waits_only_on_refusals
@@ -37,10 +37,11 @@ class Outcome:
     notice: str | None = None
 
 
-def end_turn(repo: Repo, task_id: str, *, may_be_waiting: bool = False) -> Outcome:
+def end_turn(repo: Repo, task_id: str, *, may_be_waiting: bool = False, attended: bool = False) -> Outcome:
     """Decide whether an agent may stop, running `done` for it.
 
     `may_be_waiting` says that it has a command in the background, which may wake it or may never end.
+    An `attended` agent may stop to talk to its person, who is told what is unfinished.
     """
     snapshot = Snapshot.take(repo)
     task = snapshot.state.tasks.get(task_id)
@@ -52,15 +53,25 @@ def end_turn(repo: Repo, task_id: str, *, may_be_waiting: bool = False) -> Outco
     unfinished = Outcome(notice=f"gitteam: {task.name} is unfinished: {reason}")
     if reason and not waits_only_on_refusals(snapshot, task):
         return unfinished
+    files = TaskFiles(repo, task_id)
+    # A conversation must not wait for the same failing tests at each turn.
+    if attended and files.read(FAILED_AT) == _attempt(repo, task):
+        return Outcome(notice=f"gitteam: {task.name} is unfinished: a gate failed; gitteam done runs it again")
     try:
         require_some_work(snapshot, task)
         require_none("stop", _low_score(snapshot, done(repo, task_id)))
     except Refusal as refusal:
-        return unfinished if reason else _send_back(repo, task, refusal.findings, may_be_waiting)
+        if reason:
+            return unfinished
+        return (
+            _pause(repo, task, refusal.findings)
+            if attended
+            else _send_back(repo, task, refusal.findings, may_be_waiting)
+        )
     except CouldNotCheck as error:
         block_unchecked(repo, task_id, error.findings[0])
         return Outcome(notice=f"gitteam: {error}")
-    TaskFiles(repo, task_id).delete(SENT_BACK)
+    files.delete(SENT_BACK)
     return Outcome(notice=f"gitteam: {task.name} passed the gates")
 
 
@@ -91,6 +102,17 @@ def _low_score(snapshot: Snapshot, report: GateReport) -> list[Finding]:
     return [
         Finding(LOW_SCORE, message, "fix its findings and commit; unchanged work is not scored again", output=findings)
     ]
+
+
+def _pause(repo: Repo, task: Task, findings: list[Finding]) -> Outcome:
+    if any(rule(finding.rule).from_command for finding in findings):
+        TaskFiles(repo, task.id).write(FAILED_AT, _attempt(repo, task))
+    return Outcome(notice=f"gitteam: {task.name} is unfinished: {one_line(findings[0].message)}")
+
+
+def _attempt(repo: Repo, task: Task) -> str:
+    """Identify a try at the gates. A new commit or a passing `done` makes it another."""
+    return f"{repo.branch_tip(task.branch)} {len(task.completions)}"
 
 
 def _send_back(repo: Repo, task: Task, findings: list[Finding], may_be_waiting: bool) -> Outcome:
