@@ -37,6 +37,19 @@ def test_a_worktree_added_from_a_teammates_is_plain_and_uninstall_cleans_it_too(
     assert not (api.path / ".claude").exists()
 
 
+def test_the_start_of_any_session_replaces_an_include(project):
+    api = project.start("api")
+    project.write({".git/gitteam/teammate.config": project.read(".git/worktrees/api/config.worktree")})
+    project.write({".git/worktrees/api/config.worktree": None})
+    project.git("config", "--unset", "extensions.worktreeConfig")
+    project.git("config", "includeIf.gitdir:./worktrees/api.path", "gitteam/teammate.config")
+
+    project.hook("SessionStart").passes()
+
+    assert "includeIf" not in project.read(".git/config")
+    assert is_guarded(api)
+
+
 def test_the_extension_stays_on_for_a_person_who_has_come_to_use_it(project):
     project.start("api")
     project.git("config", "--worktree", "user.name", "Only Here")
