@@ -9,29 +9,37 @@ import os
 import signal
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from gitteam.errors import CouldNotCheck, Finding, Refusal
-from gitteam.git.layout import find_checkout, read_text, write_file
+from gitteam.git.layout import find_checkout, flush, read_local, set_aside, write_file
 from gitteam.git.lock import locked_for_git, waiting_lock
 from gitteam.git.merges import changed_paths
 from gitteam.git.objects import list_tree
+from gitteam.git.reader import is_object_id
 from gitteam.git.repo import Repo
 from gitteam.git.runner import NO_HOOKS, GitFailed, Output, nul_joined
 from gitteam.git.snapshots import hidden_edits, tree_with_files
 from gitteam.git.worktree import Worktree
-from gitteam.narration import say
+from gitteam.narration import say, warn
 from gitteam.text import command, listed, quoted
 
 LOCK_PATIENCE_SECONDS = 10.0
 # A lock that made git fail is often gone before we look for it, so a failed move is tried again.
 _TRIES = 8
+# Whatever cuts a write short does so at a multiple of this many bytes.
+_BLOCK = 512
+_LONGEST_MOVE_SECONDS = 600
 _FOLLOW = b"""#!/bin/sh
-trap '' HUP INT TERM
+trap '' HUP INT TERM XFSZ
 cat >/dev/null
 [ "$1" = prepared ] || exit 0
 [ "$(git symbolic-ref --quiet HEAD)" = "$GITTEAM_REF" ] || exit
 git -c core.hooksPath=/dev/null update-index -q --refresh >/dev/null
+# If git would refuse before it writes a file, there is nothing to take back.
+git -c core.hooksPath=/dev/null read-tree -n -m -u --no-recurse-submodules "$GITTEAM_OLD" "$GITTEAM_NEW" ||
+    { rm -f "$GITTEAM_JOURNAL"; exit 1; }
 exec git -c core.hooksPath=/dev/null read-tree -m -u --no-recurse-submodules "$GITTEAM_OLD" "$GITTEAM_NEW"
 """
 
@@ -60,6 +68,7 @@ def advance(repo: Repo, branch: str, old: str, new: str, worktree: Worktree | No
             try:
                 result = _move_with_files(repo, worktree, branch, old, new, reason)
             finally:
+                _delete_unfinished_now(repo, worktree, incoming, new)
                 undo_half_move(repo)
         if result.code == 0 or repo.is_ancestor(new, f"refs/heads/{branch}"):
             return True
@@ -92,18 +101,98 @@ def dirty_target(worktree: Worktree, paths: list[str]) -> Finding:
 
 
 def undo_half_move(repo: Repo) -> None:
-    """Restore the files of an interrupted move whose branch was never updated. Call it under the team lock."""
+    """Take back an interrupted move, or finish it if the branch has moved. Call it under the team lock."""
     journal = _journal(repo)
     if not os.path.exists(journal):
         return
     with waiting_lock(journal, "an earlier landing", 60):
-        root, branch, old, new = (read_text(journal) or "").split("\0")
+        if (move := read_local(journal, _parse_journal)) is None:
+            return
+        root, branch, old, new = move
+        if repo.commit(new) is None:
+            set_aside(journal)
+            return
         checkout = find_checkout(root)
-        if checkout and checkout.root == root and not repo.is_ancestor(new, f"refs/heads/{branch}"):
-            worktree = Worktree(checkout)
-            if worktree.branch() == branch:
-                _take_back(repo, worktree, branch, changed_paths(repo, old, new), new)
+        if checkout and checkout.root == root and (worktree := Worktree(checkout)).branch() == branch:
+            try:
+                _recover(repo, worktree, branch, old, new)
+            except GitFailed:
+                warn(f"a landing is half done in {quoted(root)}; the next gitteam land puts its files right")
+                raise
         os.remove(journal)
+
+
+def _parse_journal(text: str) -> tuple[str, str, str, str]:
+    root, branch, old, new = text.split("\0")
+    if not (is_object_id(old) and len(new) == len(old)):
+        raise ValueError(text)
+    return root, branch, old, new
+
+
+def _recover(repo: Repo, worktree: Worktree, branch: str, old: str, new: str) -> None:
+    import psutil
+
+    incoming, started = changed_paths(repo, old, new), os.path.getmtime(_journal(repo))
+    # A person may have emptied a file since, unless the machine went down during the move.
+    unattended_until = min(psutil.boot_time(), started + _LONGEST_MOVE_SECONDS)
+    unfinished = _unfinished(worktree, incoming, new, started, unattended_until)
+    if not repo.is_ancestor(new, f"refs/heads/{branch}"):
+        _delete(worktree, unfinished)
+        _take_back(repo, worktree, branch, incoming, new)
+    elif unfinished := sorted(set(unfinished) - set(worktree.staged(new))):
+        say(f"finishing a half-done landing in {worktree.root}")
+        _delete(worktree, unfinished)
+        worktree.git(*NO_HOOKS, "checkout-index", "--force", "-z", "--stdin", stdin=nul_joined(unfinished))
+
+
+def _delete_unfinished_now(repo: Repo, worktree: Worktree, incoming: list[str], new: str) -> None:
+    """Delete what a move that has just failed left half written. It needs no room on the disk, and frees some."""
+    if os.path.exists(journal := _journal(repo)) and repo.branch_tip(worktree.branch() or "") != new:
+        _delete(worktree, _unfinished(worktree, incoming, new, os.path.getmtime(journal), float("inf")))
+
+
+def _unfinished(
+    worktree: Worktree, incoming: list[str], new: str, started: float, unattended_until: float
+) -> list[str]:
+    """List the files that a move began to write, and that a full disk, a kill or a power cut left incomplete.
+
+    Such a file has whole blocks of its new content, or of zeros. An edit does not, unless it empties the file,
+    so an empty file counts only if it dates from before `unattended_until`.
+    """
+    found = []
+    for path in _regular_files(worktree, incoming):
+        file = Path(worktree.root, path)
+        if (written := file.stat().st_mtime) < started:
+            continue
+        data = file.read_bytes()
+        if (len(data) % _BLOCK and b"\0" not in data) or (not data and written > unattended_until):
+            continue
+        whole = worktree.git("cat-file", "--filters", f"{new}:{path}", ok=None)
+        if whole.code == 0 and _is_part_of(data, whole.out):
+            found.append(path)
+    return found
+
+
+def _is_part_of(data: bytes, whole: bytes) -> bool:
+    if data == whole or len(data) > len(whole) or (len(data) < len(whole) and len(data) % _BLOCK):
+        return False
+    blocks = ((data[at : at + _BLOCK], whole[at : at + _BLOCK]) for at in range(0, len(data), _BLOCK))
+    return all(block == wanted or not block.strip(b"\0") for block, wanted in blocks)
+
+
+def _regular_files(worktree: Worktree, paths: list[str]) -> list[str]:
+    """Keep the paths that are files, and are neither a link nor behind one."""
+    root = worktree.root
+    return [
+        path
+        for path in paths
+        if os.path.isfile(f"{root}/{path}") and not os.path.islink(f"{root}/{path}") and _occupant(root, path) == path
+    ]
+
+
+def _delete(worktree: Worktree, paths: list[str]) -> None:
+    for path in paths:
+        os.remove(f"{worktree.root}/{path}")
 
 
 def _journal(repo: Repo) -> str:
@@ -122,11 +211,15 @@ def _move_with_files(repo: Repo, worktree: Worktree, branch: str, old: str, new:
     write_file(_journal(repo), os.fsencode("\0".join([worktree.root, branch, old, new])))
     # post-merge hooks compare with ORIG_HEAD.
     updates = os.fsencode(f"update {ref} {new} {old}\nupdate ORIG_HEAD {old}\n")
-    env = {"GITTEAM_REF": ref, "GITTEAM_OLD": old, "GITTEAM_NEW": new}
+    env = {"GITTEAM_REF": ref, "GITTEAM_OLD": old, "GITTEAM_NEW": new, "GITTEAM_JOURNAL": _journal(repo)}
     arguments = ("-c", f"core.hooksPath={hooks}", "update-ref", "-m", f"gitteam: {reason}", "--stdin")
     with locked_for_git(_journal(repo)):
         result = worktree.git(*repo.without_config_hooks(), *arguments, stdin=updates, env=env, ok=None)
     if result.code == 0:
+        # Git does not wait for the disk, and until then only the journal explains a file that a power cut damages.
+        for path in _regular_files(worktree, changed_paths(repo, old, new)):
+            with suppress(FileNotFoundError, PermissionError):
+                flush(f"{worktree.root}/{path}")
         os.remove(_journal(repo))
     return result
 
@@ -137,7 +230,8 @@ def _take_back(repo: Repo, worktree: Worktree, branch: str, incoming: list[str],
     All of `incoming` was clean before the move, so the move wrote whatever equals `new` or is missing.
     """
     status = worktree.status()
-    if not (touched := sorted({*status.changed, *status.untracked}.intersection(incoming))):
+    ignored = worktree.ignored(_regular_files(worktree, incoming))
+    if not (touched := sorted({*status.changed, *status.untracked, *ignored}.intersection(incoming))):
         return
     differing = set(changed_paths(repo, new, tree_with_files(worktree, new, touched)))
     unedited = [path for path in touched if path not in differing or not os.path.lexists(f"{worktree.root}/{path}")]

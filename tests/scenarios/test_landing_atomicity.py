@@ -1,6 +1,9 @@
 import itertools
 import os
+import sys
+import time
 
+import psutil
 import pytest
 
 from gitteam.git import advance, runner
@@ -98,6 +101,79 @@ def test_a_move_that_died_with_its_files_staged_is_finished_by_the_next(team, mo
 
     assert "taking back a half-done landing" in team.gitteam("land", "a").passes().stderr
     assert (team.read("added/file"), status(team)) == ("new\n", " M src/api/app.py")
+
+
+BIG = "".join(f"line {number}\n" for number in range(20_000))
+
+
+def test_a_file_that_does_not_fit_on_the_disk_is_taken_back(team):
+    finish_without_worktrees(team, {"b": {"CHANGELOG.md": BIG, "a.log": "ignored, yet committed\n", "z/new": BIG}})
+    before = team.read("CHANGELOG.md")
+
+    result = team.run("sh", "-c", 'ulimit -f 128; exec "$@"', "sh", sys.executable, "-m", "gitteam", "land", "b")
+
+    assert (result.code, "unable to write file" in result.stderr) == (3, True), result.stderr
+    assert team.git("status", "--porcelain", "--ignored") == " M src/api/app.py\n!! .claude/"
+    assert team.read("CHANGELOG.md") == before
+    team.gitteam("land", "b").passes()
+
+
+def cut_off(team, monkeypatch, *, branch_moved):
+    """Land b as far as a power cut lets it: the files are written, and the journal is still there."""
+
+    def dies(*args):
+        started = time.time() - 1
+        real(*args)
+        if not branch_moved:
+            team.git("update-ref", "refs/heads/trunk", args[3])
+            team.git("read-tree", args[3])
+        journal = team.path / ".git/gitteam/advance/under-way"
+        journal.write_text("\0".join([str(team.path), *args[2:5]]))
+        os.utime(journal, (started, started))
+        patch.setattr(advance, "undo_half_move", lambda _: None)
+        patch.setattr(advance, "_delete_unfinished_now", lambda *_: None)
+        raise Killed
+
+    finish_without_worktrees(team, {"b": {"CHANGELOG.md": BIG, "one": BIG, "two": BIG}})
+    real = advance._move_with_files
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(advance, "_move_with_files", dies)
+        team.gitteam("land", "b")
+
+
+@pytest.mark.parametrize("branch_moved", [False, True])
+def test_the_files_that_a_power_cut_left_unfinished_are_put_right(team, monkeypatch, branch_moved):
+    cut_off(team, monkeypatch, branch_moved=branch_moved)
+    team.write({"CHANGELOG.md": BIG[:8192], "one": BIG[:4096].ljust(len(BIG), "\0"), "two": ""})
+    monkeypatch.setattr(psutil, "boot_time", time.time)
+
+    assert "half-done landing" in team.gitteam("land", "b").passes().stderr
+
+    assert [team.read(name) == BIG for name in ("CHANGELOG.md", "one", "two")] == [True] * 3
+    assert status(team) == " M src/api/app.py"
+
+
+def test_edits_after_an_interrupted_landing_are_not_taken_for_unfinished_files(team, monkeypatch):
+    cut_off(team, monkeypatch, branch_moved=False)
+    edits = {"CHANGELOG.md": "line 0\nline 1\n", "one": "x" + BIG[1:4096], "two": ""}
+    team.write(edits)
+
+    assert team.refusal("land", "b") == ["target-dirty"]
+
+    assert {name: team.read(name) for name in edits} == edits
+
+
+def test_a_file_that_a_person_empties_just_before_the_move_stays_empty(team, monkeypatch):
+    def after_an_edit(*args):
+        write(*args)
+        if args[0].endswith("under-way"):
+            team.write({"README.md": ""})
+
+    write = advance.write_file
+    monkeypatch.setattr(advance, "write_file", after_an_edit)
+
+    assert team.refusal("land", "a") == ["target-dirty"]
+    assert team.read("README.md") == ""
 
 
 def test_killed_after_any_git_call_the_target_is_wholly_old_or_new_and_a_rerun_finishes(team, monkeypatch):
