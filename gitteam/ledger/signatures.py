@@ -45,6 +45,7 @@ def is_signed_by_approver(task_id: str, decision: Decision, approvers: Sequence[
     """True if the decision is signed with the key that `approvers` lists for `decision.by`."""
     if not decision.signature:
         return False
+    decision = decision.as_signed()
     message, signers = payload(task_id, decision), "\n".join(approvers) + "\n"
     key = "signed-" + hashlib.sha256(ascii((message, signers, decision.signature)).encode()).hexdigest()
     if cache.get(key):

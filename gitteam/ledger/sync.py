@@ -18,7 +18,7 @@ from gitteam.model.events import EventKind
 from gitteam.model.names import LEDGER_BRANCH, LEDGER_REF, REMOTE_KEY
 from gitteam.model.task import Task
 from gitteam.narration import warn
-from gitteam.rules.joining import clashes, merged
+from gitteam.rules.joining import clashes, merged, merged_task, new_ids, renumbered
 from gitteam.text import listed, quoted
 
 _LONGEST_PAUSE_SECONDS = 2
@@ -157,7 +157,7 @@ def join_ledgers(repo: Repo, ours: str, theirs: str) -> str:
         versions = [
             state.tasks.get(task_id) or store.read_closed(repo, state, task_id) for state in (base, own, joined)
         ]
-        joined.tasks[task_id] = _merged_task(versions)
+        joined.tasks[task_id] = _merged_task(*versions)
     unknown = _merged_entries(repo, *(state.unknown_task_entries() for state in (base, own, joined)))
     joined.task_entries = {name: joined.task_entries[name] for name in joined.task_files} | unknown
     # The write below brings these two up to date.
@@ -187,11 +187,20 @@ def _last_common_event(repo: Repo, ours: str, theirs: str) -> str | None:
     return next((commit.oid for commit in common if commit.value("Event")), None)
 
 
-def _merged_task(versions: list[Task | None]) -> Task:
+def _merged_task(base: Task | None, ours: Task | None, theirs: Task | None) -> Task:
     """Merge the base, our and their version of a task."""
+    if ours is None or theirs is None:
+        only = ours or theirs
+        assert only is not None
+        return only
+    ids = new_ids(ours, theirs)
+    if moved := [f"{old} is now {new}" for old, new in ids.items() if old != new]:
+        warn(f"another machine added doubts or questions to {quoted(ours.name)} first, so {', '.join(moved)}")
     # With its defaults, since a key that one side left out would count as deleted.
-    task = from_json(Task, merged(*(one and to_json(one, with_defaults=True) for one in versions)))
-    task.claims = merged(*(one and one.claims for one in versions))
+    old = to_json(renumbered(base, ids), with_defaults=True) if base else None
+    own, other = (to_json(one, with_defaults=True) for one in (renumbered(ours, ids), theirs))
+    task = from_json(Task, merged_task(old, own, other))
+    task.claims = merged(base and base.claims, ours.claims, theirs.claims)
     return task
 
 

@@ -6,10 +6,14 @@ An attribute is stored only if it has a row in `FIELDS`, in ledger/state.py.
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gitteam.model.names import record_path
+
+# Follows the signature of an answer whose subject was renumbered. A field of its own would not fit ledger format 1.
+_SIGNED_AS = "\nSigned-Subject: "
 
 
 @dataclass
@@ -102,6 +106,22 @@ class Decision(Stored):
     signature: str = ""
     # Never stored: worked out from the target's `approvers` each time the ledger is read.
     counts: bool = True
+
+    def following(self, ids: Mapping[str, str]) -> Decision:
+        """Return an answer as it must be once its doubt or question has the new id in `ids`. Other kinds stay."""
+        if self.kind != "answer" or ids.get(self.subject, self.subject) == self.subject:
+            return self
+        signed = self.as_signed()
+        is_noted = signed.signature and signed.subject != ids[self.subject]
+        note = _SIGNED_AS + signed.subject if is_noted else ""
+        return replace(self, subject=ids[self.subject], signature=signed.signature + note)
+
+    def as_signed(self) -> Decision:
+        """Return the decision as the person signed it, before any renumbering."""
+        signature, is_noted, subject = self.signature.partition(_SIGNED_AS)
+        if self.kind != "answer" or not is_noted or subject[:1] != self.subject[:1]:
+            return self
+        return replace(self, subject=subject, signature=signature)
 
 
 @dataclass

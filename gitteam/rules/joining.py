@@ -1,10 +1,12 @@
 """Merge two versions of a task, and find names and paths that two ledgers gave to different teammates."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from gitteam.errors import Finding
-from gitteam.model.task import Task
+from gitteam.model.task import Question, Task, Uncertainty
 from gitteam.rules.ownership import PathSet
 from gitteam.rules.path_matching import PathFolding
 from gitteam.text import command, path_argument, quoted
@@ -41,6 +43,58 @@ def _merged_lists(base: list[Any], ours: list[Any], theirs: list[Any]) -> list[A
             item = item | {"id": f"{item['id'].rstrip('0123456789')}{len(items) + 1}"}
         items.append(item)
     return items
+
+
+def new_ids(ours: Task, theirs: Task) -> dict[str, str]:
+    """Map the ids of our doubts and questions to those that they have in a join with `theirs`.
+
+    Each machine numbers its own, so they are matched by what they say. Those that `theirs` lacks follow its last.
+    """
+    ids = {}
+    for letter, own, other in (
+        ("U", ours.uncertainties, theirs.uncertainties),
+        ("Q", ours.questions, theirs.questions),
+    ):
+        joined = _ids_by_content(other)
+        for content, old_id in _ids_by_content(own).items():
+            ids[old_id] = joined.setdefault(content, f"{letter}{len(joined) + 1}")
+    return ids
+
+
+def _ids_by_content(items: Sequence[Uncertainty | Question]) -> dict[tuple[object, ...], str]:
+    ids: dict[tuple[object, ...], str] = {}
+    times: Counter[tuple[str, ...]] = Counter()
+    for item in items:
+        content = (item.text, *item.paths) if isinstance(item, Question) else (item.text,)
+        times[content] += 1
+        ids[content, times[content]] = item.id
+    return ids
+
+
+def renumbered(task: Task, ids: Mapping[str, str]) -> Task:
+    """Return a task with other ids for its doubts and questions. Answers and verdicts follow them.
+
+    An override of open doubts needs no change: it counts them, so it ends when a join adds one.
+    """
+    return replace(
+        task,
+        uncertainties=[replace(doubt, id=ids.get(doubt.id, doubt.id)) for doubt in task.uncertainties],
+        questions=[replace(question, id=ids.get(question.id, question.id)) for question in task.questions],
+        verdicts=[replace(given, covers=[ids.get(one, one) for one in given.covers]) for given in task.verdicts],
+        decisions=[decision.following(ids) for decision in task.decisions],
+    )
+
+
+def merged_task(base: dict[str, Any] | None, ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
+    """Merge the stored forms of a task, once `base` and `ours` are renumbered to fit `theirs`."""
+    task = dict(merged(base, ours, theirs))
+    for key in ("uncertainties", "questions"):
+        old, own, other = ({item["id"]: item for item in side[key]} if side else {} for side in (base, ours, theirs))
+        task[key] = [
+            merged(old.get(one), own[one], other[one]) if one in own and one in other else item
+            for one, item in (other | own).items()
+        ]
+    return task
 
 
 def clashes(live: Sequence[Task], spelling: PathFolding) -> list[Finding]:

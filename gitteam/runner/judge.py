@@ -28,6 +28,7 @@ from gitteam.model.task import Task, Verdict
 from gitteam.narration import say, warn
 from gitteam.rules import allowance, verdict
 from gitteam.rules.environment import visible_to
+from gitteam.rules.joining import new_ids
 from gitteam.rules.review import current_verdict, verdict_lines
 from gitteam.runner import launch, prompts
 from gitteam.runner.launch import Ending, Launch, metered
@@ -86,7 +87,7 @@ def judge(repo: Repo, task_id: str, most_dollars: float | None = None, *, warns:
             raise
         covers = [doubt.id for doubt in task.uncertainties if doubt.evidence]
         given = Verdict(report.change.head, now(), role.judge, score, findings, covers)
-        _record(repo, task_id, role, given)
+        _record(repo, task, role, given)
         return JudgeResult(given, True)
 
 
@@ -100,12 +101,15 @@ def block_if_out_of_rounds(snapshot: Snapshot, task: Task) -> bool:
     return True
 
 
-def _record(repo: Repo, task_id: str, role: Role, given: Verdict) -> None:
+def _record(repo: Repo, judged: Task, role: Role, given: Verdict) -> None:
+    task_id = judged.id
     headline, *findings = verdict_lines(given)
 
     def edit(snapshot: Snapshot) -> Event:
         task = snapshot.task(task_id)
-        task.verdicts.append(given)
+        # While the judge worked, a join with another machine's ledger may have renumbered the doubts.
+        ids = new_ids(judged, task)
+        task.verdicts.append(replace(given, covers=[ids[doubt] for doubt in given.covers]))
         if task.block and task.block.rule in blocks_lifted_by("verdict"):
             task.block = None
         summary = f"scored {headline}; it needs {role.judge_pass:g}"

@@ -19,6 +19,7 @@ from gitteam.model.rules import DECLINED
 from gitteam.model.task import Decision, Task
 from gitteam.narration import say
 from gitteam.rules import allowance
+from gitteam.rules.joining import new_ids
 from gitteam.rules.ownership import PathSet
 from gitteam.text import counted, indented, listed, one_line, quoted
 from gitteam.work.inputs import checked_text
@@ -119,7 +120,8 @@ def record(snapshot: Snapshot, proposal: ProposedDecision, person: Person) -> Ev
 
     def edit(fresh: Snapshot) -> tuple[Event, Event]:
         task = fresh.task(task_id)
-        task.decisions += decisions
+        # The write may first have joined another machine's ledger, which renumbers doubts and questions.
+        task.decisions += [decision.following(new_ids(proposal.task, task)) for decision in decisions]
         event = proposal.apply(fresh, task)
         event.summary = f"{one_line(person.name)} {event.summary}"
         event.trailers.append(("Decided-By", one_line(person.name)))
@@ -141,12 +143,16 @@ def answer(task: Task, item_id: str, text: str) -> ProposedDecision:
         message = f"{quoted(task.name)} has no question or uncertainty {quoted(item_id)}"
         hint = f"it has {listed(list(asked), 20)}" if asked else f"to send it a message: gitteam tell {task.name} TEXT"
         raise BadInput("answer", Finding("unknown-question", message, hint))
-    summary = f"answered {item_id} ({one_line(asked[item_id], 80)}): {one_line(text, 200)}"
+
+    def apply(_: Snapshot, fresh: Task) -> Event:
+        summary = f"answered {fresh.decisions[-1].subject} ({one_line(asked[item_id], 80)}): {one_line(text, 200)}"
+        return Event(EventKind.ANSWER, fresh, summary, text if text != one_line(text, 200) else "")
+
     return ProposedDecision(
         task,
         [Decision("answer", "", now(), item_id, text)],
         f"Answer {item_id} of {task.name} with {quoted(one_line(text, 200))}?",
-        lambda _, fresh: Event(EventKind.ANSWER, fresh, summary, text if text != one_line(text, 200) else ""),
+        apply,
         f"{item_id}:\n{indented(asked[item_id])}",
     )
 

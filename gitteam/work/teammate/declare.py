@@ -13,6 +13,7 @@ from gitteam.model.events import Event, EventKind
 from gitteam.model.task import FileNote, Step, Task, Uncertainty
 from gitteam.narration import say, warn
 from gitteam.rules.completion import declare_command, pattern_for, undescribed
+from gitteam.rules.joining import new_ids
 from gitteam.rules.manifests import is_lock_file
 from gitteam.rules.ownership import WriteCheck, check_paths
 from gitteam.rules.path_matching import literal_path
@@ -117,17 +118,22 @@ def doubt(repo: Repo, task_id: str, text: str) -> Uncertainty:
 
 def resolve(repo: Repo, task_id: str, doubt_id: str, evidence: str) -> Uncertainty:
     evidence = checked_text(evidence, "the evidence")
+    known = Snapshot.take(repo).state.tasks.get(task_id)
+
+    def meant(task: Task) -> Uncertainty:
+        # The write may first have joined another machine's ledger, which renumbers doubts.
+        return _find(task, new_ids(known or task, task).get(doubt_id.upper(), doubt_id))
 
     def edit(snapshot: Snapshot) -> Event:
         task = snapshot.task(task_id)
-        found = _find(task, doubt_id)
+        found = meant(task)
         found.evidence = evidence
         summary = f"resolved {found.id} {one_line(evidence, 100)}"
         return Event(EventKind.RESOLVE, task, summary, trailers=[resolved_trailer(found.id, evidence)])
 
     snapshot = transact(repo, edit)
     task = snapshot.task(task_id)
-    found = _find(task, doubt_id)
+    found = meant(task)
     if (resolver := snapshot.role(task.role).resolve_by) != "self":
         say(f"the evidence is noted; in role {quoted(task.role)} it takes a {resolver} to close {found.id}")
     return found
