@@ -18,6 +18,7 @@ from gitteam.model.actor import RESTRICTED, Actor
 from gitteam.text import quoted
 from gitteam.work.identity import current_actor, require_permission
 from gitteam.work.inputs import repository_paths
+from gitteam.work.setup.repair import repair
 
 if TYPE_CHECKING:
     from gitteam.work.people.decide import Confirm
@@ -60,6 +61,7 @@ class Calls:
         try:
             call = Call(self.path)
             with closing(call.repo):
+                repair(call.repo)
                 if command in RESTRICTED:
                     require_permission(call.actor, command)
                 if has_needless_include(call.repo):

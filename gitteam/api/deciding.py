@@ -40,7 +40,7 @@ class Deciding(Calls):
         from gitteam.work.people.approval import approve, last_shown
 
         def propose(snapshot: Snapshot, task: Task) -> ProposedDecision:
-            reviewed = None if self._confirm else last_shown(snapshot, task)
+            reviewed = None if self._confirm or commit else last_shown(snapshot, task)
             seen = snapshot.repo.require_commit(commit) if commit else reviewed
             return approve(snapshot, task, several(override), why, seen)
 

@@ -51,8 +51,17 @@ class Checkout:
         return os.path.realpath(os.path.join(self.root, named)) == os.path.realpath(self.git_dir)
 
     def marker(self) -> Marker | None:
-        lines = (read_text(f"{self.git_dir}/{MARKER}") or "").split("\n")
-        return Marker(*lines[:3]) if len(lines) >= 3 else None
+        """Name the teammate that this worktree belongs to. None if it has no marker, or a damaged one."""
+        try:
+            with open(f"{self.git_dir}/{MARKER}", "rb") as file:
+                text = os.fsdecode(file.read())
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        lines = text.split("\n")[:-1]
+        return Marker(*lines[:3]) if len(lines) >= 3 and "\0" not in text else None
+
+    def has_damaged_marker(self) -> bool:
+        return os.path.exists(f"{self.git_dir}/{MARKER}") and self.marker() is None
 
     def mark(self, marker: Marker) -> None:
         write_file(f"{self.git_dir}/{MARKER}", f"{marker.name}\n{marker.role}\n{marker.task_id}\n".encode())

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 
 from gitteam.errors import BadInput, Finding
-from gitteam.git.layout import Checkout, find_checkout, linked_checkouts, teammate_checkouts
-from gitteam.git.reader import ObjectReader, is_plain_name
+from gitteam.git.layout import Checkout, find_checkout, linked_checkouts, read_text, teammate_checkouts
+from gitteam.git.reader import ObjectReader, is_object_id, is_plain_name
 from gitteam.git.runner import NO_HOOKS, Git, inside_git_dir
 from gitteam.rules.path_matching import PathFolding
 from gitteam.text import quoted
@@ -177,6 +177,23 @@ class Repo:
     def refs(self, *prefixes: str) -> dict[str, str]:
         lines = self.git("for-each-ref", "--format=%(refname) %(objectname)", *prefixes).text.splitlines()
         return {name: oid for name, _, oid in (line.partition(" ") for line in lines)}
+
+    def has_ref(self, ref: str) -> bool:
+        """True if a ref exists at all, even if its file is damaged or its commit is missing."""
+        if os.path.isfile(f"{self.common_dir}/{ref}"):
+            return True
+        return self.git("rev-parse", "--quiet", "--verify", ref, ok=(0, 1)).code == 0
+
+    def earlier_values(self, ref: str) -> list[str]:
+        """List what a ref pointed to, newest first. It reads the file, as git shows no reflog of a broken ref."""
+        if (log := read_text(f"{self.common_dir}/logs/{ref}")) is None:
+            return self.git("rev-list", "--walk-reflogs", ref, "--", ok=None).text.split()
+        values = ("".join(line.split(" ")[1:2]) for line in reversed(log.split("\n")))
+        return list(filter(is_object_id, values))
+
+    def is_intact(self, commit: str) -> bool:
+        """True if a commit and all of its files can be read."""
+        return self.git("archive", "--format=tar", commit, ok=None).code == 0
 
     def upstream(self, branch: str) -> str | None:
         """The full name of the ref that a branch tracks."""

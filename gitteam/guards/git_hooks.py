@@ -6,7 +6,7 @@ import os
 import sys
 
 from gitteam import narration
-from gitteam.errors import Finding, GitteamError, Refusal, require_none
+from gitteam.errors import CouldNotCheck, Finding, GitteamError, Refusal, require_none
 from gitteam.git.layout import Marker, find_checkout, write_file
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
@@ -15,6 +15,7 @@ from gitteam.ledger.guard_cache import GuardCache
 from gitteam.ledger.local import UNGUARDED_COMMIT, TaskFiles, unguarded_agent
 from gitteam.model.names import AGENT_VARIABLES, LEDGER_REF, MOST_CLAIM_TRAILERS
 from gitteam.text import quoted, shown
+from gitteam.work.identity import own_marker
 
 # pre-commit leaves trailers here for prepare-commit-msg, which is plain sh.
 _TRAILERS_FILE = "gitteam-trailers"
@@ -25,8 +26,12 @@ def main() -> None:
     checkout = find_checkout(".")
     if checkout is None:
         return
-    repo, hook, marker = Repo(checkout), sys.argv[1], checkout.marker()
+    repo, hook = Repo(checkout), sys.argv[1]
+    marker = own_marker(repo)
     try:
+        if not marker and checkout.has_damaged_marker():
+            message = "the file that names this worktree's teammate is damaged"
+            raise CouldNotCheck("go on", Finding("hooks-inactive", message, "see the warning above", unchecked=True))
         if hook == "merge":
             from gitteam.guards.merge_guard import guard_merge
 

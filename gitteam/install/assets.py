@@ -35,6 +35,22 @@ def install_script(name: str, destination: str, **values: str) -> None:
         write_file(destination, script, 0o777)
 
 
+def is_damaged(name: str, path: str) -> bool:
+    """True if an installed copy of a shipped script is empty, cut short or zeroed. A missing or other one is not."""
+    if not os.path.isfile(path):
+        return False
+    data = Path(path).read_bytes()
+    *whole, last = data.rstrip(b"\0").split(b"\n")
+    lines = shipped(name).read_bytes().split(b"\n")
+    if len(whole) >= len(lines) - 1 and b"\0" not in data:
+        return False
+    if b"\0" in (data := data.rstrip(b"\0")):
+        return data.startswith((b"\0", b"#!"))
+    # Lines with a placeholder differ from one install to the next.
+    pairs = zip([*(line + b"\n" for line in whole), last], lines, strict=False)
+    return all(b"@" in line or (line + b"\n").startswith(found) for found, line in pairs)
+
+
 def bin_folder(repo: Repo) -> str:
     """The folder of gitteam's launchers. It has no Python in it, so it is safe to put on an agent's PATH."""
     return f"{repo.local_dir}/bin"

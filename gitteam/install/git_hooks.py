@@ -17,7 +17,7 @@ from gitteam.git.layout import Checkout, linked_checkouts, relative_to, teammate
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.install import originals
-from gitteam.install.assets import install_script
+from gitteam.install.assets import install_script, is_damaged
 from gitteam.model.names import INCLUDED_CONFIG
 from gitteam.text import quoted
 
@@ -86,6 +86,31 @@ def replaced_teammate_hooks(repo: Repo) -> list[str]:
     return [name for name, path in paths.items() if not (_has(path, _HOOK_SIGNATURE) and os.access(path, os.X_OK))]
 
 
+def damaged_files(repo: Repo) -> list[str]:
+    """List the installed hooks that are empty, cut short or zeroed, and the config file that turns them on if it is."""
+    hooks = (f"{teammate_hooks_folder(repo)}/{name}" for name in (*_ALWAYS_CHAINED, *_CHAINED_IF_PRESENT))
+    found = [path for path in hooks if is_damaged("githooks/teammate-hook", path)]
+    found += [path for path in _merge_guard_places(repo) if is_damaged("githooks/merge-guard", path)]
+    if (included := Path(repo.common_dir, INCLUDED_CONFIG)).is_file():
+        data = included.read_bytes()
+        if b"\0" in data or not data.endswith(b'"\n'):
+            found.append(str(included))
+    return found
+
+
+def rewrite(repo: Repo, damaged: Sequence[str]) -> None:
+    """Write the teammates' hooks again, and the config file and the merge guard if they are among `damaged`."""
+    if (included := f"{repo.common_dir}/{INCLUDED_CONFIG}") in damaged:
+        write_file(included, _included_config(repo))
+    for path in set(damaged).intersection(_merge_guard_places(repo)):
+        install_script("githooks/merge-guard", path)
+    write_teammate_hooks(repo)
+
+
+def _merge_guard_places(repo: Repo) -> list[str]:
+    return [path for path in originals.remembered_paths(repo) if path.endswith(f"/{GUARD_HOOK}")]
+
+
 def include_key(checkout: Checkout) -> str:
     """Return the config key that turns the hooks on for a worktree that cannot have a config file of its own."""
     admin_name = re.sub(r"([\\*?\[])", r"\\\1", os.path.basename(checkout.git_dir))
@@ -103,11 +128,15 @@ def activate(repo: Repo, checkout: Checkout) -> None:
         _unset_hooks_path(repo, checkout)
         config.add_for_worktree(repo, checkout, "core.hooksPath", folder)
         return
-    escaped = folder.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-    write_file(f"{repo.common_dir}/{INCLUDED_CONFIG}", os.fsencode(f'[core]\n\thooksPath = "{escaped}"\n'))
+    write_file(f"{repo.common_dir}/{INCLUDED_CONFIG}", _included_config(repo))
     # Removing and adding the key puts it last in the file, where it overrides any other hooksPath.
     config.unset(repo, include_key(checkout))
     config.change(repo, include_key(checkout), INCLUDED_CONFIG)
+
+
+def _included_config(repo: Repo) -> bytes:
+    escaped = teammate_hooks_folder(repo).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return os.fsencode(f'[core]\n\thooksPath = "{escaped}"\n')
 
 
 def deactivate(repo: Repo, checkout: Checkout) -> None:
@@ -190,7 +219,7 @@ def install_merge_guard(repo: Repo) -> str | None:
 def remove_merge_guard(repo: Repo) -> None:
     """Remove the merge guard from every folder that it was installed in. A hook that has replaced it stays."""
     hooks = {f"{folder}/{GUARD_HOOK}" for folder in (project_hooks_folder(repo), f"{repo.common_dir}/hooks")}
-    for hook in hooks.union(path for path in originals.remembered_paths(repo) if path.endswith(f"/{GUARD_HOOK}")):
+    for hook in hooks.union(_merge_guard_places(repo)):
         # Hook managers rename an existing hook to one of these names.
         for place in filter(is_merge_guard, (hook, f"{hook}.old", f"{hook}.legacy")):
             if os.path.lexists(hook + DISPLACED_SUFFIX):

@@ -6,8 +6,9 @@ import os
 import time
 
 from gitteam.errors import Finding
-from gitteam.git.layout import Marker, parsed, read_local, read_text, set_aside, write_file
+from gitteam.git.layout import DAMAGED_SUFFIX, Marker, parsed, read_local, read_text, set_aside, write_file
 from gitteam.git.repo import Repo
+from gitteam.model.actor import UNASSIGNED
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -65,8 +66,6 @@ AUTOMATIC_QUESTIONS = "automatic-questions"  # the ids of the questions that git
 # The guard writes these during tool calls, so they do not wait for the disk. Losing one repeats a message at worst.
 _NOT_DURABLE = (READ_CURSOR, REPORTED, PROVISIONAL_CLAIMS, SUBAGENTS, _SEEN)
 
-_UNKNOWN_TEAMMATE = Marker("(unknown)", "(unknown)", "(unknown)")
-
 
 def announced_limit(rule: str) -> str:
     """Name the file that holds the value of a limit, once a person has been told that it was reached."""
@@ -98,6 +97,10 @@ class TaskFiles:
     def read_as(self, name: str, parse: Callable[[str], Value]) -> Value | None:
         """Read and parse a file. None if it is missing, or damaged: see `read_local`."""
         return read_local(self.path(name), parse)
+
+    def was_damaged(self, name: str) -> bool:
+        """True if a file has been set aside, and not written since."""
+        return os.path.exists(self.path(name + DAMAGED_SUFFIX)) and not os.path.exists(self.path(name))
 
     def write(self, name: str, text: str) -> None:
         write_file(self.path(name), os.fsencode(text), durable=name.partition("/")[0] not in _NOT_DURABLE)
@@ -192,14 +195,14 @@ class Sessions:
         self.note(key, "teammate", f"{marker.name}\n{marker.role}\n{marker.task_id}")
 
     def teammate(self, key: str | None) -> Marker | None:
-        """Find the teammate that a session works for. If the note is damaged, it is one with no worktree."""
-        if not key or not os.path.exists(path := self._path(key, "teammate")):
+        """Find the teammate that a session works for. A damaged note leaves it unassigned, until it joins again."""
+        if not key or (text := read_text(self._path(key, "teammate"))) is None:
             return None
-        if marker := read_local(path, lambda text: Marker(*text.split("\n"))):
-            return marker
-        # Without a note, the session would pass for a person's.
-        self.bind(key, _UNKNOWN_TEAMMATE)
-        return _UNKNOWN_TEAMMATE
+        if (marker := parsed(text, lambda lines: Marker(*lines.split("\n")))) is None:
+            # With no note at all, the session would pass for a person's.
+            self.note(key, UNASSIGNED)
+            set_aside(self._path(key, "teammate"))
+        return marker
 
     def make_lead(self, session: str) -> None:
         self.note(session, "lead")
@@ -211,7 +214,9 @@ class Sessions:
         write_file(self._path(key, kind), text.encode(), durable=kind == "teammate")
 
     def noted(self, key: str | None, kind: str) -> str | None:
-        return read_local(self._path(key, kind), str) if key else None
+        """Read a note. A damaged one has lost its text, but still counts as made."""
+        text = read_text(self._path(key, kind)) if key else None
+        return text and (parsed(text, str) or "")
 
     def take(self, key: str, kind: str) -> str | None:
         """Read a note and remove it."""

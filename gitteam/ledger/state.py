@@ -181,8 +181,10 @@ def require_known_version(stored: bytes | None) -> None:
         raise CouldNotCheck("read the ledger", Finding("newer-format", message, "upgrade gitteam", unchecked=True))
 
 
-def damaged(problem: str) -> CouldNotCheck:
-    hint = f"a person must move {LEDGER_BRANCH} back to its last good commit; git log {LEDGER_BRANCH} lists them"
+def damaged(problem: str, hint: str = "") -> CouldNotCheck:
+    hint = (
+        hint or f"a person must move {LEDGER_BRANCH} back to its last good commit; git log {LEDGER_BRANCH} lists them"
+    )
     return CouldNotCheck(
         "read the ledger", Finding("bad-ledger", f"{LEDGER_BRANCH} is damaged: {problem}", hint, unchecked=True)
     )

@@ -8,26 +8,71 @@ closed/ID.json     a removed task
 Any other file is from a later gitteam, and is kept as it is.
 """
 
+import os
 from collections.abc import Sequence
 from functools import lru_cache
 
-from gitteam.errors import Finding, Refusal
+from gitteam.errors import CouldNotCheck, Finding, Refusal
 from gitteam.git import history, objects
 from gitteam.git.objects import entry_oid
 from gitteam.git.repo import Repo
-from gitteam.ledger.state import VERSION, State, decode, encode, fields_newer_than, require_known_version
+from gitteam.git.runner import GitFailed
+from gitteam.ledger.state import VERSION, State, damaged, decode, encode, fields_newer_than, require_known_version
 from gitteam.model.events import Event
-from gitteam.model.names import LEDGER_REF, REMOTE_KEY
+from gitteam.model.names import LEDGER_BRANCH, LEDGER_REF, REMOTE_KEY
 from gitteam.model.task import Task
+from gitteam.text import command
+
+_MOST_TRIED = 50
 
 
 def tip(repo: Repo) -> str | None:
-    return repo.commit(LEDGER_REF)
+    """Find the ledger's newest commit. None if there is no ledger yet; a broken ref is an error."""
+    try:
+        if (found := repo.commit(LEDGER_REF)) or not repo.has_ref(LEDGER_REF):
+            return found
+    except GitFailed:
+        if not repo.has_ref(LEDGER_REF) or repo.is_intact(LEDGER_REF):
+            raise
+    else:
+        # Another command may have written the first event just now.
+        if found := repo.commit(LEDGER_REF):
+            return found
+    raise _lost(repo, "its ref names no commit that can be read")
 
 
 def read(repo: Repo, oid: str | None) -> State:
     if oid is None:
         return State()
+    try:
+        return _read(repo, oid)
+    except GitFailed:
+        if oid != tip(repo) or repo.is_intact(oid):
+            raise
+    raise _lost(repo, f"a file of its commit {oid[:12]} is missing or cannot be read")
+
+
+def missing(repo: Repo) -> Finding:
+    """Report that the ledger's branch is gone, for a clone whose teammates' worktrees show that it had one."""
+    return _lost(repo, "its ref is gone, although teammates have worktrees here").findings[0]
+
+
+def _lost(repo: Repo, problem: str) -> CouldNotCheck:
+    """Make the error for a ledger that git cannot read, with the commands that bring back the newest intact one."""
+    fetched = f"refs/remotes/{repo.config.get(REMOTE_KEY, 'origin')}/{LEDGER_BRANCH}"
+    candidates = [*repo.earlier_values(LEDGER_REF)[:_MOST_TRIED], fetched]
+    good = next(filter(repo.is_intact, candidates), None)
+    steps = [command("git", "update-ref", LEDGER_REF, good or "COMMIT")]
+    if os.path.isfile(file := f"{repo.common_dir}/{LEDGER_REF}"):
+        # Git refuses to update a ref whose file it cannot parse.
+        steps.insert(0, command("rm", file))
+    hint = f"a person gets back its newest intact state with: {' && '.join(steps)}"
+    if good is None:
+        hint += "; fetch COMMIT from another clone, or find it among those that git fsck --lost-found lists"
+    return damaged(problem, f"{hint}; then run git fsck, and delete the object files that it calls empty or corrupt")
+
+
+def _read(repo: Repo, oid: str) -> State:
     root = objects.list_tree(repo, oid)
     entries = folder(repo, root, "tasks")
     wanted = _task_files_among(entries) | ({"version": root["version"]} if "version" in root else {})

@@ -6,6 +6,7 @@ from typing import Any
 from gitteam.errors import BadInput, Finding
 from gitteam.git.layout import Checkout, teammate_checkouts
 from gitteam.git.repo import Repo
+from gitteam.ledger import store
 from gitteam.ledger.local import UNFINISHED, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import NO_MERGE_GUARD
@@ -69,6 +70,8 @@ def board(repo: Repo) -> Board:
     except BadInput as broken:
         roles, problems = {}, [*broken.findings, *problems]
     checkouts = teammate_checkouts(repo.common_dir)
+    if checkouts and snapshot.state.oid is None:
+        problems.append(store.missing(repo))
     rows = [_row(snapshot, task, roles, checkouts.get(task.id)) for task in snapshot.state.tasks.values()]
     ahead = forecast(snapshot)
     for row in rows:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from gitteam.errors import Finding, Refusal
-from gitteam.git.layout import Checkout, linked_checkouts, teammate_checkouts
+from gitteam.git.layout import Checkout, Marker, linked_checkouts, teammate_checkouts
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import Sessions, TaskFiles, agent_key, native_key
 from gitteam.model.actor import JUDGE, LEAD, PERSON, TEAMMATE, UNASSIGNED, Actor, may_not_run
@@ -47,7 +47,9 @@ def current_actor(repo: Repo, hook: HookSession | None = None) -> Actor:
         return Actor(JUDGE, agent_sign=sign)
     sessions, session = Sessions(repo), hook.session if hook else agent_session()
     agent_id = hook.agent_id if hook else None
-    marker = repo.here.marker() if hook else None
+    marker = own_marker(repo) if hook else None
+    if hook and not marker and repo.here.has_damaged_marker():
+        return Actor(UNASSIGNED, agent_sign=sign)
     name, is_subagent = os.environ.get(TEAMMATE_VARIABLE) or (marker and marker.name), agent_id is not None
 
     if not name and hook and agent_id:
@@ -56,6 +58,8 @@ def current_actor(repo: Repo, hook: HookSession | None = None) -> Actor:
         named = sessions.teammate(native_key(hook.session, hook.agent_type or "")) if in_process else None
         if bound := sessions.teammate(key) or named:
             name, is_subagent = bound.name, sessions.noted(key, "subagent") is not None
+        elif sessions.noted(key, UNASSIGNED) is not None:
+            return Actor(UNASSIGNED, agent_sign=sign)
         elif in_process:
             return Actor(UNASSIGNED if team_is_at_work(repo, hook.session) else PERSON, agent_sign=sign)
     if not name and (bound := sessions.teammate(session)):
@@ -67,6 +71,16 @@ def current_actor(repo: Repo, hook: HookSession | None = None) -> Actor:
     if sessions.noted(session, UNASSIGNED) is not None:
         return Actor(UNASSIGNED, agent_sign=sign)
     return Actor(LEAD if sessions.is_lead(session) else PERSON, agent_sign=sign)
+
+
+def own_marker(repo: Repo) -> Marker | None:
+    """Read the marker of the caller's checkout, and repair it first if it is damaged."""
+    if (marker := repo.here.marker()) or not repo.here.has_damaged_marker():
+        return marker
+    from gitteam.work.setup.repair import repair_marker
+
+    repair_marker(repo, repo.here)
+    return repo.here.marker()
 
 
 def require_permission(actor: Actor, command: str) -> None:

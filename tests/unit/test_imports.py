@@ -17,7 +17,7 @@ LOADED_BY_HOOKS = """
 LOADED_BY_COMMANDS = """
     __main__ cli/parser cli/commands/ci cli/commands/looking cli/commands/running cli/commands/setting_up
     api/calls api/deciding api/looking api/running api/setting_up api/working
-    checks/pipeline git/advance git/filediff git/remote team/reader work/landing/deliver_all
+    checks/pipeline git/advance git/filediff git/remote team/reader work/landing/deliver_all work/setup/repair
 """
 # It runs at each start of the project's own Python.
 LOADED_BY_THE_PROJECT = "workspace/redirect_imports"

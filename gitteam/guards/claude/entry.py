@@ -50,8 +50,9 @@ def run() -> None:
 
 
 def main() -> int:
-    call, reply = Call(_repository(sys.argv[1]), _read_payload()), Reply()
+    reply = Reply()
     narration.listen_to_warnings(reply.context.append)
+    call = Call(_repository(sys.argv[1]), _read_payload())
     is_slow = call.event in _STOP_EVENTS or (call.event, call.tool) == ("PreToolUse", "Agent")
     seconds = _SLOW_SECONDS if is_slow else _QUICK_SECONDS
     # Should anything but git or a lock hang, this ends the process, which hooks/claude-hook takes as a failure.

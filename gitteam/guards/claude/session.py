@@ -20,12 +20,15 @@ from gitteam.rules.conduct import claude_settings
 from gitteam.work.identity import Teammate
 from gitteam.work.people.questions import note_refusal
 from gitteam.work.setup.install import upgrade
+from gitteam.work.setup.repair import repair
 from gitteam.workspace.preparation import worktree_variables
 
 
 def start(call: Call, reply: Reply) -> None:
     """SessionStart and SubagentStart: find out who is starting, and give it its brief."""
     starts_session = call.event == "SessionStart"
+    if starts_session:
+        repair(call.repo)
     if starts_session and has_needless_include(call.repo):
         upgrade(call.repo)
     if call.actor.kind == PERSON and starts_session:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from gitteam.checks.pipeline import GateReport, evaluate
 from gitteam.checks.review_input import ReviewInput
 from gitteam.errors import BadInput, Finding, Refusal, require_none
+from gitteam.git.reader import is_object_id
 from gitteam.ledger.local import LAST_SHOWN, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import now
@@ -94,7 +95,14 @@ def review_text(material: ReviewInput) -> str:
 
 
 def last_shown(snapshot: Snapshot, task: Task) -> str | None:
-    return TaskFiles(snapshot.repo, task.id).read(LAST_SHOWN)
+    """Return the commit that `review` last showed, if any. If that note is damaged, the work must be read again."""
+    files = TaskFiles(snapshot.repo, task.id)
+    commit = files.read_as(LAST_SHOWN, lambda text: text if is_object_id(text) else None)
+    if files.was_damaged(LAST_SHOWN):
+        message = f"the note of which commit of {quoted(task.name)} was reviewed is damaged"
+        finding = Finding("changed-since-review", message, f"run gitteam review {task.name}")
+        raise Refusal(f"approve {quoted(task.name)}", finding)
+    return commit
 
 
 def _plan_waits(snapshot: Snapshot, task: Task) -> bool:
