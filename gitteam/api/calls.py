@@ -61,7 +61,7 @@ class Calls:
         try:
             call = Call(self.path)
             with closing(call.repo):
-                repair(call.repo)
+                repair(call.repo, scripts=command != "doctor")
                 if command in RESTRICTED:
                     require_permission(call.actor, command)
                 if has_needless_include(call.repo):

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from gitteam.errors import CouldNotCheck, Finding, Refusal
 from gitteam.git.layout import find_checkout, flush, read_local, set_aside, write_file
-from gitteam.git.lock import locked_for_git, waiting_lock
+from gitteam.git.lock import lock_if_free, locked_for_git, waiting_lock
 from gitteam.git.merges import changed_paths
 from gitteam.git.objects import list_tree
 from gitteam.git.reader import is_object_id
@@ -120,6 +120,18 @@ def undo_half_move(repo: Repo) -> None:
                 warn(f"a landing is half done in {quoted(root)}; the next gitteam land puts its files right")
                 raise
         os.remove(journal)
+
+
+def half_move(repo: Repo) -> list[Finding]:
+    """Report a move that was interrupted, and has yet to be taken back or finished."""
+    if not os.path.exists(_journal(repo)):
+        return []
+    with lock_if_free(repo.common_dir) as nobody_is_moving:
+        move = read_local(_journal(repo), _parse_journal) if nobody_is_moving else None
+    if move is None:
+        return []
+    message = f"a landing was interrupted, and may have left changed files in {quoted(move[0])}"
+    return [Finding("target-dirty", message, "run gitteam land NAME again before you commit there")]
 
 
 def _parse_journal(text: str) -> tuple[str, str, str, str]:

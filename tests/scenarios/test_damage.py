@@ -172,10 +172,14 @@ def test_every_file_damaged_at_once(make_project, home, damage):
     for path in rich.files():
         path.write_bytes(DAMAGES[damage](path.read_bytes()))
 
+    if rich.runs:
+        examined = rich.project.gitteam("doctor")
+        assert (examined.code, "are damaged" in examined.stderr) == (1, True), examined
+
     said = "".join(rich.probe(name, f"all files {damage}") for name in rich.probes())
 
     assert "damaged hook files" in said
-    assert "was damaged, and is set aside as 'originals.json.damaged'" in said
+    assert "was damaged, and is set aside as 'shown.damaged'" in said
 
 
 @pytest.mark.slow

@@ -146,6 +146,7 @@ def test_the_files_that_a_power_cut_left_unfinished_are_put_right(team, monkeypa
     cut_off(team, monkeypatch, branch_moved=branch_moved)
     team.write({"CHANGELOG.md": BIG[:8192], "one": BIG[:4096].ljust(len(BIG), "\0"), "two": ""})
     monkeypatch.setattr(psutil, "boot_time", time.time)
+    assert [problem["rule"] for problem in team.json("status")["problems"]] == ["target-dirty"]
 
     assert "half-done landing" in team.gitteam("land", "b").passes().stderr
 

@@ -6,11 +6,12 @@ import shlex
 from gitteam.agent_clis import CLIS
 from gitteam.agent_clis.base import hooks_inactive
 from gitteam.errors import Finding, GitteamError
+from gitteam.git.advance import half_move
 from gitteam.git.layout import Checkout, read_text
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.install import git_hooks
-from gitteam.install.assets import bin_folder
+from gitteam.install.assets import bin_folder, is_damaged
 from gitteam.ledger.local import UNGUARDED_COMMIT, TaskFiles, unguarded_agent
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.task import Task
@@ -20,7 +21,7 @@ from gitteam.work import worktrees
 
 def clone_problems(repo: Repo) -> list[Finding]:
     of_agent_clis = [problem for cli in CLIS.values() for problem in cli.clone_problems(repo)]
-    return [*_python(repo), *_merge_guard(repo), *of_agent_clis]
+    return [*_python(repo), *_merge_guard(repo), *half_move(repo), *of_agent_clis]
 
 
 def worktree_problems(repo: Repo, checkout: Checkout) -> list[Finding]:
@@ -53,6 +54,8 @@ def _python(repo: Repo) -> list[Finding]:
     launcher = read_text(f"{bin_folder(repo)}/gitteam")
     if launcher is None:
         return [hooks_inactive("gitteam's launchers are missing")]
+    if is_damaged("hooks/gitteam", f"{bin_folder(repo)}/gitteam"):
+        return [hooks_inactive("gitteam's launcher is damaged")]
     python = shlex.split(launcher.partition("\nexec ")[2])[:1]
     if python and os.access(python[0], os.X_OK):
         return []

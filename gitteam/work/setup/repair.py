@@ -16,10 +16,16 @@ from gitteam.narration import warn
 from gitteam.text import listed, quoted
 
 
-def repair(repo: Repo) -> None:
-    """Repair what is damaged, and say so. What cannot be repaired gets a warning, and stops no command."""
-    if damaged := _damaged_scripts(repo):
-        names = listed([os.path.relpath(path, repo.common_dir) for path in damaged])
+def repair(repo: Repo, *, scripts: bool = True) -> None:
+    """Repair what is damaged, and say so. What cannot be repaired gets a warning, and stops no command.
+
+    Without `scripts`, those are only reported: `doctor` tries them as they are.
+    """
+    damaged = _damaged_scripts(repo)
+    names = listed([os.path.relpath(path, repo.common_dir) for path in damaged])
+    if damaged and not scripts:
+        warn(f"hook files in {quoted(repo.common_dir)} are damaged: {names}; run gitteam init")
+    elif damaged:
         try:
             _rewrite_scripts(repo, damaged)
             warn(f"damaged hook files in {quoted(repo.common_dir)} may have let work pass, and are rewritten: {names}")
