@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gitteam.checks.attribution import Attribution, role_of_branch, task_of_record
 from gitteam.git import history, objects
 from gitteam.git.history import Commit
-from gitteam.git.merges import merged_tree
+from gitteam.git.merges import changed_paths, merged_tree
 from gitteam.ledger.landed import recorded_completion
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import RECORDS, record_path
@@ -164,10 +164,8 @@ class Splitter:
         """Look up whether a commit records its task as done. That takes git calls, so only where a cut is possible."""
         if task_id not in self._records_written.get(commit.oid, ()):
             return None
-        if next_task == task_id and not commit.subject.startswith("Land "):
-            return None
         done = recorded_completion(self._repo, record_path(task_id), commit.oid)
-        if not done:
+        if not done or (next_task == task_id and not self._is_squash(commit, task_id)):
             return None
         task = self._snapshot.any_task(task_id)
         successor = self._snapshot.any_task(next_task) if next_task and next_task != task_id else None
@@ -176,6 +174,10 @@ class Splitter:
             made_its_branch=task is not None and task.owns_branch,
             next_task_finished=bool(successor and successor.completions),
         )
+
+    def _is_squash(self, commit: Commit, task_id: str) -> bool:
+        """True if a commit that writes the task's record brings its work too. That of `done` has the record alone."""
+        return any(changed_paths(self._repo, parent, commit.oid) != [record_path(task_id)] for parent in commit.parents)
 
     @cached_property
     def _records_written(self) -> dict[str, list[str]]:

@@ -6,6 +6,7 @@ from gitteam.ledger.events import summary_of
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.task import Step, Task, Uncertainty
 from gitteam.rules import review
+from gitteam.rules.commit_style import shortened
 from gitteam.text import one_line
 
 MOST_BODY_CHARACTERS = 65_536
@@ -14,7 +15,10 @@ _START, _END = "<!-- gitteam:start -->", "<!-- gitteam:end -->"
 _PART = 5500
 
 
-def title(task: Task) -> str:
+def title(task: Task, conventional: str | None = None) -> str:
+    """Name the pull request. A `conventional` title is kept, since a squash on the forge makes it the subject."""
+    if conventional:
+        return shortened(conventional, 100)
     summary = one_line((task.text or task.intent).partition("\n")[0], 100)
     return f"{task.name}: {summary}" if summary else task.name
 

@@ -44,6 +44,20 @@ def commits(repo: Repo, *revisions: str) -> list[Commit]:
     ]
 
 
+def messages(repo: Repo, *revisions: str) -> dict[str, str]:
+    """Map commits to their whole messages, newest first."""
+    plain = ("--no-show-signature", "--no-notes", "--encoding=UTF-8")
+    fields = repo.git("log", "-z", *plain, "--format=%H%x00%B", *revisions, "--").fields
+    return dict(zip(fields[::2], fields[1::2], strict=True))
+
+
+def deletions(repo: Repo, paths: Iterable[str], *revisions: str) -> list[str]:
+    """List the commits that delete any of `paths`, newest first. Missing revisions are ignored."""
+    options = ("--no-show-signature", "--no-follow", "--no-merges", "--full-history", "--no-renames", "--no-patch")
+    found = repo.git("log", "--ignore-missing", *options, "--diff-filter=D", "--format=%H", *revisions, "--", *paths)
+    return found.text.split()
+
+
 def files_written(repo: Repo, folder: str, *revisions: str) -> dict[str, list[str]]:
     """Map each commit that is not a merge to the files that it adds or changes in `folder`."""
     options = (

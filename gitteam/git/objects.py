@@ -162,13 +162,22 @@ def with_tree(repo: Repo, commit: str, tree: str) -> str:
 
 def write_commit(repo: Repo, tree: str, parents: Sequence[str], message: str, *, sign: bool = False) -> str:
     """Commit as the configured user. With `sign`, follow commit.gpgsign, which commit-tree ignores."""
+    signing = "-S" if sign and repo.config_flag("commit.gpgsign") else "--no-gpg-sign"
+    lineage = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
+    command = ("-c", "i18n.commitEncoding=UTF-8", "commit-tree", signing, *lineage, tree)
+    return repo.git(*command, stdin=message.encode(), env=_identity(repo)).text
+
+
+def committer(repo: Repo) -> str:
+    """Return who `write_commit` commits as, in the form "Name <email>"."""
+    return repo.git("var", "GIT_COMMITTER_IDENT", env=_identity(repo)).text.rsplit(" ", 2)[0]
+
+
+def _identity(repo: Repo) -> dict[str, str | None]:
     # Inside a hook these describe the commit that the user is making.
     env: dict[str, str | None] = dict.fromkeys(["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"])
     for part, fallback in (("name", "gitteam"), ("email", "gitteam@localhost")):
         if f"user.{part}" not in repo.config:
-            committer = os.environ.get(f"GIT_COMMITTER_{part.upper()}", fallback)
-            env |= {f"GIT_AUTHOR_{part.upper()}": committer, f"GIT_COMMITTER_{part.upper()}": committer}
-    signing = "-S" if sign and repo.config_flag("commit.gpgsign") else "--no-gpg-sign"
-    lineage = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
-    command = ("-c", "i18n.commitEncoding=UTF-8", "commit-tree", signing, *lineage, tree)
-    return repo.git(*command, stdin=message.encode(), env=env).text
+            value = os.environ.get(f"GIT_COMMITTER_{part.upper()}", fallback)
+            env |= {f"GIT_AUTHOR_{part.upper()}": value, f"GIT_COMMITTER_{part.upper()}": value}
+    return env

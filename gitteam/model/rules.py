@@ -146,6 +146,7 @@ _section(
     Rule("teardown-failed", _PERSON, "`worktree.teardown` failed, so the worktree was kept."),
     Rule(CONFLICT, _TEAMMATE, "The branch conflicts with the target."),
     Rule("uncommitted-work", _TEAMMATE, "The worktree has changes that no commit holds."),
+    Rule("commit-message", _TEAMMATE, "The project's commit-msg hook accepts no message for a commit of gitteam's."),
     Rule("unfinished-operation", _TEAMMATE, "A merge, rebase or the like is under way in the worktree."),
     Rule("wrong-branch", _TEAMMATE, "The teammate is leaving its branch, or has left it."),
     Rule("identity-mismatch", _TEAMMATE, "The branch, its records and its trailers name different tasks or roles."),

@@ -21,6 +21,7 @@ from gitteam.team.model import Gate
 from gitteam.text import quoted
 from gitteam.work.landing import requests, send_back
 from gitteam.work.landing.batches import Batch, BatchEntry
+from gitteam.work.landing.landing_commit import landing_message
 from gitteam.work.landing.requests import Landed, Outcome
 from gitteam.work.people.questions import note_refusal
 from gitteam.work.progress import progress
@@ -139,6 +140,9 @@ class _Queue:
                     self.outcomes[task_id] = Landed(task, task.completion.landed, None)
                     return None
             report = evaluate(snapshot, task, head_of(self._repo, task))
+            if not report.findings:
+                # Here, a commit-msg hook that refuses stops this task alone, and before any gate has run.
+                landing_message(snapshot, task, report)
         except GitteamError as error:
             self.outcomes[task_id] = error
             return None

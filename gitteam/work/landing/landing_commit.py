@@ -1,23 +1,53 @@
 """Write the commit that lands a task: its title, its body and its trailers."""
 
+from dataclasses import replace
+
 from gitteam.checks.pipeline import GateReport
-from gitteam.git import history, objects
+from gitteam.git import objects
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.task import Task
 from gitteam.rules import review
+from gitteam.rules.commit_style import footers, shortened
 from gitteam.text import one_line
+from gitteam.work.commit_message import Message, Wording
 from gitteam.work.teammate.claim import claim_trailers
 from gitteam.work.teammate.declare import doubt_trailers
 from gitteam.work.teammate.record_commit import identity_trailers
+
+# The usual limits of commit linters.
+_TITLE_LIMITS = (100, 72, 50)
 
 
 def landing_commit(snapshot: Snapshot, task: Task, report: GateReport, onto: str, tree: str) -> str:
     """Write the merge or squash commit that lands a task on top of `onto`. No ref moves."""
     parents = [onto] if snapshot.team.landing == "squash" else [onto, report.change.head]
-    title = one_line((task.text or task.intent).partition("\n")[0], 60)
-    subject = f"Land {task.name}: {title}" if title else f"Land {task.name}"
-    message = history.compose(subject, _trailers(snapshot, task, report), task.intent)
-    return objects.write_commit(snapshot.repo, tree, parents, message, sign=True)
+    return objects.write_commit(snapshot.repo, tree, parents, landing_message(snapshot, task, report), sign=True)
+
+
+def landing_message(snapshot: Snapshot, task: Task, report: GateReport) -> str:
+    """Word the landing commit, or raise if the project's commit-msg hook accepts no wording. It is asked only once."""
+    trailers = _trailers(snapshot, task, report)
+    key = ("landing-message", report.change.head, snapshot.team.landing, task.intent, tuple(trailers))
+    return snapshot.repo.remembered(key, lambda: _worded(snapshot, task, report, Message("", trailers, task.intent)))
+
+
+def _worded(snapshot: Snapshot, task: Task, report: GateReport, message: Message) -> str:
+    wording = Wording(snapshot, task, report.change.head)
+    plain = f"Land {task.name}: {one_line(wording.title, 60)}" if wording.title else f"Land {task.name}"
+    # A merge keeps the branch's commits, so release tools must not count it as a change of its own.
+    subjects = wording.subjects(plain, f"land {task.name}")
+    if snapshot.team.landing == "squash":
+        title = wording.conventional_title
+        if title:
+            subjects[:0] = [shortened(title, limit) for limit in _TITLE_LIMITS]
+        elif wording.title:
+            subjects.insert(1, shortened(wording.title, _TITLE_LIMITS[1]))
+        if title and title != subjects[0]:
+            message = replace(message, body=f"{title}\n\n{message.body}".strip())
+        lander = objects.committer(snapshot.repo).rpartition("<")[2]
+        co_authors = [f"Co-authored-by: {one_line(one)}" for one in wording.authors if not one.endswith(f"<{lander}")]
+        message = replace(message, footers=list(dict.fromkeys([*footers(wording.work), *co_authors])))
+    return wording.accepted(subjects, message).text
 
 
 def _trailers(snapshot: Snapshot, task: Task, report: GateReport) -> list[tuple[str, str]]:

@@ -23,6 +23,7 @@ from gitteam.model.task import Task
 from gitteam.narration import warn
 from gitteam.rules.review import current_decision
 from gitteam.text import command, quoted
+from gitteam.work.commit_message import Wording
 from gitteam.work.people.questions import note_refusal
 from gitteam.work.sync import follow_target, sync
 from gitteam.work.worktrees import head_of
@@ -68,7 +69,8 @@ def pull_request(repo: Repo, name: str, *, may_await_review: bool = True) -> Pul
         for note in follow_target(remote, tips[repo.target]):
             warn(note)
         raise
-    title, text = description.title(task), description.body(snapshot, task, report)
+    title = description.title(task, Wording(snapshot, task, report.change.head).conventional_title)
+    text = description.body(snapshot, task, report)
     forge = forge_of(remote)
     outcome, url = forge.open_or_update(remote, repo.target, branch, title, text) or ("pushed", "")
     link = url or forge.link_to_open(remote, repo.target, branch)

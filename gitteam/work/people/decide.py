@@ -23,6 +23,7 @@ from gitteam.rules.joining import new_ids
 from gitteam.rules.ownership import PathSet
 from gitteam.text import counted, indented, listed, one_line, quoted
 from gitteam.work.inputs import checked_text
+from gitteam.work.teammate.declare import doubt_trailers
 from gitteam.work.teammate.record_commit import commit_record
 
 
@@ -132,7 +133,7 @@ def record(snapshot: Snapshot, proposal: ProposedDecision, person: Person) -> Ev
     for task in after.state.live():
         before = snapshot.state.tasks.get(task.id)
         if task.completion and before and view(before) != view(task):
-            commit_record(repo, task, f"Note a decision in the record of {task.name}")
+            commit_record(repo, task, f"Note a decision in the record of {task.name}", doubt_trailers(task))
     return event
 
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
-from gitteam.git import history, objects
+from gitteam.errors import GitteamError
+from gitteam.git import objects
 from gitteam.git.layout import write_file
 from gitteam.git.repo import Repo
-from gitteam.git.runner import GitFailed
 from gitteam.git.worktree import Worktree
 from gitteam.ledger import record
+from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.task import Task
 from gitteam.narration import say
+from gitteam.work.commit_message import Message, Wording
 from gitteam.work.worktrees import off_branch
 
 Trailers = Sequence[tuple[str, str]]
@@ -20,7 +22,7 @@ def identity_trailers(task: Task) -> list[tuple[str, str]]:
 
 
 def commit_record(repo: Repo, task: Task, subject: str, trailers: Trailers = ()) -> None:
-    """Commit the record if that is possible now. Otherwise `done` will, from the ledger."""
+    """Bring the record of finished work up to date, if that is possible now. Otherwise `done` will, from the ledger."""
     checkout = repo.worktree_of(task.id)
     if checkout is None:
         return
@@ -32,18 +34,25 @@ def commit_record(repo: Repo, task: Task, subject: str, trailers: Trailers = ())
         head = worktree.commit() or task.base
         if not publish(repo, worktree, task, head, draft(repo, task, head, subject, trailers)):
             say("the branch moved meanwhile; gitteam done will commit the record")
-    except GitFailed as error:
-        say(f"{error.findings[0].message}; gitteam done will commit the record\n{error.stderr}".rstrip())
+    except GitteamError as error:
+        cause = error.findings[0]
+        say(f"{cause.message}; gitteam done will commit the record\n{cause.output}".rstrip())
 
 
 def draft(repo: Repo, task: Task, head: str, subject: str, trailers: Trailers = ()) -> str:
-    """A commit on top of `head` with the current record, or `head` if it has that. No ref moves."""
+    """Write a commit on top of `head` with the current record, or return `head` if it has that. No ref moves.
+
+    `subject` gives way to one that suits the project's commit-msg hook.
+    """
     data = record.render(task)
     if objects.read_file(repo, head, task.record_path) == data:
         return head
+    wording, checkout = Wording(Snapshot.take(repo), task, head), repo.worktree_of(task.id)
+    subjects = wording.subjects(subject, subject[:1].lower() + subject[1:])
+    message = Message(subject, [*identity_trailers(task), *trailers])
+    text = wording.accepted(subjects, message, Worktree(checkout) if checkout else None).text
     tree = objects.with_file(repo, head, task.record_path, objects.write_blob(repo, data))
-    message = history.compose(subject, [*identity_trailers(task), *trailers])
-    return objects.write_commit(repo, tree, [head], message, sign=True)
+    return objects.write_commit(repo, tree, [head], text, sign=True)
 
 
 def publish(repo: Repo, worktree: Worktree, task: Task, head: str, commit: str) -> bool:

@@ -1,12 +1,16 @@
 """Bring the target into a teammate's branch. It merges, so no commit is rewritten."""
 
-from gitteam.errors import Finding, require_none
+from contextlib import suppress
+
+from gitteam.errors import Finding, Refusal, require_none
 from gitteam.git.merges import conclude_merge, merge_into, trial_merge
+from gitteam.git.worktree import Worktree
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.task import Task
 from gitteam.text import quoted
 from gitteam.work import worktrees
-from gitteam.work.teammate.record_commit import stage_record
+from gitteam.work.commit_message import Message, Wording
+from gitteam.work.teammate.record_commit import identity_trailers, stage_record
 
 
 def update(snapshot: Snapshot, task: Task) -> bool:
@@ -22,7 +26,7 @@ def update(snapshot: Snapshot, task: Task) -> bool:
     status = worktree.status()
     in_the_way = {*worktree.staged(head), *({*status.changed, *status.untracked} & set(incoming))}
     require_none(action, [_in_the_way(path) for path in sorted(in_the_way)])
-    conflicts = merge_into(worktree, snapshot.target, f"Merge {repo.target} into {task.branch}")
+    conflicts = merge_into(worktree, snapshot.target, _merge_message(snapshot, task, worktree, head))
     # After a squash both sides have the record. It is rendered from the ledger, so no side is lost.
     if task.record_path in conflicts:
         conflicts.remove(task.record_path)
@@ -31,6 +35,17 @@ def update(snapshot: Snapshot, task: Task) -> bool:
             conclude_merge(worktree)
     require_none("finish the merge", [_conflict(path) for path in conflicts])
     return True
+
+
+def _merge_message(snapshot: Snapshot, task: Task, worktree: Worktree, head: str) -> str:
+    """Choose a message that the project's commit-msg hook accepts. Git runs the hook again, and has the last word."""
+    merging = f"{snapshot.repo.target} into {task.branch}"
+    message = Message(f"Merge {merging}", identity_trailers(task))
+    if not snapshot.repo.is_ancestor(head, snapshot.target):
+        subjects = [message.subject, f"chore: merge {merging}"]
+        with suppress(Refusal):
+            message = Wording(snapshot, task, head).accepted(subjects, message, worktree).message
+    return message.text()
 
 
 def _in_the_way(path: str) -> Finding:

@@ -1,0 +1,176 @@
+"""Word gitteam's own commits so that they follow the project's conventions, and pass its commit-msg hook.
+
+The hook is the project's code, so nothing here may be called under the team lock.
+"""
+
+import os
+import re
+import tempfile
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gitteam.errors import Finding, Refusal
+from gitteam.git import history, objects
+from gitteam.git.checked_out import persons_checkout
+from gitteam.git.merges import changed_paths
+from gitteam.git.runner import Git
+from gitteam.git.worktree import Worktree
+from gitteam.ledger.landed import is_on
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.task import Task
+from gitteam.rules import commit_style
+from gitteam.rules.commit_style import SIGN_OFF
+from gitteam.rules.environment import visible_to
+from gitteam.text import indented, one_line, quoted
+
+Trailers = Sequence[tuple[str, str]]
+
+_WIDTH = 72
+_HOOK_SECONDS = 300
+_OUR_TRAILER = re.compile(rf"^{history.PREFIX}.*\n(?:[ \t]+\S.*\n)*", re.IGNORECASE | re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Message:
+    """The parts of a commit message. `footers` are the project's; `trailers` are gitteam's, without their prefix."""
+
+    subject: str
+    trailers: Trailers
+    body: str = ""
+    footers: Sequence[str] = ()
+
+    def text(self) -> str:
+        """Put the message together. The body is indented, so that no text in it can pass for a trailer."""
+        body = "\n".join(_wrapped(line, "    ") for line in indented(self.body).split("\n"))
+        notes = [footer for footer in self.footers if not commit_style.is_trailer(footer)]
+        theirs = [footer for footer in self.footers if commit_style.is_trailer(footer)]
+        sign_offs = [footer for footer in theirs if footer.startswith(SIGN_OFF)]
+        block = [*(footer for footer in theirs if footer not in sign_offs), *self.trailer_lines(), *sign_offs]
+        return "\n\n".join(filter(None, [one_line(self.subject), body, "\n".join(notes), "\n".join(block)])) + "\n"
+
+    def trailer_lines(self) -> list[str]:
+        """Fold long trailers, as git allows. A path stays whole, since unfolding would change its spaces."""
+        lines = [(key, history.trailer(key, value)) for key, value in self.trailers]
+        return [line if key == "Claim" else _wrapped(line, " ") for key, line in lines]
+
+
+@dataclass(frozen=True)
+class Accepted:
+    """The message that the hook accepted, and its text as the hook left it."""
+
+    message: Message
+    text: str
+
+
+class Wording:
+    """Words a commit about a task. `work` has the messages of the task's own unlanded commits, oldest first."""
+
+    def __init__(self, snapshot: Snapshot, task: Task, head: str) -> None:
+        self._repo, self._task, self._role = snapshot.repo, task, snapshot.team.role(task.role)
+        commits = _own_commits(snapshot, task, head)
+        self.work = list(commits.values())
+        self.authors = list(dict.fromkeys(author for _, author in commits))
+        self.title = one_line((task.text or task.intent).partition("\n")[0])
+        self.conventional_title = commit_style.conventional_title(self.title, self.work)
+
+    def subjects(self, plain: str, chore: str) -> list[str]:
+        """Order two subjects for one commit, so that the one in the work's own style is tried first."""
+        return [f"chore: {chore}", plain] if self.conventional_title else [plain, f"chore: {chore}"]
+
+    def accepted(self, subjects: Sequence[str], message: Message, worktree: Worktree | None = None) -> Accepted:
+        """Find the first wording of `message` that the commit-msg hook accepts, or raise with what the hook said.
+
+        The hook runs in the teammate's `worktree`, or else in the person's checkout.
+        """
+        complaints = []
+        for candidate in self._candidates(subjects, message):
+            text, complaint = self._run_hook(candidate, worktree)
+            if text:
+                return Accepted(candidate, text)
+            complaints.append(complaint)
+        cause = f"the project's commit-msg hook refuses {quoted(subjects[0])}, and every other wording that was tried"
+        hint = (
+            f"add a commit that the hook accepts to {quoted(self._task.branch)} (git commit --allow-empty will do), and"
+            " try again: gitteam then borrows its subject; if the hook itself is broken, a person must fix it"
+        )
+        raise Refusal("write the commit message", Finding("commit-message", cause, hint, output=complaints[0]))
+
+    def _candidates(self, subjects: Sequence[str], message: Message) -> Iterator[Message]:
+        """Yield gitteam's own wordings, then one after the teammate's last commit, which may name a ticket."""
+        wordings = [replace(message, subject=subject) for subject in dict.fromkeys(subjects)]
+        if self.work:
+            last = self.work[-1]
+            # A breaking change or a co-author belongs to that commit alone.
+            kept = [one for one in commit_style.footers([last]) if not one.lower().startswith(("breaking", "co-auth"))]
+            footers = list(dict.fromkeys([*message.footers, *kept]))
+            body = message.body or f"Written by gitteam for the task of {self._task.name}."
+            wordings.append(replace(message, subject=commit_style.subject_of(last), body=body, footers=footers))
+        if not self._signs_off():
+            yield from wordings
+        sign_off = SIGN_OFF + objects.committer(self._repo)
+        for wording in wordings:
+            yield replace(wording, footers=list(dict.fromkeys([*wording.footers, sign_off])))
+
+    def _signs_off(self) -> bool:
+        signed = any(f"\n{SIGN_OFF}" in text for text in self.work)
+        return signed or self._repo.config_flag("format.signoff")
+
+    def _run_hook(self, message: Message, worktree: Worktree | None) -> tuple[str, str]:
+        """Return the text as the hook leaves it, or no text and the hook's complaint."""
+        repo, text = self._repo, message.text()
+        if worktree:
+            # The teammate can edit what runs there, so it sees no more than the teammate may.
+            git, visible = worktree.git, visible_to(self._role, worktree.git.env)
+            env: dict[str, str | None] = dict.fromkeys(git.env) | visible
+        else:
+            home = persons_checkout(repo)
+            git, env = Git(home.root) if home else repo.git, {}
+        os.makedirs(repo.local_dir, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=repo.local_dir, prefix="message-") as folder:
+            file = Path(folder, "COMMIT_EDITMSG")
+            file.write_bytes(text.encode())
+            # With no index, a hook manager finds no unstaged edits, which it would take out of the files for a while.
+            env |= {"GIT_INDEX_FILE": f"{folder}/index", "GIT_EDITOR": ":"}
+            hook = ("hook", "run", "--ignore-missing", "commit-msg", "--", str(file))
+            result = git(*hook, ok=None, env=env, timeout=_HOOK_SECONDS)
+            edited = file.read_bytes().decode(errors="replace") if file.exists() else ""
+        if result.code or not edited.strip():
+            return "", result.err.strip()
+        return (text if edited == text else _with_our_trailers(edited, message)), ""
+
+
+def _own_commits(snapshot: Snapshot, task: Task, head: str) -> dict[tuple[str, str], str]:
+    """Map the id and author of each commit of the teammate's unlanded work to its message, oldest first."""
+    repo = snapshot.repo
+    # After a squash, the branch still has the commits that landed.
+    landed = [done.commit for done in task.completions if is_on(repo, task, done, snapshot.target)]
+    revisions = ("--ignore-missing", head, "--not", snapshot.target, *landed)
+    texts = history.messages(repo, "--no-merges", *revisions)
+    with_record = history.files_written(repo, task.record_path, *revisions) if texts else {}
+    own = {}
+    for commit in reversed(history.commits(repo, "--no-merges", *revisions) if texts else []):
+        parent = commit.parents[0] if commit.oid in with_record and commit.parents else None
+        is_ours = parent is not None and changed_paths(repo, parent, commit.oid) == [task.record_path]
+        other = snapshot.any_task(commit.value("Task")) if commit.value("Task") not in ("", task.id) else None
+        if not (is_ours or (other and other.has_landed)):
+            own[commit.oid, f"{commit.author} <{commit.email}>"] = texts[commit.oid]
+    return own
+
+
+def _with_our_trailers(edited: str, message: Message) -> str:
+    """Put gitteam's trailers back at the end of a message that a hook has edited, where git looks for them."""
+    subject, _, rest = edited.strip().partition("\n")
+    rest = _OUR_TRAILER.sub("", rest + "\n")
+    paragraphs = re.split(r"\n\s*\n", f"{subject}\n{rest}".strip())
+    lines = paragraphs[-1].split("\n")
+    is_block = commit_style.is_trailer(lines[0]) and all(commit_style.is_trailer(one) or one[0] == " " for one in lines)
+    theirs = [paragraphs.pop()] if is_block and len(paragraphs) > 1 else []
+    return "\n\n".join([*paragraphs, "\n".join([*message.trailer_lines(), *theirs])]) + "\n"
+
+
+def _wrapped(line: str, indent: str) -> str:
+    if len(line) <= _WIDTH:
+        return line
+    return textwrap.fill(line, _WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
