@@ -28,6 +28,7 @@ from gitteam.text import indented, one_line, quoted
 Trailers = Sequence[tuple[str, str]]
 
 _WIDTH = 72
+_MOST_BORROWED = 2
 _HOOK_SECONDS = 300
 _OUR_TRAILER = re.compile(rf"^{history.PREFIX}.*\n(?:[ \t]+\S.*\n)*", re.IGNORECASE | re.MULTILINE)
 
@@ -69,6 +70,7 @@ class Wording:
 
     def __init__(self, snapshot: Snapshot, task: Task, head: str) -> None:
         self._repo, self._task, self._role = snapshot.repo, task, snapshot.team.role(task.role)
+        self._head = head
         commits = _own_commits(snapshot, task, head)
         self.work = list(commits.values())
         self.authors = list(dict.fromkeys(author for _, author in commits))
@@ -98,15 +100,20 @@ class Wording:
         raise Refusal("write the commit message", Finding("commit-message", cause, hint, output=complaints[0]))
 
     def _candidates(self, subjects: Sequence[str], message: Message) -> Iterator[Message]:
-        """Yield gitteam's own wordings, then one after the teammate's last commit, which may name a ticket."""
-        wordings = [replace(message, subject=subject) for subject in dict.fromkeys(subjects)]
-        if self.work:
-            last = self.work[-1]
+        """Yield gitteam's own wordings, then some after the teammate's last commits, which may name a ticket."""
+        own = [replace(message, subject=subject) for subject in dict.fromkeys(subjects)]
+        yield from self._with_sign_off(own)
+        # The tip may be a merge that was finished by hand, and any commit may have skipped the hook.
+        tip = history.messages(self._repo, "--merges", f"{self._head}^!").values()
+        body = message.body or f"Written by gitteam for {self._task.name}."
+        for model in [*self.work[::-1][:_MOST_BORROWED], *tip]:
             # A breaking change or a co-author belongs to that commit alone.
-            kept = [one for one in commit_style.footers([last]) if not one.lower().startswith(("breaking", "co-auth"))]
+            kept = [one for one in commit_style.footers([model]) if not one.lower().startswith(("breaking", "co-auth"))]
             footers = list(dict.fromkeys([*message.footers, *kept]))
-            body = message.body or f"Written by gitteam for the task of {self._task.name}."
-            wordings.append(replace(message, subject=commit_style.subject_of(last), body=body, footers=footers))
+            yield from self._with_sign_off([Message(commit_style.subject_of(model), message.trailers, body, footers)])
+
+    def _with_sign_off(self, wordings: Sequence[Message]) -> Iterator[Message]:
+        """Yield each wording signed off. Unless the project is known to sign off, they first come without it."""
         if not self._signs_off():
             yield from wordings
         sign_off = SIGN_OFF + objects.committer(self._repo)
