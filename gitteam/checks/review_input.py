@@ -63,7 +63,7 @@ class ReviewInput:
         sections = {
             "Task, as it was given": task.text or "(none was given)",
             "Summary, as the teammate wrote it": self.summary,
-            "Record, as the teammate declared it": record.render(task).decode().partition("\n")[2],
+            "Record, as the teammate declared it": record.readable(task),
             "Weakened checks": "\n".join(self.weakened),
             "Gate commands": self._gates(),
             "Decisions by people": "\n".join(

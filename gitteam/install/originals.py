@@ -6,12 +6,14 @@ One such file is info/exclude, whose entries are added and removed here.
 import json
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from gitteam.git.layout import Checkout, read_local, write_file
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
+from gitteam.model.names import record_path
 from gitteam.team.patterns import literal_pattern
 
 _NOTE = b"# added by gitteam\n"
@@ -47,10 +49,19 @@ def delete(repo: Repo, path: str) -> None:
 
 def exclude(repo: Repo, checkout: Checkout, path: str) -> None:
     """Add a path to the checkout's info/exclude, unless git ignores it already. It may be a submodule's."""
-    file = Path(checkout.common_dir, "info", "exclude")
+    _add_exclude(repo, checkout.common_dir, literal_pattern(path), lambda: not Worktree(checkout).ignored([path]))
+
+
+def hide_records(repo: Repo) -> None:
+    """Keep records out of ripgrep and other searches that follow git's ignore rules. Git still tracks them."""
+    _add_exclude(repo, repo.common_dir, f"/{record_path('*')}", lambda: True)
+
+
+def _add_exclude(repo: Repo, common_dir: str, pattern: str, is_needed: Callable[[], bool]) -> None:
+    file = Path(common_dir, "info", "exclude")
     before = file.read_bytes() if file.exists() else b""
-    entry = _NOTE + os.fsencode(literal_pattern(path)) + b"\n"
-    if entry not in before and not Worktree(checkout).ignored([path]):
+    entry = _NOTE + os.fsencode(pattern) + b"\n"
+    if entry not in before and is_needed():
         remember(repo, str(file))
         write_file(str(file), before + (b"\n" if before and not before.endswith(b"\n") else b"") + entry)
 

@@ -21,6 +21,7 @@ def settle(repo: Repo, state: State, target: str) -> Iterator[Event]:
     """Mark the tasks whose records are on the target as landed, and free their paths. Yields an event for each."""
     waiting = {task.record_path: task for task in state.tasks.values() if _unlanded(task)}
     blobs = objects.find_blobs(repo, target, *waiting)
+    blobs |= _deleted_records(repo, [task for path, task in waiting.items() if path not in blobs], target)
     if not blobs:
         return
     from gitteam.ledger import record
@@ -40,7 +41,12 @@ def is_on(repo: Repo, task: Task, completion: Completion, target: str) -> bool:
         return bool(completion.landed)
     if repo.commit(completion.landed) and repo.is_ancestor(completion.landed, target):
         return True
-    return completion.commit == recorded_completion(repo, task.record_path, target)
+    if done := recorded_completion(repo, task.record_path, target):
+        return completion.commit == done
+    from gitteam.ledger import record
+
+    deleted = objects.read_blobs(repo, list(_deleted_records(repo, [task], target).values()))
+    return any(record.parse(data).get("done") == completion.commit for data in deleted)
 
 
 def is_undone(repo: Repo, task: Task, target: str) -> bool:
@@ -103,6 +109,23 @@ def changed_since_landing(repo: Repo, task: Task, target: str) -> list[str]:
         status = Worktree(checkout).status()
         paths.update(status.changed, status.untracked)
     return sorted(paths - {task.record_path})
+
+
+def _deleted_records(repo: Repo, tasks: list[Task], target: str) -> dict[str, str]:
+    """Map each record that the target had, and a later commit deleted, to its last blob. `tasks` are oldest first."""
+    paths = [task.record_path for task in tasks if task.base != target]
+    if not paths:
+        return {}
+
+    def search() -> dict[str, str]:
+        from gitteam.git.history import deletions
+
+        blobs: dict[str, str] = {}
+        for commit in deletions(repo, paths, target, f"^{tasks[0].base}"):
+            blobs = objects.find_blobs(repo, f"{commit}^", *paths) | blobs
+        return blobs
+
+    return repo.remembered(("deleted records", target, *paths), search)
 
 
 def _unlanded(task: Task) -> list[Completion]:

@@ -3,6 +3,7 @@
 import yaml
 
 from gitteam.errors import Finding
+from gitteam.ledger.record_layout import lay_out
 from gitteam.model.task import Task, Uncertainty
 from gitteam.team import document
 from gitteam.text import printable, quoted, shown
@@ -11,7 +12,7 @@ VERSION = 1
 _MOST_BYTES = 16 * 1024 * 1024
 # A record that is too large to parse could never show that its task has landed.
 _MOST_CLAIMS_LISTED = 20_000
-_HEADER = "# Written by gitteam from its ledger. Change it with gitteam declare, step, doubt and resolve.\n"
+_HEADER = "# Written by gitteam done, from the ledger. Do not edit it.\n---\n"
 
 
 def view(task: Task) -> dict[str, object]:
@@ -37,8 +38,13 @@ def view(task: Task) -> dict[str, object]:
 
 
 def render(task: Task) -> bytes:
+    return (_HEADER + lay_out(view(task))).encode()
+
+
+def readable(task: Task) -> str:
+    """Write the record's fields for a reviewer, without what only linters need."""
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-    return (_HEADER + yaml.dump(view(task), Dumper=dumper, sort_keys=False, allow_unicode=True, width=100)).encode()
+    return yaml.dump(view(task), Dumper=dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
 def parse(data: bytes | None) -> dict[str, object]:

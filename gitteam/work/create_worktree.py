@@ -14,7 +14,7 @@ from gitteam.git.remote import Remote, RemoteFailed
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.install import git_hooks
-from gitteam.install.originals import exclude
+from gitteam.install.originals import exclude, hide_records
 from gitteam.ledger.remote_refs import as_fetched, remote_name
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import now
@@ -138,6 +138,7 @@ def _install_hooks(repo: Repo, checkout: Checkout) -> None:
         git_hooks.write_teammate_hooks(repo)
         git_hooks.activate(repo, checkout)
         git_hooks.install_merge_guard(repo)
+        hide_records(repo)
         install_agent_hooks(repo, checkout)
 
 

@@ -16,7 +16,7 @@ from gitteam.git.repo import TARGET_KEY, Repo
 from gitteam.git.teamfile import TEAM_FILES, rules_at, working_copy_file, working_copy_rules
 from gitteam.git.worktree import Worktree
 from gitteam.install import git_hooks, pre_receive
-from gitteam.install.originals import remove_excludes
+from gitteam.install.originals import hide_records, remove_excludes
 from gitteam.install.starter import Starter, starter_for
 from gitteam.install.toolchains import ProjectFiles
 from gitteam.ledger import sync as ledger_sync
@@ -81,6 +81,7 @@ def init(repo: Repo, target: str | None) -> Initialized:
         install_agent_hooks(repo, settings_home)
         obstacle = git_hooks.install_merge_guard(repo)
         git_hooks.install_teammate_hooks(repo)
+        hide_records(repo)
         for checkout in _filled_worktrees(repo):
             install_agent_hooks(repo, checkout)
     if obstacle:
