@@ -67,6 +67,8 @@ class AgentResult:
     # The session that a later launch can resume, if the CLI names one.
     session: str | None = None
     session_forgotten: bool = False
+    # What the agent said last, if it ended by itself.
+    closing_message: str = ""
 
 
 class OutputReader(Protocol):

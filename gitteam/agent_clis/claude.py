@@ -184,6 +184,7 @@ class Stream:
             verdict=self.result.get("structured_output"),
             session=self.result.get("session_id") if self.has_answered else None,
             session_forgotten=not_found and not self.has_answered,
+            closing_message="" if self.error else str(self.result.get("result") or ""),
         )
 
     @property

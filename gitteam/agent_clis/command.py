@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+from collections import deque
 from collections.abc import Mapping, Sequence
 
 from gitteam.agent_clis.base import AgentExit, AgentResult, HealthCheck, Invocation, Job, as_argument
@@ -22,6 +23,8 @@ _PROMPT_IN_SCRIPT = (
 )
 # Those of the CLIs that a command commonly runs.
 _INSTRUCTION_FILES = r"(?i)(^|/)(\.(codex|gemini|cursor)(/|$)|(AGENTS|GEMINI)\.md$)"
+# Nothing marks where a command's closing message starts, so its last lines stand for it.
+_CLOSING_LINES, _CLOSING_LINE_LENGTH = 12, 2000
 
 
 class PlainText:
@@ -29,11 +32,18 @@ class PlainText:
 
     has_answered = False
 
+    def __init__(self) -> None:
+        self._last_lines: deque[str] = deque(maxlen=_CLOSING_LINES)
+
     def read(self, line: str) -> list[str]:
+        # Of a progress bar, only what a terminal would be left showing.
+        self._last_lines.append(line.rstrip().rpartition("\r")[2][-_CLOSING_LINE_LENGTH:])
         return [line]
 
     def finish(self, ended: AgentExit) -> AgentResult:
-        return AgentResult(f"it exited with {ended.code}" if ended.code else None)
+        if ended.code:
+            return AgentResult(f"it exited with {ended.code}")
+        return AgentResult(closing_message="\n".join(self._last_lines))
 
 
 class OwnCommand:

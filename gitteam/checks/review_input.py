@@ -1,11 +1,12 @@
 """What a reviewer reads: the task as it was given, what the teammate declared, and the whole change."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from gitteam.checks.pipeline import GateReport
 from gitteam.git.filediff import FileDiff, deltas, file_diffs
 from gitteam.ledger import record
-from gitteam.ledger.events import summary_of
+from gitteam.ledger.events import closing_messages, summary_of
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import WEAKENED_CHECKS
 from gitteam.model.task import Task
@@ -20,12 +21,15 @@ class ReviewInput:
     report: GateReport
     diffs: list[FileDiff]
     summary: str = ""
+    # For people. The judge goes by the work, not by what its author says of it.
+    closing_messages: Sequence[str] = ()
 
     @classmethod
     def gather(cls, snapshot: Snapshot, task: Task, report: GateReport) -> "ReviewInput":
         repo, change = snapshot.repo, report.change
         work = [delta for delta in deltas(repo, change.target, change.tree) if delta.path != task.record_path]
-        return cls(task, report, file_diffs(repo, work), summary_of(repo, snapshot.state.oid, task))
+        said = closing_messages(repo, snapshot.state.oid, [task.id])[task.id]
+        return cls(task, report, file_diffs(repo, work), summary_of(repo, snapshot.state.oid, task), said)
 
     @property
     def weakened(self) -> list[str]:

@@ -1,6 +1,6 @@
 """Read the ledger's history."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from gitteam.git import history
 from gitteam.git.history import Commit
@@ -48,3 +48,17 @@ def summary_of(repo: Repo, tip: str | None, task: Task) -> str:
         if event.value("Event") == EventKind.WRAP_UP and (text := history.body_of(repo, event.oid)):
             return text
     return ""
+
+
+def closing_messages(repo: Repo, tip: str | None, task_ids: Collection[str]) -> dict[str, list[str]]:
+    """Return what each task's agent said as it ended each of its launches, oldest first and without repeats.
+
+    A message is the body of the event that ends the launch, so it is still there after the task is removed.
+    """
+    found: dict[str, list[str]] = {task_id: [] for task_id in task_ids}
+    for event in events(repo, tip, kinds=[EventKind.SPEND]) if tip else []:
+        if event.value("Event") != EventKind.SPEND or event.value("Task") not in found:
+            continue
+        if text := history.body_of(repo, event.oid):
+            found[event.value("Task")] = [*(one for one in found[event.value("Task")] if one != text), text]
+    return found

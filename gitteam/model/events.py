@@ -31,6 +31,7 @@ class EventKind(StrEnum):
     BLOCK = "hold"
     RETRY = "retry"
     LAUNCH = "launch"
+    # The end of a launch. The closing message of a teammate's agent is its body.
     SPEND = "spend"
     RETURNED = "returned"
     PULL_REQUEST = "pr"

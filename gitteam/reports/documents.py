@@ -6,7 +6,7 @@ from typing import Any
 from gitteam.checks.pipeline import evaluate
 from gitteam.checks.review_input import ReviewInput
 from gitteam.ledger import record
-from gitteam.ledger.events import summary_of
+from gitteam.ledger.events import closing_messages, summary_of
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.state import Need
 from gitteam.model.task import Decision, Task, Verdict
@@ -23,6 +23,7 @@ def task_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
         **record.view(task),
         "name": task.name,
         "summary": summary_of(snapshot.repo, snapshot.state.oid, task),
+        "closing_messages": closing_messages(snapshot.repo, snapshot.state.oid, [task.id])[task.id],
         "state": str(now.state),
         "detail": now.detail,
         "next": now.next_command,
@@ -59,6 +60,7 @@ def review_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
         "commit": report.change.head,
         "task": task.text,
         "summary": material.summary,
+        "closing_messages": list(material.closing_messages),
         "record": record.view(task),
         "files": report.work_paths,
         "diff": material.diff(),

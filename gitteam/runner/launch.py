@@ -32,6 +32,7 @@ from gitteam.workspace.processes import Command, CouldNotStart, Tail, end_marked
 # A judge may run beside the teammate's agent, so its processes carry a mark of their own.
 _OF_JUDGE = "#judge"
 _MOST_KEPT_LINES = 5000
+_MOST_CLOSING_CHARACTERS = 6000
 _RETRY_VARIABLE, _RETRY_DELAYS = "GITTEAM_RETRY_DELAYS", "15s,1m,5m,15m"
 
 # If set, it gets each text that an agent prints, in place of `narration`.
@@ -54,6 +55,7 @@ class Launch:
     on_answer: Callable[[], None] = lambda: None
     # With a limit, all of a command's standard output is kept; without one, its last lines.
     most_output_bytes: int | None = None
+    keeps_closing_message: bool = False
 
 
 @dataclass
@@ -170,7 +172,8 @@ def metered(repo: Repo, task_id: str, session: str, launch: Launch, *, counts_ti
         task.spend[key] = None if total is None else round(total - earlier if total >= earlier - 1e-6 else total, 6)
         task.seconds = round(task.seconds + (ending.seconds if counts_time else 0), 3)
         cost = Spend.of([task.spend[key]])
-        return Event(EventKind.SPEND, task, f"{launch.name} ended after {in_time(ending.seconds)}; cost: {cost}")
+        said = _shortened(ending.result.closing_message) if launch.keeps_closing_message else ""
+        return Event(EventKind.SPEND, task, f"{launch.name} ended after {in_time(ending.seconds)}; cost: {cost}", said)
 
     transact(repo, begin)
     ending, started = Ending(), True
@@ -185,6 +188,12 @@ def metered(repo: Repo, task_id: str, session: str, launch: Launch, *, counts_ti
     if ending.interrupted or signals:
         raise KeyboardInterrupt
     return ending
+
+
+def _shortened(message: str) -> str:
+    """Cut the middle out of a long closing message. Its caveats tend to come last."""
+    text, half = message.strip(), _MOST_CLOSING_CHARACTERS // 2
+    return text if len(text) <= 2 * half else f"{text[:half]}\n[...]\n{text[-half:]}"
 
 
 def _end_launched(files: TaskFiles, whose: str) -> int:

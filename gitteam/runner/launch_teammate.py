@@ -66,7 +66,7 @@ def launch_teammate(
     invocation = cli.teammate_invocation(job)
     argv = [launch.program(role, checkout.root), *invocation.arguments]
     env = launch.environment(repo, role, worktree_environment(repo, checkout, role) | {"PWD": checkout.root} | identity)
-    prepared = Launch(role, argv, checkout.root, env, invocation.stdin, "agent")
+    prepared = Launch(role, argv, checkout.root, env, invocation.stdin, "agent", keeps_closing_message=True)
     prepared.on_answer = lambda: files.write(SESSION, session)
     if (limit := allowance.time_limit(role, task)) is not None and role.timeout_action == "pause":
         prepared.most_seconds = limit - task.seconds + 0.01

@@ -51,7 +51,7 @@ def test_a_session_counts_as_forgotten_only_if_nothing_ran_in_it():
 
 
 def test_only_its_exit_code_tells_how_a_command_went():
-    assert result_of(SCRIPT, [FAILED]) == AgentResult()
+    assert result_of(SCRIPT, [FAILED]) == AgentResult(closing_message=json.dumps(FAILED))
     assert result_of(SCRIPT, code=7) == AgentResult("it exited with 7")
 
 

@@ -137,6 +137,7 @@ def _task(task: Document) -> str:
         "task": task["task"].splitlines(),
         "intent": task["intent"].splitlines(),
         "summary": task["summary"].splitlines(),
+        "its agent's closing message": "\n\nthen, after more work:\n".join(task["closing_messages"]).splitlines(),
         "confidence": [f"{task['confidence']}: {one_line(task['reason'])}"] if task["confidence"] else [],
         "plan": [_step(number, step) for number, step in enumerate(task["plan"], 1)],
         "files": [f"{note['files']}: {one_line(note['why'])}" for note in task["code_view"]],

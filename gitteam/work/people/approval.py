@@ -88,6 +88,9 @@ def review_text(material: ReviewInput) -> str:
     obstacles = "\n".join(f"{finding.message} [{finding.rule}]" for finding in report.findings)
     sections = material.sections() | ({"Before it can land": obstacles} if obstacles else {})
     # Last, where a long diff cannot push them out of sight.
+    for number, message in enumerate(material.closing_messages, 1):
+        which = f" {number}" if len(material.closing_messages) > 1 else ""
+        sections[f"Closing message{which}, as its agent wrote it"] = message
     if "Weakened checks" in sections:
         sections["Weakened checks"] = sections.pop("Weakened checks")
     title = f"{task.name} ({task.role}) at {report.change.head[:12]}"
