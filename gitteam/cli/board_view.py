@@ -172,6 +172,9 @@ def _warnings(board: Document) -> Iterator[RenderableType]:
 
 def _forecast(board: Document) -> Iterator[RenderableType]:
     """One line for each set of teammates, however many files and pairs it comes to."""
+    for clash in board["number_clashes"][:_MOST_OVERLAPS]:
+        sides = clash["between"] if len(clash["between"]) > 1 else [*clash["between"], board["target"]]
+        yield _note("numbering:", "bold yellow", f"{_joined(sides)} take one number: {listed(clash['paths'], 4)}")
     by_path: dict[tuple[bool, str], dict[str, None]] = defaultdict(dict)
     for overlap in board["overlaps"]:
         if len(overlap["between"]) == 1:

@@ -148,6 +148,15 @@ def set_aside(path: str) -> None:
         warn(f"{quoted(path)} was damaged, and is set aside as {quoted(os.path.basename(path) + DAMAGED_SUFFIX)}")
 
 
+def file_stamp(path: str) -> int:
+    """Return a number that changes whenever the file does, or 0 if there is none."""
+    try:
+        status = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return 0
+    return hash((status.st_ino, status.st_size, status.st_ctime_ns))
+
+
 def relative_to(path: str, root: str) -> str | None:
     """Make `path` relative to `root`: None if it is outside, and the empty string for the root itself."""
     return "" if path == root else path[len(root) + 1 :] if path.startswith(f"{root}/") else None

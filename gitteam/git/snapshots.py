@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from gitteam.git import objects
 from gitteam.git.merges import changed_paths
@@ -13,10 +13,13 @@ from gitteam.git.worktree import Worktree
 _PLAIN_INDEX = (*NO_HOOKS, "-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false")
 
 
-def tree_with_files(worktree: Worktree, treeish: str, paths: Sequence[str]) -> str:
+def tree_with_files(
+    worktree: Worktree, treeish: str, paths: Sequence[str], env: Mapping[str, str] | None = None
+) -> str:
     """Write a tree like `treeish`, with `paths` as they are on disk: changed, new or deleted."""
     with tempfile.TemporaryDirectory() as folder:
         git = Worktree(worktree.checkout, f"{folder}/index").git
+        git.env.update(env or {})
         git(*_PLAIN_INDEX, "read-tree", treeish)
         update = ("update-index", "-z", "--add", "--remove", "--replace", "--stdin")
         git(*_PLAIN_INDEX, *update, stdin=nul_joined(list(paths)))

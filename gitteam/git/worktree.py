@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _OPERATIONS = {"rebase-merge": "rebase", "rebase-apply": "rebase", "MERGE_HEAD": "merge", "BISECT_LOG": "bisect"}
 # Under reftable these two are refs, not files.
 _PICKS = {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
+_MOST_PATHSPECS = 50
 
 
 class Status:
@@ -61,8 +62,22 @@ class Worktree:
 
     def versions_of_target(self, target: str) -> list[str]:
         """Return the target's tip, and the newest target commit in this branch, counting a merge under way."""
-        base = self.git("merge-base", target, "HEAD", *self.merge_heads(), ok=(0, 1)).text
+        base = self.merge_base(target, "HEAD", *self.merge_heads())
         return list(dict.fromkeys(filter(None, [target, base])))
+
+    def merge_base(self, commit: str, *others: str) -> str | None:
+        """Find the best common ancestor of a commit and a merge of the others."""
+        return self.git("merge-base", commit, *others, ok=(0, 1)).text or None
+
+    def changed_on(self, target: str, paths: Sequence[str]) -> list[str]:
+        """Keep those of `paths` that the target has changed since this branch last had it."""
+        if not paths or (base := self.versions_of_target(target)[-1]) == target:
+            return []
+        # diff-tree loads the index, which it has no use for here.
+        no_index = {"GIT_INDEX_FILE": f"{self.checkout.git_dir}/no-index"}
+        command = ("--literal-pathspecs", "diff-tree", "-r", "-z", "--name-only", "--no-renames", base, target, "--")
+        changed = set(self.git(*command, *(paths if len(paths) <= _MOST_PATHSPECS else ()), env=no_index).fields)
+        return [path for path in paths if path in changed]
 
     def status(self) -> Status:
         options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=untracked")

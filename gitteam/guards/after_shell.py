@@ -12,6 +12,7 @@ from gitteam.errors import Finding, GitteamError
 from gitteam.git.layout import Checkout, relative_to
 from gitteam.git.worktree import Status, Worktree
 from gitteam.guards.caller import Caller
+from gitteam.guards.contention import Contention
 from gitteam.guards.write_check import undelegated
 from gitteam.guards.writes import check_and_claim, needs_more_facts, note_provisional_claims, release_provisional_claims
 from gitteam.ledger.local import CHECKED_HEAD, REPORTED, TaskFiles
@@ -38,6 +39,7 @@ _FOUND_THERE = (
     "a person's, so keep them out of your commits, and do not restore or delete what you did not write yourself."
 )
 _TOO_EARLY = "gitteam: you have changed files before you may. Leave them as they are, and settle this first."
+_CONFLICTS = "gitteam: your uncommitted changes conflict with other work. Nothing was reverted, and you may go on."
 _OUTSIDE_EDITS = (
     "gitteam: files that you may not write changed while that command ran. They may be someone else's edits,\n"
     "so do not restore or delete them. If your command changed them, say so in your answer, and do not repeat it."
@@ -53,6 +55,7 @@ class AfterShell:
         self.committed: list[Finding] = []
         self.found_there: list[Finding] = []
         self.outside_edits: list[Finding] = []
+        self.conflicts: list[Finding] = []
 
     def with_advice(self) -> list[tuple[str, list[Finding]]]:
         """Each group that has findings, with the advice that goes above it."""
@@ -62,6 +65,7 @@ class AfterShell:
             (_COMMITTED, self.committed),
             (_FOUND_THERE, self.found_there),
             (_OUTSIDE_EDITS, self.outside_edits),
+            (_CONFLICTS, self.conflicts),
         )
         return [(advice, findings) for advice, findings in groups if findings]
 
@@ -73,7 +77,8 @@ def check_after_shell(caller: Caller, command: str, started: float, tool: str) -
         root = actor.checkout.root
         status = Worktree(actor.checkout).status()
         committed = _newly_committed(caller, actor) - {*status.changed, *status.untracked}
-        for finding in _not_yet_reported(caller, actor, _in_own_worktree(caller, actor, status, committed), tool):
+        refused, result.conflicts = _in_own_worktree(caller, actor, status, committed)
+        for finding in _not_yet_reported(caller, actor, refused, tool):
             if not finding.path:
                 result.too_early.append(finding)
             elif finding.path in committed:
@@ -107,13 +112,16 @@ def _newly_committed(caller: Caller, actor: Teammate) -> set[str]:
     return set() if before == head else set(worktree.changed_between(before, head))
 
 
-def _in_own_worktree(caller: Caller, actor: Teammate, status: Status, committed: set[str]) -> list[Finding]:
+def _in_own_worktree(
+    caller: Caller, actor: Teammate, status: Status, committed: set[str]
+) -> tuple[list[Finding], list[Finding]]:
+    """Return what the teammate may not change, and the new conflicts with other work in the rest."""
     worktree = Worktree(actor.checkout)
     release_provisional_claims(caller.repo, actor.task_id, actor.checkout.root, status.untracked)
     changed = [path for path in [*status.changed, *sorted(committed)] if path != record_path(actor.task_id)]
     untracked = [path for path in status.untracked if not is_reproducible(path)]
     if not (changed or untracked):
-        return []
+        return [], []
     guard_cache = caller.guard_cache
     if needs_more_facts(guard_cache, actor.task_id, changed):
         # A merge of the target, or a file put back, shows as a change too.
@@ -124,7 +132,10 @@ def _in_own_worktree(caller: Caller, actor: Teammate, status: Status, committed:
         caller.repo, guard_cache, actor.task_id, paths, already_written=True, as_name=caller.as_name
     )
     note_provisional_claims(caller.repo, actor.task_id, sorted({*checked.to_claim} & {*untracked}))
-    return (guard_cache.cannot_start(actor.task_id) if paths else []) + checked.findings
+    refused = {finding.path for finding in checked.findings}
+    contention = Contention(caller.repo, guard_cache, actor.checkout, actor.task_id, caller.as_name)
+    conflicts = contention.after_command([path for path in paths if path not in refused])
+    return (guard_cache.cannot_start(actor.task_id) if paths else []) + checked.findings, conflicts
 
 
 def _not_yet_reported(caller: Caller, actor: Teammate, findings: list[Finding], tool: str) -> list[Finding]:

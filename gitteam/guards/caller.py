@@ -45,6 +45,28 @@ class Caller:
             self.actor = Actor(PERSON, agent_sign=self.actor.agent_sign)
 
 
+class FileEdit:
+    """What a tool is about to do to a file: replace `old` with `new`. With no `old`, `new` is the whole file."""
+
+    def __init__(self, new: str, old: str = "", *, everywhere: bool = False) -> None:
+        self.new = new
+        self.old = old
+        self.everywhere = everywhere
+
+    def applied_to(self, content: bytes | None) -> bytes | None:
+        """Work out the file that results. None if the edit does not fit, so that the tool will reject it."""
+        old, new = (text.encode(errors="replace") for text in (self.old, self.new))
+        if not old:
+            return new
+        if content is None:
+            return None
+        # Editing tools show a model LF, and keep the file's own line endings.
+        if content.count(b"\r\n") * 2 > content.count(b"\n"):
+            old, new, content = (text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") for text in (old, new, content))
+        matches = content.count(old)
+        return content.replace(old, new) if matches == 1 or (matches and self.everywhere) else None
+
+
 class GuardResult:
     """The answer before a tool call. Any finding refuses it; `action` completes "cannot ..."."""
 

@@ -6,10 +6,11 @@ import os
 import sys
 
 from gitteam import narration
-from gitteam.errors import CouldNotCheck, Finding, GitteamError, Refusal, require_none
+from gitteam.errors import CouldNotCheck, Finding, GitteamError, Refusal, describe, require_none
 from gitteam.git.layout import Marker, find_checkout, write_file
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
+from gitteam.guards.contention import Contention
 from gitteam.guards.writes import check_and_claim, needs_more_facts
 from gitteam.ledger.guard_cache import GuardCache
 from gitteam.ledger.local import UNGUARDED_COMMIT, TaskFiles, unguarded_agent
@@ -59,6 +60,8 @@ def _pre_commit(repo: Repo, marker: Marker) -> None:
     require_none("commit", checked.findings)
     for warning in checked.warnings:
         narration.warn(warning.message)
+    if conflicts := Contention(repo, guard_cache, repo.here, marker.task_id).at_commit(worktree, paths):
+        narration.warn(f"this commit conflicts with other work\n{describe(conflicts)}")
     held, fold = guard_cache.write_context(marker.task_id).own.claims, guard_cache.policy.spelling.fold
     claimed = [path for path in paths if path in checked.to_claim or fold(path) in held][:MOST_CLAIM_TRAILERS]
     trailers = "".join(f"Gitteam-Claim: {shown(path)}\n" for path in claimed)

@@ -8,8 +8,10 @@ from gitteam.errors import Finding
 from gitteam.git.layout import Checkout, enclosing, relative_to
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
-from gitteam.guards.caller import Caller, GuardResult
+from gitteam.guards.caller import Caller, FileEdit, GuardResult
+from gitteam.guards.contention import Contention
 from gitteam.guards.writes import check_and_claim, note_provisional_claims
+from gitteam.ledger.guard_cache import GuardCache
 from gitteam.model.actor import JUDGE, LEAD, PERSON, judge_writes, unassigned
 from gitteam.model.names import record_path
 from gitteam.rules import conduct
@@ -53,23 +55,26 @@ def locate(repo: Repo, path: str, *, follow_link: bool = True) -> Place | None:
     return None
 
 
-def check_write(caller: Caller, paths: Sequence[str]) -> GuardResult:
-    """Check a write to some paths, absolute or relative to the caller's folder. A teammate's that passes is claimed."""
+def check_write(caller: Caller, paths: Sequence[str], edit: FileEdit | None = None) -> GuardResult:
+    """Check a write to some paths, absolute or relative to the caller's folder. A teammate's that passes is claimed.
+
+    With `edit`, which says what is written, the result is checked for conflicts with other work too.
+    """
     caller.relieve_idle_lead()
     absolute = [os.path.join(caller.cwd, path) for path in paths]
     if findings := settings_writes(caller, absolute):
         return GuardResult(WRITE, findings)
-    return check_places(caller, list(filter(None, (locate(caller.repo, path) for path in absolute))))
+    return check_places(caller, list(filter(None, (locate(caller.repo, path) for path in absolute))), edit)
 
 
-def check_places(caller: Caller, places: Sequence[Place]) -> GuardResult:
+def check_places(caller: Caller, places: Sequence[Place], edit: FileEdit | None = None) -> GuardResult:
     """The part of `check_write` that is about paths inside the repository."""
     actor = caller.actor
     if findings := list(filter(None, (check_place(caller, place) for place in places))):
         return GuardResult(WRITE, findings)
     paths = list(dict.fromkeys(place.relative for place in places if place.relative))
     if paths and isinstance(actor, Teammate):
-        return _check_teammate(caller, actor, paths)
+        return _check_teammate(caller, actor, paths, edit)
     return GuardResult(WRITE, undelegated(caller, paths) if paths and actor.kind == LEAD else [])
 
 
@@ -117,7 +122,7 @@ def settings_writes(caller: Caller, paths: Sequence[str]) -> list[Finding]:
     return findings
 
 
-def _check_teammate(caller: Caller, actor: Teammate, paths: list[str]) -> GuardResult:
+def _check_teammate(caller: Caller, actor: Teammate, paths: list[str], edit: FileEdit | None) -> GuardResult:
     if (record := record_path(actor.task_id)) in paths:
         return GuardResult(WRITE, [edited_record(record)])
     if blockers := caller.guard_cache.cannot_start(actor.task_id):
@@ -131,4 +136,14 @@ def _check_teammate(caller: Caller, actor: Teammate, paths: list[str]) -> GuardR
         new_files = [path for path in checked.to_claim if not os.path.lexists(f"{actor.checkout.root}/{path}")]
         note_provisional_claims(caller.repo, actor.task_id, new_files)
         result.warnings = checked.warnings
+        # A claim on a shared ledger has brought in what other machines did.
+        is_stale = checked.to_claim and caller.guard_cache.is_shared
+        guard_cache = GuardCache.current(caller.repo) if is_stale else caller.guard_cache
+        contention = Contention(caller.repo, guard_cache, actor.checkout, actor.task_id, caller.as_name)
+        if not guard_cache.policy.claims_merge:
+            held, fold = guard_cache.write_context(actor.task_id).own.claims, guard_cache.policy.spelling.fold
+            claimed = [*checked.to_claim, *(path for path in paths if fold(path) in held)]
+            result.warnings += contention.behind_target(list(dict.fromkeys(claimed)))
+        elif edit:
+            result.findings = contention.before_write(paths[0], edit)
     return result

@@ -23,6 +23,12 @@ class GuardCache:
     def __init__(self, data: dict[str, Any], repo: Repo | None = None) -> None:
         self.policy = Policy(data["policy"], repo.is_submodule) if repo else Policy(data["policy"])
         self.target: str = data["target"]
+        self.target_branch: str = data["target_branch"]
+        # The remote that the ledger is shared through.
+        self.remote: str | None = data["remote"]
+        # The name, id, intent and branch of each live task, and the commit that each task began at.
+        self.live_tasks: list[tuple[str, str, str, str]] = data["live_tasks"]
+        self.bases: dict[str, str] = data["bases"]
         self.latest_message: str | None = data["latest_news"]
         self.is_shared: bool = data["is_shared"]
         self.unsettled: bool = data["unsettled"]
@@ -89,6 +95,11 @@ def _cached_form(snapshot: Snapshot) -> dict[str, Any]:
         "target": snapshot.target,
         "ledger": snapshot.state.oid,
         "is_shared": REMOTE_KEY in snapshot.repo.config,
+        "remote": snapshot.repo.config.get(REMOTE_KEY),
+        "live_tasks": [
+            (task.name, task.id, (task.intent or task.text)[:300], task.branch) for task in snapshot.state.live()
+        ],
+        "bases": {task.id: task.base for task in tasks},
         "unsettled": snapshot.unsettled,
         "has_live_task": bool(snapshot.state.live()),
         "delegate_only": team.lead.delegate_only,

@@ -35,6 +35,8 @@ READING_LOCK = "news.lock"
 REPORTED = "reported"  # what the check after a shell command has already reported
 CHECKED_HEAD = "checked-head"  # the commit that this check last saw, and when the index was last written
 PROVISIONAL_CLAIMS = "provisional-claims"  # claims on files that may be only scratch files
+COMPARED = "compared"  # the states of files in which they need not be compared with other teammates' again
+CONFLICTS_SHOWN = "conflicts-shown"  # digests of the conflicts with other work that it has been shown
 SUBAGENTS = "subagents"  # a folder with one file for each running subagent
 SUBAGENTS_LOCK = "subagents.lock"
 SENT_BACK = "sent-back"  # digests of the situations in which it tried to stop and was told to go on
@@ -64,7 +66,7 @@ UNSENT = "unsent"  # those that could not be sent from the agent's environment
 AUTOMATIC_QUESTIONS = "automatic-questions"  # the ids of the questions that gitteam filed after repeated refusals
 
 # The guard writes these during tool calls, so they do not wait for the disk. Losing one repeats a message at worst.
-_NOT_DURABLE = (READ_CURSOR, REPORTED, PROVISIONAL_CLAIMS, SUBAGENTS, _SEEN)
+_NOT_DURABLE = (COMPARED, CONFLICTS_SHOWN, READ_CURSOR, REPORTED, PROVISIONAL_CLAIMS, SUBAGENTS, _SEEN)
 
 
 def announced_limit(rule: str) -> str:

@@ -75,6 +75,10 @@ class Snapshot:
     def policy(self) -> Policy:
         return self._rules.policy
 
+    @property
+    def claims_merge(self) -> bool:
+        return self.has_rules and self.policy.claims_merge
+
     def task(self, task_id: str) -> Task:
         if task_id not in self.state.tasks:
             raise Refusal("go on", removed_task(task_id))
@@ -94,9 +98,17 @@ class Snapshot:
         return ClaimSet(task.name, task.id, task.role, claims, grants)
 
     def write_context(self, task: Task) -> WriteContext:
-        return WriteContext(
+        context = WriteContext(
             self.holder(task), [self.holder(other) for other in self.state.live() if other.id != task.id]
         )
+        context.cannot_merge = lambda path, holder: self.cannot_merge(path, self.task(holder.task_id or ""))
+        return context
+
+    def cannot_merge(self, path: str, holder: Task) -> bool:
+        """True if git cannot merge another change to a file with that of the task which has it."""
+        from gitteam.git.file_merge import cannot_merge
+
+        return cannot_merge(self.repo, self.target, path, holder.id, self.repo.branch_tip(holder.branch))
 
     def any_task(self, task_id: str) -> Task | None:
         """Find a task by id, even a removed one."""

@@ -10,9 +10,10 @@ from gitteam.errors import BadInput, Finding
 from gitteam.git import history, objects
 from gitteam.git.lock import team_lock, waiting_lock
 from gitteam.git.remote import Remote, RemoteFailed
-from gitteam.git.repo import Repo
+from gitteam.git.repo import TARGET_KEY, Repo
 from gitteam.ledger import store
 from gitteam.ledger.remote_refs import remote_name
+from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import VERSION, from_json, to_json
 from gitteam.model.events import EventKind
 from gitteam.model.names import LEDGER_BRANCH, LEDGER_REF, REMOTE_KEY
@@ -63,7 +64,9 @@ def absorb(repo: Repo, theirs: str) -> None:
             # Reading it first keeps a damaged ledger, or one in a newer format, out of this clone.
             state = store.read(repo, both)
             if repo.swap_ref(LEDGER_REF, both, ours, "sync") and both != theirs:
-                for clash in clashes(state.live(), repo.spelling):
+                target = repo.branch_tip(repo.target) if TARGET_KEY in repo.config else None
+                share_files = target is not None and Snapshot(repo, target, state).claims_merge
+                for clash in clashes(state.live(), repo.spelling, share_files=share_files):
                     warn(clash.message)
 
 

@@ -18,6 +18,7 @@ class EventKind(StrEnum):
     RESOLVE = "resolve"
     ASK = "ask"
     TELL = "tell"
+    OVERLAP = "overlap"
     # The steps, files and summary that were given to `done`. The summary is its body.
     WRAP_UP = "wrap-up"
     DONE = "done"
@@ -49,7 +50,9 @@ MESSAGES = frozenset({EventKind.TELL, EventKind.ANSWER})
 # A teammate that has not read one of these is sent back when it stops.
 CALLS_FOR_WORK = MESSAGES | {EventKind.GRANT, EventKind.REJECT, EventKind.RETURNED}
 TOLD_TO_THE_TASK = (
-    TOLD_TO_EVERYONE | CALLS_FOR_WORK | {EventKind.APPROVE, EventKind.OVERRIDE, EventKind.EXTEND, EventKind.VERDICT}
+    TOLD_TO_EVERYONE
+    | CALLS_FOR_WORK
+    | {EventKind.APPROVE, EventKind.OVERRIDE, EventKind.EXTEND, EventKind.VERDICT, EventKind.OVERLAP}
 )
 
 

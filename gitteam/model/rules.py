@@ -118,6 +118,11 @@ _section(
     _path("contested-path", _PERSON, "Two roles' patterns match the path equally well."),
     _path(CLAIMED_PATH, _OTHERS, "Another teammate has claimed the path, or was granted it."),
     _path("read-only", _TEAMMATE, "The role, or a judge, may write nothing.")._replace(grantable=False),
+    Rule(
+        "would-conflict",
+        _TEAMMATE,
+        "The change conflicts with other work. A write is refused once; repeat it to go on.",
+    ),
     Rule("wrong-checkout", _TEAMMATE, "The path is in another checkout, or among git's own files."),
     Rule("still-changed", _TEAMMATE, "A claim cannot be released while the file is changed."),
     Rule("nothing-to-grant", _CALLER, "The teammate may write those paths already."),

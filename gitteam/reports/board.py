@@ -12,7 +12,7 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import NO_MERGE_GUARD
 from gitteam.model.state import Progress, Prompt, TaskState
 from gitteam.model.task import Task
-from gitteam.reports.forecast import Overlap, forecast
+from gitteam.reports.forecast import NumberClash, Overlap, forecast
 from gitteam.rules.completion import open_uncertainties
 from gitteam.rules.progress import deadlocks
 from gitteam.team.model import Role
@@ -59,6 +59,7 @@ class Board:
     overlaps: list[Overlap]
     deadlocks: list[list[str]]
     problems: list[Finding]
+    number_clashes: list[NumberClash] = field(default_factory=list)
 
 
 def board(repo: Repo) -> Board:
@@ -79,7 +80,7 @@ def board(repo: Repo) -> Board:
             message = f"could not forecast conflicts: {ahead.unchecked[row.name]}"
             row.problems.append(Finding("git-failed", message, "run gitteam doctor", unchecked=True))
     stuck = deadlocks({row.name: row.waits_for for row in rows})
-    return Board(repo.target, snapshot.target, rows, ahead.overlaps, stuck, problems)
+    return Board(repo.target, snapshot.target, rows, ahead.overlaps, stuck, problems, ahead.number_clashes)
 
 
 def board_document(board: Board) -> dict[str, Any]:
@@ -90,6 +91,7 @@ def board_document(board: Board) -> dict[str, Any]:
         "overlaps": [
             {"between": one.between, "paths": one.paths, "conflicts": one.conflicts} for one in board.overlaps
         ],
+        "number_clashes": [{"between": one.between, "paths": one.paths} for one in board.number_clashes],
         "deadlocks": board.deadlocks,
         "problems": [problem.as_json() for problem in board.problems],
     }

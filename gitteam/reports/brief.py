@@ -59,7 +59,8 @@ def _job(snapshot: Snapshot, task: Task) -> list[str]:
     text = printable(task.text) or "(none was given: follow your prompt)"
     if len(text) > _MOST_TASK_CHARACTERS:
         text = f"{text[:_MOST_TASK_CHARACTERS]}\n[gitteam show {task.name} prints the rest]"
-    free = "and any file that nobody owns or has claimed" if team.unowned == "claim" else "and nothing else"
+    unowned = "owns, even one that others are changing" if team.claims == "merge" else "owns or has claimed"
+    free = f"and any file that nobody {unowned}" if team.unowned == "claim" else "and nothing else"
     by_handle = f"what CODEOWNERS gives to {listed(list(role.handles))}" if team.codeowners and role.handles else ""
     sources = [_patterns(role.owns_files), by_handle, _patterns(team.shared), listed(task.held_grants())]
     paths = ", ".join(filter(None, sources))

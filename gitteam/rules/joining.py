@@ -97,8 +97,8 @@ def merged_task(base: dict[str, Any] | None, ours: dict[str, Any], theirs: dict[
     return task
 
 
-def clashes(live: Sequence[Task], spelling: PathFolding) -> list[Finding]:
-    """Report the names and paths that two teammates have at once."""
+def clashes(live: Sequence[Task], spelling: PathFolding, *, share_files: bool = False) -> list[Finding]:
+    """Report the names that two teammates have at once, and the paths too unless the team may `share_files`."""
     findings = []
     named: dict[str, Task] = {}
     claimed: dict[str, Task] = {}
@@ -106,7 +106,7 @@ def clashes(live: Sequence[Task], spelling: PathFolding) -> list[Finding]:
     for task in live:
         if (namesake := named.setdefault(task.name.lower(), task)) is not task:
             findings.append(_one_name(namesake, task))
-        for path in dict.fromkeys([*task.claims, *task.held_grants()]):
+        for path in () if share_files else dict.fromkeys([*task.claims, *task.held_grants()]):
             folded = spelling.fold(path)
             holders = [claimed.setdefault(folded, task), *(other for other, held in granted if held.covers(folded))]
             if rival := next((other for other in holders if other is not task), None):

@@ -10,7 +10,7 @@ from gitteam.text import command, path_argument, quoted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
 
 
 class PathSet:
@@ -62,6 +62,8 @@ class WriteContext:
         self.others = others
         # What the commands in hints give to --as, for a teammate that runs them outside its worktree.
         self.as_name = as_name
+        # Whether git cannot merge a path that another teammate has. Only a context with the repository at hand knows.
+        self.cannot_merge: Callable[[str, ClaimSet], bool] = lambda _path, _holder: False
 
     @classmethod
     def of_role(cls, role: str) -> WriteContext:
@@ -114,7 +116,7 @@ def _check_path(
         owner = ownership.owners[0]
         cause = f"belongs to role {quoted(owner.group)} ({policy.source(owner)})"
         checked.findings.append(_needs_grant("foreign-path", write_context, path, cause))
-    elif (rival := None if policy.claims_merge else write_context.rival_for(folded)) and not policy.claims_only_warn:
+    elif (rival := exclusive_holder(policy, write_context, path)) and not policy.claims_only_warn:
         checked.findings.append(_claimed(rival, path, folded, write_context.as_name))
     elif not ownership.owners and policy.refuse_unowned_line:
         cause = f"belongs to no role (unowned: refuse at {policy.file}:{policy.refuse_unowned_line})"
@@ -123,6 +125,16 @@ def _check_path(
         checked.warnings.append(_claimed(rival, path, folded, write_context.as_name))
     elif folded not in own.claims:
         checked.to_claim.append(path)
+
+
+def exclusive_holder(policy: Policy, write_context: WriteContext, path: str) -> ClaimSet | None:
+    """Find the teammate whose claim keeps others from a path. Under `claims: merge`, only if git cannot merge it."""
+    folded = policy.spelling.fold(path)
+    rival = write_context.rival_for(folded)
+    if rival and policy.claims_merge:
+        # Two may have claimed a new file before it turned out to be binary. Neither must then wait for the other.
+        return rival if folded not in write_context.own.claims and write_context.cannot_merge(path, rival) else None
+    return rival
 
 
 def contested(policy: Policy, path: str, ownership: Ownership, as_name: str | None = None) -> Finding | None:

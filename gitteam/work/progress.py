@@ -10,6 +10,7 @@ from gitteam.model.rules import CLAIMED_PATH, COULD_NOT_CHECK
 from gitteam.model.state import Need, Progress, Prompt, TaskState
 from gitteam.model.task import Task, Verdict
 from gitteam.rules.completion import lost_role
+from gitteam.rules.ownership import exclusive_holder
 from gitteam.rules.progress import Activity, Facts, low_verdict, needs_human, progress_from
 from gitteam.rules.review import current_completion
 from gitteam.work.people.questions import open_questions, still_refused
@@ -85,8 +86,8 @@ def _awaited_teammates(snapshot: Snapshot, task: Task) -> list[str]:
     """List the teammates that must land first, and those that have claimed a path that this one asked for."""
     names = [other.name for other in snapshot.pending_before(task)]
     if asked := [path for question in open_questions(snapshot, task) for path in question.paths]:
-        write_context, fold = snapshot.write_context(task), snapshot.repo.spelling.fold
+        write_context = snapshot.write_context(task)
         for path in asked:
-            if rival := write_context.rival_for(fold(path)):
+            if rival := exclusive_holder(snapshot.policy, write_context, path):
                 names.append(rival.name)
     return list(dict.fromkeys(names))

@@ -54,10 +54,9 @@ def sync(repo: Repo, remote_name: str | None = None) -> Synced:
                 break
     ledger_sync.share(remote)
     snapshot = Snapshot.take(repo)
-    # Fetch other machines' finished branches, so that it can be reviewed and approved here.
-    if missing := [
-        task.branch for task in snapshot.state.live() if task.completion and not repo.branch_tip(task.branch)
-    ]:
+    # Fetch other machines' branches: finished ones to be reviewed here, and all if writes are compared with them.
+    wanted = (task for task in snapshot.state.live() if task.completion or snapshot.claims_merge)
+    if missing := [task.branch for task in wanted if not repo.branch_tip(task.branch)]:
         remote.fetch(*missing)
     return Synced(
         remote.name,
@@ -66,7 +65,7 @@ def sync(repo: Repo, remote_name: str | None = None) -> Synced:
         landed=[task.name for task in snapshot.state.tasks.values() if task.id in unlanded and task.has_landed],
         target_moved=snapshot.target != target_before,
         notes=notes,
-        conflicts=clashes(snapshot.state.live(), repo.spelling),
+        conflicts=clashes(snapshot.state.live(), repo.spelling, share_files=snapshot.claims_merge),
     )
 
 

@@ -29,13 +29,14 @@ def row(work, target, measured, met, comparison=""):
     print(f"| {work} | {target} | {measured} | {'met' if met else '**missed**'} | {comparison} |", flush=True)
 
 
-def hook(repo, teammate, event="PreToolUse", tool="Write", path="p0/m0/t0-0.py"):
+def hook(repo, teammate, event="PreToolUse", tool="Write", path="p0/m0/t0-0.py", content=""):
     """The installed script, called as Claude Code calls it. With no `path`, each call names a new file."""
     root = teammate.checkout.root
 
     def payload(command):
         file = path or f"p0/m0/new-{next(fresh_numbers)}.py"
-        given = {"file_path": f"{root}/{file}"} if tool == "Write" else {"command": "pytest -q 2>&1 | tail"}
+        write = {"file_path": f"{root}/{file}", "content": content}
+        given = write if tool == "Write" else {"command": "pytest -q 2>&1 | tail"}
         call = {"session_id": "s", "cwd": root, "hook_event_name": event, "tool_name": tool, "tool_input": given}
         command.stdin = json.dumps(call)
 
@@ -82,6 +83,25 @@ def tool_calls(repo, teammate, rounds):
         f"`git status` + {starts:.1f} starts",
         starts <= 2.5,
     )
+
+
+def merged_claims(folder, files, rounds):
+    """Under `claims: merge`, with 16 teammates: a file that one other has changed, and a file that none has."""
+    repo = build(folder / "merged", files=files, commits=1, patterns=2000)
+    main, lines = Path(repo.here.root), [f"line {number}\n" for number in range(500)]
+    team = {".gitteam/team.yaml": (main / ".gitteam/team.yaml").read_text() + "claims: merge\n"}
+    import_commits(main, "main", [team | dict.fromkeys(["both.txt", "alone.txt"], "".join(lines))], "main^0")
+    git(main, "reset", "--quiet", "--hard")
+    ours, theirs, *_ = [add_teammate(repo, number, claims=100) for number in range(16)]
+    Path(theirs.checkout.root, "both.txt").write_text("".join(["theirs\n", *lines[1:]]))
+    writes = {}
+    for name in ("both", "alone"):
+        Path(ours.checkout.root, f"{name}.txt").write_text("".join([*lines, "an earlier edit\n"]))
+        writes[name] = hook(repo, ours, path=f"{name}.txt", content="".join([*lines, "ours\n"]))
+    took = medians(rounds, start=START, **writes)
+    for work, name, most in [("that nobody else changed", "alone", 2), ("that another teammate changed", "both", 6)]:
+        starts = took[name] / took["start"]
+        row(f"PreToolUse, `claims: merge`, a file {work}", f"{most} starts", f"{starts:.2f} starts", starts <= most)
 
 
 def commits(repo, teammate, folder, rounds):
@@ -235,6 +255,7 @@ def main():
         last_imported = git(repo.here.root, "rev-parse", "main")
         teammates = [add_teammate(repo, number, claims=100) for number in range(16)]
         tool_calls(repo, teammates[0], args.rounds)
+        merged_claims(folder, args.files, args.rounds)
         commits(repo, teammates[0], folder, args.rounds)
         git(repo.here.root, "reset", "--quiet", "--hard", last_imported)
         measured = [short_check(folder, args.files, args.rounds)]

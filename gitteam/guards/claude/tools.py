@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gitteam.errors import Finding, Refusal, describe, require_none
-from gitteam.guards.caller import GuardResult
+from gitteam.guards.caller import FileEdit, GuardResult
 from gitteam.guards.claude.payload import Call, Reply
 from gitteam.guards.shell.screen import may_matter
 from gitteam.ledger.guard_cache import GuardCache
@@ -22,7 +22,7 @@ def before_tool(call: Call, reply: Reply) -> None:
         from gitteam.guards.write_check import check_write
 
         path = call.tool_input.get("file_path") or call.tool_input["notebook_path"]
-        pass_on(call, reply, check_write(call.caller, [path]))
+        pass_on(call, reply, check_write(call.caller, [path], _edit_of(call)))
     elif call.tool in SHELL_TOOLS and may_matter(command := call.tool_input.get("command") or ""):
         from gitteam.guards.shell_check import check_shell
 
@@ -45,6 +45,16 @@ def _as_bash(call: Call, command: str) -> str:
     from gitteam.guards.shell.syntax import from_powershell
 
     return from_powershell(command) if call.tool == "PowerShell" else command
+
+
+def _edit_of(call: Call) -> FileEdit | None:
+    """Read what a Write or an Edit would do. A notebook's edit is checked for conflicts after it is made."""
+    given = call.tool_input
+    if call.tool == "Write" and "content" in given:
+        return FileEdit(given["content"])
+    if call.tool == "Edit" and "new_string" in given:
+        return FileEdit(given["new_string"], given.get("old_string", ""), everywhere=given.get("replace_all") is True)
+    return None
 
 
 def pass_on(call: Call, reply: Reply, result: GuardResult) -> None:

@@ -215,6 +215,8 @@ def _held_by_others(snapshot: Snapshot, task: Task, paths: Sequence[str]) -> lis
     held = (
         (one, [path for path in [*one.claims, *one.grants] if wanted.covers(spelling.fold(path))]) for one in others
     )
+    if snapshot.claims_merge:
+        held = ((one, [path for path in taken if snapshot.cannot_merge(path, one)]) for one, taken in held)
     return [(other, taken) for other, taken in held if taken]
 
 
@@ -228,6 +230,8 @@ def _ungrantable(snapshot: Snapshot, task: Task, paths: Sequence[str]) -> list[F
         for path in paths
         if spelling.fold(path).startswith(f"{RECORDS}/")
     ]
+    if snapshot.claims_merge:
+        return findings
     wanted = PathSet.of(paths, spelling)
     for other in (other for other in snapshot.state.live() if other.id != task.id):
         for folder in (held for held in other.held_grants() if not wanted.covers(spelling.fold(held))):

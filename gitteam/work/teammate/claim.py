@@ -1,4 +1,4 @@
-"""Take and give back claims."""
+"""Take and give back claims, and tell a teammate when another's change to its files conflicts."""
 
 from collections.abc import Sequence
 
@@ -8,12 +8,13 @@ from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.ledger.guard_cache import GuardCache
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.ledger.transaction import transact_with_result
+from gitteam.ledger.transaction import transact, transact_with_result
 from gitteam.model.events import Event, EventKind
 from gitteam.model.names import MOST_CLAIM_TRAILERS
 from gitteam.model.task import Task
+from gitteam.rules.conflicts import update_first
 from gitteam.rules.ownership import PathSet, WriteCheck, check_paths
-from gitteam.text import listed, quoted
+from gitteam.text import listed, one_line, quoted
 
 
 def claim_trailers(paths: Sequence[str]) -> list[tuple[str, str]]:
@@ -54,6 +55,28 @@ def release(repo: Repo, task_id: str, paths: Sequence[str]) -> list[str]:
         return Event(EventKind.RELEASE, task, f"released {listed(released)}"), released
 
     return transact_with_result(repo, edit)[1]
+
+
+def behind_target(snapshot: Snapshot, task: Task, claimed: Sequence[str]) -> list[Finding]:
+    """Warn of exclusively claimed files that the target has changed since the branch last had it."""
+    checkout = snapshot.repo.worktree_of(task.id)
+    if checkout is None or snapshot.policy.claims_merge or snapshot.target == task.base:
+        return []
+    changed = Worktree(checkout).changed_on(snapshot.target, claimed)
+    return [update_first(path, snapshot.repo.target, f"gitteam update --as {task.name}") for path in changed]
+
+
+def tell_of_conflict(repo: Repo, task_id: str, other_id: str, paths: list[str]) -> None:
+    """Tell the other teammate. The event asks nothing of it, so it neither stops its landing nor sends it back."""
+
+    def edit(snapshot: Snapshot) -> Event:
+        task = snapshot.task(task_id)
+        summary = f"{task.name} is changing the same lines of {listed(paths)}"
+        intent = one_line(task.intent or task.text, 200)
+        body = f"Its intent: {intent}\nGo on as you are. If the two changes conflict, whoever lands second settles it."
+        return Event(EventKind.OVERLAP, snapshot.task(other_id), summary, body)
+
+    GuardCache.remember(transact(repo, edit))
 
 
 def _changed_by(snapshot: Snapshot, task: Task) -> list[str]:

@@ -21,7 +21,7 @@ from gitteam.team.patterns import parse_pattern
 from gitteam.text import counted, listed, one_line, quoted
 from gitteam.work.inputs import checked_text
 from gitteam.work.people.notify import notify_of_declarations
-from gitteam.work.teammate.claim import claim_trailers
+from gitteam.work.teammate.claim import behind_target, claim_trailers
 from gitteam.work.teammate.declaration import Declaration, WrapUp
 
 
@@ -50,7 +50,7 @@ def declare(repo: Repo, task_id: str, declaration: Declaration) -> Declared:
 
     snapshot, checked = transact_with_result(repo, edit)
     task, claimed = snapshot.task(task_id), checked.to_claim
-    for warning in checked.warnings:
+    for warning in [*checked.warnings, *behind_target(snapshot, task, claimed)]:
         warn(warning.message)
     notify_of_declarations(snapshot, task)
     return Declared(task, claimed)
