@@ -1,5 +1,6 @@
 """The `gitteam` command: parse, call, print."""
 
+import contextlib
 import io
 import os
 import signal
@@ -28,6 +29,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     # As an exception, a request to end lets locks, gate commands and agents be cleaned up.
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        # A closed terminal is such a request, unless it is ignored, as under nohup.
+        if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+            signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
         return print_answer(_dispatch(words, as_json), as_json)
     except GitteamError as error:
@@ -36,7 +40,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         print_error(error, as_json)
         return error.exit_code
     except KeyboardInterrupt:
-        narration.say("interrupted")
+        # The terminal may be gone.
+        with contextlib.suppress(OSError):
+            narration.say("interrupted")
         return _INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

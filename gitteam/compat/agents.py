@@ -16,7 +16,7 @@ from gitteam.runner import (
     worker,
 )
 from gitteam.team.model import Role
-from gitteam.workspace import processes
+from gitteam.workspace import ending, processes
 
 
 def command_line(role: Role, directory: str, prompt: str, files: local.TaskFiles) -> tuple[list[str], str]:
@@ -38,7 +38,7 @@ MODULES = {
     ),
     "gitteam.agents.loop": Names(loop),
     "gitteam.agents.meter": Names(launch),
-    "gitteam.agents.processes": Names(processes),
+    "gitteam.agents.processes": Names(processes, GRACE_SECONDS=ending.GRACE_SECONDS),
     "gitteam.agents.prompts": Names(prompts, for_judge=old_keywords(prompts.for_judge, dossier="material")),
     "gitteam.agents.queue": Names(task_list, Queue=task_list.TaskQueue),
     "gitteam.agents.shift": Names(

@@ -27,7 +27,8 @@ from gitteam.rules.environment import is_restricted, named_by
 from gitteam.team import values
 from gitteam.team.model import Role
 from gitteam.text import quoted
-from gitteam.workspace.processes import Command, CouldNotStart, Tail, end_marked, run_process, undisturbed
+from gitteam.workspace.ending import end_marked
+from gitteam.workspace.processes import Command, CouldNotStart, Tail, run_process, undisturbed
 
 # A judge may run beside the teammate's agent, so its processes carry a mark of their own.
 _OF_JUDGE = "#judge"

@@ -31,7 +31,8 @@ from gitteam.runner.judge import OutOfShare
 from gitteam.runner.launch import agent_listener, as_logged, end_leftovers
 from gitteam.runner.loop import Loop, Orders
 from gitteam.text import one_line, printable
-from gitteam.workspace.processes import GRACE_SECONDS, Tail, end_tree, in_main_thread
+from gitteam.workspace.ending import GRACE_SECONDS, end_tree
+from gitteam.workspace.processes import Tail, in_main_thread
 
 SETTLED, FAILED, OUT_OF_SHARE, STOPPED = 0, 3, 4, 130
 # The short form of the log, for the supervisor to show: one JSON list of lines for each message.

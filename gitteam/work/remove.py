@@ -27,6 +27,7 @@ from gitteam.narration import say, warn
 from gitteam.text import command, counted, listed, quoted
 from gitteam.work import worktrees
 from gitteam.work.rescue import Saved, earlier_rescues, rescue_history, rescue_work
+from gitteam.workspace.ending import end_started_in, started_in
 from gitteam.workspace.preparation import tear_down, worktrees_root
 
 
@@ -130,8 +131,8 @@ def find_losses(
 
 
 def processes_in(root: str) -> list[str]:
-    """Name the processes whose working folder is under `root`, other than this one and its ancestors."""
-    ours = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
+    """Name the processes whose working folder is under `root`, but for this one, its ancestors and setup's."""
+    ours = {os.getpid(), *(parent.pid for parent in psutil.Process().parents()), *started_in(root)}
     return [
         f"{process.info['name']} ({process.pid})"
         for process in psutil.process_iter(["name", "cwd"])
@@ -179,6 +180,8 @@ def _tear_down(snapshot: Snapshot, task: Task, checkout: Checkout | None, *, for
 def _delete(snapshot: Snapshot, task: Task, checkout: Checkout | None, tip: str | None) -> bool:
     """Delete the worktree and the branch. Returns True if the branch stays, as it was adopted or is in use."""
     repo, files, action = snapshot.repo, TaskFiles(snapshot.repo, task.id), f"remove {quoted(task.name)}"
+    if checkout and end_started_in(checkout.root):
+        say(f"ended what worktree.setup had left running in {checkout.root}")
     with team_lock(repo):
         moved = Finding("unlanded-commits", "it changed while it was being removed", "run the command again")
         if repo.branch_tip(task.branch) != tip or (checkout and _was_reused(checkout, task)):

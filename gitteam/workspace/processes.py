@@ -15,22 +15,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO, Protocol
 
-import psutil
-
 from gitteam.narration import say
 from gitteam.team.model import Role
 from gitteam.text import one_line
+from gitteam.workspace.ending import MARK_VARIABLE, end_marked, end_tree
+from gitteam.workspace.lifeline import Lifeline
 
 _OUTPUT_KEPT_BYTES = 6000
 _FIRST_PROGRESS_SECONDS = 5
 _PROGRESS_EVERY_SECONDS = 30
 _WATCH_EVERY_SECONDS = 0.05
-
-# Inherited by everything that an agent starts, so that a process is found even after it leaves the process tree.
-MARK_VARIABLE = "GITTEAM_LAUNCHED_FOR"
-GRACE_SECONDS = 10
-_AFTER_TERMINATE_SECONDS = 3
-_CLOCK_SLACK_SECONDS = 5
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -46,6 +40,8 @@ class Command:
     end_signal: signal.Signals = signal.SIGKILL
     # The value for `MARK_VARIABLE`, if all that it leaves running must be ended with it.
     mark: str | None = None
+    # If it succeeds, what it started in the background keeps running.
+    leaves_services: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,6 +50,7 @@ class Exit:
     seconds: float
     timed_out: bool
     interrupted: bool
+    pid: int = 0
 
 
 class CouldNotStart(OSError):
@@ -90,7 +87,7 @@ class PlainHost:
             end_tree(process.pid, command.end_signal)
         if command.mark:
             end_marked(command.mark, since)
-        if command.streams:
+        if command.streams and not (command.leaves_services and process.returncode == 0):
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
 
@@ -170,17 +167,30 @@ def run_process(
             host.end(process, command, since)
             code = process.wait()
             on_end()
-    return Exit(code, seconds, timed_out, interrupted or bool(signals))
+    return Exit(code, seconds, timed_out, interrupted or bool(signals), process.pid)
 
 
 def run_shell(
-    command: str, directory: str, env: Mapping[str, str], *, timeout: float, label: str, role: Role | None = None
+    command: str,
+    directory: str,
+    env: Mapping[str, str],
+    *,
+    timeout: float,
+    label: str,
+    role: Role | None = None,
+    services: Lifeline | None = None,
 ) -> Ran:
-    """Run a shell command and keep the end of its output. While it is slow, report progress under `label`."""
+    """Run a shell command and keep the end of its output. While it is slow, report progress under `label`.
+
+    What it starts in the background ends with it, or else with `services`.
+    """
     # A pipe would stay open for as long as any daemon that the command leaves behind.
-    with tempfile.TemporaryFile() as output:
-        shell = Command(["/bin/sh", "-c", command], directory, env, (subprocess.DEVNULL, output, output))
+    with tempfile.TemporaryFile() as output, contextlib.nullcontext(services) if services else Lifeline() as line:
+        streams = (line.stdin, output, output)
+        shell = Command(line.argv(command), directory, env, streams, leaves_services=services is not None)
         ended = run_process(shell, role, timeout=timeout, watch=_progress_reporter(output.fileno(), label))
+        if services and ended.code == 0:
+            services.hold(ended.pid)
         if ended.interrupted:
             raise KeyboardInterrupt
         skipped = output.seek(max(0, output.seek(0, os.SEEK_END) - _OUTPUT_KEPT_BYTES))
@@ -198,31 +208,6 @@ def saying_if_slow(step: str) -> Iterator[None]:
         yield
     finally:
         timer.cancel()
-
-
-def end_tree(pid: int, first: signal.Signals, grace: float = GRACE_SECONDS) -> None:
-    """Ask the process to end with the signal `first`, then end it and its descendants for certain."""
-    with contextlib.suppress(psutil.NoSuchProcess):
-        root = psutil.Process(pid)
-        family = root.children(recursive=True)
-        root.send_signal(first)
-        _wait_for_all([root], grace)
-        with contextlib.suppress(psutil.NoSuchProcess):
-            family += root.children(recursive=True)
-        _end([root, *family])
-
-
-def end_marked(mark: str, since: float) -> int:
-    """End the processes that carry `mark` and were started after `since`. Returns how many there were."""
-    ours = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
-    found = []
-    for process in map(_process, psutil.pids()):
-        with contextlib.suppress(psutil.Error):
-            recent = process and process.pid not in ours and process.create_time() >= since - _CLOCK_SLACK_SECONDS
-            if process and recent and process.environ().get(MARK_VARIABLE) == mark:
-                found += [process, *process.children(recursive=True)]
-    _end(found)
-    return len(set(found))
 
 
 @contextlib.contextmanager
@@ -262,32 +247,3 @@ def _progress_reporter(output: int, label: str) -> Callable[[float], bool]:
         return True
 
     return watch
-
-
-def _process(pid: int) -> psutil.Process | None:
-    try:
-        return psutil.Process(pid)
-    except psutil.Error:
-        return None
-
-
-def _end(processes: Sequence[psutil.Process]) -> None:
-    for number in (signal.SIGTERM, signal.SIGKILL):
-        for process in filter(_is_alive, processes):
-            with contextlib.suppress(psutil.Error):
-                process.send_signal(number)
-        _wait_for_all(processes, _AFTER_TERMINATE_SECONDS)
-
-
-def _wait_for_all(processes: Sequence[psutil.Process], seconds: float) -> None:
-    """Wait for the processes to end, without reaping them: whoever started one still needs its exit code."""
-    deadline = time.monotonic() + seconds
-    while any(map(_is_alive, processes)) and time.monotonic() < deadline:
-        time.sleep(0.02)
-
-
-def _is_alive(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False
