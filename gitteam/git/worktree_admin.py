@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from gitteam.git.layout import Checkout, enclosing, find_checkout, linked_checkouts, relative_to, write_file
+from gitteam.git.layout import Checkout, find_checkout, linked_checkouts, write_file
 from gitteam.git.lock import locked_for_git, waiting_lock
 from gitteam.git.repo import Repo
 from gitteam.git.runner import NO_HOOKS, Git, GitFailed, nul_joined
@@ -15,6 +15,8 @@ from gitteam.git.worktree import Worktree
 # Under submodule.recurse, git dies at a submodule that this worktree has not cloned.
 _CHECKOUT = ("checkout", "--quiet", "--no-recurse-submodules")
 _LONGEST_CHECKOUT_SECONDS = 600
+# This spelling of the last slash tells our links from a person's.
+_OUR_LINK = "/./"
 
 
 def registered_at(repo: Repo, path: str) -> Checkout | None:
@@ -52,15 +54,23 @@ def restart_branch(worktree: Worktree, branch: str, commit: str) -> None:
 def hold_exactly(worktree: Worktree, commit: str, keep: tuple[str, ...] = ()) -> None:
     """Reset a scratch worktree to `commit`, and delete everything else except the folders named in `keep`."""
     everything = ("-c", "core.sparseCheckout=false")
+    # Before the checkout too, as a submodule may become a plain folder.
+    if os.path.isdir(f"{worktree.checkout.git_dir}/modules"):
+        _empty_submodules(worktree)
     with _as_only_writer(worktree.checkout):
         worktree.git(*NO_HOOKS, *everything, *_CHECKOUT, "--force", "--detach", commit)
     worktree.git("clean", "-ffdxq", *(f"--exclude={name}/" for name in keep))
-    has_submodules = os.path.isdir(f"{worktree.checkout.git_dir}/modules")
-    for path in checked_out_submodules(worktree) if has_submodules else ():
-        inner = next(enclosing(f"{worktree.root}/{path}"))
-        # Reset only a submodule whose git dir belongs to this worktree.
-        if relative_to(inner.git_dir, worktree.checkout.git_dir):
-            hold_exactly(Worktree(inner), "HEAD", keep)
+    _empty_submodules(worktree)
+
+
+def _empty_submodules(worktree: Worktree) -> None:
+    """Empty the submodules' folders, as in a fresh clone. Their objects stay, so filling them again is quick."""
+    for path in checked_out_submodules(worktree):
+        folder = f"{worktree.root}/{path}"
+        # A link on the way would lead out of the worktree.
+        if os.path.realpath(folder) == folder:
+            shutil.rmtree(folder)
+            os.mkdir(folder)
 
 
 def restore(worktree: Worktree, commit: str, paths: list[str]) -> None:
@@ -114,10 +124,24 @@ def is_locked(checkout: Checkout) -> bool:
     return os.path.exists(f"{checkout.git_dir}/locked")
 
 
+def link_beside(checkout: Checkout, folder: str) -> None:
+    """Make `../NAME` lead from the worktree to `folder`, whose name that is."""
+    above, name = os.path.split(folder)
+    with contextlib.suppress(FileExistsError):
+        os.symlink(f"{above}{_OUR_LINK}{name}", f"{os.path.dirname(checkout.root)}/{name}")
+
+
 def remove_parent_if_empty(path: str) -> None:
-    """Delete the folder above `path` if it is empty. Call it under the team lock, or a spawn may be using it."""
+    """Delete the folder above `path` if it holds only links of `link_beside`.
+
+    Call it under the team lock, or a spawn may be using it.
+    """
     with contextlib.suppress(OSError):
-        os.rmdir(os.path.dirname(path))
+        entries = list(Path(path).parent.iterdir())
+        if all(entry.is_symlink() and os.readlink(entry).endswith(_OUR_LINK + entry.name) for entry in entries):
+            for entry in entries:
+                entry.unlink()
+            os.rmdir(os.path.dirname(path))
 
 
 @contextlib.contextmanager

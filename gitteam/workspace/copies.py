@@ -1,9 +1,10 @@
-"""Copy the ignored files that `worktree.copy` and .worktreeinclude name from the main checkout."""
+"""Give a worktree what git does not bring: copies of ignored files, and links to dependencies at ../NAME."""
 
 import os
 import shutil
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
+from gitteam.git import worktree_admin
 from gitteam.git.checked_out import persons_checkout
 from gitteam.git.inventory import matching_untracked, setup_files
 from gitteam.git.layout import Checkout, relative_to
@@ -11,6 +12,7 @@ from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.narration import say, warn
 from gitteam.rules.environment import is_withheld
+from gitteam.rules.manifests import may_name_dependencies, neighbours_named
 from gitteam.rules.reproducible import DEPENDENCY_FOLDERS
 from gitteam.team.model import Role, Team
 from gitteam.text import counted, listed
@@ -50,6 +52,30 @@ def copy_files(repo: Repo, team: Team, role: Role | None, checkout: Checkout, *,
 
 def _has_local_instructions(source: Checkout) -> bool:
     return os.path.isfile(f"{source.root}/{_LOCAL_INSTRUCTIONS}") and not Worktree(source).tracked(_LOCAL_INSTRUCTIONS)
+
+
+def link_neighbours(repo: Repo, team: Team, checkout: Checkout) -> None:
+    """Link the folders beside the main checkout that the worktree's manifests or commands name as ../NAME."""
+    if (source := persons_checkout(repo)) is None:
+        return
+    commands = "\n".join([team.worktree.setup or "", *(gate.run for gate in team.gates)])
+    names = neighbours_named(commands)
+    for path in Worktree(checkout).tracked():
+        if may_name_dependencies(path, commands) and os.path.isfile(file := f"{checkout.root}/{path}"):
+            names |= neighbours_named(Path(file).read_text(errors="replace"), os.path.dirname(path))
+    for name in sorted(names):
+        folder, link = f"{os.path.dirname(source.root)}/{name}", f"{os.path.dirname(checkout.root)}/{name}"
+        real = os.path.realpath(folder)
+        if not os.path.isdir(folder) or os.path.realpath(link) == real:
+            continue
+        # Through such a link, a gate would test another checkout's code.
+        if any(relative_to(one.root, real) is not None or relative_to(real, one.root) for one in repo.checkouts()):
+            continue
+        if os.path.lexists(link):
+            warn(f"from a worktree, ../{name} is {link}, not {folder}; rename that, or set worktree.root to ..")
+        else:
+            say(f"linking {link} to {folder}, as the project needs ../{name}")
+            worktree_admin.link_beside(checkout, folder)
 
 
 def _listed_files(team: Team, source: Checkout) -> list[str]:
