@@ -14,7 +14,7 @@ from gitteam.narration import say, warn
 from gitteam.rules.path_matching import matching
 from gitteam.team.model import Gate, Role, Team
 from gitteam.text import listed, one_line, quoted
-from gitteam.workspace.preparation import worktree_environment
+from gitteam.workspace.preparation import gate_environment
 from gitteam.workspace.processes import Ran, run_shell
 from gitteam.workspace.scratch import scratch_worktree
 
@@ -95,7 +95,8 @@ def _run_in_turn(
     repo: Repo, team: Team, gates: Sequence[Gate], commit: str, role: Role | None
 ) -> Iterator[tuple[Gate, Ran]]:
     with scratch_worktree(repo, team, commit, role) as checkout:
-        env, worktree = worktree_environment(repo, checkout, role), Worktree(checkout)
+        # Setup has given the notice already.
+        env, worktree = gate_environment(repo, checkout, role, quiet=bool(team.worktree.setup)), Worktree(checkout)
         by_setup = set(worktree.differing(commit)) if team.worktree.setup else set()
         for gate in gates:
             label = f"gate {quoted(gate.name)}"

@@ -3,12 +3,26 @@
 import os
 import re
 import shutil
+import tomllib
 from pathlib import Path
 
 from gitteam.git.layout import Checkout, relative_to, write_file
 from gitteam.git.repo import Repo
 
 _INSTALLERS = re.compile(r"(python|pypy|pip|easy_install|activate|Activate).*")
+
+# The folder in a scratch worktree's git dir that takes the place of shared build folders.
+BUILDS = "gitteam-builds"
+_BUILD_FOLDERS = (
+    *("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"),
+    *("BUILD_DIR", "BUILDDIR", "BUILD_PATH", "OUT_DIR", "OBJDIR", "MAKEOBJDIR", "MAKEOBJDIRPREFIX", "KBUILD_OUTPUT"),
+    *("MIX_BUILD_PATH", "MIX_BUILD_ROOT", "DUNE_BUILD_DIR", "SWIFTPM_BUILD_DIR", "TOX_WORK_DIR", "PYTHONPYCACHEPREFIX"),
+    *("ArtifactsPath", "BaseOutputPath", "BaseIntermediateOutputPath"),
+)
+# The start of a value or of a list's entry, a flag such as -I, or a URL with no host.
+_BEFORE_A_PATH = r"""^|(?<=[\s=:,;"'@])|(?<=-[A-Za-z])|(?<=file://)|(?<=:///)"""
+_HOLD_NO_CODE = ("TMPDIR", "TMP", "TEMP", "SSH_AUTH_SOCK")
+_SET_BY_TOOLS = re.compile(r"PWD|OLDPWD|_|(GITTEAM|CLAUDE|DIRENV)_.*")
 
 
 def preferring_own_code(repo: Repo, checkout: Checkout, env: dict[str, str]) -> dict[str, str]:
@@ -27,6 +41,33 @@ def preferring_own_code(repo: Repo, checkout: Checkout, env: dict[str, str]) -> 
     return changed
 
 
+def kept_to_checkout(repo: Repo, checkout: Checkout, env: dict[str, str]) -> tuple[dict[str, str], list[str]]:
+    """Redirect paths into other checkouts to this one, and give it build folders of its own.
+
+    Returns the new environment, and the names of the changed variables that a person may want to know of.
+    """
+    # If the home folder is a checkout, nearly every path lies in it, and few are its code.
+    home = os.path.realpath(os.path.expanduser("~"))
+    others = {one.root: one for one in repo.checkouts() if relative_to(home, one.root) is None}
+    roots = sorted({*others, checkout.root, repo.common_dir}, key=len, reverse=True)
+
+    def redirect(match: re.Match[str]) -> str:
+        real = os.path.realpath(match[0])
+        root = next((root for root in roots if relative_to(real, root) is not None), None)
+        if root is None or root in (checkout.root, repo.common_dir):
+            return match[0]
+        # The person's Python environment stays, as its imports are redirected. What a teammate installed does not.
+        if _is_in_python_environment(real, root) and not others[root].marker():
+            return match[0]
+        return checkout.root + real[len(root) :] + ("/" if match[0].endswith("/") else "")
+
+    # The roots are spelt out, as they may hold spaces.
+    paths = re.compile(f"(?:{_BEFORE_A_PATH})(?:{'|'.join(map(re.escape, roots))}|/(?!/))[^\\s:,;\"']*")
+    new = {name: value if name in _HOLD_NO_CODE else paths.sub(redirect, value) for name, value in env.items()}
+    new |= _own_build_folders(checkout, new)
+    return new, sorted(name for name in new if new[name] != env.get(name) and not _SET_BY_TOOLS.fullmatch(name))
+
+
 def without_persons_environment(checkout: Checkout, env: dict[str, str]) -> dict[str, str]:
     """Hide the person's virtual environment from setup, or `pip install -e .` would point it at this worktree."""
     named = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PYTHON", "UV_SYSTEM_PYTHON", "PIP_PYTHON")
@@ -41,6 +82,41 @@ def without_persons_environment(checkout: Checkout, env: dict[str, str]) -> dict
             path.append(folder)
     kept = {name: value for name, value in env.items() if name not in named}
     return kept | {"PATH": os.pathsep.join(path), "PIP_REQUIRE_VIRTUALENV": "1"}
+
+
+def _is_in_python_environment(path: str, root: str) -> bool:
+    folders = (folder for folder in (Path(path), *Path(path).parents) if relative_to(str(folder), root))
+    return any(os.path.exists(folder / sign) for folder in folders for sign in ("pyvenv.cfg", "conda-meta"))
+
+
+def _own_build_folders(checkout: Checkout, env: dict[str, str]) -> dict[str, str]:
+    """Replace the build folders that lie outside the checkout. A tool that goes by file times would trust them."""
+    wanted = _cargo_folders(checkout, env) | {name: env[name] for name in _BUILD_FOLDERS if env.get(name)}
+    return {
+        name: f"{checkout.root}/target" if name.startswith("CARGO_") else f"{checkout.git_dir}/{BUILDS}/{name}/"
+        for name, folder in wanted.items()
+        if relative_to(os.path.realpath(os.path.join(checkout.root, folder)), checkout.root) is None
+    }
+
+
+def _cargo_folders(checkout: Checkout, env: dict[str, str]) -> dict[str, str]:
+    """Read the build folders from Cargo's configuration, by the names of the variables that override them."""
+    top = Path(checkout.root)
+    user = Path(env.get("CARGO_HOME") or f"{env.get('HOME') or os.path.expanduser('~')}/.cargo")
+    found = {}
+    # The nearest file wins, so it is read last.
+    for folder in (user, *(above / ".cargo" for above in (*reversed(top.parents), top))):
+        for file in (folder / "config.toml", folder / "config"):
+            try:
+                build = tomllib.loads(file.read_text("utf-8-sig", errors="replace")).get("build")
+            except (OSError, tomllib.TOMLDecodeError):
+                # Cargo itself reports a file that it cannot read.
+                continue
+            for key, name in (("target-dir", "CARGO_BUILD_TARGET_DIR"), ("build-dir", "CARGO_BUILD_BUILD_DIR")):
+                if isinstance(build, dict) and isinstance(value := build.get(key), str):
+                    spelt = value.replace("{workspace-root}", checkout.root).replace("{cargo-cache-home}", str(user))
+                    found[name] = str(folder.parent / spelt)
+    return found
 
 
 def _tools_only(folder: str, links: str) -> str:

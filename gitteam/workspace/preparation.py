@@ -15,11 +15,12 @@ from gitteam.git.lock import waiting_lock
 from gitteam.git.repo import Repo
 from gitteam.git.runner import outside_git_environment
 from gitteam.narration import say
-from gitteam.text import one_line, quoted
+from gitteam.text import listed, one_line, quoted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gitteam.team.model import Role, Team
+    from gitteam.workspace.lifeline import Lifeline
 
 
 _SETUP_TIMEOUT_SECONDS = 60 * 60
@@ -66,26 +67,58 @@ def worktree_environment(repo: Repo, checkout: Checkout, role: Role | None = Non
     return preferring_own_code(repo, checkout, inherited) | worktree_variables(repo, checkout)
 
 
-def prepare(repo: Repo, team: Team, role: Role | None, checkout: Checkout, *, for_gates: bool = False) -> None:
-    """Copy the listed files into the worktree, and run `worktree.setup`.
+def gate_environment(repo: Repo, checkout: Checkout, role: Role | None, *, quiet: bool = False) -> dict[str, str]:
+    """Build the environment for setup and gates in a scratch worktree. Nothing in it leads to another checkout."""
+    from gitteam.rules.environment import visible_to
+    from gitteam.workspace.ending import STARTED_IN_VARIABLE
+    from gitteam.workspace.own_code import kept_to_checkout, preferring_own_code
+
+    env, changed = kept_to_checkout(repo, checkout, visible_to(role, outside_git_environment()))
+    if changed and not quiet:
+        say(f"redirected to the gates' own checkout: {listed(changed, 10)}")
+    own = worktree_variables(repo, checkout) | {STARTED_IN_VARIABLE: checkout.root}
+    return preferring_own_code(repo, checkout, env) | own
+
+
+def prepare(
+    repo: Repo,
+    team: Team,
+    role: Role | None,
+    checkout: Checkout,
+    *,
+    for_gates: bool = False,
+    services: Lifeline | None = None,
+) -> None:
+    """Copy the listed files into the worktree, link its neighbours, and run `worktree.setup`.
 
     Before the gates, setup runs code that the role wrote, so it gets the role's filtered environment.
+    What setup starts in the background ends with `services`, or else when the worktree is removed.
     """
-    from gitteam.install.setup_hooks import keeping_main_hooks
-    from gitteam.workspace.copies import copy_files
+    from gitteam.workspace.copies import copy_files, link_neighbours
+    from gitteam.workspace.ending import STARTED_IN_VARIABLE
+    from gitteam.workspace.lifeline import Lifeline
     from gitteam.workspace.own_code import without_persons_environment
     from gitteam.workspace.processes import run_shell
 
     first_port(repo, checkout)
     copy_files(repo, team, role, checkout, quiet=for_gates)
-    if not team.worktree.setup:
+    link_neighbours(repo, team, checkout)
+    if not (setup := team.worktree.setup):
         return
-    say(f"setting up {checkout.root}: {one_line(team.worktree.setup)}")
-    env = without_persons_environment(checkout, worktree_environment(repo, checkout, role if for_gates else None))
-    with keeping_main_hooks(repo, checkout):
+    say(f"setting up {checkout.root}: {one_line(setup)}")
+    env = gate_environment(repo, checkout, role) if for_gates else worktree_environment(repo, checkout)
+    env = without_persons_environment(checkout, env) | {STARTED_IN_VARIABLE: checkout.root}
+    with Lifeline() as own:
         ran = run_shell(
-            team.worktree.setup, checkout.root, env, timeout=_SETUP_TIMEOUT_SECONDS, label="setup", role=role
+            setup,
+            checkout.root,
+            env,
+            timeout=_SETUP_TIMEOUT_SECONDS,
+            label="setup",
+            role=role,
+            services=services or own,
         )
+        own.let_go()
     if ran.code != 0:
         ending = "timed out" if ran.code is None else f"exited with {ran.code}"
         message = f"worktree.setup {ending} in {quoted(checkout.root)} ({team.at(team.key_lines['worktree'])})"
