@@ -8,7 +8,7 @@ import zlib
 
 from gitteam.git import objects
 from gitteam.git.layout import Checkout
-from gitteam.git.merges import merge_tree
+from gitteam.git.merge_tree import merge_tree
 from gitteam.git.repo import Repo
 from gitteam.git.runner import NO_HOOKS, GitFailed
 from gitteam.git.worktree import Worktree
@@ -38,6 +38,7 @@ class Scratch:
         self._folder = f"{repo.local_dir}/scratch-objects/{os.urandom(8).hex()}"
         self._env = {"GIT_OBJECT_DIRECTORY": self._folder}
         self._cleaned: dict[tuple[str, bytes], str] = {}
+        self._is_filtered: dict[str, bool] = {}
         self.repo = Repo(repo.here, repo.git.env | self._env)
 
     def __enter__(self) -> Scratch:
@@ -65,7 +66,8 @@ class Scratch:
         if (path, content) not in self._cleaned:
             stored = objects.read_blobs(self.repo, [like[2]])[0] if like and like[1] == PLAIN_FILE else None
             # Git leaves the line endings alone in a text file that was committed with CRLF.
-            if stored is not None and (content == stored or (b"\r\n" in stored and b"\0" not in stored)):
+            keeps_endings = b"\r" not in content or (stored and b"\r\n" in stored and b"\0" not in stored)
+            if content == stored or (keeps_endings and not self._has_filter(worktree, path)):
                 self._cleaned[path, content] = self._write("blob", content)
             else:
                 command = ("-c", "core.safecrlf=false", "hash-object", "-w", "--stdin", f"--path={path}")
@@ -108,6 +110,14 @@ class Scratch:
         tree, *paths = result.fields
         marked = objects.read_file(self.repo, tree, paths[0]) if paths and paths[0] else None
         return (marked or b"").decode(errors="replace"), sides[1]
+
+    def _has_filter(self, worktree: Worktree, path: str) -> bool:
+        """True if `git add` may change more of a file than its line endings."""
+        if path not in self._is_filtered:
+            command = ("check-attr", "-z", "filter", "ident", "working-tree-encoding", "--", f"./{path}")
+            values = worktree.git(*command, env={"GIT_INDEX_FILE": f"{self._folder}/no-index"}).fields[2::3]
+            self._is_filtered[path] = bool(set(values) - {"unspecified", "unset"})
+        return self._is_filtered[path]
 
     def _tree(self, version: Version) -> str:
         if version is None:

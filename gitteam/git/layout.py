@@ -32,11 +32,13 @@ class Marker:
 class Checkout:
     """A working tree and its git dirs. For a bare repository, `root` is the git dir."""
 
-    def __init__(self, root: str, git_dir: str) -> None:
+    def __init__(self, root: str, git_dir: str, common_dir: str | None = None) -> None:
         self.root = root
         self.git_dir = git_dir
-        pointer = read_text(f"{git_dir}/commondir")
-        self.common_dir = os.path.realpath(os.path.join(git_dir, pointer)) if pointer else git_dir
+        if common_dir is None:
+            pointer = read_text(f"{git_dir}/commondir")
+            common_dir = os.path.realpath(os.path.join(git_dir, pointer)) if pointer else git_dir
+        self.common_dir = common_dir
 
     @property
     def is_linked(self) -> bool:
@@ -196,7 +198,7 @@ def linked_checkouts(common_dir: str) -> list[Checkout]:
     for name in sorted(os.listdir(admin)) if os.path.isdir(admin) else ():
         if pointer := read_text(f"{admin}/{name}/gitdir"):
             root = os.path.dirname(os.path.realpath(os.path.join(admin, name, pointer)))
-            found.append(Checkout(root, f"{admin}/{name}"))
+            found.append(Checkout(root, f"{admin}/{name}", common_dir))
     return found
 
 

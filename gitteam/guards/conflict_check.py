@@ -142,7 +142,7 @@ class ConflictCheck:
 
     def _version_of(self, side: Side, path: str, *, is_expected: bool) -> tuple[Version, str | None]:
         """Find a teammate's version of a file. If that came from a whole tree, return the tree too."""
-        checkout = find_checkout(side.root) if side.root else None
+        checkout = self._contention.checkouts[side.task_id] if side.task_id and side.root else None
         # In the middle of a merge or a rebase, its files are not its work.
         if checkout is None or Worktree(checkout).operation():
             treeish = self._scratch.repo.commit(side.ref)

@@ -42,6 +42,8 @@ class Contention:
         self.update_command = f"gitteam update --as {as_name}" if as_name else "gitteam update"
         self._compared = self.files.read(COMPARED) or ""
         self._stamps: dict[str, str] = {}
+        # By task id, the worktrees of the teammates that were compared.
+        self.checkouts: dict[str, Checkout] = {}
 
     def before_write(self, path: str, edit: FileEdit) -> list[Finding]:
         """Find why an edit that is yet to be made should be refused this once."""
@@ -100,10 +102,10 @@ class Contention:
     def _teammates(self, paths: Sequence[str]) -> list[Side]:
         """List the other live teammates. One with no worktree here counts by its branch, whose tip is its `ref`."""
         others = [row for row in self.guard_cache.live_tasks if row[1] != self.task_id]
-        checkouts = teammate_checkouts(self.repo.common_dir) if others else {}
+        self.checkouts = teammate_checkouts(self.repo.common_dir) if others else {}
         here, elsewhere = [], []
         for name, task_id, intent, branch in others:
-            checkout = checkouts.get(task_id)
+            checkout = self.checkouts.get(task_id)
             if checkout is None or not os.path.exists(f"{checkout.root}/.git"):
                 elsewhere.append(Side(name, task_id, intent, branch))
             elif not os.path.exists(TaskFiles(self.repo, task_id).path(UNFINISHED)):

@@ -12,7 +12,8 @@ from gitteam.git import objects
 from gitteam.git.cache import Cache
 from gitteam.git.file_merge import Scratch, uncommitted_files
 from gitteam.git.layout import Checkout, file_stamp, teammate_checkouts
-from gitteam.git.merges import conflicts_of_pairs, merged_tree, trial_merge
+from gitteam.git.merge_tree import conflicts_of_pairs
+from gitteam.git.merges import merged_tree, trial_merge
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.ledger.local import UNFINISHED, TaskFiles
