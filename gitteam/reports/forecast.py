@@ -20,7 +20,7 @@ from gitteam.ledger.local import UNFINISHED, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import RECORDS
 from gitteam.model.task import Task
-from gitteam.rules.conflicts import sequence_slot
+from gitteam.rules.numbering import sequence_slot
 from gitteam.work.worktrees import known_head
 
 # By the two sides of a trial merge: the paths that it changes, and those that conflict.
@@ -184,9 +184,9 @@ def _number_clashes(snapshot: Snapshot, works: dict[str, _Work], writers: dict[s
     # By folder and number: each teammate's new entries.
     slots: dict[tuple[str, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for path, names in writers.items():
-        if (slot := sequence_slot(path)) and not objects.list_tree(repo, snapshot.target, slot[2]):
+        if (slot := sequence_slot(path)) and not objects.list_tree(repo, snapshot.target, slot.entry):
             for name in names:
-                slots[slot[:2]][name].add(slot[2])
+                slots[slot.folder, slot.number][name].add(slot.entry)
     clashes = []
     for (folder, number), takers in slots.items():
         for one, other in itertools.combinations(takers, 2):

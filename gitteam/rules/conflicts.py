@@ -70,18 +70,6 @@ def update_first(path: str, target: str, update: str) -> Finding:
     return Finding("would-conflict", message, path=path)
 
 
-def sequence_slot(path: str) -> tuple[str, str, str] | None:
-    """Split a path such as db/0002_x.sql, V2__x.sql or db/0002_x/up.sql into its folder, its number and that entry."""
-    parts = path.split("/")
-    for depth in range(len(parts) - 1, -1, -1):
-        number = parts[depth].replace("-", "_").partition("_")[0]
-        rest = parts[depth][len(number) + 1 :]
-        # A number that follows the first makes it a date, which many files may share.
-        if number.removeprefix("V").replace(".", "").isdecimal() and rest and not rest[0].isdigit():
-            return "".join(f"{part}/" for part in parts[:depth]), number.lstrip("0"), "/".join(parts[: depth + 1])
-    return None
-
-
 def _finding(conflict: Conflict, opening: str, hint: str) -> Finding:
     side = conflict.side
     message = f"{opening} {'teammate' if side.task_id else 'the target'} {quoted(side.name)}"

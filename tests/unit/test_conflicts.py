@@ -1,7 +1,8 @@
 import pytest
 
 from gitteam.guards.caller import FileEdit
-from gitteam.rules.conflicts import sequence_slot, their_hunks
+from gitteam.rules.conflicts import their_hunks
+from gitteam.rules.numbering import sequence_slot
 
 
 @pytest.mark.parametrize(
@@ -35,7 +36,14 @@ def test_only_the_other_sides_lines_of_gits_own_markers_are_taken():
         ("007-use-git.md", ("", "7", "007-use-git.md")),
         ("sql/V1.2__add.sql", ("sql/", "V1.2", "sql/V1.2__add.sql")),
         ("db/3_users/up.sql", ("db/", "3", "db/3_users")),
+        ("db/0002_2fa.sql", ("db/", "2", "db/0002_2fa.sql")),
+        ("db/002.do.users.sql", ("db/", "2", "db/002.do.users.sql")),
+        ("V1_2__add.sql", ("", "V1_2", "V1_2__add.sql")),
+        ("adr-007-git.md", ("", "adr-007", "adr-007-git.md")),
+        ("2024_05_06_000001_users.php", ("", "2024_05_06_000001", "2024_05_06_000001_users.php")),
         ("posts/2024-05-06-hello.md", None),
+        ("posts/2024-05-06.md", None),
+        ("releases/1.2.3.md", None),
         ("pages/404.html", None),
         ("src/v8_flags.c", None),
     ],
