@@ -32,5 +32,3 @@ def conflicts_of_pairs(repo: Repo, pairs: Sequence[tuple[str, str]]) -> dict[tup
     if result.code or len(answers) != len(pairs):
         return {}
     return {pair: answer.split("\0")[2:] for pair, answer in zip(pairs, answers, strict=True)}
-
-

@@ -1,13 +1,12 @@
 """Merge commits: on trial without a worktree, or for real in a teammate's worktree."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from gitteam.errors import Finding, Refusal
 from gitteam.git.merge_tree import merge_tree
 from gitteam.git.reader import is_object_id
 from gitteam.git.repo import SUBMODULE_MODE, Repo
-from gitteam.git.runner import GitFailed, Output
+from gitteam.git.runner import GitFailed
 from gitteam.git.worktree import Worktree
 
 _PLAIN_MERGE = ("--no-edit", "--ff", "--no-squash", "--no-autostash", "--no-overwrite-ignore")

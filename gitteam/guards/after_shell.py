@@ -39,7 +39,7 @@ _FOUND_THERE = (
     "a person's, so keep them out of your commits, and do not restore or delete what you did not write yourself."
 )
 _TOO_EARLY = "gitteam: you have changed files before you may. Leave them as they are, and settle this first."
-_CONFLICTS = "gitteam: your uncommitted changes conflict with other work. Nothing was reverted, and you may go on."
+_CONFLICTS = "gitteam: your changes conflict with other work. Nothing was reverted, and you may go on."
 _OUTSIDE_EDITS = (
     "gitteam: files that you may not write changed while that command ran. They may be someone else's edits,\n"
     "so do not restore or delete them. If your command changed them, say so in your answer, and do not repeat it."
@@ -76,8 +76,9 @@ def check_after_shell(caller: Caller, command: str, started: float, tool: str) -
     if isinstance(actor, Teammate):
         root = actor.checkout.root
         status = Worktree(actor.checkout).status()
-        committed = _newly_committed(caller, actor) - {*status.changed, *status.untracked}
-        refused, result.conflicts = _in_own_worktree(caller, actor, status, committed)
+        earlier_head, committed = _newly_committed(caller, actor)
+        committed -= {*status.changed, *status.untracked}
+        refused, result.conflicts = _in_own_worktree(caller, actor, status, committed, earlier_head)
         for finding in _not_yet_reported(caller, actor, refused, tool):
             if not finding.path:
                 result.too_early.append(finding)
@@ -95,10 +96,10 @@ def check_after_shell(caller: Caller, command: str, started: float, tool: str) -
     return result
 
 
-def _newly_committed(caller: Caller, actor: Teammate) -> set[str]:
-    """The files that the branch has changed since the last check. No commit hook sees a cherry-pick or a reset.
+def _newly_committed(caller: Caller, actor: Teammate) -> tuple[str | None, set[str]]:
+    """If the branch has moved since the last check, return where it was and the files that it has changed since.
 
-    Each of those writes the index, so git is asked only when that has changed.
+    No commit hook sees a cherry-pick or a reset. Each writes the index, so git is asked only when that has changed.
     """
     files, worktree = TaskFiles(caller.repo, actor.task_id), Worktree(actor.checkout)
     index = f"{actor.checkout.git_dir}/index"
@@ -106,14 +107,14 @@ def _newly_committed(caller: Caller, actor: Teammate) -> set[str]:
     before, _, last_written = (files.read(CHECKED_HEAD) or "").partition(" ")
     # A detached HEAD is a rebase under way, or a look at another commit.
     if written == last_written or not worktree.branch() or not (head := worktree.commit()):
-        return set()
+        return None, set()
     files.write(CHECKED_HEAD, f"{head} {written}")
     before = before if before.isalnum() else worktree.first_head() or caller.guard_cache.target
-    return set() if before == head else set(worktree.changed_between(before, head))
+    return (None, set()) if before == head else (before, set(worktree.changed_between(before, head)))
 
 
 def _in_own_worktree(
-    caller: Caller, actor: Teammate, status: Status, committed: set[str]
+    caller: Caller, actor: Teammate, status: Status, committed: set[str], earlier_head: str | None
 ) -> tuple[list[Finding], list[Finding]]:
     """Return what the teammate may not change, and the new conflicts with other work in the rest."""
     worktree = Worktree(actor.checkout)
@@ -134,7 +135,7 @@ def _in_own_worktree(
     note_provisional_claims(caller.repo, actor.task_id, sorted({*checked.to_claim} & {*untracked}))
     refused = {finding.path for finding in checked.findings}
     contention = Contention(caller.repo, guard_cache, actor.checkout, actor.task_id, caller.as_name)
-    conflicts = contention.after_command([path for path in paths if path not in refused])
+    conflicts = contention.after_command([path for path in paths if path not in refused], earlier_head)
     return (guard_cache.cannot_start(actor.task_id) if paths else []) + checked.findings, conflicts
 
 

@@ -8,7 +8,7 @@ import time
 
 from gitteam.errors import Finding, GitteamError
 from gitteam.git.file_merge import Scratch, Version, uncommitted_files
-from gitteam.git.layout import Checkout, find_checkout, write_file
+from gitteam.git.layout import Checkout, write_file
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.guards.caller import FileEdit
@@ -67,25 +67,30 @@ class ConflictCheck:
                 self._note([], gone_ahead)
         return findings
 
-    def after_command(self, paths: Sequence[str]) -> list[Finding]:
+    def after_command(self, paths: Sequence[str], earlier_head: str | None) -> list[Finding]:
         def on_disk(path: str) -> Version:
             return self._on_disk(self._own.root, path) or self._moved(path, self._snapshot(self._own.checkout))
 
         # Files in the middle of a merge hold markers, and git has said so.
         unmerged = self._own.unmerged() if self._own.operation() else []
-        found = self._since_head([path for path in paths if path not in unmerged], on_disk)
+        # If the branch has taken in the target since then, most of the difference is not the teammate's doing.
+        if earlier_head and self._merge_base(self._target.ref, earlier_head) != self._base_with(self._target):
+            earlier_head = None
+        found = self._since(earlier_head, [path for path in paths if path not in unmerged], on_disk)
         new = list(filter(None, map(self._unseen, found)))
         self._note(new)
         return [conflicts.after_write(conflict, self._contention.update_command) for conflict in new]
 
     def at_commit(self, staged: Worktree, paths: Sequence[str]) -> list[Finding]:
         tree = self._scratch.tree_of_index(staged)
-        found = self._since_head(paths, lambda path: self._scratch.version_in(tree, path) or self._moved(path, tree))
+        found = self._since(None, paths, lambda path: self._scratch.version_in(tree, path) or self._moved(path, tree))
         self._note(list(filter(None, map(self._unseen, found))))
         return [conflicts.after_write(conflict, self._contention.update_command) for conflict in found]
 
-    def _since_head(self, paths: Sequence[str], version_of: Callable[[str], Version]) -> list[Conflict]:
-        head, end, found = self._own.commit(), time.monotonic() + _MOST_SECONDS, []
+    def _since(self, commit: str | None, paths: Sequence[str], version_of: Callable[[str], Version]) -> list[Conflict]:
+        """Find the conflicts that have been added since a commit, or else since HEAD."""
+        head, end, found = commit or self._own.commit(), time.monotonic() + _MOST_SECONDS, []
+        paths = [path for path in paths if not self._is_being_merged(path)]
         for number, path in enumerate(paths):
             if time.monotonic() > end:
                 warn(f"{counted(len(paths) - number, 'file')} went unchecked for conflicts; gitteam status checks all")
@@ -96,6 +101,13 @@ class ConflictCheck:
 
             found += self._conflicts(path, versions)
         return found
+
+    def _is_being_merged(self, path: str) -> bool:
+        """True if a merge under way brings changes to a file. Those may conflict with others, but are not new."""
+        version_in = self._scratch.version_in
+        return any(
+            version_in(tip, path) != version_in(self._merge_base(tip, "HEAD"), path) for tip in self._own.merge_heads()
+        )
 
     def _conflicts(self, path: str, versions: Callable[[], tuple[Version, Version]]) -> list[Conflict]:
         """Find the conflicts that a change adds. `versions` gives the file before and after it."""

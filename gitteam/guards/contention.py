@@ -49,13 +49,13 @@ class Contention:
         """Find why an edit that is yet to be made should be refused this once."""
         return self._check([path], lambda check, _: check.before_write(path, edit))
 
-    def after_command(self, paths: Sequence[str]) -> list[Finding]:
-        """Report the conflicts in uncommitted files that the teammate has not been told of."""
+    def after_command(self, paths: Sequence[str], earlier_head: str | None) -> list[Finding]:
+        """Report the conflicts that the teammate has not been told of. Commits since `earlier_head` count too."""
         if not self.guard_cache.policy.claims_merge:
             return []
         stamps = {path: f"own {file_stamp(f'{self.checkout.root}/{path}')} {path}" for path in paths}
         touched = [path for path in paths if not self._knows(stamps[path])]
-        findings = self._check(touched, lambda check, contended: check.after_command(contended))
+        findings = self._check(touched, lambda check, contended: check.after_command(contended, earlier_head))
         self._remember([stamps[path] for path in touched])
         return findings
 

@@ -131,6 +131,28 @@ def test_a_conflict_made_in_the_shell_is_reported_once_and_again_at_the_commit(t
     assert project.events("ann").count("overlap") == 1
 
 
+def test_a_conflict_in_a_commit_that_no_hook_saw_is_reported_after_the_command(team):
+    project, ann, bob = team
+    ann.write({"app.txt": changed(3, "from ann")})
+    bob.write({"app.txt": changed(3, "from bob")})
+    bob.git("commit", "--quiet", "--all", "--no-verify", "--message=Work")
+
+    assert "  | from ann\n" in said(project, bob, "Bash", "PostToolUse", command="make")
+
+
+def test_lines_that_an_update_brings_are_not_blamed_on_the_teammate(team):
+    project, ann, bob = team
+    ann.commit({"app.txt": changed(3, "from ann")})
+    bob.commit({"app.txt": changed(18, "from bob")})
+    project.commit({"app.txt": changed(3, "from trunk")})
+
+    bob.git("merge", "--no-commit", "trunk")
+    assert said(project, bob, "Bash", "PostToolUse", command="make") == ""
+    assert bob.try_commit({}).passes().stderr == ""
+    bob.write({"app.txt": bob.read("app.txt")})
+    assert said(project, bob, "Bash", "PostToolUse", command="make") == ""
+
+
 def test_a_file_that_git_cannot_merge_is_claimed_exclusively(team):
     project, ann, bob = team
     ann.commit({"logo.png": "\0ann", "deps.lock": changed(3, "ann"), "new.bin": "\0", "app.txt": changed(3, "ann")})
