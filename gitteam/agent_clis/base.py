@@ -109,6 +109,9 @@ class AgentCli(Protocol):
 
     def judge_invocation(self, job: Job, verdict_schema: Mapping[str, object]) -> Invocation: ...
 
+    def judge_abilities(self, role: Role) -> str:
+        """Tell a judge what it may run, so that it spends nothing on finding out."""
+
     def sign_in_variables(self, environment: Mapping[str, str]) -> dict[str, str]:
         """Pick the variables that it needs even if the role filters them. Its hooks must hide them from its shell."""
 

@@ -67,6 +67,14 @@ class ClaudeCode:
         options = [*headless_options(job.most_dollars), *judge_options(job.role, verdict_schema)]
         return Invocation([*options, *common_options(job.repo, job.role, job.identity)], job.prompt)
 
+    def judge_abilities(self, role: Role) -> str:
+        also = f", and also {', '.join(role.allowed_tools)}" if role.allowed_tools else ""
+        but = f" You may not use {', '.join(role.disallowed_tools)}." if role.disallowed_tools else ""
+        return (
+            f"You may run shell commands that only read, such as git diff HEAD^, git log and grep{also}.{but}"
+            " Expect any other command, such as a test run or a build, to be denied."
+        )
+
     def sign_in_variables(self, environment: Mapping[str, str]) -> dict[str, str]:
         return sign_in_variables(environment)
 

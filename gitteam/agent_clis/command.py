@@ -69,6 +69,9 @@ class OwnCommand:
     def judge_invocation(self, job: Job, verdict_schema: Mapping[str, object]) -> Invocation:
         return with_prompt(job.role, job.prompt, job.files)
 
+    def judge_abilities(self, role: Role) -> str:
+        return "You may run commands that only read, such as git diff HEAD^ and grep."
+
     def sign_in_variables(self, environment: Mapping[str, str]) -> dict[str, str]:
         return {}
 

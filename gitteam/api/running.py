@@ -124,15 +124,19 @@ class Running(Calls):
             return passed({"stopped": stopped, "run_goes_on": bool(live_runs(call.repo))})
 
     def tell(self, name: str, text: str) -> Document:
-        """Send a teammate a message. `read` says when it arrives: at-next-call, on-resume, or never."""
-        from gitteam.work.people.questions import tell
+        """Send a teammate a message. `read` says when it arrives: at-next-call, on-resume, or never.
+
+        A person's message `amends` the task. To a landed teammate it is a new task, which `follows` the last.
+        """
+        from gitteam.work.people.tell import send
 
         with self._call("tell") as call:
-            task = tell(call.repo, name, call.actor.title, text)
-            files = TaskFiles(call.repo, task.id)
-            has_ended = not files.live_process() and (files.had_process() or task.completion is not None)
+            sent = send(call.repo, call.actor, name, text)
+            task, files = sent.task, TaskFiles(call.repo, sent.task.id)
+            has_ended = not files.live_process() and (files.had_process() or task.completion or sent.follows)
             read = "at-next-call" if not has_ended else "on-resume" if task.live else "never"
-            return passed({"name": task.name, "read": read})
+            data = {"name": task.name, "task_id": task.id, "read": read, "amends": sent.amends}
+            return passed({**data, "follows": sent.follows and sent.follows.id})
 
     def land(self, *names: str, ready: bool = False) -> Document:
         """Run every gate, then merge into the target. If some are refused, the error's `data` says what landed."""

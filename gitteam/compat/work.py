@@ -13,7 +13,7 @@ from gitteam.model.task import Task
 from gitteam.reports import audit, board, brief, forecast, owners
 from gitteam.work import create_worktree, identity, progress, remove, rescue, spawn, worktrees
 from gitteam.work.landing import batches, requests
-from gitteam.work.people import approval, blocks, decide, notify, questions
+from gitteam.work.people import approval, blocks, decide, notify, questions, tell
 from gitteam.work.setup import health, install
 from gitteam.work.teammate import declare, join
 
@@ -98,7 +98,7 @@ MODULES = {
     "gitteam.work.teammate.doubt": Names(declare),
     "gitteam.work.teammate.join": Names(join=join_session),
     "gitteam.work.teammate.plan": Names(declare),
-    "gitteam.work.tell": Names(questions),
+    "gitteam.work.tell": Names(tell),
     "gitteam.work.views.audit": Names(audit, Entry=audit.LogEntry),
     "gitteam.work.views.board": Names(board, Row=board.BoardRow, worktree_problems=health.task_problems),
     "gitteam.work.views.brief": Names(brief),

@@ -2,6 +2,7 @@
 
 from gitteam.checks.pipeline import GateReport
 from gitteam.forges.markdown import code, document, prose, quote, section
+from gitteam.ledger.amendments import Amendment, amendments_of
 from gitteam.ledger.events import summary_of
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.task import Step, Task, Uncertainty
@@ -11,8 +12,8 @@ from gitteam.text import one_line
 
 MOST_BODY_CHARACTERS = 65_536
 _START, _END = "<!-- gitteam:start -->", "<!-- gitteam:end -->"
-# Eight lists and three quotations of this size fit within the limit.
-_PART = 5500
+# Nine lists and three quotations of this size fit within the limit.
+_PART = 5000
 
 
 def title(task: Task, conventional: str | None = None) -> str:
@@ -30,6 +31,7 @@ def body(snapshot: Snapshot, task: Task, report: GateReport) -> str:
         _START,
         f"Teammate {code(task.name)} in role {code(task.role)}. The whole record is {code(task.record_path)}.",
         _quotation("Task", task.text),
+        section("What people added to the task", [*map(_amendment, amendments_of(snapshot, task))], _PART),
         _quotation("Summary", summary_of(snapshot.repo, snapshot.state.oid, task)),
         _quotation("Intent", task.intent),
         confidence,
@@ -58,6 +60,11 @@ def _quotation(heading: str, text: str) -> str:
     while len(quoted := quote(text, limit)) > _PART:
         limit //= 2
     return f"### {heading}\n\n{quoted}" if text else ""
+
+
+def _amendment(given: Amendment) -> str:
+    asked = f" ({prose(given.asked, 300)})" if given.asked else ""
+    return f"{prose(given.by, 100)} {prose(given.action)}{asked}: {prose(given.text)}"
 
 
 def _step(step: Step) -> str:

@@ -119,6 +119,13 @@ class Snapshot:
         earlier = (self.state.tasks.get(task_id) for task_id in task.after)
         return [other for other in earlier if other and not self.holds_landing(other)]
 
+    def earlier_tasks(self, task: Task) -> Iterator[Task]:
+        """Yield the teammate's landed tasks that this one follows up, newest first."""
+        earlier_id = next((one for one in task.after if one.rpartition("-")[0] == task.name), None)
+        if earlier_id and (earlier := self.any_task(earlier_id)):
+            yield earlier
+            yield from self.earlier_tasks(earlier)
+
     def holds_landing(self, task: Task) -> bool:
         """True if the task has landed on this snapshot's target, and not only on another machine's."""
         return task.completion is not None and landed.is_on(self.repo, task, task.completion, self.target)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from gitteam.errors import Finding
 
 TEAMMATE, LEAD, PERSON, JUDGE, UNASSIGNED = "teammate", "lead", "person", "judge", "unassigned"
+# The title of a human. Only a message from this sender amends a task.
+A_PERSON = "a person"
 
 # A person's decisions. No agent takes one, not even that of the person's own session.
 DECISIONS = ("approve", "reject", "answer", "grant", "extend")
@@ -43,7 +45,7 @@ class Actor:
         """How a message names its sender."""
         if self.name or self.kind == JUDGE:
             return self.name or "the judge"
-        return "a person" if self.is_human else "an agent of the team"
+        return A_PERSON if self.is_human else "an agent of the team"
 
 
 def may_not_run(actor: Actor, command: str) -> Finding | None:

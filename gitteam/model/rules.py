@@ -207,7 +207,7 @@ _section(
     Rule(COULD_NOT_CHECK, _RETRY, "A check got no answer.", lifted_by=("run", "done", "override", "verdict")),
     Rule(AGENT_FAILED, _RETRY, "The agent's program failed.", lifted_by=("run", "done")),
     Rule(STUCK, _PERSON, "The agent was sent back repeatedly, and got no further.", lifted_by=("done", "override")),
-    Rule(OUT_OF_ROUNDS, _PERSON, "The judge's rounds are used up.", lifted_by=("override",)),
+    Rule(OUT_OF_ROUNDS, _PERSON, "The judge's rounds are used up.", lifted_by=("override", "amendment")),
     Rule(OVER_BUDGET, _PERSON, "The role's `budget` is spent."),
     Rule(OUT_OF_TIME, _PERSON, "The role's `timeout` is used up."),
     Rule(RUN_BUDGET, _PERSON, "The run's `--budget` is spent."),

@@ -14,6 +14,8 @@ from gitteam.model.names import record_path
 
 # Follows the signature of an answer whose subject was renumbered. A field of its own would not fit ledger format 1.
 _SIGNED_AS = "\nSigned-Subject: "
+# Stands in a verdict's `covers` once a person has amended the task, for the same reason.
+_OUTDATED = "outdated"
 
 
 @dataclass
@@ -79,6 +81,19 @@ class Verdict(Stored):
     score: float
     findings: list[dict[str, Any]] = field(default_factory=list)
     covers: list[str] = field(default_factory=list)
+
+    @property
+    def is_outdated(self) -> bool:
+        """True if a person has amended the task since the judge read it."""
+        return _OUTDATED in self.covers
+
+    @property
+    def doubts_covered(self) -> list[str]:
+        return [doubt for doubt in self.covers if doubt != _OUTDATED]
+
+    def outdate(self) -> None:
+        if not self.is_outdated:
+            self.covers.append(_OUTDATED)
 
 
 @dataclass

@@ -1,7 +1,9 @@
 """What an agent must know before its first tool call: its own job, and what the others are doing."""
 
 from collections.abc import Sequence
+from itertools import islice
 
+from gitteam.ledger.amendments import amendments_of
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.state import TaskState
 from gitteam.model.task import Task
@@ -91,10 +93,12 @@ def _so_far(snapshot: Snapshot, task: Task) -> list[str]:
     decisions = [one for one in task.decisions if one.counts and (one.text or one.paths)]
     groups = {
         "Waits for": [f"{other.name} to land; then run gitteam update" for other in snapshot.pending_before(task)],
+        "It follows up your landed task": [earlier.text for earlier in islice(snapshot.earlier_tasks(task), 1)],
         "Your intent": [task.intent] if task.intent else [],
         "Open steps": [f"{number}. {step.text}" for number, step in enumerate(task.plan, 1) if step.state == "open"],
         "Open uncertainties": [f"{doubt.id} {doubt.text}" for doubt in doubts],
         "Waiting for an answer": [f"{question.id} {question.text}" for question in open_questions(snapshot, task)],
+        "A person added to your task": [one.text for one in amendments_of(snapshot, task)[::-1] if one.kind == "tell"],
         "A person decided": [
             f"{one.kind} {one.subject if one.kind == 'answer' else ''} {one.text} {listed(one.paths)}"
             for one in reversed(decisions)

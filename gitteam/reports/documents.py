@@ -1,6 +1,7 @@
 """The reports on tasks and events as JSON. Every key is spelt out here, since programs depend on it."""
 
 from collections.abc import Iterable
+from dataclasses import asdict
 from typing import Any
 
 from gitteam.checks.pipeline import evaluate
@@ -59,6 +60,7 @@ def review_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
         "name": task.name,
         "commit": report.change.head,
         "task": task.text,
+        "amendments": [asdict(amendment) for amendment in material.amendments],
         "summary": material.summary,
         "closing_messages": list(material.closing_messages),
         "record": record.view(task),
@@ -93,7 +95,8 @@ def verdict_document(verdict: Verdict) -> dict[str, Any]:
         "judge": verdict.judge,
         "score": verdict.score,
         "findings": verdict.findings,
-        "covers": verdict.covers,
+        "covers": verdict.doubts_covered,
+        "outdated": verdict.is_outdated,
     }
 
 

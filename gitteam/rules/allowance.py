@@ -43,7 +43,8 @@ def time_limit(role: Role, task: Task) -> float | None:
 
 
 def low_scores(role: Role, task: Task) -> list[Verdict]:
-    return [verdict for verdict in task.verdicts if verdict.score < role.judge_pass]
+    """List the verdicts that used up a round. One that a person's amendment voided did not."""
+    return [verdict for verdict in task.verdicts if verdict.score < role.judge_pass and not verdict.is_outdated]
 
 
 def rounds_left(role: Role, task: Task) -> int:

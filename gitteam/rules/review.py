@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 
 from gitteam.errors import Finding
 from gitteam.model import rules
@@ -20,9 +21,11 @@ def current_completion(task: Task, still_valid: StillValid) -> Completion | None
 
 
 def current_verdict(role: Role, task: Task, still_valid: StillValid) -> Verdict | None:
+    """Find the verdict on this change. One from before a person amended the task does not count."""
     by_evidence = {doubt.id for doubt in task.uncertainties if doubt.evidence and not task.answer_to(doubt.id)}
     must_cover = by_evidence if role.resolve_by == "judge" else set()
-    fitting = (given for given in reversed(task.verdicts) if given.judge == role.judge)
+    since_amended = takewhile(lambda given: not given.is_outdated, reversed(task.verdicts))
+    fitting = (given for given in since_amended if given.judge == role.judge)
     return next((given for given in fitting if must_cover <= set(given.covers) and still_valid(given.commit)), None)
 
 
@@ -48,6 +51,8 @@ def override_scope(task: Task, rule: str) -> dict[str, float]:
 def verdict_lines(verdict: Verdict) -> list[str]:
     """Format a verdict: the score, then a line for each finding."""
     lines = [f"{verdict.score:g}/10 by {verdict.judge} on {verdict.commit[:12]}"]
+    if verdict.is_outdated:
+        lines[0] += ", before a person amended the task"
     for finding in verdict.findings:
         place = ":".join(str(finding[key]) for key in ("path", "line") if finding.get(key))
         lines.append(one_line(f"- {place}{': ' if place else ''}{finding.get('message', '')}"))
@@ -100,7 +105,8 @@ def _not_judged(team: Team, role: Role, task: Task, still_valid: StillValid) -> 
         return []
     verdict = current_verdict(role, task, still_valid)
     if verdict is None:
-        message = f"judge {quoted(role.judge)} has not scored this change ({team.at(role.line)})"
+        since = " since a person amended the task" if task.verdicts and task.verdicts[-1].is_outdated else ""
+        message = f"judge {quoted(role.judge)} has not scored this change{since} ({team.at(role.line)})"
         return [Finding("no-verdict", message, f"run gitteam judge {task.name}")]
     if verdict.score < role.judge_pass:
         message = f"judge {quoted(role.judge)} scored this change {verdict.score:g}; it needs {role.judge_pass:g}"

@@ -17,6 +17,7 @@ from gitteam.git.repo import Repo
 from gitteam.git.runner import outside_git_environment
 from gitteam.git.worktree_admin import export
 from gitteam.ledger import record
+from gitteam.ledger.amendments import amendments_of
 from gitteam.ledger.local import JUDGING, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import now
@@ -80,15 +81,15 @@ def judge(repo: Repo, task_id: str, most_dollars: float | None = None, *, warns:
         report = replace(report, findings=[one for one in report.findings if not rule(one.rule).review])
         run_commands(snapshot, report)
         require_none(action, report.findings)
+        material = ReviewInput.gather(snapshot, task, report)
         try:
-            score, findings = _run_judge(snapshot, ReviewInput.gather(snapshot, task, report), most_dollars)
+            score, findings = _run_judge(snapshot, material, most_dollars)
         except CouldNotCheck as error:
             block_unchecked(repo, task_id, error.findings[0])
             raise
         covers = [doubt.id for doubt in task.uncertainties if doubt.evidence]
         given = Verdict(report.change.head, now(), role.judge, score, findings, covers)
-        _record(repo, task, role, given)
-        return JudgeResult(given, True)
+        return JudgeResult(_record(repo, material, role, given), True)
 
 
 def block_if_out_of_rounds(snapshot: Snapshot, task: Task) -> bool:
@@ -101,15 +102,17 @@ def block_if_out_of_rounds(snapshot: Snapshot, task: Task) -> bool:
     return True
 
 
-def _record(repo: Repo, judged: Task, role: Role, given: Verdict) -> None:
-    task_id = judged.id
-    headline, *findings = verdict_lines(given)
+def _record(repo: Repo, material: ReviewInput, role: Role, given: Verdict) -> Verdict:
+    judged, task_id = material.task, material.task.id
 
     def edit(snapshot: Snapshot) -> Event:
         task = snapshot.task(task_id)
         # While the judge worked, a join with another machine's ledger may have renumbered the doubts.
         ids = new_ids(judged, task)
         task.verdicts.append(replace(given, covers=[ids[doubt] for doubt in given.covers]))
+        if amendments_of(snapshot, task) != material.amendments:
+            task.verdicts[-1].outdate()
+        headline, *findings = verdict_lines(task.verdicts[-1])
         if task.block and task.block.rule in blocks_lifted_by("verdict"):
             task.block = None
         summary = f"scored {headline}; it needs {role.judge_pass:g}"
@@ -119,8 +122,9 @@ def _record(repo: Repo, judged: Task, role: Role, given: Verdict) -> None:
     task = snapshot.task(task_id)
     if given.score < role.judge_pass:
         block_if_out_of_rounds(snapshot, task)
-    elif role.approve:
+    elif role.approve and not task.verdicts[-1].is_outdated:
         notify(snapshot, f"{task.name} waits for approval (gitteam approve {task.name})")
+    return task.verdicts[-1]
 
 
 def _run_judge(snapshot: Snapshot, material: ReviewInput, most_dollars: float | None) -> verdict.Scored:
@@ -160,8 +164,8 @@ def _run_judge(snapshot: Snapshot, material: ReviewInput, most_dollars: float | 
 
 
 def _fit_to_judge(material: ReviewInput) -> ReviewInput:
-    """Leave out bulky generated files, and fail if the rest is too large. Code is never left out unread."""
-    material, name = material.without_bulk(MOST_DIFF_CHARACTERS), material.task.name
+    """Sum up lock files, leave out bulky deletions, and fail if the rest is too large. Code is never left out."""
+    material, name = material.with_lock_files_summed_up().without_bulk(MOST_DIFF_CHARACTERS), material.task.name
     if material.too_large:
         message = (
             f"{listed(material.too_large)} cannot be shown to a judge: the limit for a file is {MOST_BYTES >> 20} MiB"
@@ -208,6 +212,7 @@ def _read_verdict(role: Role, ending: Ending, material: ReviewInput) -> verdict.
         raise ValueError(f"it did not answer within {allowance.in_time(role.timeout or _DEFAULT_TIMEOUT_SECONDS)}")
     added = ("\n".join(diff.new[number - 1] for number in diff.added) for diff in material.diffs)
     judged = [*added, str(record.view(material.task) | {"task": ""}), material.summary]
+    judged += [amendment.asked for amendment in material.amendments]
     result = ending.result
     # A verdict in the answer that went over the budget is complete, and has been paid for.
     if result.error and not (result.hit_budget and result.verdict is not None):

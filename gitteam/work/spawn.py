@@ -46,6 +46,8 @@ class Request:
     model: str = ""
     # With no `name`: take one from the task's text, and not from the role.
     named_after_task: bool = False
+    # It takes over from the landed task of this name, whatever branch that had.
+    follows: bool = False
 
 
 @dataclass(frozen=True)
@@ -275,7 +277,8 @@ def _free_name(snapshot: Snapshot, request: Request) -> str:
 def _retire_landed_namesake(snapshot: Snapshot, name: str, request: Request, action: str) -> None:
     """Free the name by closing its earlier task, if all of that has landed. Refuse if the name stays taken."""
     earlier, branch = snapshot.state.find(name), snapshot.team.branch_for(name, request.role)
-    if earlier and not earlier.live and earlier.branch == branch and earlier.owns_branch and request.branch is None:
+    is_heir = earlier and (request.follows or (earlier.branch == branch and earlier.owns_branch))
+    if earlier and is_heir and not earlier.live and request.branch is None:
         leftovers = changed_since_landing(snapshot.repo, earlier, snapshot.target)
         all_landed = all(map(is_reproducible, leftovers)) and not is_undone(snapshot.repo, earlier, snapshot.target)
         if all_landed and can_hand_on(snapshot.repo, earlier):

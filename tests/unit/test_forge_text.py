@@ -7,6 +7,7 @@ from gitteam.forges import description, github_actions
 from gitteam.forges.forge import compare_link
 from gitteam.forges.markdown import code, prose
 from gitteam.git.remote import without_credentials
+from gitteam.ledger.amendments import Amendment
 from gitteam.model.task import FileNote, Step, Task, Uncertainty
 from gitteam.rules.joining import merged
 from gitteam.rules.policy import Policy
@@ -29,7 +30,7 @@ def test_output_stays_within_githubs_limits_and_says_what_it_left_out():
     assert len(github_actions.summary("refused", ["x"] * 99_999, findings, findings, findings).encode()) < 1024 * 1024
 
 
-def test_the_largest_task_fits_a_pull_request():
+def test_the_largest_task_fits_a_pull_request(monkeypatch):
     long, team = "@#" * 5000, parse_team(b"roles: [{name: a}]", "team.yaml")
     task = Task("a-1", "a", "a", long, "team/a", "", "", intent=long, confidence="low", reason=long)
     task.plan, task.code_view = [Step(long)] * 99, [FileNote("x", long)] * 99
@@ -38,8 +39,11 @@ def test_the_largest_task_fits_a_pull_request():
     change = SimpleNamespace(head="1", target="2")
     report = SimpleNamespace(role="a", change=change, work_paths=["x" * 99] * 999, gates=[], still_valid=bool)
     report.findings = report.warnings = many
+    monkeypatch.setattr(description, "summary_of", lambda *_: long)
+    monkeypatch.setattr(description, "amendments_of", lambda *_: [Amendment("answer", long, long, "Q1", long)] * 99)
+    snapshot = SimpleNamespace(policy=Policy.compile(team), role=team.role, repo=None, state=SimpleNamespace(oid=None))
 
-    text = description.body(SimpleNamespace(policy=Policy.compile(team), role=team.role), task, report)
+    text = description.body(snapshot, task, report)
 
     assert len(text) < description.MOST_BODY_CHARACTERS
     assert "### Verdict" in text

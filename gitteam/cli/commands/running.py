@@ -151,7 +151,11 @@ class Stop(_Running):
 
 
 class Tell(_Running):
-    """Send a teammate a message, which arrives with its next tool call."""
+    """Send a teammate a message, which arrives with its next tool call.
+
+    A person's message becomes part of the task, which the judge scores. If the teammate has landed, the message
+    is a follow-up task, in the same worktree and agent session.
+    """
 
     def configure(self, parser: ArgumentParser) -> None:
         add_teammate(parser)
@@ -162,6 +166,8 @@ class Tell(_Running):
 
     def text(self, document: Document, args: Namespace) -> str:
         name = document["name"]
+        if document["follows"]:
+            return f"{name} had landed, so this is its follow-up task\nnext: gitteam run {name}"
         return {
             "at-next-call": f"{name} will read it with its next tool call",
             "on-resume": f"{name} will read it when it is resumed: gitteam run {name}",

@@ -15,7 +15,7 @@ from gitteam.ledger.state import now
 from gitteam.ledger.transaction import transact_with_result
 from gitteam.model.events import Event, EventKind
 from gitteam.model.names import RECORDS
-from gitteam.model.rules import DECLINED
+from gitteam.model.rules import DECLINED, blocks_lifted_by
 from gitteam.model.task import Decision, Task
 from gitteam.narration import say
 from gitteam.rules import allowance
@@ -56,7 +56,7 @@ class Person:
         """Say who decides. Under `approvers` that is whoever is listed for the key, by default git's signing key."""
         repo, team = snapshot.repo, snapshot.team
         if not team.approvers:
-            return cls(_git_identity(repo), key)
+            return cls(git_identity(repo), key)
         where = team.at(team.key_lines["approvers"])
         key = key or _git_signing_key(repo)
         if key is None:
@@ -137,6 +137,14 @@ def record(snapshot: Snapshot, proposal: ProposedDecision, person: Person) -> Ev
     return event
 
 
+def note_amendment(task: Task) -> None:
+    """Void the last verdict, whose judge read the task as it was. Its round is given back."""
+    if task.verdicts:
+        task.verdicts[-1].outdate()
+    if task.block and task.block.rule in blocks_lifted_by("amendment"):
+        task.block = None
+
+
 def answer(task: Task, item_id: str, text: str) -> ProposedDecision:
     text, item_id = checked_text(text, "the answer"), item_id.upper()
     asked = {one.id: one.text for one in task.questions} | {one.id: one.text for one in task.uncertainties}
@@ -146,6 +154,7 @@ def answer(task: Task, item_id: str, text: str) -> ProposedDecision:
         raise BadInput("answer", Finding("unknown-question", message, hint))
 
     def apply(_: Snapshot, fresh: Task) -> Event:
+        note_amendment(fresh)
         summary = f"answered {fresh.decisions[-1].subject} ({one_line(asked[item_id], 80)}): {one_line(text, 200)}"
         return Event(EventKind.ANSWER, fresh, summary, text if text != one_line(text, 200) else "")
 
@@ -242,7 +251,7 @@ def _ungrantable(snapshot: Snapshot, task: Task, paths: Sequence[str]) -> list[F
     return findings
 
 
-def _git_identity(repo: Repo) -> str:
+def git_identity(repo: Repo) -> str:
     return repo.config.get("user.email") or repo.config.get("user.name") or getpass.getuser()
 
 

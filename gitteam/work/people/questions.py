@@ -1,4 +1,4 @@
-"""Questions from a teammate to a person, and messages to a teammate."""
+"""Questions from a teammate to a person."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from gitteam.errors import Finding, Refusal
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import AUTOMATIC_QUESTIONS, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.ledger.transaction import transact, transact_with_result
+from gitteam.ledger.transaction import transact_with_result
 from gitteam.model.events import Event, EventKind
 from gitteam.model.rules import rule
 from gitteam.model.task import Question, Task
@@ -17,8 +17,6 @@ from gitteam.work.inputs import checked_text
 from gitteam.work.people.notify import notify
 
 REFUSALS_BEFORE_ASKING = 3
-
-MOST_MESSAGE_CHARACTERS = 4000
 
 
 def open_questions(snapshot: Snapshot, task: Task) -> list[Question]:
@@ -75,13 +73,3 @@ def note_refusal(repo: Repo, task_id: str, checkpoint: str, findings: Sequence[F
     if paths and still_refused(snapshot, task, paths):
         question = ask(repo, task_id, f"refused {REFUSALS_BEFORE_ASKING} times: {grantable[paths[0]].message}", paths)
         files.write(AUTOMATIC_QUESTIONS, f"{files.read(AUTOMATIC_QUESTIONS) or ''} {question.id}")
-
-
-def tell(repo: Repo, name: str, sender: str, text: str) -> Task:
-    text = checked_text(text, "the message", MOST_MESSAGE_CHARACTERS)
-
-    def edit(snapshot: Snapshot) -> Event:
-        summary = f"message from {sender}: {one_line(text, 100)}"
-        return Event(EventKind.TELL, snapshot.state.named(name), summary, "" if one_line(text, 100) == text else text)
-
-    return transact(repo, edit).state.named(name)

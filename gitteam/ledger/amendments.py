@@ -1,0 +1,75 @@
+"""What people have added to a task since it was given: their messages, answers and rejections."""
+
+from dataclasses import dataclass
+
+from gitteam.git import history
+from gitteam.git.history import Commit
+from gitteam.ledger.events import events
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.actor import A_PERSON
+from gitteam.model.events import EventKind
+from gitteam.model.task import Decision, Task
+
+TOLD_BY = "Told-By"
+
+
+@dataclass(frozen=True)
+class Amendment:
+    """`kind` is tell, answer or reject. `about` says what was answered or rejected, and `asked` quotes the teammate."""
+
+    kind: str
+    by: str
+    text: str
+    about: str = ""
+    asked: str = ""
+
+    @property
+    def action(self) -> str:
+        return {"tell": "said", "answer": f"answered {self.about}", "reject": f"rejected {self.about}"}[self.kind]
+
+
+def message_summary(sender: str, text: str) -> str:
+    return f"message from {sender}: {text}"
+
+
+def amendments_of(snapshot: Snapshot, task: Task) -> list[Amendment]:
+    """List a task's amendments, oldest first. A message from an agent is none.
+
+    Messages are stored only as events, which every ledger format can hold. Decisions are read from the task,
+    where their signatures are checked, and their events give only the order.
+    """
+    decided = {
+        kind: [decision for decision in task.decisions if decision.kind == kind]
+        for kind in (EventKind.ANSWER.value, EventKind.REJECT.value)
+    }
+    tip, kinds = snapshot.state.oid, [EventKind.TELL, EventKind.ANSWER, EventKind.REJECT]
+    found: list[Amendment | None] = []
+    for event in events(snapshot.repo, tip, kinds=kinds) if tip else []:
+        if event.value("Task") != task.id:
+            continue
+        if event.value("Event") == EventKind.TELL:
+            found.append(_from_message(snapshot, event))
+        elif waiting := decided.get(event.value("Event")):
+            found.append(_from_decision(snapshot, task, waiting.pop(0)))
+    found += [_from_decision(snapshot, task, decision) for rest in decided.values() for decision in rest]
+    return [amendment for amendment in found if amendment]
+
+
+def _from_message(snapshot: Snapshot, event: Commit) -> Amendment | None:
+    # The subject decides, since release 0.1.0 writes no trailer.
+    lead_in = f"{event.value('Teammate')}: {message_summary(A_PERSON, '')}"
+    if not event.subject.startswith(lead_in):
+        return None
+    text = history.body_of(snapshot.repo, event.oid) or event.subject.removeprefix(lead_in)
+    return Amendment("tell", event.value(TOLD_BY) or A_PERSON, text)
+
+
+def _from_decision(snapshot: Snapshot, task: Task, decision: Decision) -> Amendment | None:
+    if not decision.counts:
+        return None
+    if decision.kind == "answer":
+        asked = {one.id: one.text for one in task.questions} | {one.id: one.text for one in task.uncertainties}
+        return Amendment("answer", decision.by, decision.text, decision.subject, asked.get(decision.subject, ""))
+    # The subject is a commit, which its event keeps in the ledger, or else the digest of a plan.
+    about = f"the work at {decision.subject[:12]}" if snapshot.repo.commit(decision.subject) else "the plan"
+    return Amendment("reject", decision.by, decision.text, about)
