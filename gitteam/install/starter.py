@@ -5,12 +5,12 @@ It must pass Prettier and yamllint, which disagree about comments after a value 
 
 import json
 import re
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import yaml
 
+from gitteam.install.programs import missing_programs
 from gitteam.install.toolchains import ProjectFiles, find_toolchains
 
 _WIDTH = 80
@@ -67,10 +67,8 @@ def starter_for(target: str, project: ProjectFiles) -> Starter:
         lines += [f"  - name: {name if len(gates) > 1 else 'tests'}", *_setting("    run", test.split(" && "))]
 
     missing = [f"{one.missing}; add your test command under gates" for one in toolchains if one.missing]
-    programs = dict.fromkeys(program for one in toolchains for program in one.programs) if gates else {}
-    missing += [
-        f"{name} is not on PATH, and the gates need it; install it" for name in programs if not shutil.which(name)
-    ]
+    if gates:
+        missing += missing_programs(project, (program for one in toolchains for program in one.programs))
     return Starter("\n".join(lines) + "\n", list(gates.values()), " && ".join(steps) or None, missing)
 
 

@@ -41,16 +41,16 @@ class ProjectFiles:
     def text(self, path: str) -> str:
         return self._read(path).decode("utf-8-sig", errors="replace") if path in self.paths else ""
 
-    def table(self, path: str) -> dict[str, Any]:
-        """Parse a JSON, TOML or INI file."""
+    def table(self, path: str, *keys: str) -> dict[str, Any]:
+        """Parse a JSON, TOML or INI file, and follow `keys` to a table in it."""
         try:
             if path.endswith(".json"):
-                return _table(json.loads(self.text(path)))
+                return _table(json.loads(self.text(path)), *keys)
             if path.endswith(".toml"):
-                return tomllib.loads(self.text(path))
+                return _table(tomllib.loads(self.text(path)), *keys)
             parser = configparser.ConfigParser(interpolation=None, strict=False)
             parser.read_string(self.text(path))
-            return {name: dict(section) for name, section in parser.items()}
+            return _table({name: dict(section) for name, section in parser.items()}, *keys)
         except (ValueError, RecursionError, configparser.Error):
             return {}
 
@@ -147,7 +147,9 @@ def _poetry_setup(project: ProjectFiles, pyproject: dict[str, Any]) -> list[str]
     ):
         words.append("--no-root")
     has_pytest = _locks_pytest(project, "poetry.lock") or "pytest" in str(poetry)
-    return [shlex.join(words), *([] if has_pytest else [f"{_PYTHON} -m pip install -q pytest"])]
+    steps = [shlex.join(words), *([] if has_pytest else [f"{_PYTHON} -m pip install -q pytest"])]
+    # Poetry always writes a lock file, which would count as the teammate's uncommitted work.
+    return steps if "poetry.lock" in project.paths else [*steps, "git clean -fq poetry.lock"]
 
 
 def _pip_setup(project: ProjectFiles, pyproject: dict[str, Any]) -> list[str]:
@@ -160,7 +162,7 @@ def _pip_setup(project: ProjectFiles, pyproject: dict[str, Any]) -> list[str]:
         in_setup_py = project.text("setup.py").partition("extras_require")[2]
         extras = {
             **dict.fromkeys(re.findall(r"""["'](tests?|testing|dev)["']\s*:""", in_setup_py), ""),
-            **_table(project.table("setup.cfg"), "options.extras_require"),
+            **project.table("setup.cfg", "options.extras_require"),
             **_table(pyproject, "project", "optional-dependencies"),
         }
         words += ["-e", "." + "".join(f"[{name}]" for name in _for_tests(extras))]
@@ -168,7 +170,7 @@ def _pip_setup(project: ProjectFiles, pyproject: dict[str, Any]) -> list[str]:
         steps.append(f"{install} 'pip>=25.1'")
         words.append(f"--group={groups[0]}")
     # Lines with a condition or a substitution mean something only to tox.
-    for line in str(_table(project.table("tox.ini"), "testenv").get("deps", "")).splitlines():
+    for line in str(project.table("tox.ini", "testenv").get("deps", "")).splitlines():
         requirement = line.partition("#")[0].strip()
         if re.fullmatch(r"\w[\w .,<>=!~*\[\]-]*", requirement) and requirement != "pytest":
             words.append(requirement)

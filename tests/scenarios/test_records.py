@@ -1,6 +1,5 @@
 """Records pass the project's linters, stay out of searches, and may be deleted."""
 
-import os
 import random
 import shutil
 
@@ -10,9 +9,9 @@ import yaml
 from gitteam.ledger import record
 from gitteam.model.task import Completion, FileNote, Step, Task, Uncertainty
 
+from support.linters import assert_linters_pass
 from support.project import Place
 
-PRETTIER = os.environ.get("GITTEAM_TEST_PRETTIER") or shutil.which("prettier")
 RIPGREP = shutil.which("rg")
 YAML_SIGNS = "yes No null ~ 007 1e3 1:30 2025-01-01 = << .inf - ? : # a: a#b --- ... | > * &a !b %c @d `e` [f] {g} ,"
 WORDS = [
@@ -49,13 +48,11 @@ def test_any_text_is_read_back_from_a_record_as_it_was():
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not PRETTIER, reason="needs Prettier")
 def test_records_pass_prettier_and_yamllint_at_their_defaults(tmp_path):
     folder = Place(tmp_path / "records")
     folder.write({f"{task.id}.yaml": record.render(task) for task in awkward_tasks(300)})
 
-    folder.run(PRETTIER, "--check", ".").passes()
-    folder.run("yamllint", "--strict", ".").passes()
+    assert_linters_pass(folder)
 
 
 @pytest.mark.skipif(not RIPGREP, reason="needs ripgrep")

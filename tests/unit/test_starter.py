@@ -10,6 +10,9 @@ from gitteam.install.starter import starter_for
 from gitteam.install.toolchains import ProjectFiles
 from gitteam.team.parse import parse_team
 
+from support.linters import assert_linters_pass
+from support.project import Place
+
 VENV = "python3 -m venv .venv && .venv/bin/python -m pip install -q"
 PYTEST = ".venv/bin/python -m pytest -q"
 PYTHON = {"tests/test_a.py": "", ".gitignore": "/.venv/\n"}
@@ -68,6 +71,11 @@ PROJECTS = {
     "Poetry, no package": (
         PYTHON | {"poetry.lock": LOCK, "pyproject.toml": "[tool.poetry]\nname = 'site'"},
         "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-root",
+        [PYTEST],
+    ),
+    "Poetry, no lock file": (
+        PYTHON | {"site.py": "", "pyproject.toml": "[tool.poetry]\nname = 'site'\ndev-dependencies.pytest = '*'"},
+        "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install && git clean -fq poetry.lock",
         [PYTEST],
     ),
     "npm, with a stray Python file": (
@@ -153,6 +161,38 @@ def test_a_program_that_is_not_installed_is_named(monkeypatch, tmp_path):
     (tmp_path / "node").touch(0o755)
 
     assert starter(WORKSPACES | {"yarn.lock": ""}).missing == ["yarn is not on PATH, and the gates need it; install it"]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "oldest"),
+    [(">=22", "22"), ("^20.19 || >=22.12", "20.19"), ("<24 >= 21.1", "21.1"), ("22.x", "22")]
+    + [(wanted, None) for wanted in (">=20", "20.9.0", "^18 || ^22", "<24", "*", "", "22 || *")],
+)
+def test_a_node_that_is_too_old_is_named(monkeypatch, tmp_path, wanted, oldest):
+    Place(tmp_path).write({"node": "#!/bin/sh\necho v20.9.0", "npm": "#!/bin/sh\n"})
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+    missing = starter({"package.json": package(scripts={"test": "jest"}, engines={"node": wanted})}).missing
+
+    said = f"the project asks for node {oldest} or newer, and the one on PATH is 20.9.0"
+    assert [line.partition(";")[0] for line in missing] == ([said] if oldest else [])
+
+
+def test_a_python_that_is_too_old_is_named():
+    too_new = {"pyproject.toml": "project.requires-python = '!=3.1.*, >=3.99'"}
+
+    assert "asks for python3 3.99 or newer" in starter(PYTHON | too_new).missing[0]
+    assert starter(PYTHON | {"setup.py": "", "setup.cfg": "[options]\npython_requires = ~=3.8"}).missing == []
+
+
+@pytest.mark.slow
+def test_every_starter_passes_prettier_and_yamllint_at_their_defaults(tmp_path):
+    texts = [starter(files).text for files, _, _ in PROJECTS.values()]
+    texts += [starter({}, target).text for target in ("main", "no", "1.10", "it's")]
+    folder = Place(tmp_path / "starters")
+    folder.write({f"{number}.yaml": text for number, text in enumerate(texts)})
+
+    assert_linters_pass(folder)
 
 
 @pytest.mark.parametrize("target", ["release/1.x", "1.10", "no", "#1", "2024-13-01"])
