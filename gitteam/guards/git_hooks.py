@@ -14,7 +14,7 @@ from gitteam.guards.contention import Contention
 from gitteam.guards.writes import check_and_claim, needs_more_facts
 from gitteam.ledger.guard_cache import GuardCache
 from gitteam.ledger.local import UNGUARDED_COMMIT, TaskFiles, unguarded_agent
-from gitteam.model.names import AGENT_VARIABLES, LEDGER_REF, MOST_CLAIM_TRAILERS
+from gitteam.model.names import AGENT_VARIABLES, LEDGER_REF, claims_to_name
 from gitteam.text import quoted, shown
 from gitteam.work.identity import own_marker
 
@@ -63,7 +63,7 @@ def _pre_commit(repo: Repo, marker: Marker) -> None:
     if conflicts := Contention(repo, guard_cache, repo.here, marker.task_id).at_commit(worktree, paths):
         narration.warn(f"this commit conflicts with other work\n{describe(conflicts)}")
     held, fold = guard_cache.write_context(marker.task_id).own.claims, guard_cache.policy.spelling.fold
-    claimed = [path for path in paths if path in checked.to_claim or fold(path) in held][:MOST_CLAIM_TRAILERS]
+    claimed = claims_to_name([path for path in paths if path in checked.to_claim or fold(path) in held])
     trailers = "".join(f"Gitteam-Claim: {shown(path)}\n" for path in claimed)
     write_file(f"{repo.here.git_dir}/{_TRAILERS_FILE}", trailers.encode(), durable=False)
     files = TaskFiles(repo, marker.task_id)

@@ -7,6 +7,8 @@ REMOTE_KEY = "gitteam.remote"
 RECORDS = ".gitteam/tasks"
 CONFIDENCES = ("low", "medium", "high")
 MOST_CLAIM_TRAILERS = 20
+# The longest line that commit linters usually accept.
+MESSAGE_WIDTH = 72
 
 # gitteam sets these for the agents that it starts.
 TEAMMATE_VARIABLE = "GITTEAM_TEAMMATE"
@@ -22,3 +24,8 @@ AGENT_VARIABLES = ("CLAUDE_CODE_CHILD_SESSION", *SESSION_VARIABLES)
 
 def record_path(task_id: str) -> str:
     return f"{RECORDS}/{task_id}.yaml"
+
+
+def claims_to_name(paths: list[str]) -> list[str]:
+    """Choose the claims that a commit names in trailers. A path cannot be folded, so a long one is left out."""
+    return [path for path in paths if len(f"Gitteam-Claim: {path}") <= MESSAGE_WIDTH][:MOST_CLAIM_TRAILERS]

@@ -19,6 +19,7 @@ from gitteam.git.runner import Git
 from gitteam.git.worktree import Worktree
 from gitteam.ledger.landed import is_on
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.names import MESSAGE_WIDTH
 from gitteam.model.task import Task
 from gitteam.rules import commit_style
 from gitteam.rules.commit_style import SIGN_OFF
@@ -27,9 +28,10 @@ from gitteam.text import indented, one_line, quoted
 
 Trailers = Sequence[tuple[str, str]]
 
-_WIDTH = 72
 _MOST_BORROWED = 2
 _HOOK_SECONDS = 300
+_LONGEST_WORD = MESSAGE_WIDTH - 8
+_IDENTITY = ("Teammate", "Role", "Task")
 _OUR_TRAILER = re.compile(rf"^{history.PREFIX}.*\n(?:[ \t]+\S.*\n)*", re.IGNORECASE | re.MULTILINE)
 
 
@@ -52,9 +54,13 @@ class Message:
         return "\n\n".join(filter(None, [one_line(self.subject), body, "\n".join(notes), "\n".join(block)])) + "\n"
 
     def trailer_lines(self) -> list[str]:
-        """Fold long trailers, as git allows. A path stays whole, since unfolding would change its spaces."""
-        lines = [(key, history.trailer(key, value)) for key, value in self.trailers]
-        return [line if key == "Claim" else _wrapped(line, " ") for key, line in lines]
+        """Fold long trailers, as git allows."""
+        return [_wrapped(history.trailer(key, value), " ") for key, value in self.trailers]
+
+    def narrowed(self) -> "Message":
+        """Cut the words that no line can hold, such as links. The record has them whole."""
+        trailers = [(key, value if key in _IDENTITY else _without_long_words(value)) for key, value in self.trailers]
+        return replace(self, body=_without_long_words(self.body), trailers=trailers)
 
 
 @dataclass(frozen=True)
@@ -101,8 +107,11 @@ class Wording:
 
     def _candidates(self, subjects: Sequence[str], message: Message) -> Iterator[Message]:
         """Yield gitteam's own wordings, then some after the teammate's last commits, which may name a ticket."""
-        own = [replace(message, subject=subject) for subject in dict.fromkeys(subjects)]
-        yield from self._with_sign_off(own)
+        whole, message = message, message.narrowed()
+        forms = [whole] if whole.text() == message.text() else [whole, message]
+        yield from self._with_sign_off(
+            [replace(one, subject=subject) for subject in dict.fromkeys(subjects) for one in forms]
+        )
         # The tip may be a merge that was finished by hand, and any commit may have skipped the hook.
         tip = history.messages(self._repo, "--merges", f"{self._head}^!").values()
         body = message.body or f"Written by gitteam for {self._task.name}."
@@ -178,6 +187,10 @@ def _with_our_trailers(edited: str, message: Message) -> str:
 
 
 def _wrapped(line: str, indent: str) -> str:
-    if len(line) <= _WIDTH:
+    if len(line) <= MESSAGE_WIDTH:
         return line
-    return textwrap.fill(line, _WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+    return textwrap.fill(line, MESSAGE_WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+
+
+def _without_long_words(text: str) -> str:
+    return re.sub(r"\S+", lambda word: one_line(word[0], _LONGEST_WORD), text)

@@ -3,6 +3,7 @@
 import sys
 
 import pytest
+import yaml
 
 from gitteam.git.repo import Repo
 from gitteam.work.landing.pull_request import pull_request
@@ -94,6 +95,23 @@ def test_a_squash_keeps_title_footers_and_authors_once_and_check_still_tells_two
 
     assert (message(project).partition("\n")[0], "BREAKING" in message(project)) == ("fix: count from one", False)
     assert len(project.json("check", "--base", start, "--head", "trunk")["units"]) == 2
+
+
+def test_a_strict_hook_passes_deep_paths_and_long_links_and_a_feature_stays_one(make_project):
+    project = make_project(f"{TEAM}landing: squash")
+    rule = "head -1 $1 | grep -Eq '^(feat|chore): [a-z]' && ! grep -q '.\\{73\\}' $1"
+    project.write({".git/hooks/commit-msg": f"#!/bin/sh\n{rule}"})
+    dev, link = project.spawn("dev", task="feat: Page the list"), "https://example.com/" + "spec/" * 20
+    dev.gitteam("declare", "--intent", f"Follow {link}").passes()
+    dev.gitteam("doubt", f"Is {link} current?").passes()
+
+    dev.commit({"a.txt": "a\n", "deep/" * 12 + "b.txt": "b\n"}, "feat: add pages")
+    dev.gitteam("done").passes()
+    project.gitteam("land", "dev").passes()
+
+    assert message(project).startswith("feat: add pages\n\n    Follow\n    https://example.com/spec/")
+    assert [line for line in project.trailers() if "Claim" in line] == ["Gitteam-Claim: a.txt"]
+    assert yaml.safe_load(project.read(dev.record_path))["intent"] == f"Follow {link}"
 
 
 def test_a_pull_request_keeps_a_conventional_title(project, forge):

@@ -94,6 +94,7 @@ def test_a_team_left_mid_work_by_the_release_lands_through_the_hooks_that_it_ins
     states = {row["name"]: row["state"] for row in tool.passes(project, "status")["teammates"]}
     assert states == {"api": "ready", "web": "needs-human"}
     assert "includeIf" not in project.read(".git/config")
+    assert project.git("check-ignore", "--no-index", api.record_path) == api.record_path
     assert "claude-hook" in web.read(".claude/settings.local.json")
 
     web.git("add", "notes.txt")

@@ -5,9 +5,10 @@ from dataclasses import replace
 from gitteam.checks.pipeline import GateReport
 from gitteam.git import objects
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.names import claims_to_name
 from gitteam.model.task import Task
 from gitteam.rules import review
-from gitteam.rules.commit_style import footers, shortened
+from gitteam.rules.commit_style import conventional_title, footers, shortened
 from gitteam.text import one_line
 from gitteam.work.commit_message import Message, Wording
 from gitteam.work.teammate.claim import claim_trailers
@@ -39,7 +40,9 @@ def _worded(snapshot: Snapshot, task: Task, report: GateReport, message: Message
     if snapshot.team.landing == "squash":
         title = wording.conventional_title
         if title:
-            subjects[:0] = [shortened(title, limit) for limit in _TITLE_LIMITS]
+            # If the hook refuses the task's title, a chore would hide the change from release tools.
+            titles = [title, conventional_title("", wording.work) or title]
+            subjects[:0] = [shortened(one, limit) for one in titles for limit in _TITLE_LIMITS]
         elif wording.title:
             subjects.insert(1, shortened(wording.title, _TITLE_LIMITS[1]))
         if title and title != subjects[0]:
@@ -52,7 +55,7 @@ def _worded(snapshot: Snapshot, task: Task, report: GateReport, message: Message
 
 def _trailers(snapshot: Snapshot, task: Task, report: GateReport) -> list[tuple[str, str]]:
     changed = set(report.change.paths)
-    trailers = [*identity_trailers(task), *claim_trailers(sorted(changed.intersection(task.claims)))]
+    trailers = [*identity_trailers(task), *claim_trailers(claims_to_name(sorted(changed.intersection(task.claims))))]
     trailers += doubt_trailers(task)
     if verdict := review.current_verdict(snapshot.role(task.role), task, report.still_valid):
         trailers.append(("Verdict", f"{verdict.score:g}/10 by {verdict.judge}"))

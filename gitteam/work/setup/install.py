@@ -96,6 +96,7 @@ def upgrade(repo: Repo) -> None:
     """Bring the worktrees of a clone that release 0.1.0 set up to today's hooks, so that it needs no new `init`."""
     with team_lock(repo):
         git_hooks.replace_includes(repo)
+        hide_records(repo)
         for checkout in _filled_worktrees(repo):
             claude_settings.install_hooks(repo, checkout)
 
