@@ -11,6 +11,7 @@ from gitteam.git.layout import Checkout
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import LONG_PROMPT, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.rules.idleness import Activity
 from gitteam.team.model import Role
 
 # Linux refuses a single argument above 128 KiB.
@@ -42,7 +43,10 @@ class Invocation:
 
 @dataclass(frozen=True)
 class AgentExit:
-    """What was seen of an agent from outside. `checked_in` says whether one of gitteam's hooks ran for it."""
+    """What was seen of an agent from outside. `checked_in` says whether one of gitteam's hooks ran for it.
+
+    `code` is None if gitteam ended it because it lingered after its result.
+    """
 
     code: int | None
     last_words: str
@@ -55,7 +59,7 @@ class AgentResult:
     """How one launch went."""
 
     error: str | None = None
-    # For the whole session, its earlier launches included. None if the agent did not report it.
+    # For the whole session, its earlier launches included, unless `cost_is_own`. None if the agent did not report it.
     dollars: float | None = None
     hit_budget: bool = False
     # The error may pass by itself, as a rate limit does.
@@ -69,12 +73,22 @@ class AgentResult:
     session_forgotten: bool = False
     # What the agent said last, if it ended by itself.
     closing_message: str = ""
+    cost_is_own: bool = False
+    # When the usage limit that stopped it is lifted, in seconds since the epoch.
+    limit_resets_at: float | None = None
+    # The API refuses this conversation, as when it is too long, and would do so again. A new session may work.
+    session_refused: bool = False
+    # What kept it from declaring or committing, as far as its output shows.
+    obstacle: str = ""
 
 
 class OutputReader(Protocol):
     """Reads the standard output of one launch."""
 
     has_answered: bool
+
+    @property
+    def activity(self) -> Activity: ...
 
     def read(self, line: str) -> list[str]:
         """Take in one line, and return the texts in it that are worth showing."""

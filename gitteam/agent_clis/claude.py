@@ -1,21 +1,20 @@
-"""Claude Code: its command line, the variables that it signs in with, and the stream that it prints."""
+"""Claude Code: its command line, and the variables that it signs in with."""
 
 import json
 import re
 import signal
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from gitteam.agent_clis import claude_health, claude_settings
-from gitteam.agent_clis.base import AgentExit, AgentResult, HealthCheck, Invocation, Job, as_argument
+from gitteam.agent_clis.base import HealthCheck, Invocation, Job, as_argument
+from gitteam.agent_clis.claude_stream import Stream
 from gitteam.errors import Finding
 from gitteam.git.layout import Checkout
 from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.rules.environment import named_by
 from gitteam.team.model import Role
-from gitteam.text import one_line
 
 PROGRAM = "claude"
 # These describe the session that ran gitteam, not the one that it starts.
@@ -31,6 +30,8 @@ _SIGN_IN = (
 )
 _SIGN_IN_BY_PROVIDER = {
     "CLAUDE_CODE_USE_BEDROCK": ("AWS_*",),
+    "CLAUDE_CODE_USE_MANTLE": ("AWS_*",),
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS": ("AWS_*",),
     "CLAUDE_CODE_USE_VERTEX": ("GOOGLE_*", "GCLOUD_PROJECT", "CLOUD_ML_REGION", "VERTEX_REGION_*"),
     "CLAUDE_CODE_USE_FOUNDRY": ("AZURE_*",),
 }
@@ -38,7 +39,6 @@ _SIGN_IN_BY_PROVIDER = {
 _TEAMMATE_MAY = ("Edit(./**)", "Bash")
 # Nothing is pre-approved for a judge, so of its shell commands only those that merely read are run.
 _JUDGE_HAS = ("Read", "Glob", "Grep", "Bash")
-_NOT_WORTH_RETRYING = (400, 401, 402, 403, 404, 413)
 _INSTRUCTION_FILES = r"(?i)(^|/)(\.claude(/|$)|CLAUDE(\.local)?\.md$|\.mcp\.json$)"
 
 
@@ -78,7 +78,7 @@ class ClaudeCode:
     def sign_in_variables(self, environment: Mapping[str, str]) -> dict[str, str]:
         return sign_in_variables(environment)
 
-    def reader(self) -> "Stream":
+    def reader(self) -> Stream:
         return Stream()
 
     def end_signal(self, *, interactive: bool) -> signal.Signals:
@@ -151,81 +151,3 @@ def headless_options(most_dollars: float | None) -> list[str]:
 
 def _allowing(tools: tuple[str, ...]) -> list[str]:
     return [f"--allowedTools={','.join(tools)}"] if tools else []
-
-
-@dataclass
-class Stream:
-    """Reads a headless session's events. `result` is the final event, and stays empty if the session is killed."""
-
-    result: dict[str, Any] = field(default_factory=dict)
-    has_answered: bool = False
-
-    def read(self, line: str) -> list[str]:
-        try:
-            event = json.loads(line)
-        except ValueError:
-            event = None
-        if not isinstance(event, dict):
-            return [line] if line.strip() else []
-        if event.get("type") == "result":
-            self.result = event
-        elif event.get("subtype") == "api_retry":
-            return [f"the API failed ({event.get('error_status') or event.get('error')}); Claude Code tries again"]
-        self.has_answered |= event.get("type") == "assistant"
-        message = event.get("message")
-        content = message.get("content") if isinstance(message, dict) else None
-        blocks = content if isinstance(content, list) else []
-        return list(filter(None, (_describe(event["type"], block) for block in blocks)))
-
-    def finish(self, ended: AgentExit) -> AgentResult:
-        if ended.interactive:
-            # It prints no events. A session that cannot be resumed fails before any hook runs.
-            error = f"it exited with {ended.code}" if ended.code else None
-            return AgentResult(error, session_forgotten=ended.code == 1 and not ended.checked_in)
-        not_found = "No conversation found" in f"{self.error} {ended.last_words}"
-        return AgentResult(
-            self.error,
-            self.dollars,
-            self.hit_budget,
-            may_be_retried=self.may_pass_by_itself,
-            made_progress=self.result.get("num_turns", 0) > 2,
-            verdict=self.result.get("structured_output"),
-            session=self.result.get("session_id") if self.has_answered else None,
-            session_forgotten=not_found and not self.has_answered,
-            closing_message="" if self.error else str(self.result.get("result") or ""),
-        )
-
-    @property
-    def dollars(self) -> float | None:
-        """The cost of the whole session, its earlier launches included."""
-        cost = self.result.get("total_cost_usd")
-        return float(cost) if isinstance(cost, int | float) else None
-
-    @property
-    def hit_budget(self) -> bool:
-        return self.result.get("subtype") == "error_max_budget_usd"
-
-    @property
-    def error(self) -> str | None:
-        """Why the session failed, if it did. An API error has the subtype "success" too, so `is_error` decides."""
-        if self.result and not self.result.get("is_error") and self.result.get("subtype") == "success":
-            return None
-        said = self.result.get("result") or "; ".join(map(str, self.result.get("errors") or ()))
-        return one_line(str(said or self.result.get("subtype") or "it ended without a result"), 300)
-
-    @property
-    def may_pass_by_itself(self) -> bool:
-        """True for a rate limit, an overload or a lost connection, as opposed to a refused key or request."""
-        signed_out = "/login" in str(self.result.get("result"))
-        hopeless = signed_out or self.result.get("api_error_status") in _NOT_WORTH_RETRYING
-        return self.result.get("terminal_reason") == "api_error" and not hopeless
-
-
-def _describe(speaker: str, block: dict[str, Any]) -> str:
-    if block.get("type") == "tool_use":
-        given = block.get("input") or {}
-        subjects = (given.get(key) for key in ("command", "file_path", "notebook_path", "pattern", "description"))
-        return f"{block.get('name')} {next(filter(None, subjects), '')}".rstrip()
-    if block.get("type") == "tool_result" and block.get("is_error"):
-        return f"failed: {block.get('content')}"
-    return str(block.get("text", "")) if speaker == "assistant" else ""

@@ -12,6 +12,7 @@ from gitteam.git.layout import Checkout
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.rules.idleness import Activity
 from gitteam.team.model import Role
 from gitteam.text import quoted
 
@@ -31,6 +32,7 @@ class PlainText:
     """Output with no structure. Only the exit code tells how the launch went."""
 
     has_answered = False
+    activity = Activity.UNKNOWN
 
     def __init__(self) -> None:
         self._last_lines: deque[str] = deque(maxlen=_CLOSING_LINES)

@@ -64,6 +64,7 @@ def _section(title: str, *rows: Rule) -> None:
 
 
 AGENT_FAILED = "agent-failed"
+SILENT_AGENT = "silent-agent"
 CLAIMED_PATH = "claimed-path"
 CONFLICT = "conflict"
 COULD_NOT_CHECK = "could-not-check"
@@ -206,6 +207,7 @@ _section(
     "Blocked tasks",
     Rule(COULD_NOT_CHECK, _RETRY, "A check got no answer.", lifted_by=("run", "done", "override", "verdict")),
     Rule(AGENT_FAILED, _RETRY, "The agent's program failed.", lifted_by=("run", "done")),
+    Rule(SILENT_AGENT, _PERSON, "An agent or a judge still runs, but has shown no sign of life for a long time."),
     Rule(STUCK, _PERSON, "The agent was sent back repeatedly, and got no further.", lifted_by=("done", "override")),
     Rule(OUT_OF_ROUNDS, _PERSON, "The judge's rounds are used up.", lifted_by=("override", "amendment")),
     Rule(OVER_BUDGET, _PERSON, "The role's `budget` is spent."),

@@ -7,13 +7,14 @@ from gitteam.model.rules import (
     LANDING_UNDONE,
     OPEN_UNCERTAINTY,
     RETRIED_BY_RUN,
+    SILENT_AGENT,
     UNAPPROVED,
     UNAPPROVED_PLAN,
     UNKNOWN_ROLE,
 )
 
 # No decision settles a need with one of these rules. Its details say what to do.
-FIXED_BY_HAND = (LANDING_UNDONE, UNKNOWN_ROLE)
+FIXED_BY_HAND = (SILENT_AGENT, LANDING_UNDONE, UNKNOWN_ROLE)
 
 
 class TaskState(StrEnum):
@@ -52,6 +53,22 @@ class Prompt(StrEnum):
 
     REPLY = "reply"
     PERMISSION = "permission"
+
+
+class DelayKind(StrEnum):
+    """Why an agent or a judge that `run` looks after is not getting on."""
+
+    USAGE_LIMIT = "usage-limit"
+    API_ERROR = "api-error"
+    SILENCE = "silence"
+
+
+@dataclass(frozen=True)
+class Delay:
+    """`at` is when a silence began, or else when the agent is launched again, in seconds since the epoch."""
+
+    kind: DelayKind
+    at: float
 
 
 class NeedKind(StrEnum):
@@ -124,6 +141,9 @@ class Progress:
     # The need that `detail` describes, if it describes one.
     cause: Need | None = None
     prompt: Prompt | None = None
+    # From a `Delay`.
+    resumes_at: float | None = None
+    silent_since: float | None = None
 
     @property
     def stopped_at_failure(self) -> bool:

@@ -47,6 +47,8 @@ class BoardRow:
     hooks_active: bool | None = None
     problems: list[Finding] = field(default_factory=list)
     prompt: Prompt | None = None
+    resumes_at: float | None = None
+    silent_since: float | None = None
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,8 @@ def row_document(row: BoardRow) -> dict[str, Any]:
         "last_seen": row.last_seen,
         "waits_for": row.waits_for,
         "waits_for_person": row.prompt and str(row.prompt),
+        "resumes_at": row.resumes_at,
+        "silent_since": row.silent_since,
         "hooks_active": row.hooks_active,
         "problems": [problem.as_json() for problem in row.problems],
     }
@@ -151,6 +155,8 @@ def _row(snapshot: Snapshot, task: Task, roles: dict[str, Role], checkout: Check
         last_seen=files.last_seen(),
         waits_for=now.waits_for,
         prompt=now.prompt,
+        resumes_at=now.resumes_at,
+        silent_since=now.silent_since,
     )
     # Hooks are switched on as the last step of a spawn.
     if task.live and files.read(UNFINISHED) is None and (checkout or worktrees.began_here(repo, task)):

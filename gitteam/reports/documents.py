@@ -28,6 +28,8 @@ def task_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
         "state": str(now.state),
         "detail": now.detail,
         "next": now.next_command,
+        "resumes_at": now.resumes_at,
+        "silent_since": now.silent_since,
         "branch": task.branch,
         "worktree": checkout and checkout.root,
         "questions": [

@@ -1,5 +1,6 @@
 """Work out how much money, time and judging a task may use, and how much it has used."""
 
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -73,6 +74,17 @@ def in_time(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     parts = zip((*divmod(minutes, 60), rest), "hms", strict=True)
     return "".join(f"{number}{unit}" for number, unit in parts if number) or f"{seconds:.1g}s"
+
+
+def at_time(moment: float, now: float) -> str:
+    """Format a time by the local clock, with its day unless that is today."""
+    then = time.localtime(moment)
+    return time.strftime("%H:%M" if then[:3] == time.localtime(now)[:3] else "%H:%M on %a %d %b", then)
+
+
+def cost_of_launch(total: float, before: float) -> float:
+    """Work out a launch's cost from its session's total. A total below the one before means that it lost count."""
+    return round(max(0, total - before) if total >= before - 1e-6 else total, 6)
 
 
 def _extended(task: Task, unit: str) -> float:

@@ -1,13 +1,22 @@
 """Work out a task's state from facts about it. `work/progress.py` looks the facts up."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gitteam.errors import Finding
-from gitteam.model.rules import LOW_SCORE, NO_VERDICT, OUT_OF_ROUNDS, RETRIED_BY_RUN, UNAPPROVED, UNAPPROVED_PLAN
-from gitteam.model.state import Need, NeedKind, Progress, Prompt, TaskState
+from gitteam.model.rules import (
+    LOW_SCORE,
+    NO_VERDICT,
+    OUT_OF_ROUNDS,
+    RETRIED_BY_RUN,
+    SILENT_AGENT,
+    UNAPPROVED,
+    UNAPPROVED_PLAN,
+)
+from gitteam.model.state import Delay, DelayKind, Need, NeedKind, Progress, Prompt, TaskState
 from gitteam.model.task import Block, Question, Task, Verdict
 from gitteam.rules import review
+from gitteam.rules.allowance import at_time
 from gitteam.rules.completion import cannot_start, open_uncertainties
 from gitteam.team.model import Role, Team
 from gitteam.text import command, listed, one_line, path_argument
@@ -63,6 +72,21 @@ def progress_from(facts: Facts) -> Progress:
     if {finding.rule for finding in facts.findings or ()} - {UNAPPROVED} == {NO_VERDICT}:
         return Progress(TaskState.DONE, "not judged yet", f"gitteam judge {name}")
     return _unfinished(facts.task, facts.activity(), facts.findings[0].message if facts.findings else "")
+
+
+def with_delay(progress: Progress, name: str, delay: Delay | None, now: float) -> Progress:
+    """Say why nothing is happening. The state stays, since a process still looks after the task."""
+    if delay is None or progress.state.is_parked:
+        return progress
+    who, when = "its judge" if progress.state is TaskState.DONE else "its agent", at_time(delay.at, now)
+    look = f"gitteam show {name} --output"
+    if delay.kind is DelayKind.SILENCE:
+        detail = f"{who} has been silent since {when}"
+        need = Need(SILENT_AGENT, detail, look, details=[f"if it hangs: gitteam stop {name}, then gitteam run {name}"])
+        return replace(progress, detail=detail, next_command=look, needs=[*progress.needs, need], silent_since=delay.at)
+    cause = "the usage limit to reset" if delay.kind is DelayKind.USAGE_LIMIT else "another try of the API"
+    detail = f"{who} waits for {cause} at {when}"
+    return replace(progress, detail=detail, next_command=f"gitteam wait {name}", resumes_at=delay.at)
 
 
 def needs_human(cause: Need, needs: Sequence[Need] = (), waits_for: Sequence[str] = ()) -> Progress:

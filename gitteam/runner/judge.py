@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-import time
 from dataclasses import dataclass, replace
 
 from gitteam.agent_clis import CLIS, cli_of
@@ -34,6 +33,7 @@ from gitteam.rules.review import current_verdict, verdict_lines
 from gitteam.runner import launch, prompts
 from gitteam.runner.launch import Ending, Launch, metered
 from gitteam.runner.launch_teammate import unenforceable_limits
+from gitteam.runner.retries import Retries
 from gitteam.team.model import Role
 from gitteam.text import counted, listed, quoted
 from gitteam.work.people.blocks import block_task, block_unchecked
@@ -140,14 +140,13 @@ def _run_judge(snapshot: Snapshot, material: ReviewInput, most_dollars: float | 
         prepared = _prepare_launch(
             snapshot, judge_role, material.task, folder, prompts.for_judge(judge_role, role, material), cap
         )
-        for delay in [*launch.retry_delays(), None]:
+        retries = Retries(TaskFiles(snapshot.repo, material.task.id))
+        while True:
             say(f"{judge_role.name} is judging {material.report.change.head[:12]}")
             session = f"judge-{os.urandom(4).hex()}"
             ending = metered(snapshot.repo, material.task.id, session, prepared, counts_time=False)
-            if delay is None or not ending.result.may_be_retried:
+            if not retries.wait_after(ending.result):
                 break
-            say(f"{ending.result.error}; trying again in {allowance.in_time(delay)}")
-            time.sleep(delay)
     if ending.result.hit_budget and cap != own_cap and ending.result.verdict is None:
         raise OutOfShare
     if own_cap is None and judge_role.budget and (ending.result.dollars or 0) >= judge_role.budget:
@@ -198,10 +197,19 @@ def _prepare_launch(snapshot: Snapshot, role: Role, task: Task, folder: str, pro
     env = launch.environment(repo, role, visible_to(role, outside_git_environment()) | {"PWD": folder} | identity)
     prepared = Launch(role, argv, folder, env, invocation.stdin, "judge", role.timeout or _DEFAULT_TIMEOUT_SECONDS)
     prepared.most_output_bytes = None if cli.has_structured_output else MOST_OUTPUT_BYTES
+    prepared.is_finished = lambda output: cli.has_structured_output or _is_verdict(output)
     if role.timeout and role.timeout_action == "notify":
         prepared.most_seconds = None
         prepared.reminder = (role.timeout, lambda: notify(snapshot, f"{role.name} is over its time on {task.name}"))
     return prepared
+
+
+def _is_verdict(output: str) -> bool:
+    try:
+        verdict.from_output(output, ())
+    except ValueError:
+        return False
+    return True
 
 
 def _read_verdict(role: Role, ending: Ending, material: ReviewInput) -> verdict.Scored:

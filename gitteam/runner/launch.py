@@ -1,81 +1,52 @@
 """Run one agent process until it ends, show what it prints, and record what it cost."""
 
 import contextlib
+import math
 import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import replace
 
 from gitteam.agent_clis import CLIS, cli_of
-from gitteam.agent_clis.base import AgentExit, AgentResult, OutputReader
-from gitteam.agent_clis.command import PlainText
-from gitteam.errors import BadInput, CouldNotCheck, Finding
+from gitteam.agent_clis.base import AgentExit, AgentResult
+from gitteam.errors import BadInput, CouldNotCheck, Finding, GitteamError
+from gitteam.git.layout import parsed
 from gitteam.git.lock import lock_if_free
 from gitteam.git.repo import Repo
 from gitteam.install.assets import bin_folder
-from gitteam.ledger.local import JUDGING, LAUNCHED, TaskFiles
+from gitteam.ledger.local import JUDGING, LAUNCHED, RUN_LOG, Sessions, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.transaction import transact
 from gitteam.model.events import Event, EventKind
 from gitteam.model.names import JUDGE_VARIABLE
 from gitteam.narration import say
-from gitteam.rules.allowance import Spend, in_time
+from gitteam.rules.allowance import Spend, cost_of_launch, in_time
 from gitteam.rules.environment import is_restricted, named_by
+from gitteam.runner.output import MOST_FILE_BYTES, shortened, trim
+from gitteam.runner.watcher import Ending, Launch, Watcher
 from gitteam.team import values
 from gitteam.team.model import Role
 from gitteam.text import quoted
+from gitteam.work.people.notify import notify
 from gitteam.workspace.ending import end_marked
-from gitteam.workspace.processes import Command, CouldNotStart, Tail, run_process, undisturbed
+from gitteam.workspace.processes import Command, CouldNotStart, run_process, undisturbed
+
+__all__ = ["Ending", "Launch", "agent_listener", "as_logged", "end_leftovers", "environment", "execute", "metered"]
+__all__ += ["program", "retry_delays"]
 
 # A judge may run beside the teammate's agent, so its processes carry a mark of their own.
 _OF_JUDGE = "#judge"
-_MOST_KEPT_LINES = 5000
 _MOST_CLOSING_CHARACTERS = 6000
 _RETRY_VARIABLE, _RETRY_DELAYS = "GITTEAM_RETRY_DELAYS", "15s,1m,5m,15m"
+# Longer than the ten minutes that Claude Code allows a shell command.
+_SILENCE_VARIABLE, _SILENCE = "GITTEAM_SILENCE", "15m"
+_TOTAL = "cost"
 
 # If set, it gets each text that an agent prints, in place of `narration`.
 agent_listener: ContextVar[Callable[[str], None] | None] = ContextVar("agent_listener", default=None)
-
-
-@dataclass
-class Launch:
-    """An agent to start. Its output is saved under `name`. With no `stdin` it gets the terminal instead."""
-
-    role: Role
-    argv: Sequence[str]
-    directory: str
-    env: Mapping[str, str]
-    stdin: str | None
-    name: str
-    most_seconds: float | None = None
-    # Called once after so many seconds; the agent goes on.
-    reminder: tuple[float, Callable[[], None]] | None = None
-    on_answer: Callable[[], None] = lambda: None
-    # With a limit, all of a command's standard output is kept; without one, its last lines.
-    most_output_bytes: int | None = None
-    keeps_closing_message: bool = False
-
-
-@dataclass
-class Ending:
-    """How a launch ended. `stdout` is kept only for a CLI that prints plain text."""
-
-    code: int | None = None
-    seconds: float = 0
-    timed_out: bool = False
-    interrupted: bool = False
-    printed_too_much: bool = False
-    stream: OutputReader = field(default_factory=PlainText)
-    stdout: list[str] = field(default_factory=list)
-    stderr: list[str] = field(default_factory=list)
-    result: AgentResult = field(default_factory=AgentResult)
-
-    @property
-    def last_words(self) -> str:
-        return "\n".join(line[:500] for line in [*self.stdout[-10:], *self.stderr[-10:]])
 
 
 def environment(repo: Repo, role: Role, visible: Mapping[str, str]) -> dict[str, str]:
@@ -127,13 +98,16 @@ def execute(launch: Launch, files: TaskFiles) -> Ending:
     cli, interactive = cli_of(launch.role), launch.stdin is None
     whose = _OF_JUDGE if JUDGE_VARIABLE in launch.env else ""
     _end_launched(files, whose)
+    silence = math.inf if interactive else _silence_seconds()
     files.write(LAUNCHED + whose, str(time.time()))
-    ending = Ending(stream=cli.reader())
-    watcher = _Watcher(launch, files, ending)
+    trim(files.path(RUN_LOG), MOST_FILE_BYTES // 2)
+    show = agent_listener.get() or (lambda text: say(as_logged(text)))
+    watcher = Watcher(launch, files, lambda text: show(text.replace(f"{launch.directory}/", "")), silence)
+    ending = watcher.ending
 
     def on_end() -> None:
         files.delete(LAUNCHED + whose)
-        watcher.take_output(to_the_end=True)
+        watcher.finish()
 
     with contextlib.ExitStack() as opened:
         streams = None
@@ -153,7 +127,8 @@ def execute(launch: Launch, files: TaskFiles) -> Ending:
     ending.code, ending.seconds = ended.code, ended.seconds
     ending.timed_out, ending.interrupted = ended.timed_out, ended.interrupted
     checked_in = files.last_seen() is not None
-    ending.result = ending.stream.finish(AgentExit(ended.code, ending.last_words, interactive, checked_in))
+    code = None if watcher.lingered else ended.code
+    ending.result = ending.stream.finish(AgentExit(code, ending.last_words, interactive, checked_in))
     return ending
 
 
@@ -167,34 +142,47 @@ def metered(repo: Repo, task_id: str, session: str, launch: Launch, *, counts_ti
         return Event(EventKind.LAUNCH, task, f"launched {launch.name} in role {launch.role.name}")
 
     def end(snapshot: Snapshot) -> Event:
-        task, total = snapshot.task(task_id), ending.result.dollars if started else 0
-        earlier = sum(cost or 0 for name, cost in task.spend.items() if name.startswith(f"{session}/"))
-        # A resumed session reports all that it has cost, unless it lost count when it was killed.
-        task.spend[key] = None if total is None else round(total - earlier if total >= earlier - 1e-6 else total, 6)
+        task = snapshot.task(task_id)
+        recorded = sum(cost or 0 for name, cost in task.spend.items() if name.startswith(f"{session}/"))
+        task.spend[key] = _own_cost(repo, session, ending.result, recorded) if started else 0
         task.seconds = round(task.seconds + (ending.seconds if counts_time else 0), 3)
         cost = Spend.of([task.spend[key]])
-        said = _shortened(ending.result.closing_message) if launch.keeps_closing_message else ""
+        said = shortened(ending.result.closing_message.strip(), _MOST_CLOSING_CHARACTERS) if launch.is_teammate else ""
         return Event(EventKind.SPEND, task, f"{launch.name} ended after {in_time(ending.seconds)}; cost: {cost}", said)
 
-    transact(repo, begin)
+    def on_silence(message: str) -> None:
+        notify(before, f"{before.task(task_id).name}: {message}")
+
+    before = transact(repo, begin)
     ending, started = Ending(), True
     try:
-        ending = execute(launch, TaskFiles(repo, task_id))
-    except CouldNotCheck:
+        ending = execute(replace(launch, on_silence=on_silence), TaskFiles(repo, task_id))
+    except GitteamError:
         started = False
         raise
     finally:
         with undisturbed() as signals:
             transact(repo, end)
+            if launch.is_teammate:
+                _note_total(repo, session, ending.result)
     if ending.interrupted or signals:
         raise KeyboardInterrupt
     return ending
 
 
-def _shortened(message: str) -> str:
-    """Cut the middle out of a long closing message. Its caveats tend to come last."""
-    text, half = message.strip(), _MOST_CLOSING_CHARACTERS // 2
-    return text if len(text) <= 2 * half else f"{text[:half]}\n[...]\n{text[-half:]}"
+def _own_cost(repo: Repo, session: str, result: AgentResult, recorded: float) -> float | None:
+    """Return what one launch cost. `recorded` is what the ledger has for the session, in case the note is lost."""
+    if result.dollars is None or result.cost_is_own:
+        return result.dollars
+    noted = parsed(Sessions(repo).noted(session, _TOTAL) or "", float)
+    return cost_of_launch(result.dollars, recorded if noted is None else noted)
+
+
+def _note_total(repo: Repo, session: str, result: AgentResult) -> None:
+    """Note the total that the session will start from when it is resumed, even by another task or version."""
+    sessions = Sessions(repo)
+    if result.dollars is not None and not (result.cost_is_own and sessions.noted(session, _TOTAL)):
+        sessions.note(session, _TOTAL, "0" if result.cost_is_own else str(result.dollars))
 
 
 def _end_launched(files: TaskFiles, whose: str) -> int:
@@ -209,37 +197,8 @@ def as_logged(agent_text: str) -> str:
     return "  " + agent_text.replace("\n", "\n    ")
 
 
-class _Watcher:
-    """Follows a running agent: reads its output into the `Ending`, shows it, and calls the reminder when due."""
-
-    def __init__(self, launch: Launch, files: TaskFiles, ending: Ending) -> None:
-        self.paths = [files.path(f"{launch.name}.{stream}") for stream in ("stdout", "stderr")]
-        self._stdout, self._stderr = map(Tail, self.paths)
-        self._launch, self._ending, self._reminder = launch, ending, launch.reminder
-
-    def watch(self, elapsed: float) -> bool:
-        self.take_output()
-        if self._reminder and elapsed >= self._reminder[0]:
-            self._reminder[1]()
-            self._reminder = None
-        return not self._ending.printed_too_much
-
-    def take_output(self, *, to_the_end: bool = False) -> None:
-        ending, had_answered = self._ending, self._ending.stream.has_answered
-        most = self._launch.most_output_bytes
-        if ending.printed_too_much or (most and self._stdout.size + self._stderr.size > most):
-            ending.printed_too_much = True
-            if to_the_end:
-                self._stdout.drop_unread()
-                self._stderr.drop_unread()
-            return
-        printed, errors = (tail.lines(to_the_end=to_the_end) for tail in (self._stdout, self._stderr))
-        if not cli_of(self._launch.role).has_structured_output:
-            ending.stdout = [*ending.stdout, *printed][0 if most else -_MOST_KEPT_LINES :]
-        ending.stderr = [*ending.stderr, *errors][-_MOST_KEPT_LINES:]
-        texts = [text for line in printed for text in ending.stream.read(line)]
-        if ending.stream.has_answered and not had_answered:
-            self._launch.on_answer()
-        show = agent_listener.get() or (lambda text: say(as_logged(text)))
-        for text in [*texts, *errors]:
-            show(text.replace(f"{self._launch.directory}/", ""))
+def _silence_seconds() -> float:
+    try:
+        return values.duration(os.environ.get(_SILENCE_VARIABLE) or _SILENCE)
+    except ValueError as error:
+        raise BadInput(f"read {_SILENCE_VARIABLE}", Finding("bad-usage", *error.args)) from None

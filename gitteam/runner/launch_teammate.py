@@ -3,9 +3,12 @@
 import os
 import uuid
 from collections.abc import Sequence
+from dataclasses import replace
 
 from gitteam.agent_clis import cli_of
 from gitteam.agent_clis.base import Job
+from gitteam.errors import GitteamError
+from gitteam.git.repo import Repo
 from gitteam.ledger.local import SESSION, TaskFiles, announced_limit
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import TEAMMATE_VARIABLE
@@ -21,6 +24,7 @@ from gitteam.text import quoted
 from gitteam.work import worktrees
 from gitteam.work.people.blocks import block_task
 from gitteam.work.people.notify import notify
+from gitteam.work.progress import progress
 from gitteam.workspace.preparation import worktree_environment
 
 
@@ -52,21 +56,33 @@ def block_if_at_limit(snapshot: Snapshot, task: Task) -> bool:
 
 
 def launch_teammate(
-    snapshot: Snapshot, task: Task, feedback: Sequence[str], share: float | None, *, interactive: bool
+    snapshot: Snapshot,
+    task: Task,
+    feedback: Sequence[str],
+    share: float | None,
+    *,
+    interactive: bool,
+    afresh: bool = False,
 ) -> Ending:
-    """Launch the agent, in its earlier session if it has one. `share` is what is left for it of a run's budget."""
+    """Launch the agent, in its earlier session if it has one. `share` is what is left for it of a run's budget.
+
+    With `afresh` it gets a new session, which takes the place of the earlier one only once the model has answered.
+    """
     repo, role, files = snapshot.repo, snapshot.role(task.role), TaskFiles(snapshot.repo, task.id)
     checkout, identity = worktrees.worktree_of(repo, task).checkout, {TEAMMATE_VARIABLE: task.name}
     role = role._replace(model=task.model or role.model)
     cli = cli_of(role)
-    earlier = files.read(SESSION) if cli.resumes else None
+    earlier = files.read(SESSION) if cli.resumes and not afresh else None
     session = earlier or str(uuid.uuid4())
+    if cli.resumes and not earlier:
+        feedback = [*filter(None, [prompts.work_so_far(snapshot, task)]), *feedback]
     prompt = prompts.for_teammate(snapshot, task, feedback, resumed=bool(earlier), attended=interactive)
     job = Job(repo, role, files, prompt, identity, _cap(role, task, share), session, bool(earlier), interactive)
     invocation = cli.teammate_invocation(job)
     argv = [launch.program(role, checkout.root), *invocation.arguments]
     env = launch.environment(repo, role, worktree_environment(repo, checkout, role) | {"PWD": checkout.root} | identity)
-    prepared = Launch(role, argv, checkout.root, env, invocation.stdin, "agent", keeps_closing_message=True)
+    prepared = Launch(role, argv, checkout.root, env, invocation.stdin, "agent", is_teammate=True)
+    prepared.is_finished = lambda _: _has_done_its_part(repo, task, has_answered=cli.has_structured_output)
     prepared.on_answer = lambda: files.write(SESSION, session)
     if (limit := allowance.time_limit(role, task)) is not None and role.timeout_action == "pause":
         prepared.most_seconds = limit - task.seconds + 0.01
@@ -81,11 +97,25 @@ def launch_teammate(
     elif ending.result.session:
         files.write(SESSION, ending.result.session)
     elif earlier and ending.result.session_forgotten:
-        say("its earlier session is gone, so it starts a new one; its work is kept")
         files.delete(SESSION)
-        snapshot = Snapshot.take(repo)
-        return launch_teammate(snapshot, snapshot.task(task.id), feedback, share, interactive=interactive)
+    # Only a session that exists can be replaced.
+    if not (earlier or ending.stream.has_answered):
+        ending.result = replace(ending.result, session_forgotten=False, session_refused=False)
     return ending
+
+
+def _has_done_its_part(repo: Repo, before: Task, *, has_answered: bool) -> bool:
+    """True if a running agent has nothing left to do. One that gives no result must pass `done` in this launch."""
+    try:
+        snapshot = Snapshot.take(repo)
+        task = snapshot.task(before.id)
+        state = progress(snapshot, task).state
+        if state.needs_agent or not (has_answered or len(task.completions) > len(before.completions)):
+            return False
+        waits = has_answered and state.is_parked
+        return waits or not worktrees.uncommitted_paths(worktrees.worktree_of(repo, task), task)
+    except GitteamError:
+        return False
 
 
 def _cap(role: Role, task: Task, share: float | None) -> float | None:

@@ -1,13 +1,12 @@
 """Take one task through work, gates and judge, until it is ready or something other than its agent must act."""
 
-import time
 from dataclasses import dataclass
 
 from gitteam.agent_clis import cli_of
 from gitteam.checks.pipeline import evaluate
 from gitteam.errors import CouldNotCheck, GitteamError, Refusal, describe
 from gitteam.git.repo import Repo
-from gitteam.ledger.local import READ_CURSOR, TaskFiles
+from gitteam.ledger.local import READ_CURSOR, SESSION, TaskFiles
 from gitteam.ledger.messages import has_unread_message, take_messages
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import AGENT_FAILED, GATE_FAILED, REJECTED_PLAN, STUCK, UNAPPROVED, rule
@@ -20,6 +19,7 @@ from gitteam.runner import launch, prompts
 from gitteam.runner.judge import OutOfShare, block_if_out_of_rounds, judge
 from gitteam.runner.launch import Ending
 from gitteam.runner.launch_teammate import block_if_at_limit, launch_teammate
+from gitteam.runner.retries import Retries
 from gitteam.work import worktrees
 from gitteam.work.landing.deliver import deliver
 from gitteam.work.landing.send_back import return_failing
@@ -35,6 +35,8 @@ from gitteam.work.teammate.update import update
 _MOST_FRUITLESS_LAUNCHES = 4
 # With no work between them. Another task's landing can void a verdict, but not again and again.
 _MOST_JUDGINGS_IN_A_ROW = 3
+# With no launch that ended well between them.
+_MOST_REPLACED_SESSIONS = 2
 _ROOM_FOR_MESSAGES = 20_000
 
 
@@ -52,8 +54,9 @@ class Loop:
     def __init__(self, repo: Repo, orders: Orders) -> None:
         self._repo, self._orders, self._id = repo, orders, orders.task_id
         self._spent_before = allowance.spend(Snapshot.take(repo).task(self._id)).known
-        self._delays = launch.retry_delays()
-        self._api_failures = 0
+        self._retries = Retries(TaskFiles(repo, self._id))
+        # The next launch starts a new session, in place of one that cannot be resumed.
+        self._afresh, self._replacements = False, 0
         self._launches = 0
         self._fruitless = 0
         self._judgings_in_a_row = 0
@@ -88,7 +91,7 @@ class Loop:
         return self._orders.land and self._land(task)
 
     def _work(self, snapshot: Snapshot, task: Task) -> bool:
-        if self._orders.interactive and self._launches:
+        if self._orders.interactive and self._launches and not self._afresh:
             return False
         feedback = self._feedback(snapshot, task)
         if block_if_out_of_rounds(snapshot, task) or block_if_at_limit(snapshot, task):
@@ -106,7 +109,8 @@ class Loop:
             if not self._has_completed_since(task):
                 return self._after_failure(ending, problem)
             warn(f"its agent failed after the work had passed gitteam done: {problem}")
-        self._api_failures, self._fruitless, self._refusal = 0, self._fruitless + 1, ""
+        self._retries.reset()
+        self._replacements, self._fruitless, self._refusal = 0, self._fruitless + 1, ""
         self._complete()
         return True
 
@@ -116,15 +120,19 @@ class Loop:
         If the launch is cut short, the messages stay unread, so that no work lands which ignores them.
         """
         files = TaskFiles(self._repo, self._id)
-        # An agent that cannot resume has forgotten the messages of its earlier launches.
-        cursor, repeating = files.read(READ_CURSOR), not cli_of(snapshot.role(task.role)).resumes
+        # A new session knows none of the messages of the earlier launches.
+        repeating = self._afresh or not (cli_of(snapshot.role(task.role)).resumes and files.read(SESSION))
+        cursor = files.read(READ_CURSOR)
         unread_text = take_messages(
             self._repo, self._id, snapshot.state.oid or "", _ROOM_FOR_MESSAGES, repeating=repeating
         )
         self._launches, self._judgings_in_a_row, ran_to_end = self._launches + 1, 0, False
         try:
             told = [*feedback, *filter(None, [unread_text])]
-            ending = launch_teammate(snapshot, task, told, share, interactive=self._orders.interactive)
+            ending = launch_teammate(
+                snapshot, task, told, share, interactive=self._orders.interactive, afresh=self._afresh
+            )
+            self._afresh &= not (ending.stream.has_answered or self._orders.interactive)
             ran_to_end = not (ending.timed_out or ending.result.error)
             return ending
         finally:
@@ -168,14 +176,14 @@ class Loop:
         return [f"What you waited for is free, and {self._repo.target} was merged into your branch."]
 
     def _after_failure(self, ending: Ending, problem: str) -> bool:
-        if ending.result.may_be_retried:
-            # Only failures in a row count, so progress since the last one starts the count again.
-            self._api_failures = 1 if ending.result.made_progress else self._api_failures + 1
-            if self._api_failures <= len(self._delays):
-                delay = self._delays[self._api_failures - 1]
-                say(f"{problem}; trying again in {allowance.in_time(delay)}")
-                time.sleep(delay)
-                return True
+        result = ending.result
+        if (result.session_forgotten or result.session_refused) and self._replacements < _MOST_REPLACED_SESSIONS:
+            why = "its earlier session is gone" if result.session_forgotten else f"its session cannot go on ({problem})"
+            say(f"{why}, so it starts a new one; its work is kept")
+            self._afresh, self._replacements = True, self._replacements + 1
+            return True
+        if self._retries.wait_after(result):
+            return True
         block_task(self._repo, self._id, AGENT_FAILED, f"its agent failed: {problem}\n{ending.last_words}")
         return False
 

@@ -5,13 +5,17 @@ from collections.abc import Sequence
 
 from gitteam.agent_clis import cli_of
 from gitteam.checks.review_input import ReviewInput
+from gitteam.git import history
+from gitteam.ledger.events import closing_messages
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.task import Task, Verdict
 from gitteam.reports.brief import teammate_brief
 from gitteam.rules.review import verdict_lines
 from gitteam.team.model import Role
-from gitteam.text import printable
+from gitteam.text import indented, listed, one_line, printable, shown
+from gitteam.work import worktrees
 
+_MOST_LISTED = 30
 _UNATTENDED = (
     "Nobody is watching this session. Follow your brief: do the work and commit it; you are finished when"
     " gitteam done passes. If only a person can settle something, run gitteam ask 'TEXT' and stop."
@@ -30,6 +34,24 @@ def for_teammate(snapshot: Snapshot, task: Task, feedback: Sequence[str], *, res
     text = printable(task.text) or "No task was given: do what your role is for."
     parts = [brief, "" if text in brief else f"Your task:\n{text}", *feedback, "" if attended else _UNATTENDED]
     return "\n\n".join(filter(None, parts))
+
+
+def work_so_far(snapshot: Snapshot, task: Task) -> str:
+    """Describe what earlier sessions left, for a new one. Empty if they left nothing."""
+    repo = snapshot.repo
+    if not task.spend:
+        return ""
+    own = history.commits(repo, "--no-merges", f"-{_MOST_LISTED}", worktrees.head_of(repo, task), f"^{snapshot.target}")
+    uncommitted = worktrees.uncommitted_paths(worktrees.worktree_of(repo, task), task)
+    parts = {
+        "Its commits, newest first": "\n".join(f"{one.oid[:12]} {one_line(one.subject, 200)}" for one in own),
+        "Changed, but not committed": listed([shown(path) for path in uncommitted], _MOST_LISTED),
+        "Its plan": "\n".join(f"{number}. {step.text} ({step.state})" for number, step in enumerate(task.plan, 1)),
+        "What it said last": "".join(closing_messages(repo, snapshot.state.oid, [task.id])[task.id][-1:]),
+    }
+    sections = [f"{title}:\n{indented(text, '  ')}" for title, text in parts.items() if text]
+    head = "An earlier session began this task. Its work is in your worktree: read it and go on from there."
+    return "\n".join([head, *sections]) if sections else ""
 
 
 def low_score(role: Role, verdict: Verdict) -> str:

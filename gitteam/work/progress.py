@@ -1,7 +1,10 @@
 """Look up the facts that a task's state depends on. `rules/progress.py` decides the state."""
 
+import time
+
 from gitteam.checks.pipeline import GateReport, evaluate
 from gitteam.errors import Finding, GitteamError
+from gitteam.ledger.delays import current_delay
 from gitteam.ledger.landed import is_undone, undone
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.messages import has_unread_message
@@ -11,7 +14,7 @@ from gitteam.model.state import Need, Progress, Prompt, TaskState
 from gitteam.model.task import Task, Verdict
 from gitteam.rules.completion import lost_role
 from gitteam.rules.ownership import exclusive_holder
-from gitteam.rules.progress import Activity, Facts, low_verdict, needs_human, progress_from
+from gitteam.rules.progress import Activity, Facts, low_verdict, needs_human, progress_from, with_delay
 from gitteam.rules.review import current_completion
 from gitteam.work.people.questions import open_questions, still_refused
 from gitteam.work.worktrees import known_head
@@ -27,7 +30,8 @@ def progress(snapshot: Snapshot, task: Task) -> Progress:
     try:
         if snapshot.team.role(task.role) is None:
             return _to_fix_by_hand(lost_role(snapshot.team, task), f"gitteam remove {name} --force")
-        return progress_from(_facts(snapshot, task))
+        delay = current_delay(TaskFiles(snapshot.repo, task.id))
+        return with_delay(progress_from(_facts(snapshot, task)), name, delay, time.time())
     except GitteamError as error:
         return needs_human(Need(COULD_NOT_CHECK, error.findings[0].message, f"gitteam show {name}"))
 

@@ -15,6 +15,8 @@ STARTED_IN_VARIABLE = "GITTEAM_STARTED_IN"
 GRACE_SECONDS = 10
 _AFTER_TERMINATE_SECONDS = 3
 _CLOCK_SLACK_SECONDS = 5
+# On macOS, psutil lets the last two through for some processes: SystemError in 7.2.2, and OSError before it.
+_UNREADABLE = (psutil.Error, OSError, SystemError)
 
 
 def end_tree(pid: int, first: signal.Signals, grace: float = GRACE_SECONDS) -> None:
@@ -52,7 +54,7 @@ def _carrying(variable: str, value: str, since: float = 0) -> list[psutil.Proces
     ours = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
     found = []
     for process in map(_process, psutil.pids()):
-        with contextlib.suppress(psutil.Error):
+        with contextlib.suppress(*_UNREADABLE):
             recent = process and process.pid not in ours and process.create_time() >= since - _CLOCK_SLACK_SECONDS
             if process and recent and process.environ().get(variable) == value:
                 found += [process, *process.children(recursive=True)]
@@ -62,14 +64,14 @@ def _carrying(variable: str, value: str, since: float = 0) -> list[psutil.Proces
 def _process(pid: int) -> psutil.Process | None:
     try:
         return psutil.Process(pid)
-    except psutil.Error:
+    except _UNREADABLE:
         return None
 
 
 def _end(processes: Sequence[psutil.Process]) -> None:
     for number in (signal.SIGTERM, signal.SIGKILL):
         for process in filter(_is_alive, processes):
-            with contextlib.suppress(psutil.Error):
+            with contextlib.suppress(*_UNREADABLE):
                 process.send_signal(number)
         _wait_for_all(processes, _AFTER_TERMINATE_SECONDS)
 
@@ -84,5 +86,5 @@ def _wait_for_all(processes: Sequence[psutil.Process], seconds: float) -> None:
 def _is_alive(process: psutil.Process) -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
+    except _UNREADABLE:
         return False

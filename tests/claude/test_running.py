@@ -191,7 +191,7 @@ def test_stop_ends_the_agents_children_and_a_later_run_resumes_its_session(proje
 
 
 def test_api_errors_back_off_then_stop_at_a_person_and_a_lost_session_is_replaced(project, model, env, home):
-    project.spawn("api", task=model.script("api", *[ApiError(429, "rate_limit_error")] * 10))
+    project.spawn("api", task=model.script("api", bash("true"), *[ApiError(429, "rate_limit_error")] * 10))
 
     result = project.gitteam("run", env=env)
 

@@ -19,6 +19,7 @@ API_KEY = "scripted-model-key-not-a-secret"
 class ApiError:
     status: int
     kind: str = "api_error"
+    headers: tuple[tuple[str, str], ...] = ()
 
 
 def tool(name, /, **tool_input):
@@ -137,14 +138,16 @@ class _Handler(BaseHTTPRequestHandler):
         step = model.next_step(request)
         if isinstance(step, ApiError):
             error = {"type": "error", "error": {"type": step.kind, "message": "scripted failure"}}
-            self._reply(step.status, "application/json", json.dumps(error))
+            self._reply(step.status, "application/json", json.dumps(error), step.headers)
             return
         events = model.events(request, step).items()
         stream = "".join(f"event: {kind}\ndata: {json.dumps({'type': kind} | data)}\n\n" for kind, data in events)
         self._reply(200, "text/event-stream", stream)
 
-    def _reply(self, status, content_type, body):
+    def _reply(self, status, content_type, body, headers=()):
         self.send_response(status)
+        for name, value in headers:
+            self.send_header(name, value)
         self.send_header("content-type", content_type)
         self.send_header("content-length", str(len(body.encode())))
         self.end_headers()
