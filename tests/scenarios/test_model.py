@@ -10,6 +10,10 @@ from signal import SIGHUP, SIGKILL
 
 import pytest
 
+from gitteam.checks import commands
+from gitteam.git.cache import Cache
+from gitteam.rules import review
+
 from support.game_gates import Trouble
 from support.game_player import at_random, play
 from support.game_report import COUNTS
@@ -78,6 +82,32 @@ def every_operation(player):
     assert play("land", "web-1", trouble=Trouble("scan")) == ["web-1"]
 
 
+def remember_a_pass_for_any_tree(monkeypatch):
+    class OneEntry(Cache):
+        def get(self, name):
+            return super().get("any")
+
+        def put(self, name, value):
+            super().put("any", value)
+
+    monkeypatch.setattr(commands, "Cache", OneEntry)
+
+
+def run_each_gate_apart(monkeypatch):
+    """`scan` then never sees what `build` made. `tests` is left out, as it would fail."""
+    run = commands.run_gates
+
+    def apart(repo, team, gates, *args, **options):
+        return [run(repo, team, [gate], *args, **options)[0] for gate in gates if gate.name != "tests"]
+
+    monkeypatch.setattr(commands, "run_gates", apart)
+
+
+def keep_an_override_for_any_change(monkeypatch):
+    current = review.current_overrides
+    monkeypatch.setattr(review, "current_overrides", lambda task, still_valid: current(task, lambda commit: True))
+
+
 def cpu_milliseconds():
     return 1000 * sum(os.times()[:4])
 
@@ -102,6 +132,23 @@ def test_one_game_has_every_operation_and_outcome(tmp_path):
     play(tmp_path / "game", 0, every_operation, counts, landing="merge", claims="exclusive", retries=None)
 
     assert [what for what in (*MOVES, *OUTCOMES) if not counts[what]] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", [remember_a_pass_for_any_tree, run_each_gate_apart, keep_an_override_for_any_change])
+def test_the_fresh_clone_catches_a_fault_put_into_gitteam(tmp_path, monkeypatch, fault):
+    def script(player):
+        player.play("edit", "api-1", "api/old", hooks=False)
+        player.play("override", "api-1")
+        player.play("edit", "api-1", "api/anchor", hooks=False)
+        player.play("done", "api-1")
+        player.play("person", "web/old", "secret")
+        player.play("land", "api-1")
+
+    fault(monkeypatch)
+
+    with pytest.raises(AssertionError, match=r"fails \['scan'\] in a fresh clone"):
+        play(tmp_path / "game", 0, script, Counter())
 
 
 @pytest.mark.slow
