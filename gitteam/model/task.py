@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import InitVar, dataclass, field, replace
 from typing import Any
 
 from gitteam.model.names import record_path
@@ -81,6 +81,12 @@ class Verdict(Stored):
     score: float
     findings: list[dict[str, Any]] = field(default_factory=list)
     covers: list[str] = field(default_factory=list)
+    # As in a verdict's JSON document, from which the views build it again. Read it with `is_outdated`.
+    outdated: InitVar[bool] = False
+
+    def __post_init__(self, outdated: bool) -> None:
+        if outdated:
+            self.covers = [*self.doubts_covered, _OUTDATED]
 
     @property
     def is_outdated(self) -> bool:

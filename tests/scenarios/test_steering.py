@@ -92,6 +92,7 @@ def test_a_pass_does_not_cover_a_change_of_plan_that_its_judge_never_read(make_t
     project.gitteam("tell", "dev", "Use tabs after all").passes()
 
     assert project.refusal("land", "dev") == ["no-verdict"]
+    assert "before a person amended the task" in project.gitteam("show", "dev").passes().stdout
 
 
 def test_the_judge_gets_a_long_lock_file_as_a_summary_and_a_person_gets_all_of_it(make_team, home):

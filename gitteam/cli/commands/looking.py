@@ -125,11 +125,7 @@ class Judge(_Looking):
         return team.judge(args.name)
 
     def text(self, document: Document, args: Namespace) -> str:
-        given = dict(document["verdict"])
-        is_outdated, verdict = given.pop("outdated"), Verdict(**given)
-        if is_outdated:
-            verdict.outdate()
-        lines = verdict_lines(verdict)
+        lines = verdict_lines(Verdict(**document["verdict"]))
         if not document["new"]:
             lines[0] += " (given earlier; the work has not changed)"
         return "\n".join([*lines, f"next: {document['next']}"])
