@@ -22,12 +22,15 @@ class Looking(Calls):
             return passed(board_document(board(call.repo)))
 
     def show(self, name: str, *, output: bool = False) -> Document:
-        """One teammate's task, plan, files and doubts; or with `output`, what its agent did under `run`."""
+        """One teammate's task, plan, files and doubts; or with `output`, what its agent did under `run`.
+
+        It works for a removed teammate too. If several had the name, a task's id says which is meant.
+        """
         from gitteam.reports.documents import task_document
 
         with self._call("show") as call:
             snapshot = call.snapshot()
-            task = snapshot.state.named(name)
+            task = snapshot.named_or_removed(name)
             if not output:
                 return passed(task_document(snapshot, task))
             files = TaskFiles(call.repo, task.id)

@@ -207,6 +207,7 @@ class Running(Calls):
 
         `upgrade` also raises the ledger's format. It needs `yes`: True, or a function that asks a person a question.
         """
+        from gitteam.work.landing.reopen import reopen_merged
         from gitteam.work.sync import confirm_upgrade, stop_sharing, sync, upgrade_ledger
 
         with self._call("sync") as call:
@@ -227,6 +228,7 @@ class Running(Calls):
                 "received": synced.received,
                 "sent": synced.sent,
                 "landed": synced.landed,
+                "reopened": reopen_merged(call.repo),
                 "target": call.repo.target,
                 "target_moved": synced.target_moved,
                 "notes": synced.notes,

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 
-from gitteam.checks.attribution import Attribution, Identity, records_brought, role_of_branch
+from gitteam.checks.attribution import Attribution, Identity, records_brought, role_of_branch, task_of_record
 from gitteam.checks.branch import broken_by, changes_rules, deletes_team_file
 from gitteam.checks.pipeline import GateReport, evaluate, evaluate_role, run_commands
 from gitteam.checks.segments import Segment, Splitter, first_parents, merged_branch
@@ -13,10 +14,11 @@ from gitteam.git.history import Commit
 from gitteam.git.merges import Change, trial_merge
 from gitteam.git.teamfile import rules_at
 from gitteam.ledger import landed
+from gitteam.ledger.landings import landing_of, without_landing
 from gitteam.ledger.snapshot import Snapshot, removed_task
 from gitteam.model.names import LEDGER_BRANCH, record_path
 from gitteam.model.rules import CONFLICT, UNKNOWN_ROLE, rule
-from gitteam.model.task import Task
+from gitteam.model.task import UNDONE_BY, Task
 from gitteam.rules.team_changes import changed_owners, changed_settings
 from gitteam.text import listed, quoted
 
@@ -137,7 +139,7 @@ def refuse_unattributed(snapshot: Snapshot, result: RangeResult) -> None:
     if team.ci.unattributed != "refuse":
         return
     allowed = {author.lower() for author in team.ci.allow}
-    for part in (part for part in result.segments if part.is_persons):
+    for part in (part for part in result.segments if part.is_persons and not _is_undo(snapshot, part)):
         commits = part.segment.commits
         strangers = [one for one in commits if not allowed & {one.author.lower(), one.email.lower()}]
         if authors := list(dict.fromkeys(f"{commit.author} <{commit.email}>" for commit in strangers)):
@@ -172,6 +174,20 @@ def _is_one_change(
         return False
     task = snapshot.state.tasks.get(task_ids.pop())
     return task is not None and not any(completion.landed for completion in task.completions)
+
+
+def _is_undo(snapshot: Snapshot, part: SegmentResult) -> bool:
+    """True if a change is exactly the revert of a landing that the ledger knows a person to have undone."""
+    repo, change = snapshot.repo, part.change
+    named = [record_path(task_id) for commit in part.segment.commits for task_id in commit.values("Undoes")]
+    task_ids = dict.fromkeys(filter(None, map(task_of_record, [*named, *change.paths])))
+    for task in filter(None, map(snapshot.any_task, task_ids)):
+        undone = [one for one, later in pairwise(task.completions) if later.returned.startswith(UNDONE_BY)]
+        for completion in [*undone, *(task.completions[-1:] if landed.is_being_undone(task) else [])]:
+            landing = landing_of(repo, task, completion.commit, change.target)
+            if landing and without_landing(repo, task, landing, change.target) == (change.tree, []):
+                return True
+    return False
 
 
 def _role_of(snapshot: Snapshot, branch: str | None) -> str | None:

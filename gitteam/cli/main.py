@@ -64,5 +64,5 @@ def _dispatch(words: list[str], as_json: bool) -> Answer:
     parser = command_parser(words[0])
     # Options may stand between operands, but Python 3.11 then forgets a "--".
     args = parser.parse_args(words[1:]) if "--" in words else parser.parse_intermixed_args(words[1:])
-    args.json = as_json
+    args.json, args.words = as_json, words[1:]
     return load_command(words[0]).run(args)

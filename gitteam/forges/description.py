@@ -47,6 +47,13 @@ def body(snapshot: Snapshot, task: Task, report: GateReport) -> str:
     )
 
 
+def revert_body(task: Task, landed_at: str, why: str) -> str:
+    """Describe the pull request that `undo` opens."""
+    what = f"This reverts what teammate {code(task.name)} landed at {landed_at}."
+    then = "Once it is merged, `gitteam sync` reopens the task with its work."
+    return document(_START, f"{what} {then}", _quotation("Why", why), _quotation("Task", task.text), _END)
+
+
 def merged_body(existing: str, ours: str) -> str:
     """Replace gitteam's part of a description, and keep what people wrote around it."""
     before, _, rest = existing.partition(_START)

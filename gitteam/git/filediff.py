@@ -56,6 +56,19 @@ def deltas(repo: Repo, old: str, new: str, *filters: str) -> list[Delta]:
     return [Delta(path, *raw[1:].split()[:4]) for raw, path in zip(fields[::2], fields[1::2], strict=True)]
 
 
+def line_counts(repo: Repo, old: str, new: str) -> dict[str, tuple[int, int]]:
+    """Count the lines added to and removed from each file that differs. A binary file has none."""
+    fields = iter(repo.git("diff-tree", "-r", "-z", "--numstat", "--find-renames", old, new, "--").fields)
+    counts = {}
+    for row in fields:
+        added, removed, path = row.split("\t", 2)
+        if not path:
+            # The two names of a renamed file follow.
+            _, path = next(fields), next(fields)
+        counts[path] = (0, 0) if added == "-" else (int(added), int(removed))
+    return counts
+
+
 def matches_in(repo: Repo, blob: str, pattern: str) -> list[str]:
     """Find the texts in a blob that an extended regular expression matches, whatever its size or attributes."""
     plain = ("--text", "--no-textconv", "--no-color", "--no-line-number", "--no-column", "-h", "--only-matching", "-E")

@@ -58,6 +58,13 @@ def deletions(repo: Repo, paths: Iterable[str], *revisions: str) -> list[str]:
     return found.text.split()
 
 
+def changes_to(repo: Repo, path: str, *revisions: str) -> list[Commit]:
+    """List the commits of a first-parent chain that change `path`, merges too, newest first."""
+    options = ("--ignore-missing", "--first-parent")
+    found = repo.git("rev-list", *options, *revisions, "--", path).text.split()
+    return commits(repo, "--no-walk=unsorted", *found) if found else []
+
+
 def files_written(repo: Repo, folder: str, *revisions: str) -> dict[str, list[str]]:
     """Map each commit that is not a merge to the files that it adds or changes in `folder`."""
     options = (

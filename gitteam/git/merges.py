@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from gitteam.errors import Finding, Refusal
+from gitteam.git import objects
 from gitteam.git.merge_tree import merge_tree
 from gitteam.git.reader import is_object_id
 from gitteam.git.repo import SUBMODULE_MODE, Repo
@@ -37,6 +38,14 @@ def merged_tree(repo: Repo, ours: str, theirs: str) -> tuple[str, list[str]]:
     tree, *conflicts = result.fields
     # Some conflicts, such as a folder renamed two ways, leave no unmerged file to name.
     return tree, list(dict.fromkeys(filter(None, conflicts))) or (["."] if result.code else [])
+
+
+def replayed(repo: Repo, old: str, new: str, onto: str) -> tuple[str, list[str]]:
+    """Apply the change from the tree `old` to the tree `new` to a commit, as cherry-pick and revert do."""
+    # Git before 2.40 cannot be told the merge base, so both sides get it as their only parent.
+    base = objects.write_commit(repo, old, [], "Base\n")
+    ours, theirs = (objects.write_commit(repo, tree, [base], "Side\n") for tree in (objects.tree_of(repo, onto), new))
+    return merged_tree(repo, ours, theirs)
 
 
 def changed_paths(repo: Repo, old: str, new: str) -> list[str]:

@@ -40,10 +40,15 @@ def summary_of(repo: Repo, tip: str | None, task: Task) -> str:
 
     It is stored in an event, not in the task or its record, so that every ledger format can hold it.
     """
-    for event in reversed(events(repo, tip, kinds=[EventKind.WRAP_UP, EventKind.LANDED]) if tip else []):
+    return summary_among(repo, events(repo, tip, kinds=[EventKind.WRAP_UP, EventKind.LANDED]) if tip else [], task)
+
+
+def summary_among(repo: Repo, found: Sequence[Commit], task: Task) -> str:
+    """Like `summary_of`, for a caller that has listed the events."""
+    for event in reversed(found):
         if event.value("Task") != task.id:
             continue
-        if event.value("Event") == EventKind.LANDED and not task.has_landed:
+        if event.value("Event") == EventKind.LANDED and not (task.has_landed or task.was_reopened):
             break
         if event.value("Event") == EventKind.WRAP_UP and (text := history.body_of(repo, event.oid)):
             return text

@@ -12,6 +12,7 @@ from gitteam.ledger.events import events
 from gitteam.ledger.state import State
 from gitteam.model.events import Event, EventKind
 from gitteam.model.names import REMOTE_KEY
+from gitteam.model.rules import LANDING_UNDONE
 from gitteam.model.task import Completion, Task
 from gitteam.rules.ownership import PathSet
 from gitteam.text import quoted
@@ -70,6 +71,11 @@ def undone(repo: Repo, task: Task) -> Finding:
     message = f"{quoted(task.name)} landed, but {quoted(repo.target)} no longer holds its work"
     hint = f"to land it again, run gitteam done --as {task.name}; to drop it, gitteam remove {task.name} --force"
     return Finding("landing-undone", message, hint)
+
+
+def is_being_undone(task: Task) -> bool:
+    """True if `undo` has put the revert of the task's landing up for review, and has yet to reopen the task."""
+    return task.has_landed and task.block is not None and task.block.rule == LANDING_UNDONE
 
 
 def ledger_before_landing(repo: Repo, state: State, task: Task, change: Change) -> str | None:

@@ -114,6 +114,12 @@ class Snapshot:
         """Find a task by id, even a removed one."""
         return self.state.tasks.get(task_id) or store.read_closed(self.repo, self.state, task_id)
 
+    def named_or_removed(self, name: str) -> Task:
+        """Find the task of a teammate, or else the last removed one of that name. A task's id works too."""
+        if task := self.state.find(name) or self.state.tasks.get(name):
+            return task
+        return next(reversed(store.closed_named(self.repo, self.state, name)), None) or self.state.named(name)
+
     def pending_before(self, task: Task) -> list[Task]:
         """List the tasks that must still land before this one. A removed task does not count."""
         earlier = (self.state.tasks.get(task_id) for task_id in task.after)

@@ -125,6 +125,27 @@ def read_closed(repo: Repo, state: State, task_id: str) -> Task | None:
     return decode(f"{task_id}.json", data) if data else None
 
 
+def closed_ids(repo: Repo, state: State) -> list[str]:
+    return [name.removesuffix(".json") for name in folder(repo, state.root_entries, "closed") if name.endswith(".json")]
+
+
+def closed_named(repo: Repo, state: State, name: str) -> list[Task]:
+    """List the removed tasks that had this name or have this id, in the order of their removal."""
+    ids = (task_id for task_id in closed_ids(repo, state) if name in (task_id, task_id.rpartition("-")[0]))
+    return sorted(filter(None, (read_closed(repo, state, task_id) for task_id in ids)), key=lambda task: task.removed)
+
+
+def reopen_closed(repo: Repo, state: State, task_id: str) -> Task:
+    """Move a removed task back among the others. The next write stores that."""
+    task, closed = read_closed(repo, state, task_id), folder(repo, state.root_entries, "closed")
+    assert task is not None
+    del closed[f"{task_id}.json"], state.root_entries["closed"]
+    if closed:
+        state.root_entries["closed"] = objects.folder_entry(objects.write_tree(repo, closed))
+    task.removed, state.tasks[task_id] = "", task
+    return task
+
+
 def append(repo: Repo, state: State, event: Event) -> None:
     """Commit the state as one event on top of `state.oid`, and set that to the new commit. No ref moves."""
     identity = [("Event", event.kind), ("Teammate", event.task.name), ("Task", event.task.id)]

@@ -37,6 +37,8 @@ class EventKind(StrEnum):
     RETURNED = "returned"
     PULL_REQUEST = "pr"
     LANDED = "landed"
+    # A landing's revert is up for review, or is on the target and the task is open again. The reason is its body.
+    UNDO = "undo"
     REMOVE = "remove"
     UPGRADE = "upgrade"
     # A join's second parent is another ledger. Any other event's second parent is a reviewed commit.
@@ -52,7 +54,7 @@ CALLS_FOR_WORK = MESSAGES | {EventKind.GRANT, EventKind.REJECT, EventKind.RETURN
 TOLD_TO_THE_TASK = (
     TOLD_TO_EVERYONE
     | CALLS_FOR_WORK
-    | {EventKind.APPROVE, EventKind.OVERRIDE, EventKind.EXTEND, EventKind.VERDICT, EventKind.OVERLAP}
+    | {EventKind.APPROVE, EventKind.OVERRIDE, EventKind.EXTEND, EventKind.VERDICT, EventKind.UNDO, EventKind.OVERLAP}
 )
 
 

@@ -167,7 +167,7 @@ _section(
 _section(
     "Landing",
     Rule("already-landed", _CALLER, "The task's work has landed."),
-    Rule(LANDING_UNDONE, _PERSON, "The target no longer holds work that had landed."),
+    Rule(LANDING_UNDONE, _PERSON, "The target no longer holds work that had landed.", lifted_by=("done",)),
     Rule("target-broken", _PERSON, "A gate fails on the target with no branch merged."),
     Rule("flaky-gate", _NOTHING, "A warning: a gate failed, and then passed on the same tree."),
     Rule("target-busy", _RETRY, "The target keeps moving, is locked, or its checkout is in mid-operation."),
@@ -246,7 +246,11 @@ _section(
     Rule("locked-worktree", _PERSON, "Someone has locked the worktree."),
     Rule("target-worktree", _PERSON, "The worktree has the target checked out."),
     Rule(LIVE_PROCESS, _CALLER, "A process still works there."),
-    Rule("not-landed", _CALLER, "`remove --landed` keeps a task that has not landed."),
+    Rule(
+        "not-landed",
+        _CALLER,
+        "The task has not landed, so `remove --landed` keeps it and `undo` has nothing to revert.",
+    ),
     Rule("unlanded-commits", _CALLER, "Removing would lose commits."),
     Rule("untracked-files", _CALLER, "Removing would lose untracked files."),
     Rule("ignored-files", _CALLER, "Removing would lose ignored files that are new or edited."),

@@ -26,6 +26,8 @@ class TaskState(StrEnum):
     DONE = "done"
     READY = "ready"
     LANDED = "landed"
+    # Its teammate was removed, and its work is not on the target. Only `show` and `report` look at such a task.
+    REMOVED = "removed"
 
     @property
     def needs_agent(self) -> bool:

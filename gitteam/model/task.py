@@ -8,6 +8,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping
 from dataclasses import InitVar, dataclass, field, replace
+from itertools import takewhile
 from typing import Any
 
 from gitteam.model.names import record_path
@@ -16,6 +17,8 @@ from gitteam.model.names import record_path
 _SIGNED_AS = "\nSigned-Subject: "
 # Stands in a verdict's `covers` once a person has amended the task, for the same reason.
 _OUTDATED = "outdated"
+# How the reason starts for which `undo` returns work to its teammate.
+UNDONE_BY = "its landing was undone by"
 
 
 @dataclass
@@ -203,6 +206,12 @@ class Task(Stored):
     @property
     def has_landed(self) -> bool:
         return self.completion is not None and bool(self.completion.landed)
+
+    @property
+    def was_reopened(self) -> bool:
+        """True if `undo` has reverted its latest landing, and it has not landed again."""
+        since = takewhile(lambda completion: not completion.landed, reversed(self.completions))
+        return any(completion.returned.startswith(UNDONE_BY) for completion in since)
 
     @property
     def live(self) -> bool:

@@ -6,8 +6,11 @@ from typing import Any
 
 from gitteam.checks.pipeline import evaluate
 from gitteam.checks.review_input import ReviewInput
+from gitteam.git.layout import Checkout
+from gitteam.git.repo import Repo
 from gitteam.ledger import record
 from gitteam.ledger.events import closing_messages, summary_of
+from gitteam.ledger.reverts import reverted_by
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.state import Need
 from gitteam.model.task import Decision, Task, Verdict
@@ -16,6 +19,7 @@ from gitteam.rules.allowance import spend
 from gitteam.work.people.approval import review_text
 from gitteam.work.progress import progress
 from gitteam.work.worktrees import head_of
+from gitteam.workspace.preparation import PORTS_EACH, first_port
 
 
 def task_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
@@ -37,8 +41,11 @@ def task_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
         ],
         "verdicts": [verdict_document(verdict) for verdict in task.verdicts],
         "decisions": [decision_document(decision) for decision in task.decisions],
-        "needs": [_need(need) for need in now.needs],
+        "needs": [need_document(need) for need in now.needs],
         "task_id": task.id,
+        "removed": task.removed or None,
+        "reverted_by": reverted_by(snapshot, task),
+        "ports": checkout and ports_document(snapshot.repo, checkout),
         "model": task.model or None,
         "spend": spend(task).as_json(),
         "seconds": task.seconds,
@@ -46,9 +53,14 @@ def task_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
     }
 
 
+def ports_document(repo: Repo, checkout: Checkout) -> dict[str, int]:
+    first = first_port(repo, checkout)
+    return {"first": first, "last": first + PORTS_EACH - 1}
+
+
 def inbox_document(snapshot: Snapshot) -> dict[str, Any]:
     items = [
-        {"name": task.name, "task_id": task.id, **_need(need)}
+        {"name": task.name, "task_id": task.id, **need_document(need)}
         for task in snapshot.state.tasks.values()
         for need in progress(snapshot, task).needs
     ]
@@ -117,7 +129,7 @@ def decision_document(decision: Decision) -> dict[str, Any]:
     }
 
 
-def _need(need: Need) -> dict[str, Any]:
+def need_document(need: Need) -> dict[str, Any]:
     return {
         "kind": str(need.kind),
         "message": need.message,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from gitteam.errors import Finding
 from gitteam.model.rules import (
+    LANDING_UNDONE,
     LOW_SCORE,
     NO_VERDICT,
     OUT_OF_ROUNDS,
@@ -94,6 +95,20 @@ def needs_human(cause: Need, needs: Sequence[Need] = (), waits_for: Sequence[str
     return Progress(
         TaskState.NEEDS_HUMAN, cause.message, cause.command, list(waits_for), list(needs or [cause]), cause=cause
     )
+
+
+def reverted(task: Task, revert: str, *, was_asked_for: bool) -> Progress:
+    """Describe a task whose landing was reverted, and which is not open again. By hand, that ends the matter."""
+    reopen, detail = f"gitteam undo {task.name}", f"reverted by {revert[:12]}"
+    if was_asked_for:
+        return needs_human(Need(LANDING_UNDONE, f"{detail}, and has yet to be reopened", reopen))
+    return Progress(TaskState.LANDED, f"{detail}; {reopen} reopens it", f"gitteam remove {task.name}")
+
+
+def builds_on_reverted(task: Task, earlier: Task) -> Progress:
+    message = f"it builds on {earlier.name}, whose landing was reverted"
+    without = f"or let {task.name} go on without that work: gitteam remove {earlier.name}"
+    return needs_human(Need(LANDING_UNDONE, message, f"gitteam undo {earlier.name}", details=[without]))
 
 
 def cycle_through(name: str, awaited_by: Awaited) -> list[str]:
@@ -193,6 +208,12 @@ def _needs(facts: Facts) -> list[Need]:
 def _block_need(task: Task, block: Block) -> Need:
     verb = "run" if block.rule in RETRIED_BY_RUN else "extend"
     message, *details = block.message.splitlines() or [""]
+    if block.rule == LANDING_UNDONE:
+        name, verb = task.name, "run"
+        details = [
+            f"say first what must change: gitteam tell {name} TEXT",
+            f"or fix it yourself, then: gitteam done --as {name}; or drop it: gitteam remove {name} --force",
+        ]
     if block.rule == OUT_OF_ROUNDS and task.verdicts:
         accept = f"or accept it: gitteam approve {task.name} --override {LOW_SCORE} --why TEXT"
         details = [*review.verdict_lines(task.verdicts[-1]), accept]

@@ -74,10 +74,11 @@ class Accepted:
 class Wording:
     """Words a commit about a task. `work` has the messages of the task's own unlanded commits, oldest first."""
 
-    def __init__(self, snapshot: Snapshot, task: Task, head: str) -> None:
+    def __init__(self, snapshot: Snapshot, task: Task, head: str, *, since: str | None = None) -> None:
+        """With `since`, the work is what `head` has added to that commit, even if it has landed."""
         self._repo, self._task, self._role = snapshot.repo, task, snapshot.team.role(task.role)
         self._head = head
-        commits = _own_commits(snapshot, task, head)
+        commits = _own_commits(snapshot, task, head, since)
         self.work = list(commits.values())
         self.authors = list(dict.fromkeys(author for _, author in commits))
         self.title = one_line((task.text or task.intent).partition("\n")[0])
@@ -157,12 +158,12 @@ class Wording:
         return (text if edited == text else _with_our_trailers(edited, message)), ""
 
 
-def _own_commits(snapshot: Snapshot, task: Task, head: str) -> dict[tuple[str, str], str]:
+def _own_commits(snapshot: Snapshot, task: Task, head: str, since: str | None) -> dict[tuple[str, str], str]:
     """Map the id and author of each commit of the teammate's unlanded work to its message, oldest first."""
     repo = snapshot.repo
     # After a squash, the branch still has the commits that landed.
     landed = [done.commit for done in task.completions if is_on(repo, task, done, snapshot.target)]
-    revisions = ("--ignore-missing", head, "--not", snapshot.target, *landed)
+    revisions = ("--ignore-missing", head, "--not", *([since] if since else [snapshot.target, *landed]))
     texts = history.messages(repo, "--no-merges", *revisions)
     with_record = history.files_written(repo, task.record_path, *revisions) if texts else {}
     own = {}

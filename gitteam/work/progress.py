@@ -5,16 +5,26 @@ import time
 from gitteam.checks.pipeline import GateReport, evaluate
 from gitteam.errors import Finding, GitteamError
 from gitteam.ledger.delays import current_delay
-from gitteam.ledger.landed import is_undone, undone
+from gitteam.ledger.landed import is_being_undone, is_undone, undone
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.messages import has_unread_message
+from gitteam.ledger.reverts import reverted_by
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import CLAIMED_PATH, COULD_NOT_CHECK
 from gitteam.model.state import Need, Progress, Prompt, TaskState
 from gitteam.model.task import Task, Verdict
 from gitteam.rules.completion import lost_role
 from gitteam.rules.ownership import exclusive_holder
-from gitteam.rules.progress import Activity, Facts, low_verdict, needs_human, progress_from, with_delay
+from gitteam.rules.progress import (
+    Activity,
+    Facts,
+    builds_on_reverted,
+    low_verdict,
+    needs_human,
+    progress_from,
+    reverted,
+    with_delay,
+)
 from gitteam.rules.review import current_completion
 from gitteam.work.people.questions import open_questions, still_refused
 from gitteam.work.worktrees import known_head
@@ -23,11 +33,20 @@ from gitteam.work.worktrees import known_head
 def progress(snapshot: Snapshot, task: Task) -> Progress:
     """Return a task's state and next step. No gate command is run, so one may still fail for a `ready` task."""
     name = task.name
+    if task.removed:
+        return _after_removal(snapshot, task)
     if task.has_landed and is_undone(snapshot.repo, task, snapshot.target):
         return _to_fix_by_hand(undone(snapshot.repo, task), f"gitteam done --as {name}")
+    if revert := reverted_by(snapshot, task):
+        return reverted(task, revert, was_asked_for=is_being_undone(task))
+    if task.block and is_being_undone(task):
+        return Progress(TaskState.LANDED, task.block.message.partition("\n")[0], "gitteam sync")
     if not task.live:
         return Progress(TaskState.LANDED, "", f"gitteam remove {name}")
     try:
+        for earlier in filter(None, map(snapshot.state.tasks.get, task.after)):
+            if reverted_by(snapshot, earlier):
+                return builds_on_reverted(task, earlier)
         if snapshot.team.role(task.role) is None:
             return _to_fix_by_hand(lost_role(snapshot.team, task), f"gitteam remove {name} --force")
         delay = current_delay(TaskFiles(snapshot.repo, task.id))
@@ -46,6 +65,14 @@ def verdict_to_fix(snapshot: Snapshot, task: Task) -> Verdict | None:
         return low_verdict(role, task, report.still_valid if report else _never_valid)
     except GitteamError:
         return low_verdict(role, task, _never_valid)
+
+
+def _after_removal(snapshot: Snapshot, task: Task) -> Progress:
+    log = f"gitteam log {task.name}"
+    if not task.has_landed or is_undone(snapshot.repo, task, snapshot.target):
+        return Progress(TaskState.REMOVED, f"its work is not on {snapshot.repo.target}", log)
+    revert = reverted_by(snapshot, task)
+    return Progress(TaskState.LANDED, f"reverted by {revert[:12]}, and removed" if revert else "removed", log)
 
 
 def _to_fix_by_hand(finding: Finding, next_command: str) -> Progress:

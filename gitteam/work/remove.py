@@ -14,7 +14,7 @@ from gitteam.git.lock import lock_if_free, team_lock
 from gitteam.git.merges import changed_paths, trial_merge
 from gitteam.git.repo import Repo
 from gitteam.install import git_hooks
-from gitteam.ledger.landed import is_undone
+from gitteam.ledger.landed import is_being_undone, is_undone
 from gitteam.ledger.local import BEING_REMOVED, TORN_DOWN, UNFINISHED, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import now
@@ -49,7 +49,7 @@ def remove(repo: Repo, name: str, *, force: bool = False, only_if_landed: bool =
         # Files that an interrupted removal deleted are not uncommitted changes.
         found.changed = [path for path in found.changed if os.path.lexists(f"{checkout.root}/{path}")]
     losses = find_losses(snapshot, task, checkout, found, tip)
-    has_landed = task.has_landed and not is_undone(repo, task, snapshot.target)
+    has_landed = task.has_landed and not (is_being_undone(task) or is_undone(repo, task, snapshot.target))
     if only_if_landed and not (has_landed or losses):
         losses = [Finding("not-landed", "its task has not landed", f"to drop the task, run gitteam remove {name}")]
     if REMOTE_KEY in repo.config and checkout is None and not worktrees.began_here(repo, task):
@@ -232,7 +232,7 @@ def _unlanded(snapshot: Snapshot, task: Task, tip: str) -> str:
     Being reachable from some ref proves nothing, since the ledger keeps each commit that passed `done`.
     """
     repo = snapshot.repo
-    landings = [] if is_undone(repo, task, snapshot.target) else reversed(task.completions)
+    landings = [] if task.was_reopened or is_undone(repo, task, snapshot.target) else reversed(task.completions)
     landed = next((done.commit for done in landings if done.landed and repo.commit(done.commit)), None)
     known = [snapshot.target, *filter(None, [landed])]
     if not (commits := commits_beyond(repo, [tip], known, task.record_path)):

@@ -69,7 +69,7 @@ def spawn(repo: Repo, request: Request) -> Spawned:
         if is_same and request.model in ("", task.model) and (finished := finish_if_cut_short(snapshot, task.id)):
             return replace(finished, adopted=request.branch is not None and not task.made_branch)
         if _asks_for_its_worktree(repo, request, text, task):
-            return replace(_restore_worktree(snapshot, task), adopted=True)
+            return replace(restore_worktree(snapshot, task), adopted=True)
     for problem in unshared_ledger(repo):
         warn(f"{problem.message}; {problem.hint}")
     adopted = _adopted_tip(repo, request)
@@ -185,7 +185,7 @@ def _record_task(
             name = task.name
 
 
-def _restore_worktree(snapshot: Snapshot, task: Task) -> Spawned:
+def restore_worktree(snapshot: Snapshot, task: Task) -> Spawned:
     say(f"{quoted(task.name)} keeps its task, and gets a worktree here")
     # Before the lock's file exists: whoever finishes a spawn that was cut short saves nothing first.
     make_room(snapshot, task)

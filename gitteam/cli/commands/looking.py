@@ -40,7 +40,10 @@ class Status(_Looking):
 
 
 class Show(_Looking):
-    """Show one teammate's task, intent, plan, files and doubts."""
+    """Show one teammate's task, intent, plan, files, doubts and ports.
+
+    It works for a removed teammate too. If several had the name, give the task's id.
+    """
 
     def configure(self, parser: ArgumentParser) -> None:
         add_teammate(parser)
@@ -151,6 +154,7 @@ def _task(task: Document) -> str:
     lines = [
         f"{task['name']} ({task['role']}): {task['state']}" + (f", {task['detail']}" if task["detail"] else ""),
         f"branch {task['branch']}" + (f" in {task['worktree']}" if task["worktree"] else ""),
+        *([f"ports {ports['first']} to {ports['last']}"] if (ports := task["ports"]) else []),
         *(f"{title}:\n" + indented("\n".join(items), "  ") for title, items in sections.items() if items),
     ]
     return "\n".join(lines)

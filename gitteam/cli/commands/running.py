@@ -269,7 +269,8 @@ class Sync(_Running):
             lines.append(f"the shared ledger has format {document['format']}")
         if document["target_moved"]:
             lines.append(f"fast-forwarded {document['target']}")
-        return "\n".join([*lines, *(f"landed: {name}" for name in document["landed"])])
+        lines += [f"landed: {name}" for name in document["landed"]]
+        return "\n".join([*lines, *(f"reverted and reopened: {name}" for name in document["reopened"])])
 
 
 class Lead(_Running):

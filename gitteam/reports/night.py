@@ -1,0 +1,143 @@
+"""What `report` shows, as JSON: the tasks that were worked on since some time, and all that are unfinished."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from gitteam.errors import GitteamError
+from gitteam.git import history
+from gitteam.git.filediff import line_counts
+from gitteam.git.history import Commit
+from gitteam.git.merges import trial_merge
+from gitteam.ledger import record
+from gitteam.ledger.events import closing_messages, events, summary_among
+from gitteam.ledger.landings import find_landing, last_landed
+from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.reverts import reverted_by
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.events import EventKind
+from gitteam.model.names import RECORDS
+from gitteam.model.state import Need, Progress, TaskState
+from gitteam.model.task import Task
+from gitteam.reports.documents import need_document, verdict_document
+from gitteam.rules.allowance import Spend, spend
+from gitteam.work.progress import progress
+from gitteam.work.worktrees import known_head
+
+OUTCOMES = ("needs-you", "landed", "reverted", "under-way", "dropped")
+# With no process at work on it, a task in one of these states stays as it is until someone types a command.
+_IDLE = {
+    TaskState.READY: "it is ready to land",
+    TaskState.DONE: "it is finished, and not judged yet",
+    TaskState.STOPPED: "its agent has stopped",
+}
+
+
+def night_document(snapshot: Snapshot, since: float, until: float) -> dict[str, Any]:
+    repo, tip = snapshot.repo, snapshot.state.oid
+    by_task: dict[str, list[Commit]] = defaultdict(list)
+    for event in events(repo, tip) if tip else []:
+        by_task[event.value("Task")].append(event)
+    # Clearing up after old work does not make it news.
+    recent = [
+        task_id
+        for task_id, own in by_task.items()
+        if any(event.time >= since and event.value("Event") != EventKind.REMOVE for event in own)
+    ]
+    tasks = list(filter(None, map(snapshot.any_task, dict.fromkeys([*snapshot.state.tasks, *recent]))))
+    said, rows = closing_messages(repo, tip, [task.id for task in tasks]), []
+    launches: list[float | None] = []
+    for task in sorted(tasks, key=lambda task: (task.created, task.name)):
+        now, revert = progress(snapshot, task), reverted_by(snapshot, task)
+        is_news = task.id in recent or (revert and history.commits(repo, "-1", revert)[0].time >= since)
+        if is_news or now.state != TaskState.LANDED:
+            rows.append(_row(snapshot, task, now, revert, by_task[task.id]) | {"closing_messages": said[task.id]})
+            launches += task.spend.values()
+    return {
+        "target": repo.target,
+        "since": since,
+        "until": until,
+        "tasks": rows,
+        "totals": _totals(rows, Spend.of(launches)),
+    }
+
+
+def _row(snapshot: Snapshot, task: Task, now: Progress, revert: str | None, own: Sequence[Commit]) -> dict[str, Any]:
+    needs = [need_document(need) for need in now.needs] or _idle_need(snapshot, task, now)
+    commit, diffstat = _change(snapshot, task, now)
+    return {
+        "name": task.name,
+        "task_id": task.id,
+        "role": task.role,
+        "task": task.text or task.intent,
+        "outcome": _outcome(now, revert, bool(needs)),
+        "state": str(now.state),
+        "detail": now.detail,
+        "next": now.next_command,
+        "needs": needs,
+        "removed": task.removed or None,
+        "commit": commit,
+        "reverted_by": revert,
+        "pull_request": task.pull_request or None,
+        "summary": summary_among(snapshot.repo, own, task),
+        "diffstat": diffstat,
+        "uncertainties": record.view(task)["uncertainties"],
+        "verdict": verdict_document(task.verdicts[-1]) if task.verdicts else None,
+        "seconds": task.seconds,
+        "spend": spend(task).as_json(),
+        "launches": len(task.spend),
+    }
+
+
+def _outcome(now: Progress, revert: str | None, needs_a_person: bool) -> str:
+    if needs_a_person:
+        return "needs-you"
+    if now.state == TaskState.LANDED:
+        return "reverted" if revert else "landed"
+    return "dropped" if now.state == TaskState.REMOVED else "under-way"
+
+
+def _idle_need(snapshot: Snapshot, task: Task, now: Progress) -> list[dict[str, Any]]:
+    """Describe what a person has to start, although nobody asks for it."""
+    if now.state not in _IDLE or TaskFiles(snapshot.repo, task.id).live_process():
+        return []
+    message, command = now.detail or _IDLE[now.state], now.next_command
+    if now.state == TaskState.READY and task.pull_request and not now.detail:
+        message, command = f"it is up for review at {task.pull_request}; once it is merged", "gitteam sync"
+    return [need_document(Need(str(now.state), message, command)) | {"decision": None}]
+
+
+def _change(snapshot: Snapshot, task: Task, now: Progress) -> tuple[str | None, dict[str, Any] | None]:
+    """Find the commit that landed the task, and count what it changed, or else what its branch would."""
+    repo, target = snapshot.repo, snapshot.target
+    try:
+        if now.state == TaskState.LANDED:
+            landing, landed = find_landing(repo, task, target), last_landed(task)
+            if landing is None:
+                return landed.landed if landed else None, None
+            return landing.after, _diffstat(line_counts(repo, landing.before, landing.after))
+        head = None if task.removed else known_head(repo, task)
+        return None, _diffstat(line_counts(repo, target, trial_merge(repo, target, head).tree)) if head else None
+    except GitteamError:
+        # One branch that git cannot read must not hide the whole night. The task's state names the cause.
+        return None, None
+
+
+def _diffstat(counts: dict[str, tuple[int, int]]) -> dict[str, Any]:
+    work = {path: lines for path, lines in counts.items() if not path.startswith(f"{RECORDS}/")}
+    added, removed = (sum(lines[side] for lines in work.values()) for side in (0, 1))
+    return {"files": list(work), "added": added, "removed": removed}
+
+
+def _totals(rows: list[dict[str, Any]], cost: Spend) -> dict[str, Any]:
+    landed = [row["diffstat"] for row in rows if row["outcome"] == "landed" and row["diffstat"]]
+    return {
+        "tasks": len(rows),
+        "outcomes": {outcome: sum(row["outcome"] == outcome for row in rows) for outcome in OUTCOMES},
+        "landed_files": len({path for one in landed for path in one["files"]}),
+        "landed_added": sum(one["added"] for one in landed),
+        "landed_removed": sum(one["removed"] for one in landed),
+        "seconds": round(sum(row["seconds"] for row in rows), 3),
+        "spend": cost.as_json(),
+        "launches": sum(row["launches"] for row in rows),
+    }
