@@ -41,6 +41,12 @@ def applicable(repo: Repo, team: Team, role: str | None, paths: Sequence[str]) -
     ]
 
 
+def lack_of_gates(team: Team) -> list[Finding]:
+    """Warn if the team has no gate at all."""
+    message = f"{team.file} has no gate, so work lands untested"
+    return [] if team.gates else [Finding("no-gate", message, "add your test command to it: gates: [COMMAND]")]
+
+
 def environment_filter(role: Role | None) -> tuple[object, ...]:
     """Return a key that is equal for roles whose gates see the same variables and files."""
     return (role.env_allow, role.env_deny) if role else (None, ())

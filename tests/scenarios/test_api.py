@@ -149,5 +149,6 @@ def test_the_example_in_the_docs_runs(project):
 
     assert sorted(printed.splitlines()) == [
         f"api landed at {project.head()[:12]}",
+        "warning: .gitteam/team.yaml has no gate, so work lands untested",
         "web is working; next: gitteam show web",
     ]

@@ -14,6 +14,11 @@ def quick(request, monkeypatch):
         monkeypatch.setattr("gitteam.agent_clis.claude_health.claude_version", lambda: ("", []))
 
 
+@pytest.fixture
+def project(make_project):
+    return make_project(TEAM + "gates: ['true']\n")
+
+
 def not_ok(project, **options):
     checks = project.gitteam("doctor", "--json", **options).json["checks"]
     return {one["name"]: [finding["rule"] for finding in one["findings"]] for one in checks if one["result"] != "ok"}
@@ -93,7 +98,7 @@ def test_claude_hooks_that_are_gone_or_switched_off_are_flagged(project):
 
 
 def test_an_agent_definition_counts_once_it_is_committed(make_project):
-    project = make_project(TEAM.replace("read_only: true", "agent: critic"))
+    project = make_project(TEAM.replace("read_only: true", "agent: critic") + "gates: ['true']\n")
     definition = {".claude/agents/review.md": "\ufeff---\r\nname: critic\r\ndescription: Reviews\r\n---\r\nBe strict."}
     project.write(definition)
     assert "hint: commit its file in .claude/agents/ on trunk" in project.gitteam("doctor").stderr

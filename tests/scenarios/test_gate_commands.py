@@ -152,3 +152,15 @@ def test_gates_see_a_clean_checkout_with_no_records(make_project):
 
     assert project.git("ls-files", ".gitteam/tasks")
     project.gitteam("doctor", "--gates").passes()
+
+
+@pytest.mark.parametrize("gates", ["", "gates: []\n", "gates: [{run: 'true', paths: '*.ts'}]\n"])
+def test_init_doctor_and_land_say_if_the_team_has_no_gate(make_project, monkeypatch, gates):
+    monkeypatch.setattr("gitteam.agent_clis.claude_health.claude_version", lambda: ("", []))
+    project = make_project(TEAM + gates)
+    project.start("api").finish({"src/api/x.py": ""})
+    times = 0 if "run" in gates else 1
+
+    for command in (["init"], ["doctor"], ["land", "api"]):
+        result = project.gitteam(*command).passes()
+        assert (result.stdout + result.stderr).count(".gitteam/team.yaml has no gate, so work lands untested") == times

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from gitteam.checks.commands import lack_of_gates
 from gitteam.errors import Finding, GitteamError
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import TaskFiles
@@ -75,6 +76,8 @@ def deliver_all(repo: Repo, names: Sequence[str] | None) -> dict[str, Delivered 
     # Imported here, so that a local landing loads no forge.
     from gitteam.work.landing.deliver import deliver
 
+    for finding in lack_of_gates(snapshot.team):
+        warn(f"{finding.message}, unless your CI tests it")
     outcomes: dict[str, Delivered | GitteamError] = {}
     for name in names:
         try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gitteam.checks.commands import SETUP, GateResult
+from gitteam.checks.commands import SETUP, GateResult, lack_of_gates
 from gitteam.checks.pipeline import GateReport, evaluate
 from gitteam.errors import CouldNotCheck, Finding, GitteamError, failure
 from gitteam.git.advance import advance, dirty_target, edits_in_the_way, undo_half_move
@@ -178,8 +178,9 @@ class _Queue:
                 return False
         for entry in entries:
             self.outcomes[entry.task.id] = Landed(entry.task, entry.commit, entry.report)
-            for warning in entry.report.warnings:
-                warn(warning.message)
+            entry.report.warnings += lack_of_gates(snapshot.team)
+        for message in dict.fromkeys(warning.message for entry in entries for warning in entry.report.warnings):
+            warn(message)
         if worktree and (complaint := worktree.run_hook("post-merge", "0")):
             warn(f"the project's post-merge hook failed:\n{complaint}")
         return True

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from gitteam.agent_clis import CLIS, cli_of
-from gitteam.checks.commands import run_gates
+from gitteam.checks.commands import lack_of_gates, run_gates
 from gitteam.errors import Finding, GitteamError
 from gitteam.git.checked_out import worktree_on
 from gitteam.git.layout import teammate_checkouts
@@ -57,7 +57,9 @@ def examine(repo: Repo, *, gates: bool = False) -> Iterator[Check]:
     for cli in CLIS.values():
         for one in cli.health_checks(snapshot, [role for role in snapshot.team.roles if cli_of(role) is cli]):
             yield _check(one.name, one.run) if one.run else Check(one.name, "skipped", one.skipped)
-    if gates:
+    if lacking := lack_of_gates(snapshot.team):
+        yield _check("gates", lambda: ("", lacking))
+    elif gates:
         yield _check("gates", lambda: _gates(snapshot))
 
 

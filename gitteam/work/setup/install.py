@@ -6,6 +6,7 @@ import shutil
 from dataclasses import dataclass
 
 from gitteam.agent_clis import CLIS, claude_settings, install_agent_hooks
+from gitteam.checks.commands import lack_of_gates
 from gitteam.errors import BadInput, Finding, Refusal, require_none
 from gitteam.git import config, history, objects, worktree_admin
 from gitteam.git.advance import undo_half_move
@@ -86,6 +87,10 @@ def init(repo: Repo, target: str | None) -> Initialized:
             install_agent_hooks(repo, checkout)
     if obstacle:
         warn(f"a plain git merge is not guarded here, as {obstacle}; use gitteam land")
+    # A broken team file does not stop init; every other command reports it.
+    with contextlib.suppress(BadInput):
+        for finding in lack_of_gates((rules_at(repo, tip) if committed else working_copy_rules(repo)).team):
+            warn(f"{finding.message}; {finding.hint}")
     if is_first:
         _adopt_shared_ledger(repo)
     file, remote = existing or TEAM_FILES[0], repo.config.get(REMOTE_KEY)
