@@ -21,7 +21,8 @@ from gitteam.git.reader import is_object_id
 from gitteam.git.repo import Repo
 from gitteam.git.runner import NO_HOOKS, GitFailed, Output, nul_joined
 from gitteam.git.snapshots import hidden_edits, tree_with_files
-from gitteam.git.worktree import Worktree
+from gitteam.git.worktree import Status, Worktree
+from gitteam.git.worktree_admin import making_way
 from gitteam.narration import say, warn
 from gitteam.text import command, listed, quoted
 
@@ -59,14 +60,15 @@ def advance(repo: Repo, branch: str, old: str, new: str, worktree: Worktree | No
         if operation := worktree.operation():
             message = f"a {operation} is under way in {quoted(worktree.root)}"
             raise Refusal(action, Finding("target-busy", message, "finish or abort it, then run this again"))
-        in_the_way = edits_in_the_way(repo, worktree, dict.fromkeys(incoming, new))
+        status = worktree.status()
+        in_the_way = edits_in_the_way(repo, worktree, dict.fromkeys(incoming, new), status)
         if repo.branch_tip(branch) != old or worktree.branch() != branch:
             return False
         if in_the_way:
             raise Refusal(action, dirty_target(worktree, in_the_way))
         with _signals_blocked():
             try:
-                result = _move_with_files(repo, worktree, branch, old, new, reason)
+                result = _move_with_files(repo, worktree, status, branch, old, new, reason)
             finally:
                 _delete_unfinished_now(repo, worktree, incoming, new)
                 undo_half_move(repo)
@@ -76,12 +78,14 @@ def advance(repo: Repo, branch: str, old: str, new: str, worktree: Worktree | No
             raise GitFailed(("update-ref",), f"could not move {quoted(branch)}", result.err)
 
 
-def edits_in_the_way(repo: Repo, worktree: Worktree, incoming: Mapping[str, str]) -> list[str]:
+def edits_in_the_way(
+    repo: Repo, worktree: Worktree, incoming: Mapping[str, str], status: Status | None = None
+) -> list[str]:
     """List the incoming paths that would overwrite something uncommitted, ignored files included.
 
     `incoming` maps each path to the tree that it comes from.
     """
-    changed, found = {*worktree.status().changed, *hidden_edits(repo, worktree, among=incoming)}, []
+    changed, found = {*(status or worktree.status()).changed, *hidden_edits(repo, worktree, among=incoming)}, []
     occupied = {path: place for path in incoming if (place := _occupant(worktree.root, path))}
     tracked = set(worktree.tracked()) if occupied else set()
     for path, tree in incoming.items():
@@ -211,7 +215,9 @@ def _journal(repo: Repo) -> str:
     return f"{repo.local_dir}/advance/under-way"
 
 
-def _move_with_files(repo: Repo, worktree: Worktree, branch: str, old: str, new: str, reason: str) -> Output:
+def _move_with_files(
+    repo: Repo, worktree: Worktree, status: Status, branch: str, old: str, new: str, reason: str
+) -> Output:
     hooks, ref = f"{repo.local_dir}/advance", f"refs/heads/{branch}"
     hook = f"{hooks}/reference-transaction"
     write_file(hook, _FOLLOW, 0o777)
@@ -225,11 +231,12 @@ def _move_with_files(repo: Repo, worktree: Worktree, branch: str, old: str, new:
     updates = os.fsencode(f"update {ref} {new} {old}\nupdate ORIG_HEAD {old}\n")
     env = {"GITTEAM_REF": ref, "GITTEAM_OLD": old, "GITTEAM_NEW": new, "GITTEAM_JOURNAL": _journal(repo)}
     arguments = ("-c", f"core.hooksPath={hooks}", "update-ref", "-m", f"gitteam: {reason}", "--stdin")
-    with locked_for_git(_journal(repo)):
+    incoming = changed_paths(repo, old, new)
+    with making_way(worktree, status, incoming), locked_for_git(_journal(repo)):
         result = worktree.git(*repo.without_config_hooks(), *arguments, stdin=updates, env=env, ok=None)
     if result.code == 0:
         # Git does not wait for the disk, and until then only the journal explains a file that a power cut damages.
-        for path in _regular_files(worktree, changed_paths(repo, old, new)):
+        for path in _regular_files(worktree, incoming):
             with suppress(FileNotFoundError, PermissionError):
                 flush(f"{worktree.root}/{path}")
         os.remove(_journal(repo))

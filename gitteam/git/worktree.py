@@ -15,15 +15,21 @@ if TYPE_CHECKING:
 _OPERATIONS = {"rebase-merge": "rebase", "rebase-apply": "rebase", "MERGE_HEAD": "merge", "BISECT_LOG": "bisect"}
 # Under reftable these two are refs, not files.
 _PICKS = {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
+_LARGE_FILE = 1_000_000
 _MOST_PATHSPECS = 50
 
 
 class Status:
-    """The result of `git status`. `changed` are tracked files that differ from HEAD, staged or not."""
+    """The result of `git status`. `changed` are tracked files that differ from HEAD, staged or not.
 
-    def __init__(self, changed: list[str], untracked: list[str]) -> None:
+    `unedited` are those that git calls modified although they are just as it would check them out. That happens
+    when a blob was committed without the line endings or the filter that .gitattributes asks for.
+    """
+
+    def __init__(self, changed: list[str], untracked: list[str], unedited: Sequence[str] = ()) -> None:
         self.changed = changed
         self.untracked = untracked
+        self.unedited = unedited
 
 
 class Worktree:
@@ -80,9 +86,20 @@ class Worktree:
         return [path for path in paths if path in changed]
 
     def status(self) -> Status:
-        options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=untracked")
+        options = ("--porcelain=v2", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=untracked")
         rows = self.git("status", *options).fields
-        return Status([row[3:] for row in rows if row[0] != "?"], [row[3:] for row in rows if row[0] == "?"])
+        changed, blobs = [], {}
+        for row in rows:
+            if row[0] == "u":
+                changed.append(row.split(" ", 10)[10])
+            elif row[0] == "1":
+                _, state, _, _, mode, mode_on_disk, _, blob, path = row.split(" ", 8)
+                changed.append(path)
+                if state == ".M" and mode == mode_on_disk and mode.startswith("100"):
+                    blobs[path] = blob
+        unedited = self._as_checked_out(blobs)
+        untracked = [row[2:] for row in rows if row[0] == "?"]
+        return Status([path for path in changed if path not in unedited], untracked, sorted(unedited))
 
     def staged(self, against: str) -> list[str]:
         options = ("--cached", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
@@ -90,8 +107,45 @@ class Worktree:
 
     def differing(self, against: str) -> list[str]:
         """Tracked files whose content on disk differs from a commit's."""
-        options = ("-z", "--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules=untracked")
-        return self.git("-c", "diff.autoRefreshIndex=true", "diff", *options, against, "--").fields
+        options = ("-z", "--raw", "--no-abbrev", "--no-renames", "--no-ext-diff", "--ignore-submodules=untracked")
+        fields = self.git("-c", "diff.autoRefreshIndex=true", "diff", *options, against, "--").fields
+        blobs = {}
+        for row, path in zip(fields[::2], fields[1::2], strict=True):
+            mode, mode_on_disk, blob, blob_on_disk, _ = row[1:].split()
+            # Git names the second blob only if the file is as it was staged.
+            if mode == mode_on_disk and mode.startswith("100") and not blob_on_disk.strip("0"):
+                blobs[path] = blob
+        unedited = self._as_checked_out(blobs)
+        return [path for path in fields[1::2] if path not in unedited]
+
+    def _as_checked_out(self, blobs: dict[str, str]) -> set[str]:
+        """Keep the paths whose file has exactly the bytes that git would write for the given blob."""
+        paths = [path for path, blob in blobs.items() if "\n" not in path and self._is_worth_comparing(path, blob)]
+        if not paths:
+            return set()
+        # With --filters, git 2.39 reports the size before filtering, so a random header separates the files.
+        header = os.urandom(16).hex()
+        asked = os.fsencode("".join(f"{blobs[path]} {path}\n" for path in paths))
+        answer = self.git("cat-file", f"--batch={header}", "--filters", stdin=asked, ok=None)
+        contents = answer.out.split(f"{header}\n".encode())[1:]
+        if answer.code or len(contents) != len(paths):
+            return set()
+        return {path for path, content in zip(paths, contents, strict=True) if self._holds(path, content[:-1])}
+
+    def _is_worth_comparing(self, path: str, blob: str) -> bool:
+        """A large file is compared only if it has the blob's size, or an edited LFS file would be loaded each time."""
+        try:
+            size = os.lstat(f"{self.root}/{path}").st_size
+        except OSError:
+            return False
+        return size <= _LARGE_FILE or self.git("cat-file", "-s", blob, ok=None).text == str(size)
+
+    def _holds(self, path: str, content: bytes) -> bool:
+        try:
+            with open(f"{self.root}/{path}", "rb") as file:
+                return file.read(len(content) + 1) == content
+        except OSError:
+            return False
 
     def changed_between(self, old: str, new: str) -> list[str]:
         """Files that differ between two commits. None do if git has pruned the old one."""

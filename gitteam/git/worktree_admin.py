@@ -10,13 +10,14 @@ from gitteam.git.layout import Checkout, find_checkout, linked_checkouts, write_
 from gitteam.git.lock import locked_for_git, waiting_lock
 from gitteam.git.repo import Repo
 from gitteam.git.runner import NO_HOOKS, Git, GitFailed, nul_joined
-from gitteam.git.worktree import Worktree
+from gitteam.git.worktree import Status, Worktree
 
 # Under submodule.recurse, git dies at a submodule that this worktree has not cloned.
 _CHECKOUT = ("checkout", "--quiet", "--no-recurse-submodules")
 _LONGEST_CHECKOUT_SECONDS = 600
 # This spelling of the last slash tells our links from a person's.
 _OUR_LINK = "/./"
+_CRYPT_KEYS = "git-crypt/keys"
 
 
 def registered_at(repo: Repo, path: str) -> Checkout | None:
@@ -33,6 +34,7 @@ def add_empty(repo: Repo, path: str, *, branch: str | None = None, detached_at: 
     checkout = find_checkout(path)
     if checkout is None or checkout.root != path or checkout.common_dir != repo.common_dir:
         raise GitFailed(("worktree",), f"made no worktree at {path}")
+    _link_crypt_keys(checkout)
     return checkout
 
 
@@ -42,13 +44,36 @@ def is_filled(checkout: Checkout) -> bool:
 
 def fill(worktree: Worktree) -> None:
     """Check out the files of a worktree that `add_empty` made."""
+    _link_crypt_keys(worktree.checkout)
     with _as_only_writer(worktree.checkout):
         worktree.git(*NO_HOOKS, "read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD")
 
 
 def restart_branch(worktree: Worktree, branch: str, commit: str) -> None:
     """Point a clean worktree's branch at `commit`. Git refuses if a file would be overwritten."""
-    worktree.git(*NO_HOOKS, *_CHECKOUT, "--no-overwrite-ignore", "-B", branch, commit)
+    with making_way(worktree, worktree.status(), worktree.changed_between("HEAD", commit)):
+        worktree.git(*NO_HOOKS, *_CHECKOUT, "--no-overwrite-ignore", "-B", branch, commit)
+
+
+@contextlib.contextmanager
+def making_way(worktree: Worktree, status: Status, incoming: Sequence[str]) -> Iterator[None]:
+    """Let git replace those of the incoming files that it calls modified although nobody has edited them.
+
+    Git refuses to overwrite such a file, but not to write one that is missing.
+    """
+    unedited = set(status.unedited).intersection(incoming)
+    if unedited:
+        # A person may have edited one since `status` was read.
+        unedited.intersection_update(worktree.status().unedited)
+    try:
+        for path in unedited:
+            os.remove(f"{worktree.root}/{path}")
+        yield
+    finally:
+        for path in unedited:
+            if not os.path.lexists(f"{worktree.root}/{path}"):
+                # This fails, rightly, if git has deleted the file.
+                worktree.git(*NO_HOOKS, "checkout-index", "--quiet", "--", path, ok=None)
 
 
 def hold_exactly(worktree: Worktree, commit: str, keep: tuple[str, ...] = ()) -> None:
@@ -58,6 +83,9 @@ def hold_exactly(worktree: Worktree, commit: str, keep: tuple[str, ...] = ()) ->
     if os.path.isdir(f"{worktree.checkout.git_dir}/modules"):
         _empty_submodules(worktree)
     with _as_only_writer(worktree.checkout):
+        # After an unlock or a lock the same blobs give other files. With no index, git writes them all again.
+        if _link_crypt_keys(worktree.checkout):
+            Path(worktree.checkout.git_dir, "index").unlink(missing_ok=True)
         worktree.git(*NO_HOOKS, *everything, *_CHECKOUT, "--force", "--detach", commit)
     worktree.git("clean", "-ffdxq", *(f"--exclude={name}/" for name in keep))
     _empty_submodules(worktree)
@@ -142,6 +170,25 @@ def remove_parent_if_empty(path: str) -> None:
             for entry in entries:
                 entry.unlink()
             os.rmdir(os.path.dirname(path))
+
+
+def _link_crypt_keys(checkout: Checkout) -> bool:
+    """Link git-crypt's keys, which it looks for in each worktree's own git dir. Returns True if that changed anything.
+
+    With a link for each key, `git-crypt lock` leaves no copy behind, and in a worktree cannot delete the original.
+    """
+    own = Path(checkout.git_dir, _CRYPT_KEYS)
+    dead = [link for link in own.glob("*") if not link.exists()]
+    for link in dead:
+        link.unlink()
+    git_dirs = [checkout.common_dir, *(other.git_dir for other in linked_checkouts(checkout.common_dir))]
+    changed = bool(dead)
+    for key in (key for git_dir in git_dirs for key in Path(git_dir, _CRYPT_KEYS).glob("*")):
+        if not key.is_symlink() and not os.path.lexists(own / key.name):
+            own.mkdir(parents=True, exist_ok=True)
+            (own / key.name).symlink_to(os.path.relpath(key, own))
+            changed = True
+    return changed
 
 
 @contextlib.contextmanager

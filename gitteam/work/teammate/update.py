@@ -5,6 +5,7 @@ from contextlib import suppress
 from gitteam.errors import Finding, Refusal, require_none
 from gitteam.git.merges import conclude_merge, merge_into, trial_merge
 from gitteam.git.worktree import Worktree
+from gitteam.git.worktree_admin import making_way
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.task import Task
 from gitteam.text import quoted
@@ -26,7 +27,9 @@ def update(snapshot: Snapshot, task: Task) -> bool:
     status = worktree.status()
     in_the_way = {*worktree.staged(head), *({*status.changed, *status.untracked} & set(incoming))}
     require_none(action, [_in_the_way(path) for path in sorted(in_the_way)])
-    conflicts = merge_into(worktree, snapshot.target, _merge_message(snapshot, task, worktree, head))
+    message = _merge_message(snapshot, task, worktree, head)
+    with making_way(worktree, status, incoming):
+        conflicts = merge_into(worktree, snapshot.target, message)
     # After a squash both sides have the record. It is rendered from the ledger, so no side is lost.
     if task.record_path in conflicts:
         conflicts.remove(task.record_path)
