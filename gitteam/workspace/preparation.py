@@ -94,6 +94,7 @@ def prepare(
     Before the gates, setup runs code that the role wrote, so it gets the role's filtered environment.
     What setup starts in the background ends with `services`, or else when the worktree is removed.
     """
+    from gitteam.install.setup_hooks import keeping_main_hooks
     from gitteam.workspace.copies import copy_files, link_neighbours
     from gitteam.workspace.ending import STARTED_IN_VARIABLE
     from gitteam.workspace.lifeline import Lifeline
@@ -108,7 +109,7 @@ def prepare(
     say(f"setting up {checkout.root}: {one_line(setup)}")
     env = gate_environment(repo, checkout, role) if for_gates else worktree_environment(repo, checkout)
     env = without_persons_environment(checkout, env) | {STARTED_IN_VARIABLE: checkout.root}
-    with Lifeline() as own:
+    with keeping_main_hooks(repo, checkout), Lifeline() as own:
         ran = run_shell(
             setup,
             checkout.root,
