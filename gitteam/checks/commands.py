@@ -57,8 +57,8 @@ def run_gates(
 ) -> list[GateResult]:
     """Run every gate on `commit` less its records, even after one fails, seeing no more than `role` may.
 
-    A run in which all gates pass is remembered, and stands for any later run that it begins with, unless that is
-    `afresh`. Any failure on the tree cancels its passes. Results come in the order of `gates`.
+    The tree's last run is remembered if all its gates passed, and stands for any later run that it begins with,
+    unless that is `afresh`. Results come in the order of `gates`.
     """
     if not gates:
         return []
@@ -85,9 +85,9 @@ def run_gates(
         # Another run on this tree may have passed meanwhile.
         cache.drop(entry)
         return results
-    for count in range(1, len(gates) + 1):
-        passes[_run_key(team, gates[:count], role)] = [(one.output, one.seconds) for one in results[:count]]
-    cache.put(entry, passes)
+    # The earlier passes are not put back, as another run on this tree may have failed meanwhile.
+    outputs = [(one.output, one.seconds) for one in results]
+    cache.put(entry, {_run_key(team, gates[:count], role): outputs[:count] for count in range(1, len(gates) + 1)})
     return results
 
 

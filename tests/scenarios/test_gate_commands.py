@@ -144,6 +144,30 @@ def test_a_pass_stands_for_its_whole_run_until_the_tree_fails(make_project, tmp_
     assert cached(first) == [False]
 
 
+def test_a_run_that_passes_does_not_bring_back_a_pass_that_was_cancelled_meanwhile(make_project, tmp_path):
+    meanwhile = f"cd {tmp_path}/repo && touch ../down && ! gitteam doctor --gates"
+    project = make_project(with_gates(f"'! test -e {tmp_path}/down'"))
+    repo = Repo.open(str(project.path))
+    team, commit = Snapshot.take(repo).team, project.head()
+    assert [one.finding for one in run_gates(repo, team, team.gates, commit)] == [None]
+
+    [other] = run_gates(repo, team, [team.gates[0]._replace(run=meanwhile)], commit)
+
+    assert other.finding is None and "[target-broken]" in other.output
+    assert [one.finding.rule for one in run_gates(repo, team, team.gates, commit)] == ["gate-failed"]
+
+
+def test_a_pass_does_not_stand_for_another_setup(make_project):
+    project = make_project(with_gates("test -e made.log") + "worktree: {setup: touch made.log}\n")
+    repo = Repo.open(str(project.path))
+    team, commit = Snapshot.take(repo).team, project.head()
+    assert [one.finding for one in run_gates(repo, team, team.gates, commit)] == [None]
+
+    other = team._replace(worktree=team.worktree._replace(setup="true"))
+
+    assert [one.finding.rule for one in run_gates(repo, other, team.gates, commit)] == ["gate-failed"]
+
+
 def test_gates_see_a_clean_checkout_with_no_records(make_project):
     unseen = "! test -e .gitteam/tasks && ! git ls-files | grep tasks/ && ! git status --porcelain | grep ."
     project = make_project(with_gates(f"'{unseen} && test -f .gitteam/team.yaml'"))
