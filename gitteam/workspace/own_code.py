@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gitteam.git.layout import Checkout, relative_to, write_file
 from gitteam.git.repo import Repo
+from gitteam.git.worktree import Worktree
 
 _INSTALLERS = re.compile(r"(python|pypy|pip|easy_install|activate|Activate).*")
 
@@ -68,6 +69,30 @@ def kept_to_checkout(repo: Repo, checkout: Checkout, env: dict[str, str]) -> tup
     return new, sorted(name for name in new if new[name] != env.get(name) and not _SET_BY_TOOLS.fullmatch(name))
 
 
+def relink_workspace_packages(repo: Repo, checkout: Checkout) -> list[str]:
+    """Make a node_modules that is a link into another checkout serve this one's workspace packages.
+
+    Such a link becomes a folder of links. Returns the folders that were changed.
+    """
+    manifests = (path for path in Worktree(checkout).tracked() if os.path.basename(path) == "package.json")
+    folders = {"node_modules", *(os.path.join(os.path.dirname(path), "node_modules") for path in manifests)}
+    roots, changed = sorted((one.root for one in repo.checkouts()), key=len, reverse=True), []
+    for folder in sorted(folders):
+        link = Path(checkout.root, folder)
+        # A link on the way would lead out of the worktree.
+        if not (link.is_symlink() and link.is_dir() and link.parent.resolve() == link.parent):
+            continue
+        theirs = _packages_in(link.resolve())
+        ours = {name: _in_own_checkout(path, checkout, roots) for name, path in theirs.items()}
+        if ours != theirs:
+            link.unlink()
+            for name, path in ours.items():
+                (link / name).parent.mkdir(parents=True, exist_ok=True)
+                (link / name).symlink_to(path)
+            changed.append(folder)
+    return changed
+
+
 def without_persons_environment(checkout: Checkout, env: dict[str, str]) -> dict[str, str]:
     """Hide the person's virtual environment from setup, or `pip install -e .` would point it at this worktree."""
     named = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PYTHON", "UV_SYSTEM_PYTHON", "PIP_PYTHON")
@@ -82,6 +107,22 @@ def without_persons_environment(checkout: Checkout, env: dict[str, str]) -> dict
             path.append(folder)
     kept = {name: value for name, value in env.items() if name not in named}
     return kept | {"PATH": os.pathsep.join(path), "PIP_REQUIRE_VIRTUALENV": "1"}
+
+
+def _packages_in(node_modules: Path) -> dict[str, str]:
+    """Map each package and program, by its path in the folder, to where it really is."""
+    found = {}
+    for entry in node_modules.iterdir():
+        is_group = (entry.name.startswith("@") or entry.name == ".bin") and entry.is_dir()
+        for one in entry.iterdir() if is_group else [entry]:
+            found[str(one.relative_to(node_modules))] = os.path.realpath(one)
+    return found
+
+
+def _in_own_checkout(path: str, checkout: Checkout, roots: list[str]) -> str:
+    """Move a path of another checkout's code to this one. An installed package stays where it is."""
+    inside = next((inside for root in roots if (inside := relative_to(path, root)) is not None), None)
+    return path if inside is None or "node_modules" in inside.split("/") else os.path.join(checkout.root, inside)
 
 
 def _is_in_python_environment(path: str, root: str) -> bool:

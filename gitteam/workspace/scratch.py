@@ -17,9 +17,10 @@ from gitteam.narration import say
 from gitteam.rules.manifests import sways_setup
 from gitteam.rules.reproducible import DEPENDENCY_FOLDERS
 from gitteam.team.model import Role, Team
+from gitteam.text import listed
 from gitteam.workspace.ending import end_started_in
 from gitteam.workspace.lifeline import Lifeline
-from gitteam.workspace.own_code import BUILDS
+from gitteam.workspace.own_code import BUILDS, relink_workspace_packages
 from gitteam.workspace.preparation import prepare, worktrees_root
 
 # No teammate's name starts with a dot.
@@ -43,7 +44,10 @@ def scratch_worktree(repo: Repo, team: Team, commit: str, role: Role | None) -> 
                     wanted = _dependencies(repo, commit, team.worktree.setup) if team.worktree.setup else None
                     _reset(checkout, commit, wanted)
                     prepare(repo, team, role, checkout, for_gates=True, services=services)
-                    if wanted:
+                    if wanted and (relinked := relink_workspace_packages(repo, checkout)):
+                        # These are not kept for the next run, whose setup expects no folder there.
+                        say(f"redirected to the gates' own checkout: the workspace packages in {listed(relinked)}")
+                    elif wanted:
                         stamp = f"{wanted} {_installed(checkout.root)}"
                         write_file(f"{checkout.git_dir}/{_INSTALLED_FOR}", stamp.encode(), durable=False)
                     yield checkout

@@ -91,3 +91,23 @@ def test_a_dependency_beside_the_repository_is_found_from_every_worktree(make_pr
     project.gitteam("uninstall").passes()
     assert not web.path.parent.exists()
     assert (tmp_path / "ui/index.js").read_text() == "ui\n"
+
+
+@pytest.mark.parametrize("used", ["@shop/web/a.ts", ".bin/web"])
+def test_a_linked_node_modules_serves_the_gates_their_own_workspace_packages(make_project, used):
+    gate = f"grep PAD node_modules/pad/index.js && ! grep BROKEN node_modules/{used}"
+    team = f"{TEAM}worktree: {{setup: ln -s ../../repo/node_modules .}}\ngates: ['{gate}']\n"
+    project = make_project(team, IGNORES)
+    project.write({"node_modules/pad/index.js": "PAD\n"})
+    for name, destination in (("@shop/web", "../../src/web"), (".bin/web", "../@shop/web/a.ts")):
+        (project.path / "node_modules" / name).parent.mkdir()
+        (project.path / "node_modules" / name).symlink_to(destination)
+    web = project.start("web")
+
+    result = done_with(web, {"src/web/a.ts": "BROKEN\n"})
+
+    assert (result.code, "[gate-failed]" in result.stderr) == (1, True)
+    assert "own checkout: the workspace packages in node_modules\n" in result.stderr
+    web.finish({"src/web/a.ts": "fixed\n"})
+    assert project.read("node_modules/pad/index.js") == "PAD\n"
+    assert os.readlink(project.path / "node_modules/@shop/web") == "../../src/web"
