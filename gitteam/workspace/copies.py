@@ -105,4 +105,11 @@ def _copy(source: str, destination: str, source_root: str) -> None:
     if os.path.islink(source) and relative_to(os.path.realpath(source), source_root) is None:
         os.symlink(os.path.realpath(source), destination)
     else:
-        shutil.copy2(source, destination, follow_symlinks=False)
+        # Half a copy would pass for someone's edit, and stay. The file may be too large for `write_file`.
+        draft = Path(f"{destination}.gitteam-copy")
+        draft.unlink(missing_ok=True)
+        try:
+            shutil.copy2(source, draft, follow_symlinks=False)
+            draft.replace(destination)
+        finally:
+            draft.unlink(missing_ok=True)

@@ -196,3 +196,15 @@ def test_a_filtered_roles_gates_see_neither_its_secrets_nor_the_copied_env_even_
     project.gitteam("land", "api", "web", env={"TOKEN": "token"}).passes()
 
     assert (home / "seen").read_text() == "src/api/new token KEY\nsrc/api/new src/web/new\n"
+
+
+def test_a_copy_that_does_not_fit_on_the_disk_leaves_no_half_file(make_project):
+    project = make_project(TEAM + "worktree: {copy: [seed.log]}\n")
+    project.write({"seed.log": "row\n" * 100_000})
+    spawn = (sys.executable, "-m", "gitteam", "spawn", "api", "Load the rows")
+
+    result = project.run("sh", "-c", 'ulimit -f 256; exec "$@"', "sh", *spawn, env={"GITTEAM_TRACEBACK": ""})
+
+    assert (result.code, "File too large" in result.stderr) == (3, True), result.stderr
+    assert list(project.path.parent.glob("repo.team/api/seed*")) == []
+    assert project.spawn("api", task="Load the rows").read("seed.log") == project.read("seed.log")
