@@ -35,3 +35,17 @@ def test_the_guards_follow_the_targets_codeowners(make_project):
     project.commit({"CODEOWNERS": "* @org/frontend\n"})
 
     assert project.write_denial(web, "src/api/app.py") is None
+
+
+def test_a_path_with_brackets_is_covered_as_spelt_by_codeowners_a_declaration_and_a_gate(make_project):
+    gate = "gates: [{run: 'false', paths: ['/routes/[[lang]]/']}]\n"
+    project = make_project(TEAM + gate, {"CODEOWNERS": "/routes/[[lang]]/ @org/frontend\n/v[12]/ @org/backend\n"})
+    page = "routes/[[lang]]/[...rest]/+page.svelte"
+    owners = [one["owner"] for one in project.json("owner", page, "v[12]/a", "v2/a")["paths"]]
+    assert owners == ["web", "api", None]
+    web = project.spawn("web")
+
+    web.gitteam("declare", "--intent=A page", "--confidence=high", "--reason=Small", "--step=Write it").passes()
+    web.commit({page: ""})
+
+    assert web.refusal("done", "--steps=all", f"--file={page}:the page") == ["gate-failed"]

@@ -97,6 +97,19 @@ def test_a_submodule_keeps_its_worktrees_through_an_update(tmp_path):
     assert problems(shop) == []
 
 
+def test_under_another_owner_a_worktree_without_hooks_of_its_own_is_reported(project, monkeypatch):
+    api = project.spawn("api")
+    assert "claude-hook" in api.read(SETTINGS)
+    api.write({SETTINGS: None})
+    assert problems(project) == []
+
+    monkeypatch.setattr("os.geteuid", lambda: project.path.stat().st_uid + 1)
+
+    assert "the main checkout's do not apply there" in problems(project)[0]
+    project.gitteam("init").passes()
+    assert problems(project) == []
+
+
 def test_committed_local_settings_stay_as_they_are_and_spawn_says_if_that_leaves_no_guard(make_project, tmp_path):
     project = make_project(files={SETTINGS: "{}"}, init_options=[f"--separate-git-dir={tmp_path}/elsewhere"])
 

@@ -38,6 +38,24 @@ def test_a_folder_pattern_covers_a_submodule_but_not_a_file_of_its_name(make_pro
         assert [one["path"] for one in findings if one["rule"] == "foreign-path"] == ["third/widgets"]
 
 
+def test_a_folder_pattern_covers_a_submodule_in_every_other_list(make_project):
+    team = "codeowners: true\nroles: [{name: dev}, {name: ops, handles: ['@ops']}]\nshared: [/a/]\nprotected: [b/]\n"
+    project = make_project(team, {"CODEOWNERS": "/c/ @ops\n"})
+    dev = project.spawn("dev")
+    dev.gitteam(
+        "declare", "--intent=Pin", "--confidence=high", "--reason=Small", "--step=Pin", "--file=d/:pin"
+    ).passes()
+    for name in "abcd":
+        (dev.path / name).mkdir()
+        dev.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},{name}")
+    dev.commit({}, skip_hooks=True)
+
+    findings = dev.gitteam("done", "--steps=all", "--file=[abc]/:pin", "--json").json["findings"]
+
+    assert [(one["rule"], one["path"]) for one in findings] == [("protected-path", "b"), ("foreign-path", "c")]
+    assert "shared (/a/ at" in dev.gitteam("owner", "a").passes().stdout
+
+
 def test_a_gates_paths_cover_a_submodule(make_project, library):
     project = make_project(OPEN + "gates: [{run: 'false', paths: [/third/lib/]}]")
     dev = project.spawn("dev")
