@@ -39,6 +39,7 @@ class SettingUp(Calls):
                     "team_file": result.team_file,
                     "created": result.created,
                     "committed": result.committed,
+                    "commit_command": result.commit_command,
                     "merge_guard": result.merge_guard,
                     "remote": result.remote,
                     "workflow": job and {"file": job.file, "source": job.source, "changed": job.changed},

@@ -40,6 +40,14 @@ def conventional_title(title: str, messages: Sequence[str]) -> str | None:
     return f"{best['type']}{best['scope'] or ''}{breaks}: {best['text']}"
 
 
+def commit_options(subject: str, history: Sequence[str]) -> list[str]:
+    """Word a chore as options of git commit, in the style of most messages in `history`."""
+    conventional = sum(is_conventional(subject_of(message)) for message in history)
+    signed = sum(f"\n{SIGN_OFF}" in message for message in history)
+    options = ["-m", f"chore: {subject.lower()}" if 2 * conventional > len(history) else subject]
+    return ["--signoff", *options] if 2 * signed > len(history) else options
+
+
 def shortened(title: str, limit: int) -> str:
     """Cut a title at a word. It gets no dots, since commit linters refuse a full stop at the end."""
     if len(title) <= limit:

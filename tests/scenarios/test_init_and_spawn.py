@@ -26,6 +26,18 @@ def test_init_then_a_forgotten_commit_then_a_first_spawn(fresh):
     assert fresh.json("spawn", "coder", "Do more")["name"] == "coder-2"
 
 
+def test_the_commit_that_init_suggests_follows_the_projects_rules_and_takes_nothing_else(fresh):
+    for name in (".gitignore", "a.txt"):
+        fresh.commit({name: ".*\n!.gitignore\n"}, "fix: hide it\n\nSigned-off-by: A <a@example.com>")
+    fresh.write({".git/hooks/commit-msg": "#!/bin/sh\ngrep -q ^chore: $1 && grep -q ^Signed-off-by $1", "b.txt": ""})
+    fresh.git("add", "b.txt")
+
+    fresh.run("sh", "-c", fresh.json("init")["commit_command"]).passes()
+
+    assert fresh.git("show", "--format=%s", "--name-only") == "chore: add the team\n\n.gitteam/team.yaml"
+    assert (fresh.git("status", "--porcelain"), fresh.json("init")["commit_command"]) == ("A  b.txt", None)
+
+
 def test_the_starter_has_one_role_that_may_write_everything_unprotected(tmp_path):
     repo = Project.plain(tmp_path / "repo", dict.fromkeys(["go.mod", "web/a.ts", "007/a.ts", "docs/a.md"], ""))
     repo.gitteam("init").passes()

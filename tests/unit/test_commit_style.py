@@ -1,6 +1,6 @@
 import pytest
 
-from gitteam.rules.commit_style import conventional_title, footers, shortened
+from gitteam.rules.commit_style import commit_options, conventional_title, footers, shortened
 
 
 @pytest.mark.parametrize(
@@ -15,6 +15,19 @@ from gitteam.rules.commit_style import conventional_title, footers, shortened
 )
 def test_the_title_of_a_squash(title, subjects, expected):
     assert conventional_title(title, subjects) == expected
+
+
+@pytest.mark.parametrize(
+    ("history", "options"),
+    [
+        ([], ["-m", "Add it"]),
+        (["fix: a", "db: b\n\nSigned-off-by: A <a@x>"], ["-m", "Add it"]),
+        (["fix: a", "feat(db): b", "Release 2"], ["-m", "chore: add it"]),
+        (["db: b\n\nSigned-off-by: A <a@x>"], ["--signoff", "-m", "Add it"]),
+    ],
+)
+def test_a_chore_follows_the_style_of_most_commits(history, options):
+    assert commit_options("Add it", history) == options
 
 
 def test_a_long_title_is_cut_at_a_word_with_no_full_stop():

@@ -52,7 +52,7 @@ class Init(_SettingUp):
             lines.append(f"  commit {job['file']}, and make its job a required check")
         if not document["committed"]:
             lines.append(f"  read {file}, then commit it on {target}:")
-            lines.append(f"  {command('git', 'add', file)} && git commit -m 'Add the team'")
+            lines.append(f"  {document['commit_command']}")
         if document["created"]:
             lines.append("  gitteam doctor --gates")
         return "\n".join([*lines, "  gitteam spawn 'TASK'" if starter else "  gitteam spawn ROLE 'TASK'"])

@@ -25,10 +25,13 @@ from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.remote_refs import as_fetched, remote_name
 from gitteam.model.names import LEDGER_BRANCH, LEDGER_REF, REMOTE_KEY
 from gitteam.narration import warn
-from gitteam.text import quoted
+from gitteam.rules.commit_style import commit_options
+from gitteam.text import command, quoted
 from gitteam.work.naming import require_room_for
 from gitteam.work.rescue import RESCUE_REFS
 from gitteam.workspace.scratch import SCRATCH_PREFIX
+
+_COMMITS_FOR_STYLE = 20
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Initialized:
     merge_guard: bool
     remote: str | None
     starter: Starter | None = None
+    commit_command: str | None = None
 
 
 @dataclass(frozen=True)
@@ -94,7 +98,16 @@ def init(repo: Repo, target: str | None) -> Initialized:
     if is_first:
         _adopt_shared_ledger(repo)
     file, remote = existing or TEAM_FILES[0], repo.config.get(REMOTE_KEY)
-    return Initialized(target, file, existing is None, committed is not None, obstacle is None, remote, starter)
+    commit = None if committed else _commit_command(repo, file, tip)
+    return Initialized(target, file, existing is None, committed is not None, obstacle is None, remote, starter, commit)
+
+
+def _commit_command(repo: Repo, file: str, tip: str) -> str:
+    """Write the command that commits the team file, and nothing else that is staged, in the project's style."""
+    force = ["-f"] if Worktree(repo.here).ignored([file]) else []
+    recent = history.messages(repo, "--no-merges", f"--max-count={_COMMITS_FOR_STYLE}", tip)
+    options = commit_options("Add the team", list(recent.values()))
+    return f"{command('git', 'add', *force, file)} && {command('git', 'commit', *options, file)}"
 
 
 def upgrade(repo: Repo) -> None:
