@@ -16,7 +16,7 @@ from gitteam.install.toolchains import ProjectFiles, find_toolchains
 _WIDTH = 80
 _HEAD = """\
 # The team. Only the copy on the target branch counts, so commit changes there.
----
+{for_prettier}---
 version: 2
 target: {target}
 
@@ -58,7 +58,8 @@ def starter_for(target: str, project: ProjectFiles) -> Starter:
     # With no gate, nothing shows that the setup is right, and a wrong one would stop every spawn.
     steps += [step for one in toolchains for step in one.setup] if gates else []
 
-    lines = [_HEAD.format(target=target if _is_plain(target) else json.dumps(target))]
+    for_prettier = "# prettier-ignore\n" if _configures_prettier(project) else ""
+    lines = [_HEAD.format(target=target if _is_plain(target) else json.dumps(target), for_prettier=for_prettier)]
     if steps:
         lines += ["# Runs in each new worktree, and before the gates.", "worktree:", *_setting("  setup", steps), ""]
     lines.append("# Each command must pass on the merged tree before a branch lands.")
@@ -70,6 +71,12 @@ def starter_for(target: str, project: ProjectFiles) -> Starter:
     if gates:
         missing += missing_programs(project, (program for one in toolchains for program in one.programs))
     return Starter("\n".join(lines) + "\n", list(gates.values()), " && ".join(steps) or None, missing)
+
+
+def _configures_prettier(project: ProjectFiles) -> bool:
+    """True if Prettier may run with other options than its defaults, such as a wider indent."""
+    has_config = any(path.startswith((".prettierrc", "prettier.config.")) for path in project.paths)
+    return has_config or "prettier" in project.text("package.json") + project.text(".pre-commit-config.yaml")
 
 
 def _setting(key: str, steps: Sequence[str]) -> list[str]:

@@ -12,7 +12,8 @@ VERSION = 1
 _MOST_BYTES = 16 * 1024 * 1024
 # A record that is too large to parse could never show that its task has landed.
 _MOST_CLAIMS_LISTED = 20_000
-_HEADER = "# Written by gitteam done, from the ledger. Do not edit it.\n---\n"
+# Just above the dashes, the comment covers the whole file, whatever options the project gives Prettier.
+_HEADER = "# Written by gitteam done, from the ledger. Do not edit it.\n# prettier-ignore\n---\n"
 
 
 def view(task: Task) -> dict[str, object]:

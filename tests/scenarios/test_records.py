@@ -9,7 +9,7 @@ import yaml
 from gitteam.ledger import record
 from gitteam.model.task import Completion, FileNote, Step, Task, Uncertainty
 
-from support.linters import assert_linters_pass
+from support.linters import OTHER_STYLE, assert_linters_pass
 from support.project import Place
 
 RIPGREP = shutil.which("rg")
@@ -48,11 +48,12 @@ def test_any_text_is_read_back_from_a_record_as_it_was():
 
 
 @pytest.mark.slow
-def test_records_pass_prettier_and_yamllint_at_their_defaults(tmp_path):
+def test_records_pass_yamllint_and_prettier_in_any_style(tmp_path):
     folder = Place(tmp_path / "records")
-    folder.write({f"{task.id}.yaml": record.render(task) for task in awkward_tasks(300)})
+    folder.write({f"{task.id}.yaml": record.render(task) for task in awkward_tasks(150)})
 
     assert_linters_pass(folder)
+    assert_linters_pass(folder, *OTHER_STYLE)
 
 
 @pytest.mark.skipif(not RIPGREP, reason="needs ripgrep")

@@ -10,7 +10,7 @@ from gitteam.install.starter import starter_for
 from gitteam.install.toolchains import ProjectFiles
 from gitteam.team.parse import parse_team
 
-from support.linters import assert_linters_pass
+from support.linters import OTHER_STYLE, assert_linters_pass
 from support.project import Place
 
 VENV = "python3 -m venv .venv && .venv/bin/python -m pip install -q"
@@ -193,6 +193,15 @@ def test_every_starter_passes_prettier_and_yamllint_at_their_defaults(tmp_path):
     folder.write({f"{number}.yaml": text for number, text in enumerate(texts)})
 
     assert_linters_pass(folder)
+
+
+@pytest.mark.slow
+def test_the_starter_passes_a_prettier_that_the_project_has_configured(tmp_path):
+    folder = Place(tmp_path / "starters")
+    folder.write({"a.yaml": starter({".prettierrc.json": ""}, "it's: so").text})
+    folder.write({"b.yaml": starter({"package.json": package(scripts={"test": "prettier --check ."})}).text})
+
+    assert_linters_pass(folder, *OTHER_STYLE)
 
 
 @pytest.mark.parametrize("target", ["release/1.x", "1.10", "no", "#1", "2024-13-01"])
