@@ -226,6 +226,7 @@ _section(
     Rule("done", _JUDGE, "The task has passed `done`, and has not been judged."),
     Rule("ready", _NOTHING, "The task can land. `wait` lists it beside those that cannot."),
     Rule("landed", _NOTHING, "The task has landed. `wait` lists it beside those that have not."),
+    Rule("removed", _NOTHING, "The teammate was removed before its work landed. Only `show` and `report` list it."),
     Rule("queued", _OTHERS, "An entry of the task list waits for its turn."),
     Rule("parked", _PERSON, "An entry of the task list waits for one that failed."),
     Rule("already-running", _OTHERS, "Another process works on the task."),
