@@ -10,6 +10,7 @@ from gitteam.runner import (
     launch_teammate,
     loop,
     prompts,
+    read_only,
     summary,
     supervisor,
     task_list,
@@ -32,7 +33,12 @@ def unenforceable(role: Role, run_budget: float | None, *, interactive: bool) ->
 MODULES = {
     "gitteam.agents.claude": Names(claude),
     "gitteam.agents.detached": Names(detached),
-    "gitteam.agents.judge": Names(judge, Judged=judge.JudgeResult, hold_if_out_of_rounds=judge.block_if_out_of_rounds),
+    "gitteam.agents.judge": Names(
+        judge,
+        MOST_OUTPUT_BYTES=read_only.MOST_OUTPUT_BYTES,
+        Judged=judge.JudgeResult,
+        hold_if_out_of_rounds=judge.block_if_out_of_rounds,
+    ),
     "gitteam.agents.launch": Names(
         launch, PROMPT=command.PROMPT, as_argument=base.as_argument, command_line=command_line
     ),

@@ -1,11 +1,9 @@
 """Have a role's judge score a change, once."""
 
 import os
-import tempfile
 from dataclasses import dataclass, replace
 
 from gitteam.agent_clis import CLIS, cli_of
-from gitteam.agent_clis.base import Job
 from gitteam.checks.pipeline import GateReport, evaluate, run_commands
 from gitteam.checks.review_input import ReviewInput
 from gitteam.errors import BadInput, CouldNotCheck, Finding, require_none
@@ -13,7 +11,6 @@ from gitteam.git import objects
 from gitteam.git.filediff import MOST_BYTES, deltas
 from gitteam.git.lock import waiting_lock
 from gitteam.git.repo import Repo
-from gitteam.git.runner import outside_git_environment
 from gitteam.git.worktree_admin import export
 from gitteam.ledger import record
 from gitteam.ledger.amendments import amendments_of
@@ -22,17 +19,16 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import now
 from gitteam.ledger.transaction import transact
 from gitteam.model.events import Event, EventKind
-from gitteam.model.names import JUDGE_VARIABLE
 from gitteam.model.rules import OUT_OF_ROUNDS, blocks_lifted_by, rule
 from gitteam.model.task import Task, Verdict
 from gitteam.narration import say, warn
 from gitteam.rules import allowance, verdict
-from gitteam.rules.environment import visible_to
 from gitteam.rules.joining import new_ids
 from gitteam.rules.review import current_verdict, verdict_lines
-from gitteam.runner import launch, prompts
-from gitteam.runner.launch import Ending, Launch, metered
+from gitteam.runner import prompts
+from gitteam.runner.launch import Ending, metered
 from gitteam.runner.launch_teammate import unenforceable_limits
+from gitteam.runner.read_only import ReadOnlyAgent, own_cap, throwaway_folder
 from gitteam.runner.retries import Retries
 from gitteam.team.model import Role
 from gitteam.text import counted, listed, quoted
@@ -40,8 +36,6 @@ from gitteam.work.people.blocks import block_task, block_unchecked
 from gitteam.work.people.notify import notify
 from gitteam.work.worktrees import head_of
 
-_DEFAULT_TIMEOUT_SECONDS = 30 * 60
-MOST_OUTPUT_BYTES = 4 * 1024 * 1024
 MOST_DIFF_CHARACTERS = 400_000
 
 
@@ -132,27 +126,25 @@ def _run_judge(snapshot: Snapshot, material: ReviewInput, most_dollars: float | 
     judge_role = snapshot.role(str(role.judge))
     material = _fit_to_judge(material)
     notes = [f"not shown to the judge: {listed(material.unshown, 10)}"] if material.unshown else []
-    own_cap = judge_role.budget if judge_role.budget_action == "pause" else None
-    cap = min((amount for amount in (own_cap, most_dollars) if amount is not None), default=None)
-    with tempfile.TemporaryDirectory(prefix="gitteam-judge-", ignore_cleanup_errors=True) as temporary:
-        folder = os.path.realpath(temporary)
+    role_cap, files = own_cap(judge_role), TaskFiles(snapshot.repo, material.task.id)
+    cap = min((amount for amount in (role_cap, most_dollars) if amount is not None), default=None)
+    with throwaway_folder("judge") as folder:
         _export_change(snapshot.repo, judge_role, material.report, folder)
-        prepared = _prepare_launch(
-            snapshot, judge_role, material.task, folder, prompts.for_judge(judge_role, role, material), cap
-        )
-        retries = Retries(TaskFiles(snapshot.repo, material.task.id))
+        agent = ReadOnlyAgent(snapshot, judge_role, "judge", material.task.name, folder, files)
+        prepared = agent.prepare(prompts.for_judge(judge_role, role, material), verdict.SCHEMA, cap, _is_verdict)
+        retries = Retries(files)
         while True:
             say(f"{judge_role.name} is judging {material.report.change.head[:12]}")
             session = f"judge-{os.urandom(4).hex()}"
             ending = metered(snapshot.repo, material.task.id, session, prepared, counts_time=False)
             if not retries.wait_after(ending.result):
                 break
-    if ending.result.hit_budget and cap != own_cap and ending.result.verdict is None:
+    if ending.result.hit_budget and cap != role_cap and ending.result.verdict is None:
         raise OutOfShare
-    if own_cap is None and judge_role.budget and (ending.result.dollars or 0) >= judge_role.budget:
+    if role_cap is None and judge_role.budget and (ending.result.dollars or 0) >= judge_role.budget:
         notify(snapshot, f"{judge_role.name} went over its budget in judging {material.task.name}")
     try:
-        score, findings = _read_verdict(judge_role, ending, material)
+        score, findings = _read_verdict(agent, ending, material)
     except ValueError as problem:
         name = material.task.name
         message = f"judge {quoted(judge_role.name)} gave no verdict: {problem}"
@@ -189,21 +181,6 @@ def _export_change(repo: Repo, judge_role: Role, report: GateReport, folder: str
     export(repo, commit, folder, from_target)
 
 
-def _prepare_launch(snapshot: Snapshot, role: Role, task: Task, folder: str, prompt: str, cap: float | None) -> Launch:
-    repo, identity = snapshot.repo, {JUDGE_VARIABLE: "1"}
-    cli = cli_of(role)
-    invocation = cli.judge_invocation(Job(repo, role, TaskFiles(repo, task.id), prompt, identity, cap), verdict.SCHEMA)
-    argv = [launch.program(role, folder), *invocation.arguments]
-    env = launch.environment(repo, role, visible_to(role, outside_git_environment()) | {"PWD": folder} | identity)
-    prepared = Launch(role, argv, folder, env, invocation.stdin, "judge", role.timeout or _DEFAULT_TIMEOUT_SECONDS)
-    prepared.most_output_bytes = None if cli.has_structured_output else MOST_OUTPUT_BYTES
-    prepared.is_finished = lambda output: cli.has_structured_output or _is_verdict(output)
-    if role.timeout and role.timeout_action == "notify":
-        prepared.most_seconds = None
-        prepared.reminder = (role.timeout, lambda: notify(snapshot, f"{role.name} is over its time on {task.name}"))
-    return prepared
-
-
 def _is_verdict(output: str) -> bool:
     try:
         verdict.from_output(output, ())
@@ -212,20 +189,15 @@ def _is_verdict(output: str) -> bool:
     return True
 
 
-def _read_verdict(role: Role, ending: Ending, material: ReviewInput) -> verdict.Scored:
+def _read_verdict(agent: ReadOnlyAgent, ending: Ending, material: ReviewInput) -> verdict.Scored:
     """Raises `ValueError` with the reason if the judge gave no verdict."""
-    if ending.printed_too_much:
-        raise ValueError(f"it printed more than {MOST_OUTPUT_BYTES >> 20} MiB")
-    if ending.timed_out:
-        raise ValueError(f"it did not answer within {allowance.in_time(role.timeout or _DEFAULT_TIMEOUT_SECONDS)}")
+    if cause := agent.failure(ending):
+        raise ValueError(cause)
     added = ("\n".join(diff.new[number - 1] for number in diff.added) for diff in material.diffs)
     judged = [*added, str(record.view(material.task) | {"task": ""}), material.summary]
     judged += [amendment.asked for amendment in material.amendments]
     result = ending.result
-    # A verdict in the answer that went over the budget is complete, and has been paid for.
-    if result.error and not (result.hit_budget and result.verdict is not None):
-        raise ValueError(result.error)
-    if not cli_of(role).has_structured_output:
+    if not cli_of(agent.role).has_structured_output:
         return verdict.from_output("\n".join(ending.stdout), judged)
     if result.verdict is None:
         raise ValueError("it answered in prose")
