@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from gitteam.agent_clis import CLIS, cli_of
 from gitteam.checks.pipeline import GateReport, evaluate, run_commands
@@ -19,7 +20,7 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import now
 from gitteam.ledger.transaction import transact
 from gitteam.model.events import Event, EventKind
-from gitteam.model.rules import OUT_OF_ROUNDS, blocks_lifted_by, rule
+from gitteam.model.rules import OUT_OF_ROUNDS, STUCK, blocks_lifted_by, rule
 from gitteam.model.task import Task, Verdict
 from gitteam.narration import say, warn
 from gitteam.rules import allowance, verdict
@@ -37,6 +38,7 @@ from gitteam.work.people.notify import notify
 from gitteam.work.worktrees import head_of
 
 MOST_DIFF_CHARACTERS = 400_000
+_MOST_VOID_PASSES = 3
 
 
 @dataclass(frozen=True)
@@ -116,9 +118,22 @@ def _record(repo: Repo, material: ReviewInput, role: Role, given: Verdict) -> Ve
     task = snapshot.task(task_id)
     if given.score < role.judge_pass:
         block_if_out_of_rounds(snapshot, task)
-    elif role.approve and not task.verdicts[-1].is_outdated:
+    elif current_verdict(role, task, material.report.still_valid) is None:
+        _block_if_no_pass_holds(snapshot, task, material.report)
+    elif role.approve:
         notify(snapshot, f"{task.name} waits for approval (gitteam approve {task.name})")
     return task.verdicts[-1]
+
+
+def _block_if_no_pass_holds(snapshot: Snapshot, task: Task, report: GateReport) -> None:
+    """Stop paying for passes of one change that are void when they come. They use no round, so nothing else would."""
+    void = list(
+        takewhile(lambda given: not given.is_outdated and report.still_valid(given.commit), task.verdicts[::-1])
+    )
+    # Once a person has lifted the block, it gets as many tries again.
+    if void and len(void) % _MOST_VOID_PASSES == 0:
+        message = f"the same change was judged {len(void)} times, and no verdict held"
+        block_task(snapshot.repo, task.id, STUCK, message)
 
 
 def _run_judge(snapshot: Snapshot, material: ReviewInput, most_dollars: float | None) -> verdict.Scored:
