@@ -87,7 +87,7 @@ class Facts:
         while new != old:
             commit = self.repo[new]
             parent = str(commit.parent_ids[0])
-            found.insert(0, (commit.message.removeprefix("Land ").partition(":")[0], parent, new))
+            found.insert(0, (commit.message_trailers["Gitteam-Teammate"], parent, new))
             new = parent
         return found
 

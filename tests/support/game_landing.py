@@ -23,7 +23,9 @@ class Landing:
             gained = differences(self.facts.tree(parent), self.facts.tree(commit))
             assert gained == merge.change and not merge.conflicts
             assert not self.model.objections(name, gained)
-            assert any(self.facts.gives(one, parent, merge.tree) for one in member.passed), "it never passed done"
+            # A review is of the change to the target as it was, before the others of the batch.
+            alone = self.facts.merge(self.heads[name], old).tree
+            assert any(self.facts.gives(one, old, alone) for one in member.passed), "it never passed done"
             with_submodule |= SUBMODULE in gained
             self.counts["landings"] += 1
             self.counts["landings of a file that both sides changed"] += bool(merge.clashes & gained.keys())

@@ -190,7 +190,8 @@ class Player:
 
         if unwanted():
             self.merge(name)
-        if paths := unwanted():
+        # Putting one file back may bring back a word that clashes with another file's.
+        while paths := unwanted():
             self.play("revert", name, paths, hooks=self.chance(0.1))
         while game.model.members[name].open_doubts:
             self.play("resolve", name)
