@@ -12,7 +12,7 @@ from gitteam.errors import BadInput, CouldNotCheck, Finding, GitteamError, Refus
 __all__ = ["BadInput", "CouldNotCheck", "Document", "Finding", "GitteamError", "Refusal", "Team"]
 
 
-class Team(SettingUp, Running, Looking, Morning, Deciding, Working):
+class Team(SettingUp, Morning, Working, Running, Looking, Deciding):
     """The team of the repository at `path`, with a method for each command.
 
     A method returns the document that the command prints under `--json`, or raises `Refusal`, `BadInput` or

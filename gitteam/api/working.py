@@ -2,14 +2,21 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 
-from gitteam.api.calls import Call, Calls, Document, bad_usage, passed, several
+from gitteam.api.calls import Call, Document, bad_usage, passed, several
+from gitteam.api.deciding import Deciding, Key
+from gitteam.api.looking import Looking
+from gitteam.api.running import Running
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import CONFIDENCES
+from gitteam.model.state import NeedKind, TaskState
 from gitteam.model.task import Task
+from gitteam.narration import say
+from gitteam.work.identity import require_permission
 
 
-class Working(Calls):
+class Working(Running, Looking, Deciding):
     def brief(self, *, name: str | None = None) -> Document:
         """The teammate's task, its paths, and what the others are doing."""
         from gitteam.reports.brief import teammate_brief
@@ -105,23 +112,44 @@ class Working(Calls):
         files: str | Iterable[str] = (),
         summary: str = "",
         name: str | None = None,
+        land: bool = False,
+        sign_key: Key = None,
     ) -> Document:
         """Run the completion gates on the teammate's committed work.
 
         First it finishes `steps` (numbers, or "all"), and notes `files` (each PATTERN:WHY) and the `summary`.
+        With `land` it goes on to the judge, to the approval, which needs `sign_key`, and to the landing.
         """
         from gitteam.work.progress import progress
         from gitteam.work.teammate.declaration import wrap_up_from_flags
         from gitteam.work.teammate.done import done
 
         with self._call("done") as call:
+            if land:
+                require_permission(call.actor, "land")
+            elif sign_key:
+                raise bad_usage("complete the task", "there is nothing to sign", "give --sign-key only with --land")
             task = _acting(call, name)[1]
             numbers = [steps] if isinstance(steps, int | str) else list(steps)
-            given = wrap_up_from_flags(numbers, several(files), summary)
+            given = replace(wrap_up_from_flags(numbers, several(files), summary), reasons_from_commits=land)
             report, snapshot = done(call.repo, task.id, given), call.snapshot()
-            now = progress(snapshot, snapshot.task(task.id))
-            data = {"name": task.name, "commit": report.change.head, "state": str(now.state)}
-            return passed({**data, "gates": [result.name for result in report.gates], "next": now.next_command})
+            now, role = progress(snapshot, snapshot.task(task.id)), snapshot.role(task.role)
+            if (role.judge or role.approve) and now.state is not TaskState.READY and call.actor.is_human and not land:
+                say(f"to review and land it in one go, run gitteam done --as {task.name} --land")
+        data: Document = {"name": task.name, "commit": report.change.head, "state": str(now.state)}
+        data |= {"gates": [result.name for result in report.gates], "next": now.next_command}
+        return passed(data | self._review_and_land(task.name, report.change.head, sign_key) if land else data)
+
+    def _review_and_land(self, name: str, commit: str, sign_key: Key) -> Document:
+        """Take work that has just passed `done` through whatever its role still asks for."""
+        if self.show(name)["state"] == TaskState.DONE:
+            say(f"the judge scored it {self.judge(name)['score']:g}/10")
+        is_unapproved = any(need["kind"] == NeedKind.APPROVAL for need in self.show(name)["needs"])
+        # With nobody to ask, `land` says what is missing.
+        if is_unapproved and (sign_key or self._confirm):
+            self.approve(name, commit=commit, sign_key=sign_key)
+        landed, after = self.land(name), self.show(name)
+        return {**landed, "state": after["state"], "next": after["next"]}
 
 
 def _acting(call: Call, name: str | None) -> tuple[Snapshot, Task]:

@@ -61,7 +61,7 @@ def deletions(repo: Repo, paths: Iterable[str], *revisions: str) -> list[str]:
 def changes_to(repo: Repo, path: str, *revisions: str) -> list[Commit]:
     """List the commits of a first-parent chain that change `path`, merges too, newest first."""
     options = ("--ignore-missing", "--first-parent")
-    found = repo.git("rev-list", *options, *revisions, "--", path).text.split()
+    found = repo.git("--literal-pathspecs", "rev-list", *options, *revisions, "--", path).text.split()
     return commits(repo, "--no-walk=unsorted", *found) if found else []
 
 

@@ -212,7 +212,7 @@ def _block_need(task: Task, block: Block) -> Need:
         name, verb = task.name, "run"
         details = [
             f"say first what must change: gitteam tell {name} TEXT",
-            f"or fix it yourself, then: gitteam done --as {name}; or drop it: gitteam remove {name} --force",
+            f"or fix it yourself, then: gitteam done --as {name} --land; or drop it: gitteam remove {name} --force",
         ]
     if block.rule == OUT_OF_ROUNDS and task.verdicts:
         accept = f"or accept it: gitteam approve {task.name} --override {LOW_SCORE} --why TEXT"

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from gitteam.api import Document, Team
 from gitteam.cli.command import Command, add_acting_teammate
+from gitteam.cli.deciding import team_for_decision
 from gitteam.model.names import CONFIDENCES
 from gitteam.text import counted, listed
 from gitteam.work.inputs import read_file
@@ -164,6 +165,7 @@ class Done(_Working):
     """Run the completion gates on your committed work.
 
     The steps, files and summary are kept even if a gate fails.
+    --land is for a person's own fix in a teammate's worktree: commit it, and this does all the rest.
     """
 
     def configure(self, parser: ArgumentParser) -> None:
@@ -179,11 +181,17 @@ class Done(_Working):
             help="files that changed, from the top of the repository",
         )
         parser.add_argument("--summary", metavar="TEXT", default="", help="what you did, for whoever reviews it")
+        parser.add_argument("--land", action="store_true", help="then have it judged and approved, and land it")
+        parser.add_argument("--sign-key", metavar="FILE", help="with --land: approve with this SSH key, unasked")
         super().configure(parser)
 
     def call(self, team: Team, args: Namespace) -> Document:
-        return team.done(steps=args.steps, files=args.file, summary=args.summary, name=args.acting)
+        given = {"steps": args.steps, "files": args.file, "summary": args.summary, "name": args.acting}
+        deciding = team_for_decision(args.sign_key) if args.land else team
+        return deciding.done(**given, land=args.land, sign_key=args.sign_key)
 
     def text(self, document: Document, args: Namespace) -> str:
+        if args.land:
+            return "\n".join(document["summary"])
         ran = f"commands: {', '.join(document['gates'])}" if document["gates"] else "no gate command applies"
         return f"{document['name']} passed the gates ({ran})\nnext: {document['next']}"

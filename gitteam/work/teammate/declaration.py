@@ -33,6 +33,8 @@ class WrapUp:
     steps: Sequence[int] = ()
     files: Sequence[FileNote] = ()
     summary: str = ""
+    # For a fix to work that had passed `done`: its commits say why any further files changed.
+    reasons_from_commits: bool = False
 
 
 def from_flags(intent: str, confidence: str, reason: str, steps: Sequence[str], files: Sequence[str]) -> Declaration:

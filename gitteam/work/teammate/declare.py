@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gitteam.errors import BadInput, Finding, require_none
+from gitteam.git import history
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.ledger.snapshot import Snapshot
@@ -74,6 +75,7 @@ def wrap_up(snapshot: Snapshot, task: Task, given: WrapUp, changed: Sequence[str
     repo = snapshot.repo
     # The gates ask no reason for a lock file, but those of an earlier release in CI do.
     lock_files = list(filter(is_lock_file, changed)) if "code_view" in snapshot.team.require else []
+    reasons = _reasons_in_commits(repo, task, changed) if given.reasons_from_commits and task.completions else {}
 
     def edit(fresh: Snapshot) -> Event | None:
         own = fresh.task(task.id)
@@ -85,17 +87,30 @@ def wrap_up(snapshot: Snapshot, task: Task, given: WrapUp, changed: Sequence[str
         _merge(own, Declaration(files=given.files))
         locks = [FileNote(pattern_for(path), "lock file") for path in undescribed(own, lock_files, repo.spelling)]
         own.code_view += locks
+        fixed = [FileNote(pattern_for(path), reasons[path]) for path in undescribed(own, list(reasons), repo.spelling)]
+        own.code_view += fixed
         parts = []
         if numbers:
             parts.append(f"finished step {', '.join(map(str, numbers))}")
-        if notes := [*given.files, *locks]:
+        if notes := [*given.files, *locks, *fixed]:
             parts.append(f"described {listed([note.pattern for note in notes])}")
         if given.summary:
             parts.append(f"summed up: {one_line(given.summary, 100)}")
         return Event(EventKind.WRAP_UP, own, "; ".join(parts), given.summary) if parts else None
 
-    if given.all_steps or given.steps or given.files or given.summary or undescribed(task, lock_files, repo.spelling):
+    says_more = given.all_steps or given.steps or given.files or given.summary
+    if says_more or reasons or undescribed(task, lock_files, repo.spelling):
         transact(repo, edit)
+
+
+def _reasons_in_commits(repo: Repo, task: Task, changed: Sequence[str]) -> dict[str, str]:
+    """Map each file that the code view lacks to the subject of the branch's last commit that changed it."""
+    return {
+        path: one_line(commit.subject, 200)
+        for path in undescribed(task, changed, repo.spelling)
+        for commit in history.changes_to(repo, path, "-1", f"refs/heads/{task.branch}")
+        if commit.subject
+    }
 
 
 def doubt(repo: Repo, task_id: str, text: str) -> Uncertainty:
