@@ -6,8 +6,8 @@ from gitteam.agent_clis import claude_settings, install_agent_hooks
 from gitteam.compat.old_modules import Names
 from gitteam.git.repo import Repo
 from gitteam.install import assets, git_hooks, originals
+from gitteam.install.project import ProjectFiles
 from gitteam.install.starter import starter_for
-from gitteam.install.toolchains import ProjectFiles
 from gitteam.work.setup import health
 
 

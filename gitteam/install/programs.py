@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from collections.abc import Iterable
 
-from gitteam.install.toolchains import ProjectFiles
+from gitteam.install.project import ProjectFiles
 
 Version = tuple[int, ...]
 

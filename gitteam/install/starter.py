@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import yaml
 
 from gitteam.install.programs import missing_programs
-from gitteam.install.toolchains import ProjectFiles, find_toolchains
+from gitteam.install.project import ProjectFiles
+from gitteam.install.toolchains import find_toolchains
 
 _WIDTH = 80
 _HEAD = """\

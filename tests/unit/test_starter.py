@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
+from gitteam.install.project import ProjectFiles
 from gitteam.install.starter import starter_for
-from gitteam.install.toolchains import ProjectFiles
 from gitteam.team.parse import parse_team
 
 from support.linters import OTHER_STYLE, assert_linters_pass

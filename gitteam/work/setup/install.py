@@ -18,8 +18,8 @@ from gitteam.git.teamfile import TEAM_FILES, rules_at, working_copy_file, workin
 from gitteam.git.worktree import Worktree
 from gitteam.install import git_hooks, pre_receive
 from gitteam.install.originals import hide_records, remove_excludes
+from gitteam.install.project import ProjectFiles
 from gitteam.install.starter import Starter, starter_for
-from gitteam.install.toolchains import ProjectFiles
 from gitteam.ledger import sync as ledger_sync
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.remote_refs import as_fetched, remote_name

@@ -1,0 +1,50 @@
+"""Read a project's tracked files, from which `init` works out its toolchains."""
+
+import configparser
+import json
+import tomllib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """How one language's part of a project is tested. `missing` says what could not be worked out."""
+
+    name: str
+    test: str | None
+    setup: list[str] = field(default_factory=list)
+    programs: list[str] = field(default_factory=list)
+    missing: str | None = None
+
+
+class ProjectFiles:
+    """The tracked files. One that is absent or does not parse reads as empty."""
+
+    def __init__(self, paths: Iterable[str], read: Callable[[str], bytes]) -> None:
+        self.paths = set(paths)
+        self._read = read
+
+    def text(self, path: str) -> str:
+        return self._read(path).decode("utf-8-sig", errors="replace") if path in self.paths else ""
+
+    def table(self, path: str, *keys: str) -> dict[str, Any]:
+        """Parse a JSON, TOML or INI file, and follow `keys` to a table in it."""
+        try:
+            if path.endswith(".json"):
+                return table_in(json.loads(self.text(path)), *keys)
+            if path.endswith(".toml"):
+                return table_in(tomllib.loads(self.text(path)), *keys)
+            parser = configparser.ConfigParser(interpolation=None, strict=False)
+            parser.read_string(self.text(path))
+            return table_in({name: dict(section) for name, section in parser.items()}, *keys)
+        except (ValueError, RecursionError, configparser.Error):
+            return {}
+
+
+def table_in(value: object, *keys: str) -> dict[str, Any]:
+    """Follow keys through nested tables. Anything that is not a table counts as an empty one."""
+    if not isinstance(value, dict):
+        return {}
+    return table_in(value.get(keys[0]), *keys[1:]) if keys else value
