@@ -42,15 +42,23 @@ def _node_install(project: ProjectFiles, package: dict[str, Any]) -> tuple[str, 
     manager = str(package.get("packageManager")).partition("@")[0]
     if manager not in ("npm", *_NODE_LOCKS.values()):
         manager = next(iter(locked), "pnpm" if "pnpm-workspace.yaml" in project.paths else "npm")
+    if manager == "npm" and manager in locked:
+        return manager, "npm install --no-save" if _ci_allows_a_stale_lock(project) else "npm ci"
     if manager == "npm":
-        return manager, "npm ci" if manager in locked else "npm install --no-package-lock"
-    if manager == "yarn" and _is_modern_yarn(project):
+        return manager, "npm install --no-package-lock"
+    if manager == "yarn" and is_modern_yarn(project):
         return manager, "yarn install --immutable" if manager in locked else "yarn install"
     unlocked = "--no-save" if manager == "bun" else "--no-lockfile"
     return manager, f"{manager} install {'--frozen-lockfile' if manager in locked else unlocked}"
 
 
-def _is_modern_yarn(project: ProjectFiles) -> bool:
+def _ci_allows_a_stale_lock(project: ProjectFiles) -> bool:
+    """True if the project's CI runs a plain `npm install`. Then nothing keeps the lock file fit for `npm ci`."""
+    jobs = [path for path in project.paths if path.startswith((".github/workflows/", ".gitlab-ci.yml", ".circleci/"))]
+    return any(re.search(r"\bnpm (install|i)[ \t]*(&&|;|\r?$)", project.text(path), re.MULTILINE) for path in jobs)
+
+
+def is_modern_yarn(project: ProjectFiles) -> bool:
     named = re.match(r"yarn@(?!1\.)", str(project.table("package.json").get("packageManager")))
     return bool(named) or "\n__metadata:" in project.text("yarn.lock")
 
@@ -60,7 +68,7 @@ def _in_each_workspace(project: ProjectFiles, manager: str, script: str) -> str:
         return f"pnpm --recursive run {script}"
     if manager == "bun":
         return f"bun run --filter '*' {script}"
-    if manager == "yarn" and _is_modern_yarn(project):
+    if manager == "yarn" and is_modern_yarn(project):
         return f"yarn workspaces foreach --all --topological run {script}"
     # Also for Yarn 1, whose own command fails at a workspace that lacks the script.
     return f"npm run {script} --workspaces --if-present"

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Mapping
+from posixpath import basename
 from typing import Any
 
 from gitteam.install.project import ProjectFiles, Toolchain, table_in
@@ -10,7 +11,8 @@ from gitteam.rules.manifests import is_manifest
 
 _PYTHON = ".venv/bin/python"
 _TEST_GROUPS = ("test", "tests", "testing", "dev")
-_PYTHON_TEST = re.compile(r"(.*/)?(test_[^/]*|[^/]*_test|tests)\.py")
+_PYTHON_TEST = re.compile(r"(.*/)?(test_[^/]*|[^/]*_test|tests?)\.py")
+_REQUIREMENT = re.compile(r"\w[\w .,<>=!~*\[\]-]*")
 
 
 def python_toolchain(project: ProjectFiles) -> Toolchain:
@@ -21,8 +23,13 @@ def python_toolchain(project: ProjectFiles) -> Toolchain:
         program, setup = "poetry", _poetry_setup(project, pyproject)
     else:
         program, setup = "python3", _pip_setup(project, pyproject)
-    tests = sorted(filter(_PYTHON_TEST.fullmatch, project.paths))
-    configured = table_in(pyproject, "tool", "pytest") or "pytest.ini" in project.paths
+    # A test.py is as often a script to try by hand.
+    tests = [
+        path
+        for path in sorted(filter(_PYTHON_TEST.fullmatch, project.paths))
+        if basename(path) != "test.py" or "def test" in project.text(path)
+    ]
+    configured = any(_pytest_settings(project)) or "pytest.ini" in project.paths
     if not (tests or configured):
         return Toolchain("python", None, setup, [program], "there are no Python tests: no file is named test_*.py")
     manifests = "".join(project.text(path) for path in project.paths if is_manifest(path))
@@ -31,9 +38,16 @@ def python_toolchain(project: ProjectFiles) -> Toolchain:
     test = f"{_PYTHON} -m pytest -q"
     if not _is_package(project, pyproject) and any(re.fullmatch(r"src/.*\.py", path) for path in project.paths):
         test += " -o pythonpath=src"
-    if tests and not configured and all(path.split("/")[-1] == "tests.py" for path in tests):
-        test += " -o python_files=tests.py"
+    names = {basename(path) for path in tests}
+    if not configured and names <= {"test.py", "tests.py"}:
+        test += f" -o {shlex.quote('python_files=' + ' '.join(sorted(names)))}"
     return Toolchain("python", test, setup, [program])
+
+
+def _pytest_settings(project: ProjectFiles) -> list[dict[str, Any]]:
+    in_pyproject = project.table("pyproject.toml", "tool", "pytest")
+    sections = (("pytest.ini", "pytest"), ("tox.ini", "pytest"), ("setup.cfg", "tool:pytest"))
+    return [in_pyproject, table_in(in_pyproject, "ini_options"), *(project.table(*one) for one in sections)]
 
 
 def _for_tests(groups: Mapping[str, object]) -> list[str]:
@@ -63,9 +77,8 @@ def _uv_setup(project: ProjectFiles, pyproject: dict[str, Any]) -> list[str]:
 def _poetry_setup(project: ProjectFiles, pyproject: dict[str, Any]) -> list[str]:
     poetry = table_in(pyproject, "tool", "poetry")
     words = ["POETRY_VIRTUALENVS_IN_PROJECT=true", "poetry", "install"]
-    words += [
-        f"--with={name}" for name in _for_tests(table_in(poetry, "group") | table_in(pyproject, "dependency-groups"))
-    ]
+    groups = table_in(poetry, "group") | table_in(pyproject, "dependency-groups")
+    words += [f"--with={name}" for name in _for_tests(groups)]
     extras = table_in(poetry, "extras") | table_in(pyproject, "project", "optional-dependencies")
     words += [f"--extras={name}" for name in _for_tests(extras)]
     module = re.sub(r"[-.]", "_", str(table_in(pyproject, "project").get("name") or poetry.get("name"))).lower()
@@ -96,12 +109,33 @@ def _pip_setup(project: ProjectFiles, pyproject: dict[str, Any]) -> list[str]:
     if groups := _for_tests(table_in(pyproject, "dependency-groups")):
         steps.append(f"{install} 'pip>=25.1'")
         words.append(f"--group={groups[0]}")
-    # Lines with a condition or a substitution mean something only to tox.
-    for line in str(project.table("tox.ini", "testenv").get("deps", "")).splitlines():
-        requirement = line.partition("#")[0].strip()
-        if re.fullmatch(r"\w[\w .,<>=!~*\[\]-]*", requirement) and requirement != "pytest":
-            words.append(requirement)
+    words += [word for word in dict.fromkeys(_other_tools_requirements(project, pyproject)) if word not in words]
     return [*steps, f"{install} {shlex.join(words)}"]
+
+
+def _other_tools_requirements(project: ProjectFiles, pyproject: dict[str, Any]) -> list[str]:
+    """Collect as pip's arguments what tox, Hatch, PDM or uv would install for the tests."""
+    tools = table_in(pyproject, "tool")
+    hatch, pdm = table_in(tools, "hatch", "envs"), table_in(tools, "pdm", "dev-dependencies")
+    environment = next((name for name in ("hatch-test", *_TEST_GROUPS, "default") if name in hatch), "")
+    lists = [
+        str(project.table("tox.ini", "testenv").get("deps", "")).splitlines(),
+        table_in(tools, "tox", "env_run_base").get("deps"),
+        *(table_in(hatch, environment).get(key) for key in ("dependencies", "extra-dependencies")),
+        *(pdm[name] for name in _for_tests(pdm)),
+        table_in(tools, "uv").get("dev-dependencies"),
+    ]
+    words = []
+    for line in (str(line).partition("#")[0].strip() for lines in lists if isinstance(lines, list) for line in lines):
+        file = re.sub(r"^-r\s*(\{tox_?(inidir|root)\}/)?", "", line)
+        if file != line and file in project.paths:
+            words.append(f"--requirement={file}")
+        # A line with a condition or a substitution means something only to its tool.
+        elif _REQUIREMENT.fullmatch(line):
+            words.append(line)
+    if any(re.search(r"--cov\b", str(one.get("addopts"))) for one in _pytest_settings(project)):
+        words.append("pytest-cov")
+    return words
 
 
 def _requirement_files(project: ProjectFiles) -> list[str]:

@@ -47,6 +47,32 @@ PROJECTS = {
         f"{VENV} pytest -e '.[test]' 'mock >= 4'",
         [PYTEST],
     ),
+    "tox with a requirements file, and coverage in pytest's options": (
+        PYTHON
+        | {
+            "setup.py": "",
+            "ci/deps.txt": "",
+            "tox.ini": "[testenv]\ndeps =\n -r{toxinidir}/ci/deps.txt\n -r gone.txt\n[pytest]\naddopts = -x --cov=a",
+        },
+        f"{VENV} pytest -e . --requirement=ci/deps.txt pytest-cov",
+        [PYTEST],
+    ),
+    "Hatch, PDM and uv with no lock file": (
+        PYTHON
+        | {
+            "pyproject.toml": "[project]\n[tool]\n"
+            "hatch.envs = {default.dependencies = ['x'], test.dependencies = ['a']}"
+            "\npdm.dev-dependencies = {docs = ['y'], test = ['b', '-e ../c']}"
+            "\nuv.dev-dependencies = ['pytest', 'b', 'd']"
+        },
+        f"{VENV} pytest -e . a b d",
+        [PYTEST],
+    ),
+    "one test.py": (
+        {"setup.py": "", ".gitignore": ".venv", "test.py": "def test_it(): ...", "a/tests.py": ""},
+        f"{VENV} pytest -e .",
+        [f"{PYTEST} -o 'python_files=test.py tests.py'"],
+    ),
     "Django": (
         PYTHON | {"requirements.txt": "django", "manage.py": ""},
         f"{VENV} pytest --requirement=requirements.txt",
@@ -87,6 +113,16 @@ PROJECTS = {
         {"package.json": package(scripts={"test": "jest --watch", "test:ci": "jest"}), "package-lock.json": ""},
         "npm ci",
         ["npm run test:ci"],
+    ),
+    "npm, whose CI does not insist on the lock file": (
+        {"package.json": TESTED, "package-lock.json": "", ".github/workflows/a.yml": "- run: npm install && npm t"},
+        "npm install --no-save",
+        ["npm run test"],
+    ),
+    "npm, whose CI also installs a tool": (
+        {"package.json": TESTED, "package-lock.json": "", ".gitlab-ci.yml": "- npm install -g x\n- npm ci\n"},
+        "npm ci",
+        ["npm run test"],
     ),
     "Yarn 1 workspaces": (
         WORKSPACES | {"yarn.lock": ""},
@@ -146,6 +182,7 @@ def test_the_starter_has_the_projects_setup_and_tests(files, setup, gates):
         ({"notes.txt": ""}, "there is no pyproject.toml, package.json"),
         ({"pom.xml": "", "web/package.json": TESTED}, "follows from pom.xml, web/package.json"),
         ({"pyproject.toml": "not = [toml"}, "no file is named test_*.py"),
+        ({"setup.py": "", "test.py": "print(1)"}, "no file is named test_*.py"),
         ({"package.json": "[]"}, 'package.json has no "test" script'),
         ({"package.json": package(scripts={"test": 'echo "none" && exit 1'}), "demo/package.json": TESTED}, "has no"),
     ],
@@ -176,6 +213,18 @@ def test_a_node_that_is_too_old_is_named(monkeypatch, tmp_path, wanted, oldest):
 
     said = f"the project asks for node {oldest} or newer, and the one on PATH is 20.9.0"
     assert [line.partition(";")[0] for line in missing] == ([said] if oldest else [])
+
+
+def test_a_python_without_venv_and_a_yarn_without_corepack_are_named(monkeypatch, tmp_path):
+    answers = {"python3": "None", "node": "v22.0.0", "yarn": "1.22.22"}
+    Place(tmp_path).write({name: f"#!/bin/sh\necho {answer}" for name, answer in answers.items()})
+    monkeypatch.setenv("PATH", str(tmp_path))
+    modern = {"package.json": package(packageManager="yarn@4.5.0", scripts={"test": "jest"})}
+
+    assert "such as python3-venv" in starter(PYTHON).missing[0]
+    assert "run corepack enable" in starter(modern).missing[0]
+    assert starter(modern | {".yarnrc.yml": "yarnPath: .yarn/releases/yarn.cjs"}).missing == []
+    assert starter({"package.json": TESTED, "yarn.lock": ""}).missing == []
 
 
 def test_a_python_that_is_too_old_is_named():
