@@ -13,6 +13,7 @@ from gitteam import narration
 from gitteam.errors import BadInput, Finding, GitteamError, unexpected
 from gitteam.git.config import has_needless_include
 from gitteam.git.repo import Repo
+from gitteam.ledger.local import QUEUE
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.actor import RESTRICTED, Actor
 from gitteam.text import quoted
@@ -24,6 +25,14 @@ if TYPE_CHECKING:
     from gitteam.work.people.decide import Confirm
 
 Document = dict[str, Any]
+
+# These never start the supervisor, so that they can say that it is gone. `run` starts it itself.
+_ONLY_LOOK_OR_STOP = (
+    *("status", "show", "log", "owner", "review", "check", "inbox", "brief", "lead", "report", "exec"),
+    *("validate", "doctor", "init", "uninstall", "wait", "stop", "run"),
+)
+# The only commands with which a teammate can free another.
+_FREE_OTHERS = ("release", "tell", "sync")
 
 
 class Call:
@@ -68,13 +77,33 @@ class Calls:
                     from gitteam.work.setup.install import upgrade
 
                     upgrade(call.repo)
-                yield call
+                try:
+                    yield call
+                except GitteamError:
+                    # A command that fails in part may still have freed a task.
+                    _wake_supervisor(call, command)
+                    raise
+                _wake_supervisor(call, command)
         except (GitteamError, BrokenPipeError):
             raise
         except Exception as error:
             raise unexpected(error) from error
         finally:
             narration.restore(earlier)
+
+
+def _wake_supervisor(call: Call, command: str) -> None:
+    """Start the supervisor again if the command has let handed-over work move. The command stands either way."""
+    if command in _ONLY_LOOK_OR_STOP or not os.path.exists(f"{call.repo.local_dir}/{QUEUE}"):
+        return
+    try:
+        if call.actor.may_lead or command in _FREE_OTHERS:
+            from gitteam.runner.waking import wake
+
+            wake(call.repo, by_teammate=not call.actor.may_lead)
+    except (GitteamError, OSError) as error:
+        cause = error.findings[0].message if isinstance(error, GitteamError) else error
+        narration.warn(f"the supervisor could not be woken: {cause}; see gitteam inbox")
 
 
 def passed(data: Document, errors: Iterable[GitteamError] = ()) -> Document:

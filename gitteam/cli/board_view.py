@@ -27,6 +27,7 @@ _COLOURS = {
 }
 _COLUMNS = ("NAME", "STATE", "PLAN", "CLAIMS", "DOUBTS", "SCORE", "SPEND", "SEEN")
 _MOST_OVERLAPS = 8
+_MOST_REASONS = 5
 _PAUSE_SECONDS = 2
 # Wide enough that nothing which a script looks for is wrapped.
 _PIPE_WIDTH = 200
@@ -48,7 +49,7 @@ def watch(team: Team, first: Document, *, as_json: bool) -> None:
 
 def draw(board: Document, now: float, width: int) -> RenderableType:
     heading = Text.assemble((shown(board["target"]), "bold"), f" at {board['commit'][:12]}, ", _tally(board))
-    notes = [*_warnings(board), *_forecast(board)]
+    notes = [*_warnings(board), *_forecast(board), *_queued(board)]
     if not board["teammates"]:
         return Group(heading, *notes, Text("start one with gitteam spawn ROLE TASK"))
     return Group(heading, *notes, Text(), *_table(board["teammates"], now, width))
@@ -196,6 +197,16 @@ def _forecast(board: Document) -> Iterator[RenderableType]:
         )
     if len(by_names) > _MOST_OVERLAPS:
         yield Text(f"and {len(by_names) - _MOST_OVERLAPS} more overlaps; --json lists them all", "dim")
+
+
+def _queued(board: Document) -> Iterator[RenderableType]:
+    by_reason: dict[str, list[str]] = defaultdict(list)
+    for entry in board["queued"]:
+        by_reason[one_line(entry["detail"], 150)].append(entry["name"])
+    for reason, names in list(by_reason.items())[:_MOST_REASONS]:
+        yield _note("queued:", "yellow", f"{listed(names)}: {reason}")
+    if others := [name for names in list(by_reason.values())[_MOST_REASONS:] for name in names]:
+        yield _note("queued:", "yellow", f"{len(others)} more; --json lists them all")
 
 
 def _joined(names: list[str]) -> str:

@@ -1,18 +1,21 @@
 """What became of `gitteam.agents`."""
 
 from gitteam.agent_clis import base, claude, command
+from gitteam.compat import running
 from gitteam.compat.old_modules import Names, old_keywords
 from gitteam.ledger import local
+from gitteam.model.queue import ListedTask
 from gitteam.runner import (
     detached,
+    handover,
     judge,
     launch,
     launch_teammate,
     loop,
     prompts,
     read_only,
+    stopping,
     summary,
-    supervisor,
     task_list,
     worker,
 )
@@ -32,7 +35,7 @@ def unenforceable(role: Role, run_budget: float | None, *, interactive: bool) ->
 
 MODULES = {
     "gitteam.agents.claude": Names(claude),
-    "gitteam.agents.detached": Names(detached),
+    "gitteam.agents.detached": Names(detached, detach=running.detach),
     "gitteam.agents.judge": Names(
         judge,
         MOST_OUTPUT_BYTES=read_only.MOST_OUTPUT_BYTES,
@@ -46,16 +49,16 @@ MODULES = {
     "gitteam.agents.meter": Names(launch),
     "gitteam.agents.processes": Names(processes, GRACE_SECONDS=ending.GRACE_SECONDS),
     "gitteam.agents.prompts": Names(prompts, for_judge=old_keywords(prompts.for_judge, dossier="material")),
-    "gitteam.agents.queue": Names(task_list, Queue=task_list.TaskQueue),
+    "gitteam.agents.queue": Names(task_list, Queue=running.Queue),
     "gitteam.agents.shift": Names(
         launch_teammate,
         unenforceable=unenforceable,
         hold_if_at_limit=launch_teammate.block_if_at_limit,
         work=launch_teammate.launch_teammate,
     ),
-    "gitteam.agents.stop": Names(worker),
-    "gitteam.agents.summary": Names(summary, Row=summary.RunRow),
-    "gitteam.agents.supervisor": Names(supervisor),
-    "gitteam.agents.task_list": Names(task_list, Entry=task_list.ListedTask),
+    "gitteam.agents.stop": Names(stopping),
+    "gitteam.agents.summary": Names(summary, Row=summary.RunRow, summarise=running.summarise),
+    "gitteam.agents.supervisor": Names(handover, Supervisor=running.Supervisor),
+    "gitteam.agents.task_list": Names(task_list, Entry=ListedTask),
     "gitteam.agents.worker": Names(worker, LOG=local.RUN_LOG),
 }

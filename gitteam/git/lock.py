@@ -15,6 +15,7 @@ from gitteam.narration import say
 
 _PATIENCE_SECONDS = 300
 _QUIET_SECONDS = 3
+_LOOKS_FOR_A_PID = 500
 
 
 def team_lock(repo: Repo) -> AbstractContextManager[None]:
@@ -59,14 +60,58 @@ def lock_if_free(path: str) -> Iterator[bool]:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
-        try:
-            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            acquired = True
-        except BlockingIOError:
-            acquired = False
-        yield acquired
+        yield _try(fd, fcntl.LOCK_EX)
     finally:
         os.close(fd)
+
+
+def take_for_process(path: str) -> int | None:
+    """Take the lock that shows a process to be running, and return its descriptor. None if a process has it.
+
+    The process inherits the descriptor, so the lock is held from before it starts until it ends.
+    """
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    while not _try(fd, fcntl.LOCK_EX):
+        # A shared lock is only someone looking.
+        if not _try(fd, fcntl.LOCK_SH):
+            os.close(fd)
+            return None
+        fcntl.flock(fd, fcntl.LOCK_UN)
+        time.sleep(0.001)
+    os.ftruncate(fd, 0)
+    return fd
+
+
+def note_holder(fd: int, pid: int) -> None:
+    """Write a process's id into its lock. Both it and its parent do, as either may be killed first."""
+    os.pwrite(fd, b"%d\n" % pid, 0)
+
+
+def holder_of(path: str) -> int | None:
+    """Return the id of the process that holds a lock from `take_for_process`."""
+    try:
+        fd = os.open(path, os.O_RDONLY)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    try:
+        for _ in range(_LOOKS_FOR_A_PID):
+            if _try(fd, fcntl.LOCK_SH):
+                break
+            if (text := os.pread(fd, 32, 0)).endswith(b"\n") and text[:-1].isdigit():
+                return int(text)
+            time.sleep(0.01)
+        return None
+    finally:
+        os.close(fd)
+
+
+def _try(fd: int, kind: int) -> bool:
+    try:
+        fcntl.flock(fd, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 @contextmanager

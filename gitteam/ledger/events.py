@@ -35,6 +35,13 @@ def events(repo: Repo, tip: str, since: str | None = None, kinds: Sequence[Event
     return sorted(found.values(), key=lambda commit: commit.time)
 
 
+def latest_event(repo: Repo, tip: str | None, task_id: str) -> str:
+    """Return the commit of the task's latest event, or an empty string."""
+    about = f"--grep={history.trailer('Task', task_id)}"
+    found = history.commits(repo, "--fixed-strings", "-1", about, tip) if tip else []
+    return found[0].oid if found else ""
+
+
 def summary_of(repo: Repo, tip: str | None, task: Task) -> str:
     """Return the latest summary of the task's present work, or an empty string.
 

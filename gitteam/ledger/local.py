@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     Value = TypeVar("Value")
 
 
-# A run has a folder like a task's, for its process. No task's id can start with this.
+# The supervisor's queue, beside the tasks' folders.
+QUEUE = "queue.json"
+# A run in the foreground has a folder like a task's, for its process. No task's id can start with this.
 RUN_PREFIX = ".run-"
 
 # Every file in a task's folder follows, by what it is for.
@@ -48,10 +50,12 @@ UNGUARDED_COMMIT = "unguarded-commit"  # its agent committed before any of them 
 _REFUSALS = "refusals.jsonl"
 
 # The worker that runs its agent. Agents' own output is stored beside these.
-_PROCESS = "process"  # its id and start time
+WORKER = "worker"  # locked for as long as the worker runs, and holds its id
+WORKER_EXIT = "worker-exit"  # its exit code, as the supervisor that started it may be gone
+_PROCESS = "process"  # the id and start time of the worker, or of an agent that was started by hand
 STARTING = "starting"  # locked while a worker is being started
 JUDGING = "judging"  # locked while the judge runs
-STOP_ASKED = "stop-asked"  # the task was stopped while waiting, so current runs must not start it
+STOP_ASKED = "stop-asked"  # in a run's folder: `stop --all` asks it to end
 LAUNCHED = "launched"  # when the last agent was launched, for as long as it may be running
 SESSION = "session"  # the session that the next launch resumes
 DELAY = "delay"  # why its agent or judge is not getting on, and until or since when
@@ -148,6 +152,10 @@ class TaskFiles:
         """Record the process that works on the task, with its start time, since process ids are reused."""
         self.write(_PROCESS, f"{pid} {_started(pid)}")
 
+    def note_worker(self, pid: int) -> None:
+        """Record that a worker was started. Its lock tells whether it still runs."""
+        self.write(_PROCESS, f"{pid} None")
+
     def note_process_ended(self) -> None:
         """Record that the process has finished with the task, although it may keep running."""
         self.write(_PROCESS, "ended")
@@ -158,12 +166,20 @@ class TaskFiles:
     def had_process(self) -> bool:
         return self.read(_PROCESS) is not None
 
+    def live_worker(self) -> int | None:
+        from gitteam.git.lock import holder_of
+
+        return holder_of(self.path(WORKER))
+
     def live_process(self) -> int | None:
+        """Return the id of the worker, or of a noted process that holds no lock, as gitteam did not start it."""
+        if worker := self.live_worker():
+            return worker
         pid, started = self.read_as(_PROCESS, _parse_process) or (0, None)
         if started is None or (now := _started(pid)) is None:
             return None
-        # The start time is worked out from the boot time, which shifts a little as the clock is set.
-        return pid if abs(now - started) < 5 else None
+        # 0.1.0 noted the time by the clock.
+        return pid if abs(now - started) < 1.5 or abs(now + _boot_time() - started) < 5 else None
 
     def log_refusal(self, checkpoint: str, findings: Sequence[Finding]) -> None:
         """Append refusals to the task's log. They change no state, so they stay out of the ledger."""
@@ -257,11 +273,19 @@ def _parse_process(text: str) -> tuple[int, float | None]:
     return int(pid), None if started == "None" else float(started)
 
 
+def _boot_time() -> float:
+    """Return what Linux adds to a process's start time, which moves whenever the clock is set."""
+    import psutil
+
+    return psutil.boot_time() if psutil.LINUX else 0
+
+
 def _started(pid: int) -> float | None:
+    """Return when a process started, in a form that setting the clock does not change."""
     import psutil
 
     try:
-        process = psutil.Process(pid)
-        return None if process.status() == psutil.STATUS_ZOMBIE else process.create_time()
+        boot, process = _boot_time(), psutil.Process(pid)
+        return None if process.status() == psutil.STATUS_ZOMBIE else round(process.create_time() - boot, 2)
     except psutil.Error:
         return None

@@ -85,6 +85,8 @@ OUT_OF_TIME = "timeout"
 OVER_BUDGET = "budget"
 REJECTED_PLAN = "rejected-plan"
 RUN_BUDGET = "run-budget"
+STALLED = "stalled"
+NO_SUPERVISOR = "no-supervisor"
 STUCK = "stuck"
 TEAM_FULL = "team-full"
 UNAPPROVED = "unapproved"
@@ -213,6 +215,8 @@ _section(
     Rule(OVER_BUDGET, _PERSON, "The role's `budget` is spent."),
     Rule(OUT_OF_TIME, _PERSON, "The role's `timeout` is used up."),
     Rule(RUN_BUDGET, _PERSON, "The run's `--budget` is spent."),
+    Rule(STALLED, _PERSON, "Nothing will move the task until a person does. The inbox gives the cause."),
+    Rule(NO_SUPERVISOR, _PERSON, "Work that was handed over is unfinished, and the supervisor is not running."),
     Rule("question", _PERSON, "The teammate has asked a question."),
     Rule("grant", _PERSON, "The teammate has asked for a path."),
 )
@@ -233,7 +237,7 @@ _section(
     Rule("no-agent", _PERSON, "The role's program is missing, or could not be started."),
     Rule("no-judge", _CALLER, "The role has no judge."),
     Rule("prompt-as-code", _PERSON, "The role's command would run its prompt as a script."),
-    Rule("run-failed", _RETRY, "A background run ended at once."),
+    Rule("run-failed", _RETRY, "The supervisor could not be started, or kept ending."),
 )
 _section(
     "Spawning and removing",

@@ -5,16 +5,19 @@ from enum import StrEnum
 
 from gitteam.model.rules import (
     LANDING_UNDONE,
+    NO_SUPERVISOR,
     OPEN_UNCERTAINTY,
     RETRIED_BY_RUN,
+    RUN_BUDGET,
     SILENT_AGENT,
+    STALLED,
     UNAPPROVED,
     UNAPPROVED_PLAN,
     UNKNOWN_ROLE,
 )
 
 # No decision settles a need with one of these rules. Its details say what to do.
-FIXED_BY_HAND = (SILENT_AGENT, LANDING_UNDONE, UNKNOWN_ROLE)
+FIXED_BY_HAND = (SILENT_AGENT, LANDING_UNDONE, UNKNOWN_ROLE, STALLED, NO_SUPERVISOR, RUN_BUDGET)
 
 
 class TaskState(StrEnum):

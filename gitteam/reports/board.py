@@ -17,8 +17,8 @@ from gitteam.rules.completion import open_uncertainties
 from gitteam.rules.progress import deadlocks
 from gitteam.team.model import Role
 from gitteam.work import worktrees
-from gitteam.work.progress import progress
 from gitteam.work.setup import health
+from gitteam.work.standing import Standing, overview
 
 
 @dataclass
@@ -62,6 +62,8 @@ class Board:
     deadlocks: list[list[str]]
     problems: list[Finding]
     number_clashes: list[NumberClash] = field(default_factory=list)
+    # The entries of task lists that have no teammate yet.
+    queued: list[Standing] = field(default_factory=list)
 
 
 def board(repo: Repo) -> Board:
@@ -75,14 +77,22 @@ def board(repo: Repo) -> Board:
     checkouts = teammate_checkouts(repo.common_dir)
     if checkouts and snapshot.state.oid is None:
         problems.append(store.missing(repo))
-    rows = [_row(snapshot, task, roles, checkouts.get(task.id)) for task in snapshot.state.tasks.values()]
+    team = overview(snapshot)
+    if gone := team.unsupervised:
+        problems.insert(0, Finding(gone.rule, gone.message, f"run {gone.command}"))
+    rows = [
+        _row(snapshot, one.task, now, roles, checkouts.get(one.task.id))
+        for one in team.standings
+        if one.task and (now := one.shown_progress)
+    ]
+    queued = [one for one in team.standings if one.task is None]
     ahead = forecast(snapshot)
     for row in rows:
         if row.name in ahead.unchecked:
             message = f"could not forecast conflicts: {ahead.unchecked[row.name]}"
             row.problems.append(Finding("git-failed", message, "run gitteam doctor", unchecked=True))
     stuck = deadlocks({row.name: row.waits_for for row in rows})
-    return Board(repo.target, snapshot.target, rows, ahead.overlaps, stuck, problems, ahead.number_clashes)
+    return Board(repo.target, snapshot.target, rows, ahead.overlaps, stuck, problems, ahead.number_clashes, queued)
 
 
 def board_document(board: Board) -> dict[str, Any]:
@@ -90,6 +100,7 @@ def board_document(board: Board) -> dict[str, Any]:
         "target": board.target,
         "commit": board.commit,
         "teammates": [row_document(row) for row in board.rows],
+        "queued": [one.as_json() for one in board.queued],
         "overlaps": [
             {"between": one.between, "paths": one.paths, "conflicts": one.conflicts} for one in board.overlaps
         ],
@@ -127,12 +138,10 @@ def row_document(row: BoardRow) -> dict[str, Any]:
     }
 
 
-def _row(snapshot: Snapshot, task: Task, roles: dict[str, Role], checkout: Checkout | None) -> BoardRow:
+def _row(snapshot: Snapshot, task: Task, now: Progress, roles: dict[str, Role], checkout: Checkout | None) -> BoardRow:
     repo = snapshot.repo
     if task.live and not roles:
         now = Progress(TaskState.NEEDS_HUMAN, "the team file has an error", "gitteam validate")
-    else:
-        now = progress(snapshot, task)
     files = TaskFiles(repo, task.id)
     known = [dollars for dollars in task.spend.values() if dollars is not None]
     row = BoardRow(

@@ -18,6 +18,7 @@ from gitteam.reports.audit import LogEntry
 from gitteam.rules.allowance import spend
 from gitteam.work.people.approval import review_text
 from gitteam.work.progress import progress
+from gitteam.work.standing import overview
 from gitteam.work.worktrees import head_of
 from gitteam.workspace.preparation import PORTS_EACH, first_port
 
@@ -59,11 +60,8 @@ def ports_document(repo: Repo, checkout: Checkout) -> dict[str, int]:
 
 
 def inbox_document(snapshot: Snapshot) -> dict[str, Any]:
-    items = [
-        {"name": task.name, "task_id": task.id, **need_document(need)}
-        for task in snapshot.state.tasks.values()
-        for need in progress(snapshot, task).needs
-    ]
+    inbox = overview(snapshot).inbox()
+    items = [{"name": name, "task_id": task_id, **need_document(need)} for name, task_id, need in inbox]
     return {"items": items}
 
 

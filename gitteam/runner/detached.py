@@ -1,97 +1,65 @@
-"""A run that goes on after its command has returned."""
+"""The supervisor's process. `waking.py` starts it, and passes it the descriptors of its lock and its pipe."""
 
 import contextlib
-import json
 import os
 import signal
-import subprocess
 import sys
-import time
+import traceback
 
 from gitteam import narration
-from gitteam.errors import CouldNotCheck, Finding, GitteamError, describe
+from gitteam.errors import GitteamError, unexpected
+from gitteam.git.lock import note_holder
 from gitteam.git.repo import Repo
+from gitteam.ledger.queue import editing_queue
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.runner.summary import NotRun, as_table, summarise
-from gitteam.runner.supervisor import Plan, Supervisor
-from gitteam.runner.task_list import ListedTask
-from gitteam.runner.worker import STOPPED, python
-from gitteam.team.model import Pattern
-from gitteam.text import listed
+from gitteam.runner.environments import Environments, remove_pipe
+from gitteam.runner.journal import Journal
+from gitteam.runner.supervisor import Supervisor
+from gitteam.runner.worker import FAILED, STOPPED
 from gitteam.work.people.notify import notify
-
-
-def detach(repo: Repo, plan: Plan) -> tuple[int, str]:
-    """Start the run in the background, and return its process id and its log's path.
-
-    It returns once the first workers run, so that a `wait` or `stop` right after it finds them.
-    """
-    path = f"{repo.local_dir}/runs/{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.log"
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    with open(path, "ab") as log:
-        pipe, argv = subprocess.PIPE, python(__name__)
-        process = subprocess.Popen(
-            argv, cwd=repo.git.directory, stdin=pipe, stdout=pipe, stderr=log, start_new_session=True
-        )
-    assert process.stdin and process.stdout
-    with contextlib.suppress(BrokenPipeError), process.stdin:
-        process.stdin.write(plan_as_json(plan).encode())
-    with process.stdout:
-        if not process.stdout.readline():
-            raise CouldNotCheck(
-                "start the run", Finding("run-failed", "it ended at once", f"see {path}", unchecked=True)
-            )
-    return process.pid, path
-
-
-def plan_as_json(plan: Plan) -> str:
-    entries = [
-        {"id": one.id, "role": one.role, "task": one.task, "line": one.line, "files": one.files, "after": one.after}
-        for one in plan.entries
-    ]
-    options = {"land": plan.land, "budget": plan.budget, "budget_action": plan.budget_action}
-    return json.dumps({"task_ids": list(plan.task_ids), "entries": entries, **options})
-
-
-def read_plan(text: str) -> Plan:
-    fields = json.loads(text)
-    entries = [
-        ListedTask(
-            one["id"],
-            one["role"],
-            one["task"],
-            one["line"],
-            tuple(Pattern(*parts) for parts in one["files"]),
-            tuple(one["after"]),
-        )
-        for one in fields["entries"]
-    ]
-    return Plan(fields["task_ids"], entries, fields["land"], fields["budget"], fields["budget_action"])
+from gitteam.workspace.processes import undisturbed
 
 
 def main() -> int:
+    lock, *pipes = descriptors = [int(word) for word in sys.argv[1:]]
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    note_holder(lock, os.getpid())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    narration.listen(narration.to_stderr)
     repo = Repo.open()
-    # The team file is read first, so that `notify` still works if that file breaks during the run.
-    start = Snapshot.take(repo)
-    _ = start.team
+    journal = Journal(repo)
+    narration.listen(journal.write)
+    supervisor, start = Supervisor(repo, lock, Environments(pipes[0] if pipes else None), journal), None
     try:
-        run = Supervisor(repo, read_plan(sys.stdin.read()))
-        run.run(on_started=lambda: print("started", flush=True))
+        # The team file is read first, so that `notify` still works if that file breaks later.
+        start = Snapshot.take(repo)
+        _ = start.has_rules
+        supervisor.run()
+        return 0
     except KeyboardInterrupt:
-        narration.say("stopped")
+        if supervisor.has_repository():
+            with undisturbed():
+                supervisor.shut_down()
+                narration.say("stopped")
+                remove_pipe(repo)
         return STOPPED
-    except GitteamError as error:
-        narration.say(str(error))
-        notify(start, f"a detached run failed: {error.findings[0].message}")
-        return error.exit_code
-    rows = summarise(run)
-    narration.say(f"{as_table(rows, run.spend)}\n{describe([one for row in rows for one in row.findings])}")
-    # A task that waits for a person has sent its own notification.
-    if unstarted := [row.name for row in rows if row.state in (NotRun.QUEUED, NotRun.PARKED, NotRun.FAILED)]:
-        notify(start, f"a detached run ended without starting {listed(unstarted)}; its log is in {repo.local_dir}/runs")
-    return 0
+    except Exception as error:
+        if not supervisor.has_repository():
+            supervisor.end_workers()
+            return STOPPED
+        traceback.print_exc()
+        _give_up(repo, start, error if isinstance(error, GitteamError) else unexpected(error))
+        return FAILED
+
+
+def _give_up(repo: Repo, start: Snapshot | None, error: GitteamError) -> None:
+    """Leave the cause for the inbox. The workers go on, and the next supervisor takes them up."""
+    narration.say(str(error))
+    with contextlib.suppress(OSError), editing_queue(repo) as queue:
+        queue.failure = error.findings
+        remove_pipe(repo)
+    if start:
+        notify(start, f"the supervisor failed: {error.findings[0].message} (gitteam inbox)")
 
 
 if __name__ == "__main__":

@@ -2,21 +2,17 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING
 
 from gitteam.errors import Finding
+from gitteam.ledger.local import UNFINISHED, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.queue import Job, Queue, Run
 from gitteam.model.rules import RUN_BUDGET
 from gitteam.model.state import Progress, TaskState
 from gitteam.rules import allowance
 from gitteam.rules.allowance import Spend
-from gitteam.text import listed
 from gitteam.work.progress import progress
-
-if TYPE_CHECKING:
-    from gitteam.runner.supervisor import Supervisor
-
-_BUDGET_SPENT = "the run's budget is spent"
+from gitteam.work.standing import BUDGET_SPENT, Next, Standing, entry_standing, under_way
 
 
 class NotRun(StrEnum):
@@ -62,28 +58,20 @@ def task_row(snapshot: Snapshot, task_id: str, failures: list[Finding], *, out_o
     return RunRow(task.name, task.role, state, detail, allowance.spend(task), findings)
 
 
-def summarise(run: "Supervisor") -> list[RunRow]:
-    snapshot, queue = Snapshot.take(run.repo), run.queue
-    found = (task_row(snapshot, one, run.failures.get(one, []), out_of_money=run.out_of_money) for one in run.task_ids)
-    rows = {row.name: row for row in found if row}
-    for entry in queue.entries:
-        if failures := queue.failures.get(entry.id):
-            rows[entry.id] = RunRow(entry.id, entry.role, NotRun.FAILED, failures[0].message, findings=failures)
-    failed = {name for name, row in rows.items() if isinstance(row.state, NotRun) or row.state.has_stalled}
-    while behind := {name for name, others in queue.waits_for.items() if failed.intersection(others)} - failed:
-        failed |= behind
-    for entry in queue.pending():
-        awaited = queue.waits_for.get(entry.id)
-        state = NotRun.PARKED if entry.id in failed else NotRun.QUEUED
-        detail = f"waits for {listed(awaited)} to land" if awaited else "waits for room in the team"
-        if run.out_of_money and not awaited:
-            detail = _BUDGET_SPENT
-        elif run.was_stopped and not awaited:
-            detail = "the run was stopped"
-        finding = Finding(state.value, f"{entry.id}: {detail}", "run the same task list again once that is settled")
-        rows[entry.id] = RunRow(entry.id, entry.role, state, detail, findings=[finding])
-    order = {entry.id: number for number, entry in enumerate(queue.entries)}
-    return sorted(rows.values(), key=lambda row: order.get(row.name, -1))
+def run_rows(snapshot: Snapshot, queue: Queue, run: Run) -> list[RunRow]:
+    """Describe each job of the run, in the order in which they were given."""
+    jobs = {key: queue.jobs[key] for key in run.jobs}
+    rows = {key: row for key, job in jobs.items() if job.task_id and (row := _spawned_row(snapshot, queue, job))}
+    entries = {key: entry_standing(snapshot, queue, job) for key, job in jobs.items() if not job.task_id}
+    failed = [row.name for row in rows.values() if isinstance(row.state, NotRun) or row.state.has_stalled]
+    failed += [one.name for one in entries.values() if one.next is Next.PERSON and not one.is_out_of_money]
+    parked = under_way([one for one in entries.values() if one.job and (one.job.after or one.job.wanted)], [], failed)
+    rows |= {key: _entry_row(jobs[key], one, is_parked=one.name in parked) for key, one in entries.items()}
+    return [rows[key] for key in jobs if key in rows]
+
+
+def run_spend(run: Run) -> Spend:
+    return Spend(run.spent, run.spend_is_complete)
 
 
 def as_table(rows: list[RunRow], spent: Spend | None) -> str:
@@ -93,10 +81,31 @@ def as_table(rows: list[RunRow], spent: Spend | None) -> str:
     return "\n".join([*lines, *([f"spend of this run: {spent}"] if spent else [])])
 
 
+def _spawned_row(snapshot: Snapshot, queue: Queue, job: Job) -> RunRow | None:
+    budget = queue.budgets.get(job.budget)
+    out_of_money = budget is not None and budget.announced and budget.action == "pause"
+    row = task_row(snapshot, job.task_id, job.failure, out_of_money=out_of_money)
+    if row and job.failure and TaskFiles(snapshot.repo, job.task_id).read(UNFINISHED) is not None:
+        return RunRow(job.name, job.role, NotRun.FAILED, job.failure[0].message, findings=job.failure)
+    return row
+
+
+def _entry_row(job: Job, standing: Standing, *, is_parked: bool) -> RunRow:
+    if job.failure:
+        return RunRow(job.name, job.role, NotRun.FAILED, job.failure[0].message, findings=job.failure)
+    state = NotRun.PARKED if is_parked else NotRun.QUEUED
+    detail, hint = standing.detail, "it starts by itself once that is settled; see gitteam inbox"
+    if job.is_off:
+        detail, hint = detail if job.after else "the run was stopped", "run the same task list again"
+    elif standing.stall:
+        hint = f"run {standing.stall.command}"
+    return RunRow(job.name, job.role, state, detail, findings=[Finding(state.value, f"{job.name}: {detail}", hint)])
+
+
 def _why_unfinished(name: str, now: Progress, out_of_money: bool) -> Finding:
     need = now.cause
     if need is None and out_of_money:
-        return Finding(RUN_BUDGET, f"{name}: {_BUDGET_SPENT}", f"run gitteam run {name} --budget USD")
+        return Finding(RUN_BUDGET, f"{name}: {BUDGET_SPENT}", f"run gitteam run {name} --budget USD")
     rule = need.rule if need else str(now.state)
     message, output = f"{name}: {now.detail or now.state}", "\n".join(need.details if need else ())
     return Finding(rule, message, f"run {now.next_command}", output=output, unchecked=bool(need and need.is_failure))

@@ -1,31 +1,29 @@
 """Read the list of `run --tasks`, and spawn a teammate for each entry when its turn comes."""
 
-import contextlib
-import hashlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
 from gitteam.errors import Finding, GitteamError
 from gitteam.git import objects
 from gitteam.git.repo import Repo
-from gitteam.ledger.local import STOP_ASKED, UNFINISHED, TaskFiles
+from gitteam.ledger.queue import editing_queue, read_queue
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.model.rules import CLAIMED_PATH, NAME_TAKEN, RETRIED_BY_RUN, TEAM_FULL
+from gitteam.model.queue import ListedTask
+from gitteam.model.rules import CLAIMED_PATH, NAME_TAKEN, TEAM_FULL
 from gitteam.model.task import Task
 from gitteam.narration import say, warn
 from gitteam.rules.ownership import ClaimSet, PathSet, WriteContext, check_paths
 from gitteam.rules.path_matching import literal_path, matching
 from gitteam.team import values
 from gitteam.team.document import Invalid, Node
-from gitteam.team.model import Pattern, Team
+from gitteam.team.model import Team
 from gitteam.team.patterns import parse_pattern
 from gitteam.team.reader import Reader, child, from_text, list_of, suggestion, text
 from gitteam.text import listed, quoted
 from gitteam.work.inputs import MOST_TASK_CHARACTERS
-from gitteam.work.people.blocks import block_unchecked, unblock
-from gitteam.work.spawn import Request, spawn
+from gitteam.work.spawn import Request, record_spawn
+from gitteam.work.standing import Next, entry_standing
 from gitteam.work.teammate.claim import claim
 
 MOST_TASKS = 1000
@@ -40,83 +38,52 @@ _KEYS = {
 }
 
 
-@dataclass(frozen=True)
-class ListedTask:
-    """One entry of the list. `id` becomes the teammate's name."""
+def spawn_queued(repo: Repo, key: str) -> None:
+    """Give a queued entry its task if its turn has come, or note in the queue what stands in the way."""
+    snapshot, queue = Snapshot.take(repo), read_queue(repo)
+    job = queue.unspawned().get(key)
+    if job is None or job.entry is None or entry_standing(snapshot, queue, job).next is not Next.SUPERVISOR:
+        return
+    task_id, wanted, failure = "", [], []
+    try:
+        paths = listed_paths(snapshot, job.entry)
+        if not (wanted := list(claimed_by_others(snapshot, job.entry, paths))):
+            task_id = record_entry(snapshot, job.entry, paths).id
+    except GitteamError as error:
+        if error.findings[0].rule == TEAM_FULL:
+            return
+        failure = spawn_failure(job.entry, error)
+    with editing_queue(repo) as queue:
+        if (job := queue.jobs.get(key)) and not job.task_id:
+            job.wanted, job.failure = wanted, failure
+            if task_id:
+                job.task_id, job.entry, job.after = task_id, None, []
 
-    id: str
-    role: str
-    task: str
-    line: int
-    files: tuple[Pattern, ...] = ()
-    after: tuple[str, ...] = ()
 
-    @property
-    def key(self) -> str:
-        """Identifies the task when the list is run again. Another list's task with the same id has another key."""
-        return f"{self.id}:{hashlib.sha256(ascii((self.role, self.task.strip())).encode()).hexdigest()[:16]}"
+def record_entry(snapshot: Snapshot, entry: ListedTask, paths: list[str]) -> Task:
+    """Add the entry's task to the ledger, unless a killed supervisor already has, and claim its files.
+
+    Its worker makes the worktree, so that a slow setup holds nobody else up.
+    """
+    files = f"\n\nFiles: {listed([pattern.text for pattern in entry.files], 200)}" if entry.files else ""
+    task = next((one for one in snapshot.state.tasks.values() if one.batch_key == entry.key), None)
+    task = task or record_spawn(
+        snapshot, Request(entry.role, entry.task.strip() + files, entry.id, batch_key=entry.key)
+    )
+    say(f"{entry.id}: spawned as {entry.role}")
+    if paths and task.live:
+        for finding in claim(snapshot.repo, task.id, paths, even_if_some_refused=True).findings[:5]:
+            warn(f"{entry.id}: {finding.message}")
+    return task
 
 
-class TaskQueue:
-    """Tracks which entries have a teammate, and what the others wait for."""
-
-    def __init__(self, snapshot: Snapshot, entries: Sequence[ListedTask]) -> None:
-        self.entries = list(entries)
-        self.task_ids = _spawned_earlier(snapshot, entries)
-        # By entry id: the teammates that it waits for (none: it waits for room), or why it could not be spawned.
-        self.waits_for: dict[str, list[str]] = {}
-        self.failures: dict[str, list[Finding]] = {}
-
-    def pending(self) -> list[ListedTask]:
-        return [entry for entry in self.entries if entry.id not in self.task_ids and entry.id not in self.failures]
-
-    def spawn_next(self, snapshot: Snapshot) -> bool:
-        """Spawn the first entry that can start, if any."""
-        is_full = False
-        for entry in self.pending():
-            unlanded = [name for name in entry.after if not self._has_landed(snapshot, name)]
-            paths = [] if unlanded or is_full else _paths(snapshot, entry)
-            self.waits_for[entry.id] = unlanded or _claimants(snapshot, entry, paths)
-            if self.waits_for[entry.id] or is_full:
-                continue
-            try:
-                self._spawn(snapshot, entry, paths)
-                return True
-            except GitteamError as error:
-                is_full = error.findings[0].rule == TEAM_FULL
-                if not is_full:
-                    self._note_failure(snapshot.repo, entry, error)
-        return False
-
-    def _note_failure(self, repo: Repo, entry: ListedTask, error: GitteamError) -> None:
-        cause = error.findings[0]
-        if cause.rule == NAME_TAKEN:
-            hint = f"give the task another id, or drop the earlier one: gitteam remove {entry.id}"
-            cause = Finding(cause.rule, cause.message, hint)
-            error = type(error)(error.action, cause, *error.findings[1:])
-        say(f"{entry.id}: {error}")
-        self.failures[entry.id] = error.findings
-        half_spawned = Snapshot.take(repo).state.find(entry.id)
-        if half_spawned and half_spawned.batch_key == entry.key:
-            with contextlib.suppress(GitteamError):
-                block_unchecked(repo, half_spawned.id, cause)
-
-    def _spawn(self, snapshot: Snapshot, entry: ListedTask, paths: list[str]) -> None:
-        files = f"\n\nFiles: {listed([pattern.text for pattern in entry.files], 200)}" if entry.files else ""
-        task = spawn(snapshot.repo, Request(entry.role, entry.task.strip() + files, entry.id, batch_key=entry.key)).task
-        self.task_ids[entry.id] = task.id
-        # An earlier run may have got half-way with this spawn.
-        TaskFiles(snapshot.repo, task.id).delete(STOP_ASKED)
-        if task.block:
-            unblock(snapshot.repo, task.id, RETRIED_BY_RUN)
-        say(f"{entry.id}: spawned as {entry.role}")
-        if paths:
-            for finding in claim(snapshot.repo, task.id, paths, even_if_some_refused=True).findings[:5]:
-                warn(f"{entry.id}: {finding.message}")
-
-    def _has_landed(self, snapshot: Snapshot, entry_id: str) -> bool:
-        task = snapshot.any_task(self.task_ids[entry_id]) if entry_id in self.task_ids else None
-        return task is not None and snapshot.holds_landing(task)
+def spawn_failure(entry: ListedTask, error: GitteamError) -> list[Finding]:
+    """Say why an entry could not be spawned, with a way forward that fits a list."""
+    if (cause := error.findings[0]).rule == NAME_TAKEN:
+        hint = f"give the task another id, or drop the earlier one: gitteam remove {entry.id}"
+        error = type(error)(error.action, Finding(cause.rule, cause.message, hint), *error.findings[1:])
+    say(f"{entry.id}: {error}")
+    return error.findings
 
 
 def parse_tasks(data: bytes, file: str, team: Team) -> list[ListedTask]:
@@ -165,10 +132,10 @@ def _entry(reader: Reader, node: Node) -> ListedTask | None:
     return ListedTask(line=node.line, **fields) if all(key in fields for key in required) else None
 
 
-def _spawned_earlier(snapshot: Snapshot, entries: Sequence[ListedTask]) -> dict[str, str]:
+def spawned_earlier(snapshot: Snapshot, entries: Sequence[ListedTask]) -> dict[str, str]:
     """Map each entry that an earlier run spawned to its task's id.
 
-    A landed task counts even after `remove`. One that was removed unlanded, or is only half spawned, does not.
+    A landed task counts even after `remove`. One that was removed unlanded does not.
     """
     if not entries or snapshot.state.oid is None:
         return {}
@@ -178,14 +145,11 @@ def _spawned_earlier(snapshot: Snapshot, entries: Sequence[ListedTask]) -> dict[
         name[len("closed/") : -len(".json")] for name in objects.list_tree(snapshot.repo, snapshot.state.oid, "closed/")
     )
     removed = (snapshot.any_task(task_id) for task_id in closed if task_id.rpartition("-")[0] in names)
-    tasks: list[Task] = [task for task in removed if task and task.has_landed]
-    for task in snapshot.state.tasks.values():
-        if task.has_landed or TaskFiles(snapshot.repo, task.id).read(UNFINISHED) is None:
-            tasks.append(task)
+    tasks = [*(task for task in removed if task and task.has_landed), *snapshot.state.tasks.values()]
     return {ids[task.batch_key]: task.id for task in tasks if task.batch_key in ids}
 
 
-def _paths(snapshot: Snapshot, entry: ListedTask) -> list[str]:
+def listed_paths(snapshot: Snapshot, entry: ListedTask) -> list[str]:
     """List the target's files that match the entry's patterns, and its literal paths that do not exist yet."""
     if not entry.files:
         return []
@@ -195,8 +159,8 @@ def _paths(snapshot: Snapshot, entry: ListedTask) -> list[str]:
     return list(dict.fromkeys([*existing, *(p for p in named if not any(e.startswith(f"{p}/") for e in existing))]))
 
 
-def _claimants(snapshot: Snapshot, entry: ListedTask, paths: list[str]) -> list[str]:
-    """Name the other teammates that have claimed any of the paths."""
+def claimed_by_others(snapshot: Snapshot, entry: ListedTask, paths: list[str]) -> dict[str, str]:
+    """Map those of the paths that another teammate has claimed to its name."""
     others = [snapshot.holder(task) for task in snapshot.state.live() if task.batch_key != entry.key]
     write_context = WriteContext(ClaimSet(entry.id, None, entry.role, PathSet(), PathSet()), others)
     claimed = (
@@ -204,5 +168,5 @@ def _claimants(snapshot: Snapshot, entry: ListedTask, paths: list[str]) -> list[
         for one in check_paths(snapshot.policy, write_context, paths).findings
         if one.rule == CLAIMED_PATH
     )
-    rivals = (write_context.rival_for(snapshot.repo.spelling.fold(path)) for path in claimed)
-    return list(dict.fromkeys(rival.name for rival in rivals if rival))
+    rivals = {path: write_context.rival_for(snapshot.repo.spelling.fold(path)) for path in claimed}
+    return {path: rival.name for path, rival in rivals.items() if rival}

@@ -87,6 +87,17 @@ def spawn(repo: Repo, request: Request) -> Spawned:
             raise
 
 
+def record_spawn(snapshot: Snapshot, request: Request) -> Task:
+    """Record a new task that starts at the target, and leave its worktree to `finish_if_cut_short`."""
+    text = checked_text(request.text, "the task", MOST_TASK_CHARACTERS, may_be_empty=True)
+    _require_valid_names(snapshot.repo, request)
+    _warn_if_apart(snapshot)
+    with contextlib.ExitStack() as held:
+        snapshot, task = _record_task(snapshot.repo, request, text, snapshot.target, held, adopts=False)
+        TaskFiles(snapshot.repo, task.id).write(READ_CURSOR, snapshot.state.oid or "")
+    return task
+
+
 def spawn_with_grant(
     snapshot: Snapshot, request: Request, paths: Sequence[str], key: str | None, confirm: decide.Confirm | None
 ) -> Spawned:
@@ -107,7 +118,7 @@ def spawn_with_grant(
 
 
 def finish_if_cut_short(snapshot: Snapshot, task_id: str) -> Spawned | None:
-    """Finish a spawn that crashed or whose setup failed. Returns None if there is none, or it still runs."""
+    """Finish a spawn that was only recorded, crashed or failed in setup. None if there is none, or it still runs."""
     path = TaskFiles(snapshot.repo, task_id).path(UNFINISHED)
     if not os.path.exists(path):
         return None
@@ -115,7 +126,7 @@ def finish_if_cut_short(snapshot: Snapshot, task_id: str) -> Spawned | None:
         if not abandoned:
             return None
         task = snapshot.task(task_id)
-        say(f"finishing the earlier spawn of {quoted(task.name)}")
+        say(f"making the worktree of {quoted(task.name)}")
         return _finish(snapshot, task)
 
 
@@ -205,7 +216,8 @@ def _asks_for_its_worktree(repo: Repo, request: Request, text: str, task: Task) 
 def _finish(snapshot: Snapshot, task: Task) -> Spawned:
     checkout = create_worktree(snapshot, task)
     files = TaskFiles(snapshot.repo, task.id)
-    files.write(READ_CURSOR, snapshot.state.oid or "")
+    if not files.read(READ_CURSOR):
+        files.write(READ_CURSOR, snapshot.state.oid or "")
     files.delete(TORN_DOWN)
     files.delete(UNFINISHED)
     return Spawned(task, checkout)

@@ -31,6 +31,11 @@ def end_tree(pid: int, first: signal.Signals, grace: float = GRACE_SECONDS) -> N
         _end([root, *family])
 
 
+def wait_for_end(pid: int) -> None:
+    """Give a process that is ending by itself the time to do so."""
+    _wait_for_all(list(filter(None, [_process(pid)])), GRACE_SECONDS)
+
+
 def end_marked(mark: str, since: float) -> int:
     """End the processes that carry `mark` and were started after `since`. Returns how many there were."""
     found = _carrying(MARK_VARIABLE, mark, since)

@@ -6,8 +6,10 @@ import sys
 import pytest
 
 from gitteam.git.repo import Repo
+from gitteam.ledger.queue import editing_queue
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.runner.task_list import TaskQueue, parse_tasks
+from gitteam.model.queue import Job, Run
+from gitteam.runner.task_list import parse_tasks, spawn_queued
 
 from support.remote import Forge
 
@@ -204,9 +206,12 @@ def test_listed_tasks_do_not_wait_for_files(team):
     project, ann, _ = team
     ann.commit({"app.txt": changed(3, "from ann")})
     snapshot = Snapshot.take(Repo.open(str(project.path)))
-    entries = parse_tasks(b"[{id: cy, role: dev, task: Go, files: [app.txt]}]", "tasks.yaml", snapshot.team)
+    [entry] = parse_tasks(b"[{id: cy, role: dev, task: Go, files: [app.txt]}]", "tasks.yaml", snapshot.team)
+    with editing_queue(snapshot.repo) as queue:
+        queue.runs["run"], queue.jobs[entry.key] = Run([entry.key]), Job("cy", "dev", "run", entry=entry)
 
-    assert TaskQueue(snapshot, entries).spawn_next(snapshot)
+    spawn_queued(snapshot.repo, entry.key)
+
     assert project.state("cy") == "working"
 
 

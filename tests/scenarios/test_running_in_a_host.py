@@ -10,11 +10,13 @@ import pytest
 from gitteam import narration
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import live_runs
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.queue import ListedTask
+from gitteam.runner.follow import run_in_foreground
+from gitteam.runner.handover import Plan
 from gitteam.runner.judge import judge
-from gitteam.runner.summary import summarise
-from gitteam.runner.supervisor import Plan, Supervisor
-from gitteam.runner.task_list import ListedTask
-from gitteam.runner.worker import stop
+from gitteam.runner.stopping import stop
+from gitteam.runner.summary import run_rows
 
 from support.agents import alive, commits, pids_in
 
@@ -28,9 +30,9 @@ def pool():
 
 
 def run_in_host(project, plan):
-    run = Supervisor(Repo.open(str(project.path)), plan)
-    run.run()
-    return {row.name: row.state for row in summarise(run)}
+    repo = Repo.open(str(project.path))
+    queue, run = run_in_foreground(repo, plan)
+    return {row.name: row.state for row in run_rows(Snapshot.take(repo), queue, run)}
 
 
 def test_stop_all_ends_the_runs_in_a_hosts_threads_but_not_the_host(make_team, home, pool, capfd):

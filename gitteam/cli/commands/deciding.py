@@ -36,7 +36,7 @@ class Inbox(Command):
             if item["decision"] and item in team.inbox()["items"]:
                 settle(item, args.sign_key)
         left = len(team.inbox()["items"])
-        return Answer(text=f"\n{left or 'nothing'} left in the inbox; gitteam run lets the team go on")
+        return Answer(text=f"\n{left or 'nothing'} left in the inbox; work that was handed to a run goes on by itself")
 
 
 class _Deciding(Command):

@@ -38,6 +38,7 @@ class Spawn(_Running):
         )
         parser.add_argument("--sign-key", metavar="FILE", help="sign the grant with this SSH key")
         parser.add_argument("--run", action="store_true", help="start its agent in the background")
+        parser.add_argument("--land", action="store_true", help="with --run: land its work once it is ready")
 
     def call(self, team: Team, args: Namespace) -> Document:
         if args.task and args.task_file:
@@ -51,6 +52,7 @@ class Spawn(_Running):
             start=args.start,
             branch=args.branch,
             run=args.run,
+            land=args.land,
             model=args.model,
             grant=args.grant,
             sign_key=args.sign_key,
@@ -62,7 +64,8 @@ class Spawn(_Running):
         if document["grants"]:
             spawned += f"\ngranted {listed(document['grants'], 50)}"
         if args.run:
-            return f"{spawned}\nits agent runs in the background\nnext: gitteam wait {name}"
+            when = f", once {listed(args.after)} has landed" if args.after else ""
+            return f"{spawned}\nits agent runs in the background{when}\nnext: gitteam wait {name}"
         agent = command("claude", "--model", document["model"]) if document["model"] else "claude"
         return f"{spawned}\nnext: gitteam run {name}, or by hand: {command('cd', document['worktree'])} && {agent}"
 
@@ -143,11 +146,12 @@ class Stop(_Running):
         return team.stop(*args.names, everything=args.all)
 
     def text(self, document: Document, args: Namespace) -> str:
+        lines = []
         if document["stopped"]:
-            return f"stopped {listed(document['stopped'], 50)}; the work is kept, and gitteam run resumes it"
-        if document["run_goes_on"]:
-            return "no agent was running; the run that is under way will start none for it"
-        return "no agent was running"
+            lines.append(f"stopped {listed(document['stopped'], 50)}; the work is kept, and gitteam run resumes it")
+        if document["taken_off"]:
+            lines.append(f"took {listed(document['taken_off'], 50)} off the queue; no agent starts until gitteam run")
+        return "\n".join(lines) or "no agent was running"
 
 
 class Tell(_Running):

@@ -22,6 +22,7 @@ from gitteam.install.project import ProjectFiles
 from gitteam.install.starter import Starter, starter_for
 from gitteam.ledger import sync as ledger_sync
 from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.queue import live_supervisor
 from gitteam.ledger.remote_refs import as_fetched, remote_name
 from gitteam.model.names import LEDGER_BRANCH, LEDGER_REF, REMOTE_KEY
 from gitteam.narration import warn
@@ -186,6 +187,8 @@ def _live_processes(repo: Repo) -> list[Finding]:
         if pid := TaskFiles(repo, name).live_process():
             message = f"process {pid} is at work on {quoted(name)}"
             findings.append(Finding("live-process", message, "end it: gitteam stop --all"))
+    if not findings and (pid := live_supervisor(repo)):
+        findings.append(Finding("live-process", f"the supervisor runs as process {pid}", "end it: gitteam stop --all"))
     return findings
 
 

@@ -1,0 +1,317 @@
+"""What will move each task. The supervisor acts on it, and `status`, `wait` and the inbox show it.
+
+The invariant: an unfinished task is being worked on, waits for something named that will wake it, or is in the inbox.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from gitteam.errors import Finding
+from gitteam.ledger.events import latest_event
+from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.messages import has_unread_message
+from gitteam.ledger.queue import live_supervisor, queue_was_damaged, read_queue
+from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.queue import Job, Queue
+from gitteam.model.rules import NO_SUPERVISOR, RUN_BUDGET, STALLED
+from gitteam.model.state import Need, Progress, TaskState
+from gitteam.model.task import Task
+from gitteam.rules.allowance import in_dollars
+from gitteam.rules.ownership import ClaimSet, PathSet, WriteContext
+from gitteam.text import listed
+from gitteam.work.progress import progress
+
+BUDGET_SPENT = "the run's budget is spent"
+# What the inbox calls an item that is about the whole queue. No teammate can have this name.
+SUPERVISOR = "(supervisor)"
+
+
+class Next(StrEnum):
+    """What moves a task next."""
+
+    WORKER = "worker"
+    # The supervisor has something to do for it right now.
+    SUPERVISOR = "supervisor"
+    # It was not handed over, or has been taken off: whoever works on it by hand.
+    HAND = "hand"
+    OTHERS = "others"
+    MERGE = "merge"
+    PERSON = "person"
+    NOTHING = "nothing"
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Where a task stands. An entry of a list that is not spawned yet has no `task` and no `now`."""
+
+    name: str
+    next: Next
+    job: Job | None = None
+    task: Task | None = None
+    now: Progress | None = None
+    # What the queue adds to `now`: why it does not start, the teammates that it waits for, and a need of its own.
+    detail: str = ""
+    waits_for: list[str] = field(default_factory=list)
+    stall: Need | None = None
+    is_out_of_money: bool = False
+
+    @property
+    def role(self) -> str:
+        return self.task.role if self.task else self.job.role if self.job else ""
+
+    @property
+    def is_left_over(self) -> bool:
+        """True if a supervisor has more to do for it, now or later."""
+        return self.job is not None and self.next not in (Next.NOTHING, Next.PERSON)
+
+    @property
+    def shown_progress(self) -> Progress | None:
+        """`now`, with the reason and the next command that hold once the queue is taken into account."""
+        if self.now and self.stall:
+            return replace(self.now, detail=self.stall.message, next_command=self.stall.command)
+        if self.now and self.job and self.now.state.needs_agent and self.next in (Next.SUPERVISOR, Next.OTHERS):
+            detail = self.detail or "its agent starts next"
+            return replace(self.now, detail=detail, next_command=f"gitteam wait {self.name}")
+        return self.now
+
+    def as_json(self) -> dict[str, str]:
+        state, detail = "queued", self.detail
+        command = self.stall.command if self.stall else f"gitteam wait {self.name}"
+        if now := self.shown_progress:
+            state, detail, command = str(now.state), now.detail, now.next_command
+        return {"name": self.name, "role": self.role, "state": state, "detail": detail, "next": command}
+
+    @property
+    def needs(self) -> list[Need]:
+        return [*(self.now.needs if self.now else ()), *filter(None, [self.stall])]
+
+
+@dataclass(frozen=True)
+class Overview:
+    """Every task and entry. `unsupervised` is set if handed-over work needs a supervisor, and none is running."""
+
+    standings: list[Standing]
+    unsupervised: Need | None
+
+    def inbox(self) -> list[tuple[str, str, Need]]:
+        """List what needs a person, each with its teammate's name and its task's id."""
+        items = [(SUPERVISOR, "", self.unsupervised)] if self.unsupervised else []
+        entries: dict[tuple[str, str, str], list[Standing]] = {}
+        for one in self.standings:
+            if one.task:
+                items += [(one.name, one.task.id, need) for need in one.needs]
+            elif one.stall:
+                entries.setdefault((one.stall.kind, one.stall.message, one.stall.command), []).append(one)
+        for first, *others in entries.values():
+            also = [f"the same holds for {listed([one.name for one in others])}"] if others else []
+            items += [(first.name, "", replace(need, details=[*need.details, *also])) for need in first.needs]
+        return items
+
+
+def overview(snapshot: Snapshot) -> Overview:
+    """Say of every task what will move it. Whatever nothing will move gets a need, which puts it in the inbox."""
+    repo = snapshot.repo
+    # Asked first: a supervisor signs off in the queue before it ends.
+    was_running = live_supervisor(repo)
+    queue = read_queue(repo)
+    tasks = [_of_task(snapshot, queue, task) for task in snapshot.state.tasks.values()]
+    standings = [*tasks, *(entry_standing(snapshot, queue, job) for job in queue.unspawned().values())]
+    awaited_by: dict[str, list[str]] = {}
+    for one in standings:
+        for name in one.waits_for if one.job and one.next is Next.OTHERS else ():
+            awaited_by.setdefault(name, []).append(one.name)
+    standings = [_with_stall(queue, one, awaited_by.get(one.name, [])) for one in standings]
+    is_running = was_running or live_supervisor(repo)
+    return Overview(standings, None if is_running else _unsupervised(snapshot, queue, standings))
+
+
+def job_standings(snapshot: Snapshot, queue: Queue) -> dict[str, Standing]:
+    """Work out where each job that is still on stands. It does not look at a task that has a worker or has landed."""
+    found = {}
+    for key, job in queue.jobs.items():
+        task = snapshot.state.tasks.get(job.task_id)
+        if job.shift:
+            is_running = TaskFiles(snapshot.repo, job.shift.task_id).live_worker()
+            found[key] = Standing(job.name, Next.WORKER if is_running else Next.SUPERVISOR, job, task)
+        elif not (job.is_off or job.task_id):
+            found[key] = entry_standing(snapshot, queue, job)
+        elif not job.is_off and task and task.live:
+            found[key] = _of_job(snapshot, queue, job, task, progress(snapshot, task))
+    return found
+
+
+def under_way(standings: list[Standing], kinds: Collection[Next], also: Collection[str] = ()) -> set[str]:
+    """Name the tasks that one of `kinds` moves next, and those that wait for them, however indirectly."""
+    names = {*also, *(one.name for one in standings if one.next in kinds)}
+    waiting = [one for one in standings if one.next is Next.OTHERS]
+    while behind := {one.name for one in waiting if names.intersection(one.waits_for)} - names:
+        names |= behind
+    return names
+
+
+def watched_for(snapshot: Snapshot, standings: list[Standing]) -> list[str]:
+    """Name what jobs wait for that may come without a person's command: a merge, or work that is done by hand."""
+    # The ledger may record a merge before the target here has it.
+    jobs = {one.name: one for one in standings if one.job and (one.task is None or one.task.live)}
+    names = []
+    for name in dict.fromkeys(name for one in jobs.values() if one.next is Next.OTHERS for name in one.waits_for):
+        if name in jobs:
+            names += [name] if jobs[name].next is Next.MERGE else []
+        elif (task := snapshot.state.find(name)) and not progress(snapshot, task).state.has_stalled:
+            names.append(name)
+    return names
+
+
+def situation(snapshot: Snapshot, task: Task, now: Progress) -> str:
+    """Return a value that changes when anything happens to the task."""
+    return f"{latest_event(snapshot.repo, snapshot.state.oid, task.id)} {now.state}"
+
+
+def _of_task(snapshot: Snapshot, queue: Queue, task: Task) -> Standing:
+    now, job = progress(snapshot, task), queue.job_of(task.id)
+    if TaskFiles(snapshot.repo, task.id).live_worker():
+        return Standing(task.name, Next.WORKER, job, task, now)
+    if job and job.shift and task.live:
+        return Standing(task.name, Next.SUPERVISOR, job, task, now)
+    if job and task.live:
+        return _of_job(snapshot, queue, job, task, now)
+    if now.state is TaskState.NEEDS_HUMAN or now.stopped_at_failure:
+        return Standing(task.name, Next.PERSON, None, task, now)
+    if now.state is TaskState.WAITING:
+        return Standing(task.name, Next.OTHERS, None, task, now, waits_for=now.waits_for)
+    return Standing(task.name, Next.HAND if task.live else Next.NOTHING, None, task, now)
+
+
+def _of_job(snapshot: Snapshot, queue: Queue, job: Job, task: Task, now: Progress) -> Standing:
+    name, standing = task.name, Standing(task.name, Next.PERSON, job, task, now)
+    if now.state is TaskState.NEEDS_HUMAN or (now.stopped_at_failure and now.state is not TaskState.WAITING):
+        return standing
+    if now.state is TaskState.WAITING:
+        return replace(standing, next=Next.OTHERS, waits_for=now.waits_for)
+    only_landing = now.state is TaskState.READY and not now.must_read_first
+    if only_landing and not job.land:
+        return replace(standing, next=Next.NOTHING)
+    if job.rests_in and job.rests_in == situation(snapshot, task, now):
+        if job.failure:
+            return replace(standing, stall=_failed(job.failure[0], f"gitteam run {name}"))
+        return replace(standing, next=Next.MERGE)
+    was_edited = now.state.needs_agent and job.ready_at not in ("", snapshot.repo.branch_tip(task.branch))
+    if was_edited and not has_unread_message(snapshot.repo, task.id, snapshot.state.oid):
+        message, other_way = "its branch has changed since it was ready", f"or give it to its agent: gitteam run {name}"
+        return replace(standing, stall=Need(STALLED, message, f"gitteam done --as {name}", details=[other_way]))
+    # Landing costs nothing, so what is ready still lands when the money is gone.
+    if not only_landing and (held_up := _held_up_by_money(queue, job, standing)):
+        return held_up
+    at_work = [other.name for other in queue.jobs.values() if other.shift]
+    if (most := snapshot.team.limits.teammates) is not None and len(at_work) >= most:
+        return replace(standing, next=Next.OTHERS, detail="waits for room in the team", waits_for=at_work)
+    return replace(standing, next=Next.SUPERVISOR)
+
+
+def entry_standing(snapshot: Snapshot, queue: Queue, job: Job) -> Standing:
+    """Work out where a job stands that has not been spawned."""
+    standing = Standing(job.name, Next.PERSON, job)
+    drop = f"gitteam stop {job.name}"
+    if job.failure:
+        return replace(
+            standing, detail=job.failure[0].message, stall=_failed(job.failure[0], f"gitteam run {job.name}")
+        )
+    earlier = [queue.jobs[key] for key in job.after if not _has_landed(snapshot, queue.jobs[key])]
+    live = snapshot.state.live()
+    if names := [one.name for one in earlier] or _holders(snapshot, job):
+        standing = replace(standing, detail=f"waits for {listed(names)} to land", waits_for=names)
+        if lost := [one.name for one in earlier if _is_lost(snapshot, one)]:
+            message = f"it waits for {listed(lost)}, which will not land"
+            return replace(standing, stall=Need(STALLED, message, drop, details=["or run its task list again"]))
+        return replace(standing, next=Next.OTHERS)
+    if held_up := _held_up_by_money(queue, job, standing):
+        return held_up
+    # A task that is blocked runs no agent, and must not stall the rest. The entry may be half spawned already.
+    placed = [task.name for task in live if not task.block and not (job.entry and task.batch_key == job.entry.key)]
+    most = snapshot.team.limits.teammates if snapshot.has_rules else None
+    if most is not None and len(placed) >= most:
+        return replace(standing, next=Next.OTHERS, detail="waits for room in the team", waits_for=placed)
+    return replace(standing, next=Next.SUPERVISOR, detail="it is next")
+
+
+def _holders(snapshot: Snapshot, job: Job) -> list[str]:
+    """Name the teammates that still hold a file which kept the entry from starting."""
+    if not job.wanted or (snapshot.has_rules and snapshot.policy.claims_merge):
+        return []
+    others = [snapshot.holder(task) for task in snapshot.state.live()]
+    context = WriteContext(ClaimSet(job.name, None, job.role, PathSet(), PathSet()), others)
+    rivals = (context.rival_for(snapshot.repo.spelling.fold(path)) for path in job.wanted)
+    return list(dict.fromkeys(rival.name for rival in rivals if rival))
+
+
+def _held_up_by_money(queue: Queue, job: Job, standing: Standing) -> Standing | None:
+    if queue.money_left(job.budget) != 0:
+        return None
+    if sharing := [other.name for other in queue.sharing(job.budget)]:
+        detail = f"waits for what {listed(sharing)} will leave of the run's budget"
+        return replace(standing, next=Next.OTHERS, detail=detail, waits_for=sharing)
+    budget = queue.budgets[job.budget]
+    if budget.action == "notify":
+        return replace(standing, next=Next.SUPERVISOR, is_out_of_money=True)
+    command = f"gitteam run {job.name} --budget USD" if job.task_id else "gitteam run --budget USD"
+    stall = Need(RUN_BUDGET, f"the run's budget of {in_dollars(budget.limit)} is spent", command)
+    return replace(standing, detail=BUDGET_SPENT, stall=stall, is_out_of_money=True)
+
+
+def _has_landed(snapshot: Snapshot, job: Job) -> bool:
+    task = snapshot.any_task(job.task_id) if job.task_id else None
+    return task is not None and snapshot.holds_landing(task)
+
+
+def _is_lost(snapshot: Snapshot, job: Job) -> bool:
+    """True if a job that has not landed was removed, or stopped before it was spawned."""
+    return job.task_id not in snapshot.state.tasks if job.task_id else job.is_off
+
+
+def _failed(cause: Finding, command: str) -> Need:
+    return Need(STALLED, cause.message, command, details=[*filter(None, [cause.output, cause.hint])])
+
+
+def _with_stall(queue: Queue, one: Standing, awaited_by: list[str]) -> Standing:
+    """Put a task in the inbox if only a person will move it: it was stopped, or handed-over work waits for it."""
+    if one.task is None or one.now is None or one.next not in (Next.HAND, Next.NOTHING) or one.needs:
+        return one
+    state, message, command = one.now.state, "", one.now.next_command
+    was_taken_off = one.job is None and queue.key_of(one.task.id) is not None
+    if state is TaskState.STOPPED:
+        message = one.now.detail
+    elif state is TaskState.ASSIGNED and not one.now.detail and (awaited_by or was_taken_off):
+        message = "no agent has started on it"
+    elif (state is TaskState.DONE or one.now.must_read_first) and (awaited_by or was_taken_off):
+        message = one.now.detail
+    elif state is TaskState.READY and awaited_by:
+        message = "it is ready, and nothing will land it"
+    if not message:
+        return one
+    details = [f"waiting for it: {listed(awaited_by)}"] if awaited_by else []
+    return replace(one, next=Next.PERSON, stall=Need(STALLED, message, command, details=details))
+
+
+def _unsupervised(snapshot: Snapshot, queue: Queue, standings: list[Standing]) -> Need | None:
+    if queue_was_damaged(snapshot.repo):
+        message = "the queue was damaged, so its tasks, budgets and --land are forgotten"
+        details = ["give the run's options again; a task list repeats nothing that has landed"]
+        return Need(
+            NO_SUPERVISOR, message, "gitteam run", details=[*details, "or leave it at that: gitteam stop --all"]
+        )
+    jobs = [one for one in standings if one.job]
+    moving = under_way(standings, [Next.WORKER, Next.SUPERVISOR])
+    watched = set(watched_for(snapshot, standings))
+    left = [one for one in jobs if one.name in moving or watched.intersection(one.waits_for)]
+    if not left:
+        return None
+    ending = "is gone" if queue.is_supervised else "is not running"
+    details = [f"it failed: {finding.message}" for finding in queue.failure[:1]]
+    if unstarted := [one.name for one in left if one.task is None]:
+        details.append(f"queued, and never started: {listed(unstarted)}")
+    # With no name, `run` would also take the tasks that were not handed over.
+    has_others = any(one.task and one.task.live and not one.job for one in standings)
+    command = f"gitteam run {left[0].name} --detach" if has_others else "gitteam run --detach"
+    message = f"the supervisor {ending}, with {listed([one.name for one in left])} unfinished"
+    return Need(NO_SUPERVISOR, message, command, details=details)
