@@ -1,10 +1,11 @@
 """Lay a report out to fit a screen. What people or agents wrote goes in as plain text, never as markup."""
 
+import re
 import shutil
 import textwrap
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from rich.cells import cell_len
@@ -19,10 +20,17 @@ from gitteam.rules.review import verdict_lines
 from gitteam.text import counted, one_line, printable, shown
 
 _USUAL_SIZE = (120, 50)
-_SMALLEST_HEIGHT = 16
-# How many lines each task gets under its row. The report takes the first of these at which it fits.
-_DEPTHS = (12, 8, 5, 3, 2, 1, 0)
+_SMALLEST_HEIGHT = 24
+# The most lines that a task gets under its row, unless the whole report is asked for.
+_MOST_NOTES = 12
 _INDENT = "    "
+_GAP = " ... "
+# Words with which an agent tells of what it left undone or unsure.
+_CAVEAT = re.compile(
+    r"n\Wt\b|\b(caveats?|note|warning|however|but|not|cannot|unable|untested|todo|skipped"
+    r"|assum\w+|limitations?|risks?|workaround|still|yet|failing|fails?)\b",
+    re.IGNORECASE,
+)
 
 
 class _Section(NamedTuple):
@@ -53,13 +61,37 @@ def draw(report: Document, width: int, height: int | None) -> list[Text]:
     page = _Page(report, width)
     if height is None:
         return page.lines(None)
-    for depth in _DEPTHS:
-        if _height(lines := page.lines(depth), width) <= height:
-            return lines
-    for most in range(min(len(report["tasks"]), height), 0, -1):
-        if _height(lines := page.lines(0, most), width) <= height:
-            break
+    depths = {task["task_id"]: 0 for task in report["tasks"]}
+    if _height(lines := page.lines(depths), width) > height:
+        for most in range(min(len(depths), height), 0, -1):
+            if _height(lines := page.lines(depths, most), width) <= height:
+                break
+        return lines
+    # Hand out the spare lines in turns, first to the tasks that a person would want to read about.
+    for task in sorted(report["tasks"], key=_interest, reverse=True) * _MOST_NOTES:
+        deeper = depths | {task["task_id"]: depths[task["task_id"]] + 1}
+        if _height(longer := page.lines(deeper), width) <= height:
+            depths, lines = deeper, longer
     return lines
+
+
+def gist(message: str, characters: int) -> str:
+    """Shorten an agent's message to whole sentences. Its caveats come first, then its opening, then its end."""
+    sentences = [one.strip() for one in re.split(r"\n|(?<=[.!?]) +(?=[A-Z])", message) if one.strip()]
+    places = range(len(sentences))
+    caveats = [at for at in reversed(places) if _CAVEAT.search(sentences[at])]
+    # A heading or a lead-in says nothing alone. What it announces follows it.
+    caveats = [min(at + 1, places[-1]) if re.match(r"#|.*:\**$", sentences[at]) else at for at in caveats]
+    kept: list[int] = []
+    for at in dict.fromkeys([*caveats, *places[:1], *reversed(places)]):
+        if kept and len(_joined(sentences, sorted([*kept, at]))) > characters:
+            break
+        kept.append(at)
+    return _joined(sentences, sorted(kept))
+
+
+def _joined(sentences: Sequence[str], kept: Sequence[int]) -> str:
+    return "".join((" " if at == 0 or at - 1 in kept else _GAP) + sentences[at] for at in kept).lstrip()
 
 
 def _height(lines: Sequence[Text], width: int) -> int:
@@ -73,29 +105,30 @@ class _Page:
         self._cells = {task["task_id"]: _cells(task) for task in report["tasks"]}
         self._widths = [max(map(cell_len, column)) for column in zip(*self._cells.values(), strict=True)]
         self._is_cut = False
+        self._entries: dict[tuple[str, int | None], tuple[list[Text], bool]] = {}
 
-    def lines(self, depth: int | None, most: int | None = None) -> list[Text]:
-        """Give each task `depth` lines under its row, and each section at most `most` entries."""
+    def lines(self, depths: Mapping[str, int] | None, most: int | None = None) -> list[Text]:
+        """Give each task as many lines under its row as `depths` says, and each section at most `most` entries."""
         lines, self._is_cut = list(map(self._fitted, _heading(self._report))), False
         for section in _SECTIONS:
             tasks = [task for task in self._report["tasks"] if task["outcome"] == section.outcome]
             if tasks:
                 lines += [Text(), Text.assemble((section.title, f"bold {section.colour}"), (f" {len(tasks)}", "dim"))]
-                lines += self._section(section.outcome, tasks, depth, most)
+                lines += self._section(section.outcome, tasks, depths, most)
         if self._is_cut:
             lines += [Text(), Text("more: gitteam report --all, or gitteam show NAME", "dim")]
         return lines
 
-    def _section(self, outcome: str, tasks: list[Document], depth: int | None, most: int | None) -> Iterator[Text]:
+    def _section(
+        self, outcome: str, tasks: list[Document], depths: Mapping[str, int] | None, most: int | None
+    ) -> Iterator[Text]:
         if most is None:
             for task in tasks:
-                yield self._row(task)
-                yield from self._needs(task["needs"], with_details=depth is None or depth > 3)
-                yield from self._notes(task, depth)
+                yield from self._entry(task, depths[task["task_id"]] if depths else None)
             return
         self._is_cut = True
         if outcome == "needs-you":
-            yield from self._brief_needs(tasks, most)
+            yield from self._brief_needs(tasks, 2 * most)
             return
         # Those that a person would want to read about come first.
         ranked = sorted(tasks, key=_interest, reverse=True)
@@ -103,6 +136,17 @@ class _Page:
         yield from map(self._row, ranked[:count])
         if rest := ranked[count:]:
             yield self._names(f"and {len(rest)} more: " if count else "", rest)
+
+    def _entry(self, task: Document, depth: int | None) -> list[Text]:
+        """Lay one task out. The result is kept, as fitting the page asks for it many times."""
+        key, was_cut = (task["task_id"], depth), self._is_cut
+        if key not in self._entries:
+            self._is_cut = False
+            needs = self._needs(task["needs"], depth)
+            self._entries[key] = [self._row(task), *needs, *self._notes(task, depth)], self._is_cut
+        lines, is_cut = self._entries[key]
+        self._is_cut = was_cut or is_cut
+        return lines
 
     def _row(self, task: Document) -> Text:
         styles = ("bold", "green", "red", "", "", "yellow", "dim", "dim")
@@ -114,12 +158,15 @@ class _Page:
                 line.append(" " if column == 1 else "  ")
         return self._fitted(line.append(one_line(task["task"].partition("\n")[0], 300)))
 
-    def _needs(self, needs: Sequence[Document], *, with_details: bool) -> Iterator[Text]:
+    def _needs(self, needs: Sequence[Document], depth: int | None) -> Iterator[Text]:
         for need in needs:
-            yield from self._wrapped(need["message"], "! ", "", 3 if with_details else 1)
-            yield Text.assemble(_INDENT, "  ", (shown(need["command"]), "magenta"))
-            details = need["details"][:4] if with_details else []
-            yield from (self._fitted(Text(f"{_INDENT}  {one_line(line)}", "dim")) for line in details)
+            *above, last = self._wrapped(need["message"], "! ", "", None if depth is None else min(3, depth + 1))
+            command = Text.assemble("  ", (shown(need["command"]), "magenta"))
+            fits = last.cell_len + command.cell_len <= self._width
+            yield from [*above, last + command] if fits else [*above, last, Text(_INDENT) + command]
+            details = need["details"] if depth is None else need["details"][: max(0, depth - 3)]
+            for detail in details:
+                yield from self._wrapped(detail, "  ", "", None if depth is None else 2)
             self._is_cut |= len(details) < len(need["details"])
 
     def _brief_needs(self, tasks: list[Document], most: int) -> Iterator[Text]:
@@ -143,7 +190,8 @@ class _Page:
         each = None if depth is None else 1 if depth < 8 else 2
         notes = [line for mark, text in _remarks(task) for line in self._wrapped(text, mark, "yellow", each)]
         said = task["closing_messages"] if depth is None else task["closing_messages"][-1:]
-        words = [line for text in said or [task["summary"]] for line in text.splitlines() if line.strip()]
+        message = "\n".join(said or [task["summary"]])
+        words = [line for line in message.splitlines() if line.strip()]
         quote = [line for text in words for line in self._wrapped(text, "| ", "", None, "| ")]
         if depth is None or len(quote) + len(notes) <= depth:
             return [*quote, *notes]
@@ -151,12 +199,9 @@ class _Page:
         notes = notes[: max(depth // 2, depth - len(quote))]
         room = depth - len(notes)
         if len(quote) > room:
-            # An agent starts with what it did, and ends with its caveats.
-            first = quote[:1] if room > 2 else []
-            ending = [line for text in words for line in self._wrapped(text, "| ", "", 1)][1:][len(first) - room :]
-            quote = [*first, *(ending or quote)][:room] if room else []
-            if room and len(words) > room:
-                quote[len(first)] = self._fitted(Text(f"{_INDENT}| ... ") + quote[len(first)][len(_INDENT) + 2 :])
+            # Wrapping leaves the end of each line but the last unused.
+            characters = room * (self._width - len(_INDENT) - 2) - 10 * (room - 1)
+            quote = self._wrapped(gist(message, characters), "| ", "", room, "| ") if room else []
         return [*quote, *notes]
 
     def _wrapped(self, text: str, mark: str, style: str, most: int | None, later_mark: str = "  ") -> list[Text]:
@@ -226,16 +271,11 @@ def _cells(task: Document) -> tuple[str, ...]:
 
 def _remarks(task: Document) -> Iterator[tuple[str, str]]:
     """Yield what a reader should know beside the agent's own words, each with its mark."""
-    if task["outcome"] in ("reverted", "under-way") or (
-        task["outcome"] == "landed" and task["detail"] not in ("", "removed")
-    ):
-        state = f"{task['state']} " if task["outcome"] == "under-way" else ""
-        yield (
-            "> ",
-            f"{state}{task['detail']}"
-            if task["state"] == "waiting"
-            else ": ".join(filter(None, [state.strip(), task["detail"]])),
-        )
+    if task["outcome"] == "under-way":
+        separator = " " if task["detail"].startswith("for ") else ": "
+        yield "> ", separator.join(filter(None, [task["state"], task["detail"]]))
+    elif task["outcome"] in ("landed", "reverted") and task["detail"] not in ("", "removed"):
+        yield "> ", task["detail"]
     for doubt in task["uncertainties"]:
         closing = next((f"{key}: {doubt[key]}" for key in ("answer", "evidence") if key in doubt), "open")
         yield "? ", f"{doubt['doubt']} ({closing})"
@@ -244,9 +284,10 @@ def _remarks(task: Document) -> Iterator[tuple[str, str]]:
 
 
 def _interest(task: Document) -> tuple[float, ...]:
-    """Rank a task by its doubts, then by how low it was scored, then by its size."""
+    """Rank a task by its doubts and caveats, then by how low it was scored, then by its size."""
     stat, score = task["diffstat"], task["verdict"]["score"] if task["verdict"] else 10
-    return len(task["uncertainties"]), -score, stat["added"] + stat["removed"] if stat else 0
+    has_caveat = any(map(_CAVEAT.search, task["closing_messages"][-1:]))
+    return len(task["uncertainties"]), has_caveat, -score, stat["added"] + stat["removed"] if stat else 0
 
 
 def _duration(seconds: float) -> str:
