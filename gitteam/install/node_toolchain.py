@@ -8,6 +8,13 @@ from typing import Any
 from gitteam.install.project import ProjectFiles, Toolchain, table_in
 
 _NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
+# How to install: exactly the lock file, the lock file as far as it fits, and with none. In CI pnpm is always exact.
+_INSTALLS = {
+    "npm": ("ci", "install --no-save", "install --no-package-lock"),
+    "pnpm": ("install --frozen-lockfile", "install --frozen-lockfile", "install --no-lockfile"),
+    "yarn": ("install --frozen-lockfile", "install --pure-lockfile", "install --no-lockfile"),
+    "bun": ("install --frozen-lockfile", "install --no-save", "install --no-save"),
+}
 
 
 def node_toolchain(project: ProjectFiles) -> Toolchain | None:
@@ -40,22 +47,21 @@ def _node_install(project: ProjectFiles, package: dict[str, Any]) -> tuple[str, 
     if project.paths & {"package-lock.json", "npm-shrinkwrap.json"}:
         locked.append("npm")
     manager = str(package.get("packageManager")).partition("@")[0]
-    if manager not in ("npm", *_NODE_LOCKS.values()):
+    if manager not in _INSTALLS:
         manager = next(iter(locked), "pnpm" if "pnpm-workspace.yaml" in project.paths else "npm")
-    if manager == "npm" and manager in locked:
-        return manager, "npm install --no-save" if _ci_allows_a_stale_lock(project) else "npm ci"
-    if manager == "npm":
-        return manager, "npm install --no-package-lock"
     if manager == "yarn" and is_modern_yarn(project):
         return manager, "yarn install --immutable" if manager in locked else "yarn install"
-    unlocked = "--no-save" if manager == "bun" else "--no-lockfile"
-    return manager, f"{manager} install {'--frozen-lockfile' if manager in locked else unlocked}"
+    strict, lenient, unlocked = _INSTALLS[manager]
+    if manager not in locked:
+        return manager, f"{manager} {unlocked}"
+    return manager, f"{manager} {lenient if _ci_allows_a_stale_lock(project, manager) else strict}"
 
 
-def _ci_allows_a_stale_lock(project: ProjectFiles) -> bool:
-    """True if the project's CI runs a plain `npm install`. Then nothing keeps the lock file fit for `npm ci`."""
+def _ci_allows_a_stale_lock(project: ProjectFiles, manager: str) -> bool:
+    """True if the project's CI runs a plain install. Then nothing keeps the lock file fit for a strict one."""
     jobs = [path for path in project.paths if path.startswith((".github/workflows/", ".gitlab-ci.yml", ".circleci/"))]
-    return any(re.search(r"\bnpm (install|i)[ \t]*(&&|;|\r?$)", project.text(path), re.MULTILINE) for path in jobs)
+    plain_install = re.compile(rf"\b{manager} (install|i)[ \t]*(&&|;|\r?$)", re.MULTILINE)
+    return any(plain_install.search(project.text(path)) for path in jobs)
 
 
 def is_modern_yarn(project: ProjectFiles) -> bool:

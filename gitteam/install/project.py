@@ -2,6 +2,7 @@
 
 import configparser
 import json
+import re
 import tomllib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -28,6 +29,11 @@ class ProjectFiles:
 
     def text(self, path: str) -> str:
         return self._read(path).decode("utf-8-sig", errors="replace") if path in self.paths else ""
+
+    def ignores(self, name: str) -> bool:
+        """True if the top .gitignore lists this file or folder by its name."""
+        line = rf"^(/|\*\*/)?{re.escape(name)}\*?/?\s*$"
+        return bool(re.search(line, self.text(".gitignore"), re.MULTILINE))
 
     def table(self, path: str, *keys: str) -> dict[str, Any]:
         """Parse a JSON, TOML or INI file, and follow `keys` to a table in it."""

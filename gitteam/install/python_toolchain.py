@@ -94,7 +94,7 @@ def _poetry_setup(project: ProjectFiles, pyproject: dict[str, Any]) -> list[str]
 
 def _pip_setup(project: ProjectFiles, pyproject: dict[str, Any]) -> list[str]:
     steps, install = ["python3 -m venv .venv"], f"{_PYTHON} -m pip install -q"
-    if not re.search(r"^/?\.venv\*?/?\s*$", project.text(".gitignore"), re.MULTILINE):
+    if not project.ignores(".venv"):
         # Before Python 3.13, a virtual environment does not hide itself from git add.
         steps.append("echo '*' >.venv/.gitignore")
     words = ["pytest", *(f"--requirement={path}" for path in _requirement_files(project))]

@@ -36,7 +36,10 @@ def _cargo(project: ProjectFiles) -> Toolchain | None:
     if "Cargo.toml" not in project.paths:
         return None
     is_workspace = "workspace" in project.table("Cargo.toml")
-    return Toolchain("cargo", "cargo test --workspace" if is_workspace else "cargo test", programs=["cargo"])
+    # If the teammate's first build wrote the lock file instead, `remove` would take it for work.
+    ignores_lock = "Cargo.lock" not in project.paths and project.ignores("Cargo.lock")
+    test = "cargo test --workspace" if is_workspace else "cargo test"
+    return Toolchain("cargo", test, ["cargo fetch"] if ignores_lock else [], ["cargo"])
 
 
 def _go(project: ProjectFiles) -> Toolchain | None:

@@ -119,6 +119,11 @@ PROJECTS = {
         "npm install --no-save",
         ["npm run test"],
     ),
+    "Bun, whose CI does not either": (
+        {"package.json": TESTED, "bun.lock": "", ".circleci/config.yml": "- run: bun install\r\n"},
+        "bun install --no-save",
+        ["bun run test"],
+    ),
     "npm, whose CI also installs a tool": (
         {"package.json": TESTED, "package-lock.json": "", ".gitlab-ci.yml": "- npm install -g x\n- npm ci\n"},
         "npm ci",
@@ -150,6 +155,11 @@ PROJECTS = {
         {"Cargo.toml": "[workspace]", "go.work": "use (\n\t./a\n\t./b // why\n)\n", "Makefile": "test:\n"},
         None,
         ["cargo test --workspace", "go test ./a/... ./b/..."],
+    ),
+    "a crate that ignores its lock file": (
+        {"Cargo.toml": "", ".gitignore": "target\r\n/Cargo.lock\r\n"},
+        "cargo fetch",
+        ["cargo test"],
     ),
     "Make, with submodules": (
         {"Makefile": "test := 1\nall check: x\n", ".gitmodules": "[submodule]"},
