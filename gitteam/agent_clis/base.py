@@ -153,6 +153,9 @@ class AgentCli(Protocol):
     def probe_write_guard(self, repo: Repo, checkout: Checkout) -> list[Finding]:
         """Call its hook for a write in a worktree whose task no ledger has, and report if it is not refused."""
 
+    def commit_obstacles(self, snapshot: Snapshot, role: Role, checkout: Checkout) -> list[Finding]:
+        """Find the settings that would keep the role's headless agent from declaring or committing."""
+
     def health_checks(self, snapshot: Snapshot, roles: Sequence[Role]) -> list[HealthCheck]:
         """List what `doctor` checks. `roles` are those that run this CLI."""
 

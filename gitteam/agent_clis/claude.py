@@ -6,7 +6,7 @@ import signal
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gitteam.agent_clis import claude_health, claude_settings
+from gitteam.agent_clis import claude_health, claude_permissions, claude_settings
 from gitteam.agent_clis.base import HealthCheck, Invocation, Job, as_argument
 from gitteam.agent_clis.claude_stream import Stream
 from gitteam.errors import Finding
@@ -107,6 +107,9 @@ class ClaudeCode:
 
     def probe_write_guard(self, repo: Repo, checkout: Checkout) -> list[Finding]:
         return claude_health.probe_write_guard(repo, checkout)
+
+    def commit_obstacles(self, snapshot: Snapshot, role: Role, checkout: Checkout) -> list[Finding]:
+        return claude_permissions.commit_obstacles(snapshot, role, checkout)
 
     def health_checks(self, snapshot: Snapshot, roles: Sequence[Role]) -> list[HealthCheck]:
         named = sum(role.agent is not None for role in snapshot.team.roles)

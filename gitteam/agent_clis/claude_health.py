@@ -20,7 +20,7 @@ from gitteam.text import quoted
 TESTED_VERSION = "2.1.358"
 # Earlier versions read local settings only from the folder that they start in.
 OLDEST_VERSION = "2.1.211"
-_AGENTS = ".claude/agents"
+AGENTS = ".claude/agents"
 _HOOK_TIMEOUT_SECONDS = 60
 
 
@@ -54,22 +54,21 @@ def missing_agents(snapshot: Snapshot) -> list[Finding]:
     if not roles:
         return []
     files = objects.list_files(repo, snapshot.target)
-    paths = [path for path in files if path.startswith(f"{_AGENTS}/")]
+    paths = [path for path in files if path.startswith(f"{AGENTS}/")]
     committed = objects.read_blobs(repo, list(objects.find_blobs(repo, snapshot.target, *paths).values()))
-    user_folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "agents")
-    known = {*map(_agent_name, committed), *_names_in(user_folder), "general-purpose", "Explore", "Plan"}
-    on_disk = _names_in(Path(repo.here.root, _AGENTS))
+    known = {*map(agent_name, committed), *_names_in(user_agents()), "general-purpose", "Explore", "Plan"}
+    on_disk = _names_in(Path(repo.here.root, AGENTS))
     # A committed link or submodule brings along what it leads to.
-    if not {".claude", _AGENTS}.isdisjoint(files):
+    if not {".claude", AGENTS}.isdisjoint(files):
         known |= on_disk
     return [
         Finding(
             "unknown-agent",
             f"role {quoted(role.name)} names the agent {quoted(role.agent or '')} ({team.at(role.line)}), "
             f"which {quoted(repo.target)} does not define",
-            f"commit its file in {_AGENTS}/ on {repo.target}"
+            f"commit its file in {AGENTS}/ on {repo.target}"
             if role.agent in on_disk
-            else f"commit {_AGENTS}/{role.agent}.md, with 'name: {role.agent}' in its front matter",
+            else f"commit {AGENTS}/{role.agent}.md, with 'name: {role.agent}' in its front matter",
         )
         for role in roles
         if role.agent not in known
@@ -145,12 +144,20 @@ def probe_write_guard(repo: Repo, checkout: Checkout) -> list[Finding]:
 
 
 def _names_in(folder: Path) -> set[str]:
-    return {_agent_name(file.read_bytes()) for file in folder.rglob("*.md") if file.is_file()}
+    return {agent_name(file.read_bytes()) for file in folder.rglob("*.md") if file.is_file()}
 
 
-def _agent_name(definition: bytes) -> str:
-    front_matter = re.match(r"---\s*\n(.*?)\n---", definition.decode("utf-8-sig", "replace"), re.DOTALL)
-    name = re.search(r"""^name:\s*["']?([^\s"']+)""", front_matter[1], re.MULTILINE) if front_matter else None
+def user_agents() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "agents")
+
+
+def front_matter(definition: bytes) -> str:
+    found = re.match(r"---\s*\n(.*?)\n---", definition.decode("utf-8-sig", "replace"), re.DOTALL)
+    return found[1] if found else ""
+
+
+def agent_name(definition: bytes) -> str:
+    name = re.search(r"""^name:\s*["']?([^\s"']+)""", front_matter(definition), re.MULTILINE)
     return name[1] if name else ""
 
 

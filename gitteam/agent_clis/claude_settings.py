@@ -81,15 +81,18 @@ def file_that_disables_hooks(checkout: Checkout) -> str | None:
 
 def tools_with_ask_rules(*checkouts: Checkout) -> set[str]:
     """Name the tools for which a person or their administrator has asked to be prompted, for any path."""
+    return {rule.partition("(")[0] for _, rule in permission_rules("ask", *checkouts)}
+
+
+def permission_rules(kind: str, *checkouts: Checkout) -> list[tuple[str, str]]:
+    """List the `ask` or `deny` rules that apply in these checkouts, each after the file that has it."""
     managed = [file for folder in _MANAGED_FOLDERS for file in glob.glob(f"{folder}/managed-settings*/*.json")]
     managed += [f"{folder}/managed-settings.json" for folder in _MANAGED_FOLDERS]
-    tools: set[str] = set()
-    for file in [*managed, *(file for checkout in checkouts for file in _settings_files(checkout))]:
+    rules = []
+    for file in dict.fromkeys([*managed, *(file for checkout in checkouts for file in _settings_files(checkout))]):
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-            tools.update(
-                str(rule).partition("(")[0] for rule in json.loads(Path(file).read_bytes())["permissions"]["ask"]
-            )
-    return tools
+            rules += [(file, str(rule)) for rule in json.loads(Path(file).read_bytes())["permissions"][kind]]
+    return rules
 
 
 def _settings_files(checkout: Checkout) -> list[str]:

@@ -17,9 +17,9 @@ _REFUSED_STATUSES = (400, 413)
 _REFUSED_REASONS = ("prompt_too_long", "blocking_limit", "image_error")
 _TOO_MANY_REQUESTS = 429
 # The shell commands without which no task can be finished.
-_NEEDED_COMMAND = r"\bgit\b[^;&|\n]*\s(add|commit)\b|\bgitteam\s+(declare|done)\b"
-# How gitteam's own refusals end. They tell the agent what to do, and are no obstacle.
-_OWN_REFUSAL = r"(?m)^cause: .* \[[a-z-]+\]$"
+_NEEDED_COMMAND = r"\bgit\b[^;&|\n]*?\s(add|commit)\b|\bgitteam\s+(declare|step|done)\b"
+# gitteam's own refusals, which tell the agent what to do, and git's word that all is committed.
+_NO_OBSTACLE = r"(?m)\bcause: .* \[[a-z-]+\]$|^nothing to commit|^no(thing| changes) added to commit"
 _MOST_REMEMBERED = 100
 # Parsed, each takes far more memory than its few bytes. No event has nearly so many.
 _MOST_CONTAINERS = 100_000
@@ -39,9 +39,9 @@ class Stream:
     _init: dict[str, Any] = field(default_factory=dict)
     _resets_at: float | None = None
     _api_error: str = ""
-    # The needed commands, by the id of their tool call, and why the last one failed.
+    # The needed commands by the id of their tool call, and by their verb why the latest failed, if it did.
     _needed: dict[str, str] = field(default_factory=dict)
-    _obstacle: str = ""
+    _failures: dict[str, str] = field(default_factory=dict)
 
     @property
     def activity(self) -> Activity:
@@ -170,21 +170,19 @@ class Stream:
         if block.get("type") == "tool_use" and (command := _needed_command(block.get("input"))):
             self._needed = dict([*self._needed.items(), (str(block.get("id"))[:100], command)][-_MOST_REMEMBERED:])
         elif block.get("type") == "tool_result" and (command := self._needed.get(str(block.get("tool_use_id")), "")):
-            said = str(block.get("content"))
-            if not block.get("is_error"):
-                self._obstacle = ""
-            elif not re.search(_OWN_REFUSAL, said):
-                why = said.partition(" IMPORTANT:")[0][-300:]
-                self._obstacle = f"{command} failed: {one_line(why)}"
+            said = str(block.get("content"))[-20_000:]
+            failed = block.get("is_error") and not re.search(_NO_OBSTACLE, said)
+            why = f"{_named(command)} failed: {one_line(said.partition(' IMPORTANT:')[0][-300:])}" if failed else ""
+            self._failures |= {"".join(verb): why for verb in re.findall(_NEEDED_COMMAND, command)}
 
     def _why_it_cannot_commit(self) -> str:
         tools = self._init.get("tools")
         if isinstance(tools, list) and "Bash" not in tools and "PowerShell" not in tools:
             return "its session has no Bash tool"
         if self._needed:
-            return self._obstacle
+            return next(filter(None, self._failures.values()), "")
         denied = (_needed_command(one.get("tool_input")) for one in _objects(self.result.get("permission_denials")))
-        return next((f"Claude Code denied it permission to run {command}" for command in denied if command), "")
+        return next((f"Claude Code denied it permission to run {_named(command)}" for command in denied if command), "")
 
 
 def _parse(line: str) -> dict[str, Any] | None:
@@ -206,7 +204,11 @@ def _objects(value: object) -> list[dict[str, Any]]:
 
 def _needed_command(tool_input: object) -> str:
     command = str(_object(tool_input).get("command") or "")[:2000]
-    return f"'{one_line(command, 80)}'" if re.search(_NEEDED_COMMAND, command) else ""
+    return command if re.search(_NEEDED_COMMAND, command) else ""
+
+
+def _named(command: str) -> str:
+    return f"'{one_line(command, 80)}'"
 
 
 def _describe(speaker: str, block: dict[str, Any]) -> str:

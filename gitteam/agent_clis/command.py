@@ -106,6 +106,9 @@ class OwnCommand:
     def probe_write_guard(self, repo: Repo, checkout: Checkout) -> list[Finding]:
         return []
 
+    def commit_obstacles(self, snapshot: Snapshot, role: Role, checkout: Checkout) -> list[Finding]:
+        return []
+
     def health_checks(self, snapshot: Snapshot, roles: Sequence[Role]) -> list[HealthCheck]:
         return []
 

@@ -64,7 +64,7 @@ def _section(title: str, *rows: Rule) -> None:
 
 
 AGENT_FAILED = "agent-failed"
-SILENT_AGENT = "silent-agent"
+CANNOT_COMMIT = "cannot-commit"
 CLAIMED_PATH = "claimed-path"
 CONFLICT = "conflict"
 COULD_NOT_CHECK = "could-not-check"
@@ -87,7 +87,10 @@ REJECTED_PLAN = "rejected-plan"
 RUN_BUDGET = "run-budget"
 STALLED = "stalled"
 NO_SUPERVISOR = "no-supervisor"
+SETUP_FAILED = "setup-failed"
+SILENT_AGENT = "silent-agent"
 STUCK = "stuck"
+TARGET_BROKEN = "target-broken"
 TEAM_FULL = "team-full"
 UNAPPROVED = "unapproved"
 UNAPPROVED_PLAN = "unapproved-plan"
@@ -150,7 +153,7 @@ _section(
     _review(UNAPPROVED, _PERSON, "The change needs a person's approval, or a person rejected it."),
     _command(GATE_FAILED, _TEAMMATE, "A gate command fails on the merged tree."),
     _command("gate-unchecked", _RETRY, "A gate command timed out, or could not be run."),
-    _command("setup-failed", _RETRY, "`worktree.setup` failed."),
+    _command(SETUP_FAILED, _RETRY, "`worktree.setup` failed. If the target alone passes, it goes to the teammate."),
     Rule("teardown-failed", _PERSON, "`worktree.teardown` failed, so the worktree was kept."),
     Rule(CONFLICT, _TEAMMATE, "The branch conflicts with the target."),
     Rule("uncommitted-work", _TEAMMATE, "The worktree has changes that no commit holds."),
@@ -170,7 +173,12 @@ _section(
     "Landing",
     Rule("already-landed", _CALLER, "The task's work has landed."),
     Rule(LANDING_UNDONE, _PERSON, "The target no longer holds work that had landed.", lifted_by=("done",)),
-    Rule("target-broken", _PERSON, "A gate fails on the target with no branch merged."),
+    Rule(
+        TARGET_BROKEN,
+        _PERSON,
+        "A gate fails on the target with no branch merged.",
+        lifted_by=("run", "done", "override", "amendment"),
+    ),
     Rule("flaky-gate", _NOTHING, "A warning: a gate failed, and then passed on the same tree."),
     Rule("target-busy", _RETRY, "The target keeps moving, is locked, or its checkout is in mid-operation."),
     Rule("target-dirty", _PERSON, "The landing would overwrite uncommitted files."),
@@ -209,6 +217,13 @@ _section(
     "Blocked tasks",
     Rule(COULD_NOT_CHECK, _RETRY, "A check got no answer.", lifted_by=("run", "done", "override", "verdict")),
     Rule(AGENT_FAILED, _RETRY, "The agent's program failed.", lifted_by=("run", "done")),
+    Rule(
+        CANNOT_COMMIT,
+        _PERSON,
+        "A permission rule, a missing tool or git's set-up keeps the agent from declaring or committing.",
+        advisory=True,
+        lifted_by=("run", "done", "amendment"),
+    ),
     Rule(SILENT_AGENT, _PERSON, "An agent or a judge still runs, but has shown no sign of life for a long time."),
     Rule(STUCK, _PERSON, "The agent was sent back repeatedly, and got no further.", lifted_by=("done", "override")),
     Rule(OUT_OF_ROUNDS, _PERSON, "The judge's rounds are used up.", lifted_by=("override", "amendment")),

@@ -6,10 +6,10 @@ from gitteam.agent_clis import cli_of
 from gitteam.checks.pipeline import evaluate
 from gitteam.errors import CouldNotCheck, GitteamError, Refusal, describe
 from gitteam.git.repo import Repo
-from gitteam.ledger.local import READ_CURSOR, SESSION, TaskFiles
+from gitteam.ledger.local import AWAITS_GATES, READ_CURSOR, SESSION, TaskFiles
 from gitteam.ledger.messages import has_unread_message, take_messages
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.model.rules import AGENT_FAILED, GATE_FAILED, REJECTED_PLAN, STUCK, UNAPPROVED, rule
+from gitteam.model.rules import AGENT_FAILED, CANNOT_COMMIT, REJECTED_PLAN, STUCK, UNAPPROVED, rule
 from gitteam.model.state import TaskState
 from gitteam.model.task import Task
 from gitteam.narration import say, warn
@@ -22,13 +22,14 @@ from gitteam.runner.launch_teammate import block_if_at_limit, launch_teammate
 from gitteam.runner.retries import Retries
 from gitteam.work import worktrees
 from gitteam.work.landing.deliver import deliver
+from gitteam.work.landing.fault import assign_fault
 from gitteam.work.landing.send_back import return_failing
 from gitteam.work.people.blocks import block_task, block_unchecked
 from gitteam.work.people.notify import notify_of_declarations, notify_unsent
 from gitteam.work.progress import progress
+from gitteam.work.setup.obstacles import commit_obstacles
 from gitteam.work.spawn import finish_if_cut_short
-from gitteam.work.teammate.done import done
-from gitteam.work.teammate.turn_end import require_some_work
+from gitteam.work.teammate.turn_end import awaits_only_gates, done_unattended, require_some_work
 from gitteam.work.teammate.update import update
 
 # The first launch and three more, with no new verdict between them.
@@ -62,6 +63,8 @@ class Loop:
         self._judgings_in_a_row = 0
         # Why the gate commands last refused. Reading the branch does not show that.
         self._refusal = ""
+        # The latest launch that ended without an error.
+        self._last = Ending()
 
     def run(self) -> None:
         """Raises `OutOfShare` if only the run's budget stands in the way."""
@@ -84,7 +87,12 @@ class Loop:
         state = progress(snapshot, task).state
         if state is TaskState.LANDED or state.is_parked:
             return False
-        if state.needs_agent or self._refusal or has_unread_message(self._repo, task.id, snapshot.state.oid):
+        has_message = has_unread_message(self._repo, task.id, snapshot.state.oid)
+        if state.needs_agent and not (has_message or self._refusal) and awaits_only_gates(self._repo, task):
+            TaskFiles(self._repo, self._id).delete(AWAITS_GATES)
+            self._complete()
+            return True
+        if state.needs_agent or self._refusal or has_message:
             return self._work(snapshot, task)
         if state is TaskState.DONE:
             return self._judge(task)
@@ -97,8 +105,7 @@ class Loop:
         if block_if_out_of_rounds(snapshot, task) or block_if_at_limit(snapshot, task):
             return False
         if self._fruitless >= _MOST_FRUITLESS_LAUNCHES:
-            message = f"its agent ran {self._fruitless} times without getting further\n" + "\n".join(feedback)[:2000]
-            block_task(self._repo, self._id, STUCK, message)
+            self._give_up(feedback)
             return False
         share = self._share_left(task)
         feedback += self._catch_up(snapshot, task)
@@ -112,7 +119,34 @@ class Loop:
         self._retries.reset()
         self._replacements, self._fruitless, self._refusal = 0, self._fruitless + 1, ""
         self._complete()
+        self._last = ending
+        # Plain output does not show what the agent tried.
+        is_plain = not cli_of(snapshot.role(task.role)).has_structured_output
+        if (ending.result.obstacle or (is_plain and self._refusal)) and not self._has_completed_since(task):
+            self._name_obstacle(ending.result.obstacle)
         return True
+
+    def _give_up(self, feedback: list[str]) -> None:
+        message = f"its agent ran {self._fruitless} times without getting further\n" + "\n".join(feedback)[:2000]
+        if said := self._last.last_words:
+            message += f"\nIt printed last:\n{said}"
+        if obstacle := self._last.result.obstacle:
+            self._block_at_obstacle(obstacle, message)
+        else:
+            block_task(self._repo, self._id, STUCK, message)
+
+    def _name_obstacle(self, obstacle: str) -> None:
+        """Stop at once if a setting explains why the agent could not commit, or if it is stuck already."""
+        snapshot = Snapshot.take(self._repo)
+        task = snapshot.task(self._id)
+        role, checkout = snapshot.role(task.role), worktrees.worktree_of(self._repo, task).checkout
+        if causes := commit_obstacles(snapshot, role, checkout):
+            self._block_at_obstacle(*(line for one in causes for line in (one.message, one.hint)), obstacle)
+        elif obstacle and task.block and task.block.rule == STUCK:
+            self._block_at_obstacle(obstacle, task.block.message)
+
+    def _block_at_obstacle(self, *lines: str) -> None:
+        block_task(self._repo, self._id, CANNOT_COMMIT, "its agent cannot declare or commit: " + "\n".join(lines))
 
     def _launch(self, snapshot: Snapshot, task: Task, feedback: list[str], share: float | None) -> Ending:
         """Launch the agent with the feedback and its unread messages.
@@ -194,7 +228,7 @@ class Loop:
         if progress(snapshot, task).state.needs_agent:
             try:
                 require_some_work(snapshot, task)
-                done(self._repo, self._id)
+                done_unattended(self._repo, task)
             except Refusal as refusal:
                 self._refused(refusal)
 
@@ -216,20 +250,26 @@ class Loop:
     def _land(self, task: Task) -> bool:
         try:
             say(deliver(self._repo, task.name).describe(self._repo.target))
-        except Refusal as refusal:
+        except (Refusal, CouldNotCheck) as error:
             snapshot = Snapshot.take(self._repo)
             task = snapshot.task(self._id)
             if progress(snapshot, task).state == TaskState.READY:
-                # The agent can fix a failed gate, but nothing else, such as a person's uncommitted edits.
-                if not (failing := [finding for finding in refusal.findings if finding.rule == GATE_FAILED]):
-                    block_unchecked(self._repo, self._id, refusal.findings[0])
-                    raise
-                return_failing(
-                    snapshot, task, evaluate(snapshot, task, worktrees.head_of(self._repo, task)), failing, []
-                )
-            say(str(refusal))
+                self._not_landed(snapshot, task, error)
+            elif isinstance(error, CouldNotCheck):
+                raise
+            say(str(error))
             return True
         return False
+
+    def _not_landed(self, snapshot: Snapshot, task: Task, error: GitteamError) -> None:
+        """Send back work that fails a command, or stop at a person for anything else, such as uncommitted edits."""
+        # The merge queue has tried the target alone already. Opening a pull request has not.
+        if snapshot.team.landing == "pr":
+            error = assign_fault(self._repo, self._id, error)
+        if not (failing := [one for one in error.findings if rule(one.rule).from_command and not one.unchecked]):
+            block_unchecked(self._repo, self._id, error.findings[0])
+            raise error
+        return_failing(snapshot, task, evaluate(snapshot, task, worktrees.head_of(self._repo, task)), failing, [])
 
     def _refused(self, refusal: GitteamError) -> None:
         say(str(refusal))

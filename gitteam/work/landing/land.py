@@ -12,7 +12,7 @@ from gitteam.git.repo import Repo
 from gitteam.ledger.landed import changed_since_landing, is_undone, undone
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.transaction import transact
-from gitteam.model.rules import CONFLICT
+from gitteam.model.rules import CONFLICT, SETUP_FAILED, TARGET_BROKEN
 from gitteam.model.state import TaskState
 from gitteam.model.task import Task
 from gitteam.narration import say, warn
@@ -21,8 +21,10 @@ from gitteam.team.model import Gate
 from gitteam.text import quoted
 from gitteam.work.landing import requests, send_back
 from gitteam.work.landing.batches import Batch, BatchEntry
+from gitteam.work.landing.fault import branchs_fault, targets_fault
 from gitteam.work.landing.landing_commit import landing_message
 from gitteam.work.landing.requests import Landed, Outcome
+from gitteam.work.people.blocks import unblock
 from gitteam.work.people.questions import note_refusal
 from gitteam.work.progress import progress
 from gitteam.work.worktrees import head_of
@@ -107,9 +109,16 @@ class _Queue:
                 raise CouldNotCheck("land", Finding("target-busy", message, hint, unchecked=True))
             say(f"{quoted(self._repo.target)} or a task changed while the gates ran; checking again")
         try:
-            transact(self._repo)
+            self._retry_after_broken_target(transact(self._repo))
         except GitteamError as error:
             warn(f"the ledger will note the landing later: {error.findings[0].message}")
+
+    def _retry_after_broken_target(self, snapshot: Snapshot) -> None:
+        """Let the tasks that stopped at a broken target try again, if gates have passed on what has just landed."""
+        if any(isinstance(one, Landed) and one.report and one.report.gates for one in self.outcomes.values()):
+            for task in snapshot.state.live():
+                if task.block and task.block.rule == TARGET_BROKEN:
+                    unblock(self._repo, task.id, [TARGET_BROKEN])
 
     def _one_batch(self, pending: list[str]) -> bool:
         """Test and land one batch. Returns False if the target or a task changed meanwhile."""
@@ -195,9 +204,11 @@ class _Queue:
         if own:
             for entry in batch.entries[position:]:
                 if met := [one for one in own if _would_meet(entry.gates, one, gates)]:
-                    self._refuse(entry.task, [_targets_fault(self._repo.target, one) for one in met])
+                    self._refuse(entry.task, [targets_fault(self._repo.target, one) for one in met])
             return
         findings = [one.finding for one in failures if one.finding]
+        # A timeout may be the machine's doing, and this work has passed the gates before.
+        findings = [branchs_fault(self._repo.target, one) if one.rule == SETUP_FAILED else one for one in findings]
         if definite := [finding for finding in findings if not finding.unchecked]:
             clashing = batch.clashing_with(position, failures)
             findings = send_back.return_failing(snapshot, culprit.task, culprit.report, definite, clashing)
@@ -215,11 +226,3 @@ def _would_meet(needed: list[Gate], failed: GateResult, run: list[Gate]) -> bool
         return bool(names) and failed.name == SETUP
     count = names.index(failed.name) + 1
     return needed[:count] == run[:count] or bool(failed.finding and failed.finding.unchecked)
-
-
-def _targets_fault(target: str, result: GateResult) -> Finding:
-    if result.finding and result.finding.unchecked:
-        return result.finding
-    message = f"gate {quoted(result.name)} already fails on {quoted(target)}, with no branch merged"
-    hint = f"fix {target} first; a branch that fixes it can land by name: gitteam land NAME"
-    return Finding("target-broken", message, hint, output=result.output)

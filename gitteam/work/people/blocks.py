@@ -7,7 +7,7 @@ from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.transaction import transact, transact_with_result
 from gitteam.model.events import Event, EventKind
-from gitteam.model.rules import COULD_NOT_CHECK
+from gitteam.model.rules import COULD_NOT_CHECK, TARGET_BROKEN
 from gitteam.model.task import Block
 from gitteam.text import one_line
 from gitteam.work.people.notify import notify
@@ -31,7 +31,11 @@ def block_task(repo: Repo, task_id: str, rule: str, message: str) -> None:
 
 def block_unchecked(repo: Repo, task_id: str, cause: Finding) -> None:
     """Block a task because a check got no answer. The inbox shows the cause with its output and its hint."""
-    block_task(repo, task_id, COULD_NOT_CHECK, "\n".join(filter(None, [cause.message, cause.output, cause.hint])))
+    rule, hint = COULD_NOT_CHECK, cause.hint
+    if cause.rule == TARGET_BROKEN:
+        name = Snapshot.take(repo).task(task_id).name
+        rule, hint = TARGET_BROKEN, f"fix {repo.target} first, or give that job to this agent: gitteam tell {name} TEXT"
+    block_task(repo, task_id, rule, "\n".join(filter(None, [cause.message, cause.output, hint])))
 
 
 def unblock(repo: Repo, task_id: str, rules: Sequence[str]) -> None:

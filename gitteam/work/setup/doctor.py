@@ -22,6 +22,7 @@ from gitteam.text import counted, listed, quoted
 from gitteam.work import worktrees
 from gitteam.work.naming import branches_in_the_way
 from gitteam.work.setup import health, probes
+from gitteam.work.setup.obstacles import commit_obstacles
 from gitteam.work.setup.validate import version_advice
 
 _Result = tuple[str, list[Finding]]
@@ -54,6 +55,7 @@ def examine(repo: Repo, *, gates: bool = False) -> Iterator[Check]:
     snapshot = Snapshot.take(repo)
     yield _check("worktrees", lambda: _worktrees(snapshot))
     yield from _guards(snapshot, hooks)
+    yield _check("committing", lambda: _committing(snapshot))
     for cli in CLIS.values():
         for one in cli.health_checks(snapshot, [role for role in snapshot.team.roles if cli_of(role) is cli]):
             yield _check(one.name, one.run) if one.run else Check(one.name, "skipped", one.skipped)
@@ -114,6 +116,14 @@ def _worktrees(snapshot: Snapshot) -> _Result:
         for problem in health.task_problems(snapshot, task, checkouts.get(task.id))
     ]
     return f"{len(tasks)} with active hooks", findings
+
+
+def _committing(snapshot: Snapshot) -> _Result:
+    """Judges and roles that only read never commit."""
+    judges = {role.judge for role in snapshot.team.roles}
+    roles = [role for role in snapshot.team.roles if not role.read_only and role.name not in judges]
+    found = {one.message: one for role in roles for one in commit_obstacles(snapshot, role, snapshot.repo.here)}
+    return f"nothing stops {counted(len(roles), 'role')} from declaring and committing", list(found.values())
 
 
 def _gates(snapshot: Snapshot) -> _Result:

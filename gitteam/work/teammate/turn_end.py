@@ -4,11 +4,11 @@ import hashlib
 from dataclasses import dataclass
 
 from gitteam.checks.pipeline import GateReport
-from gitteam.errors import CouldNotCheck, Finding, Refusal, describe, require_none
+from gitteam.errors import CouldNotCheck, Finding, GitteamError, Refusal, describe, require_none
 from gitteam.git import objects
 from gitteam.git.merges import trial_merge
 from gitteam.git.repo import Repo
-from gitteam.ledger.local import FAILED_AT, SENT_BACK, TaskFiles
+from gitteam.ledger.local import AWAITS_GATES, FAILED_AT, SENT_BACK, TaskFiles
 from gitteam.ledger.messages import take_messages
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import LOW_SCORE, STUCK, rule
@@ -18,6 +18,7 @@ from gitteam.rules import review
 from gitteam.rules.progress import low_verdict
 from gitteam.text import one_line, quoted
 from gitteam.work import worktrees
+from gitteam.work.landing.fault import assign_fault
 from gitteam.work.people.blocks import block_task, block_unchecked
 from gitteam.work.people.questions import waits_only_on_refusals
 from gitteam.work.progress import progress
@@ -59,7 +60,7 @@ def end_turn(repo: Repo, task_id: str, *, may_be_waiting: bool = False, attended
         return Outcome(notice=f"gitteam: {task.name} is unfinished: a gate failed; gitteam done runs it again")
     try:
         require_some_work(snapshot, task)
-        require_none("stop", _low_score(snapshot, done(repo, task_id)))
+        require_none("stop", _low_score(snapshot, done(repo, task_id) if attended else done_unattended(repo, task)))
     except Refusal as refusal:
         if reason:
             return unfinished
@@ -73,6 +74,24 @@ def end_turn(repo: Repo, task_id: str, *, may_be_waiting: bool = False, attended
         return Outcome(notice=f"gitteam: {error}")
     files.delete(SENT_BACK)
     return Outcome(notice=f"gitteam: {task.name} passed the gates")
+
+
+def done_unattended(repo: Repo, task: Task) -> GateReport:
+    """Run `done` for an agent that has stopped. Raises `Refusal` only for what that agent can fix."""
+    files = TaskFiles(repo, task.id)
+    files.delete(AWAITS_GATES)
+    try:
+        return done(repo, task.id)
+    except GitteamError as error:
+        assigned = assign_fault(repo, task.id, error)
+    if isinstance(assigned, CouldNotCheck):
+        files.write(AWAITS_GATES, repo.branch_tip(task.branch) or "")
+    raise assigned
+
+
+def awaits_only_gates(repo: Repo, task: Task) -> bool:
+    """True if the agent had finished when the gates could not be run, so that they can be tried again without it."""
+    return TaskFiles(repo, task.id).read(AWAITS_GATES) == (repo.branch_tip(task.branch) or "none")
 
 
 def parked(snapshot: Snapshot, task: Task) -> str | None:
