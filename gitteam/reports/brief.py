@@ -21,11 +21,10 @@ _MOST_ITEMS = 6
 _MOST_FINDING_CHARACTERS = 200
 
 
-def teammate_brief(snapshot: Snapshot, task: Task) -> str:
+def teammate_brief(snapshot: Snapshot, task: Task, *, with_messages: bool = True) -> str:
     """Write the text that a teammate gets when its session starts."""
-    own = "\n".join([*_job(snapshot, task), *_low_score(snapshot, task), *_so_far(snapshot, task)])[
-        : MOST_CHARACTERS * 5 // 8
-    ]
+    so_far = _so_far(snapshot, task, with_messages)
+    own = "\n".join([*_job(snapshot, task), *_low_score(snapshot, task), *so_far])[: MOST_CHARACTERS * 5 // 8]
     head = "\n".join([own, *_how_to_work(snapshot, task)])
     others = [other for other in snapshot.state.tasks.values() if other.id != task.id]
     lines = [(other, None if other.live else TaskState.LANDED) for other in others]
@@ -88,7 +87,8 @@ def _low_score(snapshot: Snapshot, task: Task) -> list[str]:
     ]
 
 
-def _so_far(snapshot: Snapshot, task: Task) -> list[str]:
+def _so_far(snapshot: Snapshot, task: Task, with_messages: bool) -> list[str]:
+    amendments = amendments_of(snapshot, task) if with_messages else []
     doubts = open_uncertainties(snapshot.role(task.role), task)
     decisions = [one for one in task.decisions if one.counts and (one.text or one.paths)]
     groups = {
@@ -98,7 +98,7 @@ def _so_far(snapshot: Snapshot, task: Task) -> list[str]:
         "Open steps": [f"{number}. {step.text}" for number, step in enumerate(task.plan, 1) if step.state == "open"],
         "Open uncertainties": [f"{doubt.id} {doubt.text}" for doubt in doubts],
         "Waiting for an answer": [f"{question.id} {question.text}" for question in open_questions(snapshot, task)],
-        "A person added to your task": [one.text for one in amendments_of(snapshot, task)[::-1] if one.kind == "tell"],
+        "A person added to your task": [one.text for one in amendments[::-1] if one.kind == "tell"],
         "A person decided": [
             f"{one.kind} {one.subject if one.kind == 'answer' else ''} {one.text} {listed(one.paths)}"
             for one in reversed(decisions)

@@ -30,7 +30,9 @@ def for_teammate(snapshot: Snapshot, task: Task, feedback: Sequence[str], *, res
     """Build a teammate's prompt. It includes the brief, unless a hook supplies that."""
     if resumed:
         return "\n\n".join([*feedback, "Go on with your task. Commit what you change, then run gitteam done."])
-    brief = "" if cli_of(snapshot.role(task.role)).gets_brief_from_hooks else teammate_brief(snapshot, task)
+    has_brief = cli_of(snapshot.role(task.role)).gets_brief_from_hooks
+    # The feedback has all of its messages, in full.
+    brief = "" if has_brief else teammate_brief(snapshot, task, with_messages=False)
     text = printable(task.text) or "No task was given: do what your role is for."
     parts = [brief, "" if text in brief else f"Your task:\n{text}", *feedback, "" if attended else _UNATTENDED]
     return "\n\n".join(filter(None, parts))
