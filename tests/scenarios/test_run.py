@@ -11,7 +11,7 @@ from support.remote import Forge
 
 
 def test_an_exit_is_no_completion_and_failing_gates_go_back_three_times(make_team, home):
-    project = make_team("env_deny: [AWS_*], budget: 5", "gates: [{run: 'echo \"saw [$AWS_KEY]\"; false'}]\n")
+    project = make_team("env_deny: [AWS_*], budget: 5", "gates: [{run: 'echo \"saw [$AWS_KEY]\"; test ! -e a.txt'}]\n")
     project.spawn("dev", task=f"$(touch ~/injected) <<env >~/seen; {commits('a.txt')}>>")
 
     result = project.gitteam("run", env={"AWS_KEY": "secret", "KEPT": "yes"})

@@ -88,17 +88,6 @@ def test_an_agent_can_be_told_to_fix_the_target_and_its_landing_frees_the_others
     assert (project.state("other"), len(prompts(home, "other"))) == ("landed", 1)
 
 
-def test_the_stop_hook_does_not_send_an_agent_back_for_a_broken_target(make_project):
-    project = make_project("roles: [{name: api}]\nrequire: []\ngates: [{name: tests, run: 'false', retries: 0}]\n")
-    api = project.spawn("api")
-    api.commit({"a.txt": ""})
-
-    reply = project.hook("Stop", api, env={"CLAUDE_CODE_ENTRYPOINT": "sdk-cli", "GITTEAM_TEAMMATE": "api"}).passes()
-
-    assert "decision" not in reply.json
-    assert inbox(project) == [("target-broken", "gitteam run api")]
-
-
 def test_a_missing_signing_program_is_named_by_doctor_and_after_one_launch(make_team, home):
     project = make_team()
     project.spawn("dev", task=f"<<{commits('a.txt')}; true>>")

@@ -1,6 +1,7 @@
 """An agent wants to stop: complete its work, send it back, or hand it to a human."""
 
 import hashlib
+import os
 from dataclasses import dataclass
 
 from gitteam.checks.pipeline import GateReport
@@ -23,6 +24,7 @@ from gitteam.work.people.blocks import block_task, block_unchecked
 from gitteam.work.people.questions import waits_only_on_refusals
 from gitteam.work.progress import progress
 from gitteam.work.teammate.done import done
+from gitteam.workspace.ending import MARK_VARIABLE
 
 RETURNS_WITHOUT_PROGRESS = 3
 # An agent that commits something new each time would otherwise never be stopped.
@@ -60,7 +62,9 @@ def end_turn(repo: Repo, task_id: str, *, may_be_waiting: bool = False, attended
         return Outcome(notice=f"gitteam: {task.name} is unfinished: a gate failed; gitteam done runs it again")
     try:
         require_some_work(snapshot, task)
-        require_none("stop", _low_score(snapshot, done(repo, task_id) if attended else done_unattended(repo, task)))
+        # Only under `run` does anything take the task up again once the target is fixed.
+        is_run = MARK_VARIABLE in os.environ and not attended
+        require_none("stop", _low_score(snapshot, done_unattended(repo, task) if is_run else done(repo, task_id)))
     except Refusal as refusal:
         if reason:
             return unfinished
