@@ -61,7 +61,7 @@ def draw(report: Document, width: int, height: int | None) -> list[Text]:
     page = _Page(report, width)
     if height is None:
         return page.lines(None)
-    depths = {task["task_id"]: 0 for task in report["tasks"]}
+    depths = {_key(task): 0 for task in report["tasks"]}
     if _height(lines := page.lines(depths), width) > height:
         for most in range(min(len(depths), height), 0, -1):
             if _height(lines := page.lines(depths, most), width) <= height:
@@ -69,7 +69,7 @@ def draw(report: Document, width: int, height: int | None) -> list[Text]:
         return lines
     # Hand out the spare lines in turns, first to the tasks that a person would want to read about.
     for task in sorted(report["tasks"], key=_interest, reverse=True) * _MOST_NOTES:
-        deeper = depths | {task["task_id"]: depths[task["task_id"]] + 1}
+        deeper = depths | {_key(task): depths[_key(task)] + 1}
         if _height(longer := page.lines(deeper), width) <= height:
             depths, lines = deeper, longer
     return lines
@@ -102,7 +102,7 @@ def _height(lines: Sequence[Text], width: int) -> int:
 class _Page:
     def __init__(self, report: Document, width: int) -> None:
         self._report, self._width = report, width
-        self._cells = {task["task_id"]: _cells(task) for task in report["tasks"]}
+        self._cells = {_key(task): _cells(task) for task in report["tasks"]}
         self._widths = [max(map(cell_len, column)) for column in zip(*self._cells.values(), strict=True)]
         self._is_cut = False
         self._entries: dict[tuple[str, int | None], tuple[list[Text], bool]] = {}
@@ -110,6 +110,7 @@ class _Page:
     def lines(self, depths: Mapping[str, int] | None, most: int | None = None) -> list[Text]:
         """Give each task as many lines under its row as `depths` says, and each section at most `most` entries."""
         lines, self._is_cut = list(map(self._fitted, _heading(self._report))), False
+        lines += self._needs(self._report["needs"], None if depths is None else 0)
         for section in _SECTIONS:
             tasks = [task for task in self._report["tasks"] if task["outcome"] == section.outcome]
             if tasks:
@@ -124,7 +125,7 @@ class _Page:
     ) -> Iterator[Text]:
         if most is None:
             for task in tasks:
-                yield from self._entry(task, depths[task["task_id"]] if depths else None)
+                yield from self._entry(task, depths[_key(task)] if depths else None)
             return
         self._is_cut = True
         if outcome == "needs-you":
@@ -139,7 +140,7 @@ class _Page:
 
     def _entry(self, task: Document, depth: int | None) -> list[Text]:
         """Lay one task out. The result is kept, as fitting the page asks for it many times."""
-        key, was_cut = (task["task_id"], depth), self._is_cut
+        key, was_cut = (_key(task), depth), self._is_cut
         if key not in self._entries:
             self._is_cut = False
             needs = self._needs(task["needs"], depth)
@@ -151,7 +152,7 @@ class _Page:
     def _row(self, task: Document) -> Text:
         styles = ("bold", "green", "red", "", "", "yellow", "dim", "dim")
         line = Text("  ")
-        for column, (cell, size) in enumerate(zip(self._cells[task["task_id"]], self._widths, strict=True)):
+        for column, (cell, size) in enumerate(zip(self._cells[_key(task)], self._widths, strict=True)):
             padding = " " * (size - cell_len(cell))
             if size:
                 line.append(padding + cell if column else cell + padding, styles[column])
@@ -239,7 +240,7 @@ def _heading(report: Document) -> Iterator[Text]:
         if counts[outcome] or outcome == "landed"
     ]
     yield Text(f"Since {since}: ") + Text(", ").join(
-        [*parts, *([] if counts["needs-you"] else [Text("nothing needs you")])]
+        [*parts, *([] if counts["needs-you"] or report["needs"] else [Text("nothing needs you")])]
     )
     figures = []
     if counts["landed"]:
@@ -249,6 +250,11 @@ def _heading(report: Document) -> Iterator[Text]:
         figures += [f"{_duration(totals['seconds'])} of work", f"spend {spend_of(totals['spend'])}"]
     if figures:
         yield Text(", ".join(figures))
+
+
+def _key(task: Document) -> str:
+    """An entry of a task list has no id until it is spawned."""
+    return str(task["task_id"] or task["name"])
 
 
 def _cells(task: Document) -> tuple[str, ...]:

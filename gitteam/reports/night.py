@@ -1,7 +1,6 @@
 """What `report` shows, as JSON: the tasks that were worked on since some time, and all that are unfinished."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import Any
 
 from gitteam.errors import GitteamError
@@ -12,7 +11,6 @@ from gitteam.git.merges import trial_merge
 from gitteam.ledger import record
 from gitteam.ledger.events import closing_messages, events, summary_among
 from gitteam.ledger.landings import find_landing, last_landed
-from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.reverts import reverted_by
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.events import EventKind
@@ -22,14 +20,15 @@ from gitteam.model.task import Task
 from gitteam.reports.documents import need_document, verdict_document
 from gitteam.rules.allowance import Spend, spend
 from gitteam.work.progress import progress
+from gitteam.work.standing import Next, Standing, overview
 from gitteam.work.worktrees import known_head
 
 OUTCOMES = ("needs-you", "landed", "reverted", "under-way", "dropped")
-# With no process at work on it, a task in one of these states stays as it is until someone types a command.
+# Unless a run has it in hand, a task in one of these states stays as it is until someone types a command.
 _IDLE = {
     TaskState.READY: "it is ready to land",
     TaskState.DONE: "it is finished, and not judged yet",
-    TaskState.STOPPED: "its agent has stopped",
+    TaskState.ASSIGNED: "no agent has started on it",
 }
 
 
@@ -44,26 +43,54 @@ def night_document(snapshot: Snapshot, since: float, until: float) -> dict[str, 
         for task_id, own in by_task.items()
         if any(event.time >= since and event.value("Event") != EventKind.REMOVE for event in own)
     ]
-    tasks = list(filter(None, map(snapshot.any_task, dict.fromkeys([*snapshot.state.tasks, *recent]))))
-    said, rows = closing_messages(repo, tip, [task.id for task in tasks]), []
+    team = overview(snapshot)
+    removed = filter(None, (snapshot.any_task(task_id) for task_id in recent if task_id not in snapshot.state.tasks))
+    standings = [
+        *team.standings,
+        *(Standing(one.name, Next.NOTHING, None, one, progress(snapshot, one)) for one in removed),
+    ]
+    tasks = [(one.task, now, one) for one in standings if one.task and (now := one.shown_progress)]
+    said, rows = closing_messages(repo, tip, [task.id for task, _, _ in tasks]), []
     launches: list[float | None] = []
-    for task in sorted(tasks, key=lambda task: (task.created, task.name)):
-        now, revert = progress(snapshot, task), reverted_by(snapshot, task)
+    for task, now, one in sorted(tasks, key=lambda found: (found[0].created, found[0].name)):
+        revert = reverted_by(snapshot, task)
         is_news = task.id in recent or (revert and history.commits(repo, "-1", revert)[0].time >= since)
         if is_news or now.state != TaskState.LANDED:
-            rows.append(_row(snapshot, task, now, revert, by_task[task.id]) | {"closing_messages": said[task.id]})
+            needs = [need_document(need) for need in one.needs] or _idle_need(task, now, one.next)
+            words = {"summary": summary_among(repo, by_task[task.id], task), "closing_messages": said[task.id]}
+            rows.append(_row(snapshot, task, now, revert, needs) | words)
             launches += task.spend.values()
+    rows += [_entry_row(one) for one in standings if one.task is None]
     return {
         "target": repo.target,
         "since": since,
         "until": until,
+        "needs": [need_document(team.unsupervised)] if team.unsupervised else [],
         "tasks": rows,
         "totals": _totals(rows, Spend.of(launches)),
     }
 
 
-def _row(snapshot: Snapshot, task: Task, now: Progress, revert: str | None, own: Sequence[Commit]) -> dict[str, Any]:
-    needs = [need_document(need) for need in now.needs] or _idle_need(snapshot, task, now)
+def _entry_row(entry: Standing) -> dict[str, Any]:
+    """Describe an entry of a task list that has no teammate yet, with the keys of a task."""
+    return {
+        **entry.as_json(),
+        **dict.fromkeys(["task_id", "removed", "commit", "reverted_by", "pull_request", "diffstat", "verdict"]),
+        "task": entry.job.entry.task if entry.job and entry.job.entry else "",
+        "outcome": "needs-you" if entry.needs else "under-way",
+        "needs": [need_document(need) for need in entry.needs],
+        "summary": "",
+        "closing_messages": [],
+        "uncertainties": [],
+        "seconds": 0,
+        "spend": Spend.of([]).as_json(),
+        "launches": 0,
+    }
+
+
+def _row(
+    snapshot: Snapshot, task: Task, now: Progress, revert: str | None, needs: list[dict[str, Any]]
+) -> dict[str, Any]:
     commit, diffstat = _change(snapshot, task, now)
     return {
         "name": task.name,
@@ -79,7 +106,6 @@ def _row(snapshot: Snapshot, task: Task, now: Progress, revert: str | None, own:
         "commit": commit,
         "reverted_by": revert,
         "pull_request": task.pull_request or None,
-        "summary": summary_among(snapshot.repo, own, task),
         "diffstat": diffstat,
         "uncertainties": record.view(task)["uncertainties"],
         "verdict": verdict_document(task.verdicts[-1]) if task.verdicts else None,
@@ -97,9 +123,10 @@ def _outcome(now: Progress, revert: str | None, needs_a_person: bool) -> str:
     return "dropped" if now.state == TaskState.REMOVED else "under-way"
 
 
-def _idle_need(snapshot: Snapshot, task: Task, now: Progress) -> list[dict[str, Any]]:
+def _idle_need(task: Task, now: Progress, mover: Next) -> list[dict[str, Any]]:
     """Describe what a person has to start, although nobody asks for it."""
-    if now.state not in _IDLE or TaskFiles(snapshot.repo, task.id).live_process():
+    is_starting = now.state == TaskState.ASSIGNED and now.detail
+    if now.state not in _IDLE or is_starting or mover in (Next.WORKER, Next.SUPERVISOR, Next.OTHERS):
         return []
     message, command = now.detail or _IDLE[now.state], now.next_command
     if now.state == TaskState.READY and task.pull_request and not now.detail:

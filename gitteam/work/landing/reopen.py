@@ -15,6 +15,7 @@ from gitteam.ledger import store
 from gitteam.ledger.landed import is_being_undone
 from gitteam.ledger.landings import Landing, find_landing, with_landing, with_record_of, work_paths
 from gitteam.ledger.local import BEING_REMOVED, TaskFiles
+from gitteam.ledger.queue import take_off
 from gitteam.ledger.reverts import reverted_by
 from gitteam.ledger.snapshot import Snapshot, supports
 from gitteam.ledger.state import now
@@ -43,6 +44,8 @@ def reopen(repo: Repo, task_id: str, landing: Landing, revert: str, why: str) ->
     snapshot = Snapshot.take(repo)
     task = _with_a_free_name(snapshot, task_id)
     why = why or _reason_given(task)
+    # Before it is open: a run with --land would otherwise land it again.
+    take_off(repo, [task_id])
     head, conflicts = _restore_work(snapshot, task, landing, revert)
     if conflicts:
         warn(f"the work meets later changes in {listed(conflicts)}; the conflict markers are on {task.branch}")
