@@ -172,7 +172,7 @@ _section(
 _section(
     "Landing",
     Rule("already-landed", _CALLER, "The task's work has landed."),
-    Rule(LANDING_UNDONE, _PERSON, "The target no longer holds work that had landed.", lifted_by=("done",)),
+    Rule(LANDING_UNDONE, _PERSON, "The target no longer holds work that had landed.", lifted_by=("done", "amendment")),
     Rule(
         TARGET_BROKEN,
         _PERSON,

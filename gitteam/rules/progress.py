@@ -209,11 +209,12 @@ def _block_need(task: Task, block: Block) -> Need:
     verb = "run" if block.rule in RETRIED_BY_RUN else "extend"
     message, *details = block.message.splitlines() or [""]
     if block.rule == LANDING_UNDONE:
-        name, verb = task.name, "run"
+        name = task.name
         details = [
-            f"say first what must change: gitteam tell {name} TEXT",
+            f"say what must change, and then start its agent: gitteam run {name}",
             f"or fix it yourself, then: gitteam done --as {name} --land; or drop it: gitteam remove {name} --force",
         ]
+        return Need(block.rule, message, f"gitteam tell {name} TEXT", details=details)
     if block.rule == OUT_OF_ROUNDS and task.verdicts:
         accept = f"or accept it: gitteam approve {task.name} --override {LOW_SCORE} --why TEXT"
         details = [*review.verdict_lines(task.verdicts[-1]), accept]

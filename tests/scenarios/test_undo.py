@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from support.agents import commits, prompts, write_tasks
 from support.person import decide
 from support.project import TEAM, Teammate
 from support.remote import FakeGh, Forge
@@ -84,7 +85,7 @@ def test_undo_takes_out_only_the_tasks_work_and_it_lands_again_whole(make_projec
     assert (project.read("src/api/app.py"), project.read("README.md")) == ("PORT = 1\n", "not committed\n")
     assert (tree(api, "HEAD"), api.git("status", "--porcelain")) == (whole, "")
     [item] = project.json("inbox")["items"]
-    assert (item["kind"], item["command"]) == ("landing-undone", "gitteam run api")
+    assert (item["kind"], item["command"]) == ("landing-undone", "gitteam tell api TEXT")
     assert item["message"] == f"its landing was undone by {project.head()[:12]}: It breaks the login"
     assert project.json("land", "--ready")["landed"] == []
     assert "not-done" in project.refusal("land", "api")
@@ -308,6 +309,23 @@ def test_the_revert_suits_the_commit_msg_hook_and_a_server_accepts_it(make_proje
     assert project.git("log", "-1", "--format=%s") == "revert: undo the work of api"
     lands_again(project)
     project.git("push", "--quiet")
+
+
+@slow
+def test_no_run_takes_an_undone_task_up_until_a_person_has_said_what_must_change(make_team, home):
+    project, tasks = make_team(), write_tasks(home, ("one", commits("a.txt", "line"), {}))
+    project.gitteam("run", "--land", "--tasks", tasks).passes()
+    revert = project.json("undo", "one", "--why", "Too short")["commit"]
+
+    project.gitteam("tell", "one", "Make it longer").passes()
+
+    assert [item["command"] for item in project.json("inbox")["items"]] == ["gitteam run one"]
+    assert (project.head(), len(prompts(home, "one"))) == (revert, 1)
+    project.gitteam("run", "one", "--land").passes()
+    assert project.read("a.txt") == "line\nline\n"
+    assert all(text in prompts(home, "one")[1] for text in ("Too short", "Make it longer"))
+    project.gitteam("undo", "one").passes()
+    assert project.refusal("run", "--land", "--tasks", tasks) == ["landing-undone"]
 
 
 def test_only_a_person_undoes_and_only_what_has_landed(project):
