@@ -17,7 +17,7 @@ _SET_UP = ("init", "uninstall")
 _PERSONS_OWN = (*_SET_UP, "undo")
 # No guard can see what the command writes, and no agent may write in another's worktree.
 _UNGUARDED = "exec"
-_STARTING = ("spawn", "run")
+_STARTING = ("spawn", "run", "plan")
 _LEADING = ("land", "pr", "judge", "remove", "stop", "lead")
 # A `sync` that changes where the ledger is shared, or whether it is.
 SHARE_LEDGER = "sync --remote"

@@ -319,6 +319,7 @@ _section(
     Rule("too-large", _CALLER, "An input is past its limit."),
     Rule("bad-declaration", _CALLER, "The declaration's YAML has an error."),
     Rule("bad-task-list", _CALLER, "The task list has an error."),
+    Rule("no-plan", _CALLER, "The planner gave no task list, or one with no tasks."),
     Rule("no-session", _CALLER, "The command works only in an agent's session."),
     Rule("unknown-teammate", _CALLER, "No teammate has that name."),
     Rule(UNKNOWN_ROLE, _PERSON, "The team file has no such role."),

@@ -42,6 +42,7 @@ def lead_brief(snapshot: Snapshot) -> str:
         f"You lead a gitteam team. Work lands on {snapshot.repo.target}.",
         f"Roles: {listed(roles, 20)}"[:2500],
         "Split the work so that no two teammates need one file, then:",
+        "  gitteam plan 'GOAL'               have a planner write a list for gitteam run --tasks FILE",
         "  gitteam spawn ROLE 'TASK' --run   start a teammate in a worktree of its own",
         "  gitteam wait                      block until each is ready, or needs someone",
         "  gitteam status | show NAME | tell NAME 'TEXT'",

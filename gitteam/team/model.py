@@ -107,6 +107,7 @@ class Team(NamedTuple):
     branch: str = "team/{name}"
     # The settings that came after the file's `version`: each one's line, its spelling, and the version that has it.
     newer_settings: tuple[tuple[int, str, int], ...] = ()
+    planner: str | None = None
 
     def role(self, name: str | None) -> Role | None:
         return next((role for role in self.roles if role.name == name), None)

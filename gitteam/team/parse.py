@@ -231,6 +231,7 @@ TEAM_KEYS = {
         since=2,
     ),
     "roles": Key(_list(_ROLE, minItems=1), "The roles that teammates can take."),
+    "planner": Key(_TEXT, "The role whose agent plans for gitteam plan. Default: Claude Code.", since=2),
     "shared": Key(_PATTERNS, "Files that anyone may edit; never claimed."),
     "protected": Key(_PATTERNS, "Files that need a person's grant, beside the built-in ones."),
     "unowned": Key(_choice("claim", "refuse"), "What happens to a write to a file of no role. Default: claim."),
@@ -267,6 +268,9 @@ def _check_names(reader: Reader, team: Team) -> None:
     for gate in team.gates:
         for name in (name for name in gate.roles if name not in roles):
             reader.report(gate.line, f"unknown role {quoted(name)}", suggestion(name, roles, "roles"))
+    if team.planner is not None and team.planner not in roles:
+        message = f"unknown planner {quoted(team.planner)}"
+        reader.report(team.key_lines["planner"], message, suggestion(team.planner, roles, "roles"))
 
 
 def _check_judges(reader: Reader, team: Team, roles_node: Node) -> None:
