@@ -38,6 +38,7 @@ OUTCOMES = (
 
 def every_operation(player):
     play = player.play
+    assert not play("land", "api-1", also_check=True)
     play("edit", "api-1", "free/old", hooks=True)
     play("symlink", "api-2", "free/old", hooks=True)
     play("rename", "api-2", "web/old", "api/n\u00e9w [1]", hooks=False)

@@ -11,7 +11,8 @@ class Landing:
         self.names, self.before = names, game.facts.oid("trunk")
         self.heads = {name: game.facts.oid(game.mates[name].branch) for name in names or ROLES}
         self.predicted = {name: self._prediction(name) for name in self.heads}
-        self.checked = {name: self._check(name) for name in names if also_check}
+        # `check` passes a branch that changes nothing, while `land` still wants it to be done.
+        self.checked = {name: self._check(name) for name in names if also_check and game.merged(name).change}
         # The commit of each teammate that has landed.
         self.landed = {}
 
