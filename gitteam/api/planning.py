@@ -54,7 +54,7 @@ class Planning(Calls):
             data |= {"warnings": as_json(draft.obstacles), "next": command(*words)}
             data |= {"planner_spend": spent.as_json(), "spend": spent.as_json()}
             if run:
-                say(f"\n{draft.text}")
+                say(f"\n{draft.text}\nthis list is kept in {quoted(file)}")
             for obstacle in draft.obstacles:
                 warn(f"{obstacle.message}; {obstacle.hint}")
             if not run:
@@ -64,7 +64,7 @@ class Planning(Calls):
                 finding = Finding(RUN_BUDGET, message, f"run {data['next']} --budget USD")
                 raise Refusal("run the plan", finding, data=data)
             if not (yes(_question(len(tasks), land, left)) if callable(yes) else yes):
-                hint = f"the list is kept; edit it if you like, then run {data['next']}"
+                hint = f"edit the list if you like, then run {data['next']}"
                 raise Refusal("run the plan", Finding(DECLINED, "the answer was not yes", hint), data=data)
             # The file may have been edited while the question was open, and it is what counts.
             try:
@@ -76,7 +76,7 @@ class Planning(Calls):
 
 
 def _question(count: int, land: bool, left: float | None) -> str:
-    money = "with no budget" if left is None else f"for at most {in_dollars(left)}"
+    money = "with no budget" if left is None else f"with a budget of {in_dollars(left)}"
     return f"Run {'and land ' if land else ''}{counted(count, 'task')}, {money}?"
 
 

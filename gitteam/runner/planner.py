@@ -129,14 +129,14 @@ class Planner:
         if ending.result.hit_budget and ending.result.verdict is None:
             return self._out_of_money()
         if cause := agent.failure(ending):
-            return Draft(errors=[self._no_plan(cause, ending)], is_final=True)
+            return Draft(errors=[self._no_plan(cause, "fix the cause, and plan again", ending)], is_final=True)
         said = "\n".join(ending.stdout) or ending.result.closing_message
         try:
             answer = plans.from_output(said) if ending.result.verdict is None else ending.result.verdict
             tasks, notes = plans.tasks_and_notes(answer)
             draft = Draft(plans.as_task_list(self._goal, tasks, notes), notes)
         except ValueError as problem:
-            return Draft(said, errors=[self._no_plan(str(problem), ending)])
+            return Draft(said, errors=[self._no_plan(str(problem), 'a planner must answer {"tasks": [...]}', ending)])
         try:
             draft.entries = parse_tasks(draft.text.encode(), self.file, self._snapshot.team) if tasks else []
         except BadInput as error:
@@ -167,9 +167,8 @@ class Planner:
         message = f"the planner used up its {in_dollars(limit)} before it had a list that can be run"
         return Draft(errors=[Finding(rule, message, hint)], is_final=True)
 
-    def _no_plan(self, cause: str, ending: Ending) -> Finding:
+    def _no_plan(self, cause: str, hint: str, ending: Ending) -> Finding:
         message = f"planner {quoted(self._role.name)} gave no task list: {cause}"
-        hint = 'a planner exits with 0 and answers {"tasks": [...]}; fix the cause, and plan again'
         return Finding(_NO_PLAN, message, hint, output=ending.last_words, unchecked=True)
 
     def _report_spend(self) -> None:

@@ -55,7 +55,7 @@ def test_one_goal_becomes_three_judged_landings_and_a_report(project, model):
         )
 
     assert states(evening) == {"store": "landed", "prices": "needs-human", "page": "landed"}
-    assert "Run and land 3 tasks, for at most $4.98? [y/N]" in evening.stderr
+    assert "Run and land 3 tasks, with a budget of $4.98? [y/N]" in evening.stderr
     assert "A project." in model.results("planner")[0] and "has been denied" in model.results("planner")[1]
     assert "written" in model.results("page")[0]
     assert evening.json["planner_spend"]["usd"] == pytest.approx(len(model.requests["planner"]) * ANSWER)
