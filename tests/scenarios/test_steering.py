@@ -61,7 +61,9 @@ def test_reviewers_read_what_people_said_in_order_and_nothing_that_agents_said(m
     assert "A person added to your task: Use a cache" in dev.gitteam("brief").stdout
 
 
-@pytest.mark.parametrize("how", [["answer", "dev", "Q1"], ["tell", "dev"]], ids=["answer", "tell"])
+@pytest.mark.parametrize(
+    "how", [["answer", "dev", "Q1"], pytest.param(["tell", "dev"], marks=pytest.mark.slow)], ids=["answer", "tell"]
+)
 def test_a_person_who_overrules_the_last_round_gets_a_new_verdict(make_team, home, how):
     project = make_team("judge: reviewer, judge_rounds: 1")
     (home / "verdict").write_text(OVERRULED)
@@ -112,7 +114,11 @@ def test_the_judge_gets_a_long_lock_file_as_a_summary_and_a_person_gets_all_of_i
     assert project.json("review", "dev")["diff"].count("checksum") == 300
 
 
-@pytest.mark.parametrize(("sender", "options"), [({}, []), (LEAD, ["--branch", "feature"])], ids=["person", "lead"])
+@pytest.mark.parametrize(
+    ("sender", "options"),
+    [({}, []), pytest.param(LEAD, ["--branch", "feature"], marks=pytest.mark.slow)],
+    ids=["person", "lead"],
+)
 def test_a_message_to_a_landed_teammate_is_its_next_task(make_team, home, sender, options):
     project = make_team("judge: reviewer")
     (home / "verdict").write_text("echo VERDICT: 8/10")
