@@ -81,9 +81,9 @@ class Calls:
                     yield call
                 except GitteamError:
                     # A command that fails in part may still have freed a task.
-                    _wake_supervisor(call, command)
+                    _after(call, command)
                     raise
-                _wake_supervisor(call, command)
+                _after(call, command)
         except (GitteamError, BrokenPipeError):
             raise
         except Exception as error:
@@ -92,12 +92,17 @@ class Calls:
             narration.restore(earlier)
 
 
-def _wake_supervisor(call: Call, command: str) -> None:
-    """Start the supervisor again if the command has let handed-over work move. The command stands either way."""
-    if command in _ONLY_LOOK_OR_STOP or not os.path.exists(f"{call.repo.local_dir}/{QUEUE}"):
+def _after(call: Call, command: str) -> None:
+    if command not in _ONLY_LOOK_OR_STOP:
+        wake_supervisor(call, also_as_teammate=command in _FREE_OTHERS)
+
+
+def wake_supervisor(call: Call, *, also_as_teammate: bool = False) -> None:
+    """Start the supervisor again if the call has let handed-over work move. The call stands either way."""
+    if not os.path.exists(f"{call.repo.local_dir}/{QUEUE}"):
         return
     try:
-        if call.actor.may_lead or command in _FREE_OTHERS:
+        if call.actor.may_lead or also_as_teammate:
             from gitteam.runner.waking import wake
 
             wake(call.repo, by_teammate=not call.actor.may_lead)

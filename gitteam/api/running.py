@@ -4,12 +4,22 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 
-from gitteam.api.calls import Call, Calls, Document, as_json, bad_usage, passed, require_positive, several
+from gitteam.api.calls import (
+    Call,
+    Calls,
+    Document,
+    as_json,
+    bad_usage,
+    passed,
+    require_positive,
+    several,
+    wake_supervisor,
+)
 from gitteam.errors import Finding, GitteamError, Refusal, failure
 from gitteam.git.repo import Repo
 from gitteam.ledger import store
 from gitteam.ledger.local import UNFINISHED, Sessions, TaskFiles
-from gitteam.ledger.queue import read_queue
+from gitteam.ledger.queue import pass_on, read_queue
 from gitteam.model.actor import SHARE_LEDGER
 from gitteam.model.names import REMOTE_KEY
 from gitteam.model.task import Task
@@ -138,7 +148,9 @@ class Running(Calls):
         """Send a teammate a message. `read` says when it arrives: at-next-call, on-resume, or never.
 
         A person's message `amends` the task. To a landed teammate it is a new task, which `follows` the last.
+        A task that is `handed_over` to the supervisor is resumed without a further `run`.
         """
+        from gitteam.ledger.reverts import reverted_by
         from gitteam.work.people.tell import send
 
         with self._call("tell") as call:
@@ -146,7 +158,11 @@ class Running(Calls):
             task, files = sent.task, TaskFiles(call.repo, sent.task.id)
             has_ended = not files.live_process() and (files.had_process() or task.completion or sent.follows)
             read = "at-next-call" if not has_ended else "on-resume" if task.live else "never"
+            # A revert has taken the earlier task off the queue.
+            if sent.follows and not reverted_by(call.snapshot(), sent.follows):
+                pass_on(call.repo, sent.follows.id, task.id)
             data = {"name": task.name, "task_id": task.id, "read": read, "amends": sent.amends}
+            data["handed_over"] = task.live and read_queue(call.repo).job_of(task.id) is not None
             return passed({**data, "follows": sent.follows and sent.follows.id})
 
     def land(self, *names: str, ready: bool = False) -> Document:
@@ -303,6 +319,7 @@ def _run(
         return passed({"pid": handed.supervisor, "log": handed.log})
     if interactive:
         rows, total = follow.run_interactively(snapshot, plan), None
+        wake_supervisor(call)
     else:
         queue, run = follow.run_in_foreground(repo, plan)
         rows, total = summary.run_rows(call.snapshot(), queue, run), summary.run_spend(run)

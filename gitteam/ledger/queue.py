@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,6 +12,8 @@ from gitteam.git.lock import holder_of, waiting_lock
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import QUEUE
 from gitteam.model.queue import Budget, Job, ListedTask, Queue, Run, Shift
+from gitteam.model.rules import LANDING_UNDONE
+from gitteam.model.task import Task
 from gitteam.team.model import Pattern
 
 # The stored keys of each class, and their types. Lists of findings and the nested classes are converted below.
@@ -21,7 +23,8 @@ _KEYS: dict[type, dict[str, tuple[type, ...]]] = {
     Shift: {"task_id": _TEXT, "budget": _TEXT, "share": (*_AMOUNT, type(None)), "lands": _FLAG, "earlier": _LIST},
     ListedTask: {"id": _TEXT, "role": _TEXT, "task": _TEXT, "line": (int,)},
     Job: {"name": _TEXT, "role": _TEXT, "run": _TEXT, "task_id": _TEXT, "land": _FLAG, "budget": _TEXT}
-    | {"is_off": _FLAG, "rests_in": _TEXT, "ended_at": _TEXT, "ready_at": _TEXT, "after": _LIST, "wanted": _LIST},
+    | {"is_off": _FLAG, "has_landed": _FLAG, "rests_in": _TEXT, "ended_at": _TEXT, "ready_at": _TEXT}
+    | {"after": _LIST, "wanted": _LIST},
     Run: {"jobs": _LIST, "follower": _TEXT, "has_started": _FLAG, "has_ended": _FLAG}
     | {"spent": _AMOUNT, "spend_is_complete": _FLAG, "variables": (dict,)},
     Queue: {"is_supervised": _FLAG},
@@ -68,8 +71,16 @@ def take_off(repo: Repo, task_ids: Iterable[str]) -> None:
     """Let the supervisor start nothing more for these tasks. A worker that is running goes on."""
     if queue_stamp(repo):
         with editing_queue(repo) as queue:
-            for job in filter(None, map(queue.job_of, task_ids)):
-                job.is_off = True
+            for key in filter(None, map(queue.key_of, task_ids)):
+                queue.jobs[key].is_off = True
+
+
+def note_landings(queue: Queue, tasks: Mapping[str, Task]) -> None:
+    """End the jobs whose tasks have landed, so that none is landed again after `undo`, a revert or a reset."""
+    for job in queue.jobs.values():
+        if task := tasks.get(job.task_id):
+            is_undone = task.block is not None and task.block.rule == LANDING_UNDONE
+            job.has_landed |= is_undone or not task.live
 
 
 def pass_on(repo: Repo, earlier_id: str, task_id: str) -> bool:
@@ -77,10 +88,12 @@ def pass_on(repo: Repo, earlier_id: str, task_id: str) -> bool:
     if not queue_stamp(repo):
         return False
     with editing_queue(repo) as queue:
-        if job := queue.job_of(earlier_id):
-            queue.jobs[task_id] = Job(job.name, job.role, job.run, task_id, job.land, job.budget)
-            queue.runs[job.run].jobs.append(task_id)
-    return job is not None
+        job = queue.jobs.get(queue.key_of(earlier_id) or "")
+        if job is None or job.is_off:
+            return False
+        queue.jobs[task_id] = Job(job.name, job.role, job.run, task_id, job.land, job.budget)
+        queue.runs[job.run].jobs.append(task_id)
+    return True
 
 
 def supervisor_lock(repo: Repo) -> str:

@@ -64,6 +64,8 @@ class Job:
     budget: str = ""
     # `stop` or the like has taken it off, so nothing starts it until it is handed over again.
     is_off: bool = False
+    # Its task has landed. If that is undone, what happens next is a person's decision.
+    has_landed: bool = False
     shift: Shift | None = None
     # Why its last worker failed, or why it could not be spawned.
     failure: list[Finding] = field(default_factory=list)
@@ -109,9 +111,9 @@ class Queue:
         return next((key for key, job in self.jobs.items() if job.task_id == task_id), None)
 
     def job_of(self, task_id: str) -> Job | None:
-        """Find the job of a task, unless it was never handed over or has been taken off."""
+        """Find the job of a task, unless it was never handed over, has been taken off or has landed once."""
         job = self.jobs.get(self.key_of(task_id) or "")
-        return None if job is None or job.is_off else job
+        return None if job is None or job.is_off or job.has_landed else job
 
     def unspawned(self) -> dict[str, Job]:
         return {key: job for key, job in self.jobs.items() if not (job.task_id or job.is_off)}

@@ -64,6 +64,7 @@ class Board:
     number_clashes: list[NumberClash] = field(default_factory=list)
     # The entries of task lists that have no teammate yet.
     queued: list[Standing] = field(default_factory=list)
+    supervisor: int | None = None
 
 
 def board(repo: Repo) -> Board:
@@ -92,7 +93,17 @@ def board(repo: Repo) -> Board:
             message = f"could not forecast conflicts: {ahead.unchecked[row.name]}"
             row.problems.append(Finding("git-failed", message, "run gitteam doctor", unchecked=True))
     stuck = deadlocks({row.name: row.waits_for for row in rows})
-    return Board(repo.target, snapshot.target, rows, ahead.overlaps, stuck, problems, ahead.number_clashes, queued)
+    return Board(
+        repo.target,
+        snapshot.target,
+        rows,
+        ahead.overlaps,
+        stuck,
+        problems,
+        ahead.number_clashes,
+        queued,
+        team.supervisor,
+    )
 
 
 def board_document(board: Board) -> dict[str, Any]:
@@ -100,7 +111,8 @@ def board_document(board: Board) -> dict[str, Any]:
         "target": board.target,
         "commit": board.commit,
         "teammates": [row_document(row) for row in board.rows],
-        "queued": [one.as_json() for one in board.queued],
+        "queued": [one.as_json() | {"waits_for": one.waits_for} for one in board.queued],
+        "supervisor": board.supervisor,
         "overlaps": [
             {"between": one.between, "paths": one.paths, "conflicts": one.conflicts} for one in board.overlaps
         ],

@@ -85,8 +85,11 @@ def hand_over(repo: Repo, plan: Plan, follower: str = "") -> HandedOver:
         run = queue.runs[run_id] = Run(list(dict.fromkeys(keys)), follower, spent=plan.spent, variables=to_store(env))
         _set_budgets(snapshot, queue, plan, run_id)
         for job in (queue.jobs[key] for key in run.jobs):
-            job.land = plan.land or (job.land and not job.is_off)
+            task = snapshot.state.tasks.get(job.task_id)
+            was_undone = job.has_landed and task is not None and task.live
+            job.land = plan.land or (job.land and not (job.is_off or was_undone))
             job.run, job.is_off, job.failure = run_id, False, []
+            job.has_landed &= not was_undone
             job.rests_in = job.ended_at = job.ready_at = ""
         _forget_what_is_over(snapshot, queue)
         while not (supervisor := start_supervisor(repo, queue, env) or _join(repo, run_id, env)):

@@ -3,7 +3,7 @@
 from gitteam.agent_clis import cli_of
 from gitteam.errors import Finding
 from gitteam.git.repo import Repo
-from gitteam.ledger.queue import editing_queue
+from gitteam.ledger.queue import editing_queue, note_landings
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.queue import Job, Queue, Shift
 from gitteam.model.rules import STUCK
@@ -28,6 +28,7 @@ def close_shift(repo: Repo, key: str, worker: Worker) -> None:
         if not ((job := queue.jobs.get(key)) and (shift := job.shift)):
             return
         job.shift = None
+        note_landings(queue, snapshot.state.tasks)
         if task:
             _charge(snapshot, queue, key, shift, task)
         if not (task and now and job.task_id == task.id):

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from gitteam.git.lock import note_holder, take_for_process
 from gitteam.git.repo import Repo
-from gitteam.ledger.queue import editing_queue, live_supervisor, read_queue, supervisor_lock
+from gitteam.ledger.queue import editing_queue, live_supervisor, note_landings, supervisor_lock
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.queue import Queue
 from gitteam.narration import say
@@ -24,11 +24,12 @@ def wake(repo: Repo, *, by_teammate: bool) -> None:
     environment. Otherwise the inbox says that the supervisor is not running.
     """
     # Under the lock, a supervisor that is about to end has either ended, or will still see the change.
-    with editing_queue(repo):
+    with editing_queue(repo) as queue:
+        snapshot = Snapshot.take(repo)
+        note_landings(queue, snapshot.state.tasks)
         if live_supervisor(repo):
             return
-    snapshot = Snapshot.take(repo)
-    standings = list(job_standings(snapshot, read_queue(repo)).values())
+    standings = list(job_standings(snapshot, queue).values())
     due = [one.name for one in standings if one.next is Next.SUPERVISOR]
     has_workers = any(one.next is Next.WORKER for one in standings)
     if not due and (by_teammate or not (has_workers or watched_for(snapshot, standings))):

@@ -12,6 +12,7 @@ from gitteam.ledger.events import latest_event
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.messages import has_unread_message
 from gitteam.ledger.queue import live_supervisor, queue_was_damaged, read_queue
+from gitteam.ledger.reverts import reverted_by
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.queue import Job, Queue
 from gitteam.model.rules import NO_SUPERVISOR, RUN_BUDGET, STALLED
@@ -72,7 +73,7 @@ class Standing:
             return replace(self.now, detail=self.stall.message, next_command=self.stall.command)
         if self.now and self.job and self.now.state.needs_agent and self.next in (Next.SUPERVISOR, Next.OTHERS):
             detail = self.detail or "its agent starts next"
-            return replace(self.now, detail=detail, next_command=f"gitteam wait {self.name}")
+            return replace(self.now, detail=detail, next_command=f"gitteam wait {self.name}", waits_for=self.waits_for)
         return self.now
 
     def as_json(self) -> dict[str, str]:
@@ -93,6 +94,8 @@ class Overview:
 
     standings: list[Standing]
     unsupervised: Need | None
+    # The id of the supervisor's process.
+    supervisor: int | None = None
 
     def inbox(self) -> list[tuple[str, str, Need]]:
         """List what needs a person, each with its teammate's name and its task's id."""
@@ -122,8 +125,8 @@ def overview(snapshot: Snapshot) -> Overview:
         for name in one.waits_for if one.job and one.next is Next.OTHERS else ():
             awaited_by.setdefault(name, []).append(one.name)
     standings = [_with_stall(queue, one, awaited_by.get(one.name, [])) for one in standings]
-    is_running = was_running or live_supervisor(repo)
-    return Overview(standings, None if is_running else _unsupervised(snapshot, queue, standings))
+    supervisor = was_running or live_supervisor(repo)
+    return Overview(standings, None if supervisor else _unsupervised(snapshot, queue, standings), supervisor)
 
 
 def job_standings(snapshot: Snapshot, queue: Queue) -> dict[str, Standing]:
@@ -136,7 +139,7 @@ def job_standings(snapshot: Snapshot, queue: Queue) -> dict[str, Standing]:
             found[key] = Standing(job.name, Next.WORKER if is_running else Next.SUPERVISOR, job, task)
         elif not (job.is_off or job.task_id):
             found[key] = entry_standing(snapshot, queue, job)
-        elif not job.is_off and task and task.live:
+        elif not (job.is_off or job.has_landed) and task and task.live:
             found[key] = _of_job(snapshot, queue, job, task, progress(snapshot, task))
     return found
 
@@ -153,7 +156,7 @@ def under_way(standings: list[Standing], kinds: Collection[Next], also: Collecti
 def watched_for(snapshot: Snapshot, standings: list[Standing]) -> list[str]:
     """Name what jobs wait for that may come without a person's command: a merge, or work that is done by hand."""
     # The ledger may record a merge before the target here has it.
-    jobs = {one.name: one for one in standings if one.job and (one.task is None or one.task.live)}
+    jobs = {one.name: one for one in standings if one.job and (one.job.shift or not one.task or one.task.live)}
     names = []
     for name in dict.fromkeys(name for one in jobs.values() if one.next is Next.OTHERS for name in one.waits_for):
         if name in jobs:
@@ -222,8 +225,9 @@ def entry_standing(snapshot: Snapshot, queue: Queue, job: Job) -> Standing:
     if names := [one.name for one in earlier] or _holders(snapshot, job):
         standing = replace(standing, detail=f"waits for {listed(names)} to land", waits_for=names)
         if lost := [one.name for one in earlier if _is_lost(snapshot, one)]:
-            message = f"it waits for {listed(lost)}, which will not land"
-            return replace(standing, stall=Need(STALLED, message, drop, details=["or run its task list again"]))
+            message = f"it waits for {listed(lost)}, which was removed, stopped or reverted"
+            other_way = "or run its task list again, after gitteam undo NAME for a task that was reverted"
+            return replace(standing, stall=Need(STALLED, message, drop, details=[other_way]))
         return replace(standing, next=Next.OTHERS)
     if held_up := _held_up_by_money(queue, job, standing):
         return held_up
@@ -261,12 +265,15 @@ def _held_up_by_money(queue: Queue, job: Job, standing: Standing) -> Standing | 
 
 def _has_landed(snapshot: Snapshot, job: Job) -> bool:
     task = snapshot.any_task(job.task_id) if job.task_id else None
-    return task is not None and snapshot.holds_landing(task)
+    return task is not None and snapshot.holds_landing(task) and not reverted_by(snapshot, task)
 
 
 def _is_lost(snapshot: Snapshot, job: Job) -> bool:
-    """True if a job that has not landed was removed, or stopped before it was spawned."""
-    return job.task_id not in snapshot.state.tasks if job.task_id else job.is_off
+    """True if a job whose work is not on the target was removed, reverted, or stopped before it was spawned."""
+    if not job.task_id:
+        return job.is_off
+    task = snapshot.state.tasks.get(job.task_id)
+    return task is None or reverted_by(snapshot, task) is not None
 
 
 def _failed(cause: Finding, command: str) -> Need:

@@ -170,11 +170,12 @@ class Tell(_Running):
 
     def text(self, document: Document, args: Namespace) -> str:
         name = document["name"]
+        resume = f"gitteam {'wait' if document['handed_over'] else 'run'} {name}"
         if document["follows"]:
-            return f"{name} had landed, so this is its follow-up task\nnext: gitteam run {name}"
+            return f"{name} had landed, so this is its follow-up task\nnext: {resume}"
         return {
             "at-next-call": f"{name} will read it with its next tool call",
-            "on-resume": f"{name} will read it when it is resumed: gitteam run {name}",
+            "on-resume": f"{name} will read it when it is resumed: {resume}",
             "never": f"{name} has landed, so no agent will read this; for more work, run gitteam spawn ROLE TASK",
         }[document["read"]]
 
