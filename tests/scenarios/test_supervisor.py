@@ -1,0 +1,217 @@
+"""One supervisor carries handed-over work on: what wakes it, what takes work off it, and what a kill leaves."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from support.agents import alive, commits, prompts, states, until, write_tasks
+from support.invariant import check_invariant
+from support.person import decide
+
+HOLDS = "touch ~/begun; until test -e ~/go; do sleep 0.05; done"
+ASKS_FOR_README = "gitteam ask 'I need it' --path README.md"
+# Stands in for Claude Code: each launch costs a dollar, asks one question, and notes the cap that it was given.
+COSTLY = """\
+#!/bin/sh
+case "$*" in *--version*) echo '2.1.358 (Claude Code)'; exit;; esac
+echo "$*" | sed -n 's/.*--max-budget-usd[ =]\\([0-9.]*\\).*/\\1/p' >>~/caps
+gitteam ask "Question $$" >/dev/null
+echo '{"type": "result", "subtype": "success", "is_error": false, "total_cost_usd": '$(wc -l <~/caps)'}'
+"""
+
+
+def at_rest(project):
+    """Wait until the supervisor has nothing left to do, and has ended."""
+    until(lambda: project.json("status")["supervisor"] is None)
+
+
+def hand_over(project, name, script, *options):
+    project.gitteam("spawn", "dev", f"<<{script}>>", "--name", name, "--run", "--land", *options).passes()
+
+
+def inbox(project):
+    return [(item["name"], item["kind"]) for item in project.json("inbox")["items"]]
+
+
+def test_an_answer_starts_the_supervisor_again_and_the_task_behind_it_follows(make_team, home):
+    project = make_team()
+    hand_over(project, "asks", f"if test -e ~/asked; then {commits('a')}; else touch ~/asked; gitteam ask Which; fi")
+    hand_over(project, "next", f"test -e a && {commits('b')}", "--after", "asks")
+    at_rest(project)
+    assert inbox(project) == [("asks", "question")]
+
+    decide(project, "answer", "asks", "Q1", "The first")
+
+    assert states(project.gitteam("wait", "--json").passes()) == {"asks": "landed", "next": "landed"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("role", "first_round", "command"),
+    [
+        ("", ASKS_FOR_README, ["grant", "dev", "README.md"]),
+        ("approve: true", commits("a"), ["approve", "dev"]),
+        ("approve: true", commits("a"), ["reject", "dev", "Add a line"]),
+        ("", "true", ["extend", "dev"]),
+    ],
+    ids=["grant", "approve", "reject", "extend"],
+)
+def test_each_decision_gets_its_task_going(make_team, home, role, first_round, command):
+    project = make_team(role, "protected: [/README.md]")
+    hand_over(project, "dev", f"if test -e ~/decided; then {commits('a')}; else {first_round}; fi")
+    at_rest(project)
+    launches = len(prompts(home, "dev"))
+    (home / "decided").touch()
+
+    decide(project, *command)
+    at_rest(project)
+
+    assert project.state("dev") == ("needs-human" if "reject" in command else "landed")
+    assert len(prompts(home, "dev")) == launches + ("approve" not in command)
+
+
+@pytest.mark.slow
+def test_a_file_that_a_teammate_releases_resumes_the_one_that_asked_for_it(make_team, home):
+    project = make_team()
+    holder = project.spawn("dev", "--name", "holder")
+    holder.declare("README.md")
+    hand_over(project, "dev", f"if mkdir ~/asked; then {ASKS_FOR_README}; else {commits('README.md')}; fi")
+    until(lambda: project.state("dev") == "waiting")
+
+    holder.gitteam("release", "README.md").passes()
+
+    assert states(project.gitteam("wait", "dev", "--json").passes()) == {"dev": "landed"}
+
+
+@pytest.mark.slow
+def test_a_follow_up_lands_like_the_task_before_it_and_an_undone_task_waits_for_a_person(make_team, home):
+    project = make_team()
+    hand_over(project, "dev", commits("a"))
+    at_rest(project)
+
+    assert project.json("tell", "dev", f"<<{commits('b')}>>")["handed_over"]
+    at_rest(project)
+    assert (project.path / "b").exists()
+
+    project.gitteam("undo", "dev").passes()
+    with_undo = project.head()
+    assert inbox(project) == [("dev", "landing-undone")]
+    assert not project.json("tell", "dev", "Think it over")["handed_over"]
+    project.gitteam("done", "--as", "dev").passes()
+    at_rest(project)
+    assert (project.head(), len(prompts(home, "dev"))) == (with_undo, 2)
+
+
+@pytest.mark.slow
+def test_nothing_is_built_on_a_landing_that_was_reverted_by_hand(make_team, home):
+    project = make_team()
+    listed = [("base", commits("a"), {}), ("slow", f"{HOLDS}; {commits('b')}", {})]
+    tasks = write_tasks(home, *listed, ("top", commits("c"), {"after": ["base", "slow"]}))
+    project.gitteam("run", "--tasks", tasks, "--land", "--detach").passes()
+    until(lambda: (project.path / "a").exists() and project.state("base") == "landed")
+
+    merged = ["-m", "1"] if len(project.git("log", "-1", "--format=%P").split()) > 1 else []
+    project.git("revert", "--no-edit", *merged, "HEAD")
+    (home / "go").touch()
+    at_rest(project)
+
+    assert [(row["name"], row["waits_for"]) for row in project.json("status")["queued"]] == [("top", ["base"])]
+    assert (len(prompts(home, "base")), inbox(project)) == (1, [("top", "stalled")])
+
+
+def test_a_stopped_task_is_in_the_inbox_and_a_message_does_not_start_it(make_team, home):
+    project = make_team()
+    hand_over(project, "dev", HOLDS)
+    until((home / "begun").exists)
+
+    project.gitteam("stop", "dev").passes()
+    at_rest(project)
+
+    assert "gitteam run dev" in project.gitteam("tell", "dev", "Go on").stdout
+    assert (project.json("status")["supervisor"], inbox(project)) == (None, [("dev", "stalled")])
+
+
+@pytest.mark.slow
+def test_a_budget_covers_each_wake_up_until_it_is_spent(make_project, home):
+    project = make_project("roles: [{name: dev}]\nrequire: []\n")
+    project.write({home / "bin/claude": COSTLY})
+    project.spawn("dev")
+    with_claude = {"PATH": f"{home}/bin:{os.environ['PATH']}"}
+    assert project.refusal("run", "--budget", "2", env=with_claude) == ["question"]
+
+    # The commands that wake it have neither the budget nor that PATH.
+    for question in ("Q1", "Q2"):
+        decide(project, "answer", "dev", question, "Yes")
+        at_rest(project)
+
+    assert [float(cap) for cap in (home / "caps").read_text().split()] == [2, 1]
+    assert inbox(project) == [("dev", "run-budget")]
+
+
+def test_a_killed_supervisor_is_reported_and_the_next_takes_up_its_agent(make_team, home):
+    project = make_team()
+    tasks = write_tasks(home, ("one", f"{HOLDS}; {commits('a')}", {}), ("two", commits("b"), {"after": "one"}))
+    pid = project.json("run", "--tasks", tasks, "--land", "--detach")["pid"]
+    until((home / "begun").exists)
+    assert project.json("run", "--tasks", tasks, "--detach")["pid"] == pid
+
+    os.kill(pid, signal.SIGKILL)
+    until(lambda: not alive([pid]))
+
+    board = project.gitteam("status").stdout
+    assert "the supervisor is gone, with one, two unfinished" in board and "queued: two: waits for one" in board
+    [item] = project.json("inbox")["items"]
+    assert (item["kind"], item["command"]) == ("no-supervisor", "gitteam run --detach")
+    assert project.refusal("wait", "two")[0] == "no-supervisor"
+
+    project.gitteam("run", "--detach").passes()
+    (home / "go").touch()
+    assert states(project.gitteam("wait", "--json").passes()) == {"one": "landed", "two": "landed"}
+    assert [len(prompts(home, name)) for name in ("one", "two")] == [1, 1]
+
+
+@pytest.mark.slow
+def test_two_runs_of_one_list_both_see_each_task_land_once(make_team, home):
+    project = make_team()
+    tasks = write_tasks(home, *((name, commits(name), {}) for name in "xyz"))
+    argv = [sys.executable, "-m", "gitteam", "run", "--tasks", tasks, "--land"]
+
+    runs = [subprocess.Popen(argv, cwd=project.path) for _ in range(2)]
+
+    assert [run.wait(170) for run in runs] == [0, 0]
+    assert ([len(prompts(home, name)) for name in "xyz"], inbox(project)) == ([1, 1, 1], [])
+
+
+# Kills the first supervisor just before it replaces a file or starts a process for the nth time.
+DIES = """\
+import os, sys
+if "gitteam.runner.detached" in sys.orig_argv and os.path.exists(path := os.path.expanduser("~/dies-at")):
+    left = [int(open(path).read())]
+    os.remove(path)
+    def count(event, arguments):
+        if event in ("os.rename", "os.posix_spawn", "subprocess.Popen"):
+            left[0] -= 1
+            if left[0] == 0:
+                open(path + "-last", "w").close()
+                os.kill(os.getpid(), 9)
+    sys.addaudithook(count)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("step", range(1, 200) if os.environ.get("GITTEAM_TEST_EVERY_KILL") else (15, 30, 45))
+def test_a_supervisor_killed_at_any_step_loses_no_task_and_doubles_none(make_team, home, step):
+    project = make_team()
+    project.write({home / "site/sitecustomize.py": DIES, home / "dies-at": str(step)})
+    tasks = write_tasks(home, ("one", commits("a"), {"files": ["a"]}), ("two", commits("b"), {"after": "one"}))
+
+    ran = project.gitteam("run", "--tasks", tasks, "--land", "--json", env={"PYTHONPATH": str(home / "site")})
+
+    assert states(ran.passes()) == {"one": "landed", "two": "landed"}
+    assert [len(prompts(home, name)) for name in ("one", "two")] == [1, 1]
+    check_invariant(project, ["one", "two"])
+    if not (home / "dies-at-last").exists():
+        pytest.skip("the supervisor has fewer steps")
