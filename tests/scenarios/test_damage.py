@@ -17,6 +17,7 @@ import pytest
 from gitteam.git import layout
 from gitteam.git.cache import Cache
 from gitteam.guards.claude import entry
+from gitteam.ledger import local
 from gitteam.model.names import LEDGER_REF
 
 from support.agents import AGENT, JUDGE, commits
@@ -41,8 +42,25 @@ worktree: {setup: 'echo made >made.log'}
 notify: 'true'
 lead: {delegate_only: true}
 require: []
+version: 2
+claims: merge
 """
 SESSION = {"CLAUDE_CODE_SESSION_ID": "joined", "CLAUDECODE": "1"}
+# Every name for a file in a task's folder, so that a new one is covered too.
+TASK_FILES = {value for name, value in vars(local).items() if name.isupper() and isinstance(value, str)} - {
+    local.QUEUE,
+    local.RUN_PREFIX,
+    local.SUBAGENTS,
+    local.DAMAGED_SUFFIX,
+    local.UNASSIGNED,
+}
+
+
+def overwrite(path, data):
+    """Never through a link: those in gitteam-tools lead to the environment that runs these tests."""
+    assert path.resolve() == path and not (path.exists() and path.stat().st_nlink > 1), path
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
 
 
 class RichState:
@@ -87,12 +105,25 @@ class RichState:
             "\0".join([str(project.path), "trunk", *[project.head()] * 2])
         )
         (self.git_dir / f"gitteam/tasks/{self.web.task_id}/launched").write_text("1700000000.25")
+        self.outside = home / "outside/file"
+        project.write({self.outside: "not gitteam's"})
+        (self.git_dir / "gitteam/link-to-a-file").symlink_to(self.outside)
+        (self.git_dir / "gitteam/link-to-a-folder").symlink_to(self.outside.parent)
 
     def files(self):
         own = [*self.git_dir.glob("gitteam/**/*"), *self.git_dir.glob("worktrees/*/gitteam*")]
         own += [*self.git_dir.glob("worktrees/*/gitteam*/**/*"), self.git_dir / "hooks/reference-transaction"]
-        # Never write through a link: those in gitteam-tools lead to the environment that runs these tests.
         return sorted(path for path in own if path.is_file() and path.resolve() == path)
+
+    def passing_files(self):
+        """The files that exist only at times, and not in this state, each with some content."""
+        task, ticket = f"tasks/{self.web.task_id}", f"queue/1-0000-a@{self.api.task_id}"
+        names = [f"{task}/{name}" for name in sorted(TASK_FILES - {path.name for path in self.files()})]
+        names += [f"{task}/{local.SUBAGENTS}/a1", f"{task}/{local.announced_limit('budget')}", "runs/1.log"]
+        names += [f"{ticket}.ticket", f"{ticket}.json", "pushed/team%2Fapi", "remote-silent", "branches-fetched"]
+        names += ["locks/gates-1.running", "supervisor/running", "supervisor/log"]
+        paths = (self.git_dir / "gitteam" / name for name in names)
+        return {path: b'{"commit": "0123456789abcdef"}' for path in paths if not path.exists()}
 
     def guard(self, event, session, started_in, **payload):
         """Call the Claude Code hook in this process."""
@@ -113,6 +144,7 @@ class RichState:
         """Commands and hooks, each with the exit code that it must give. Those that change the most come last."""
         project, web, run = self.project, self.web, self.project.gitteam
         write = {"tool_name": "Write", "tool_input": {"file_path": str(web.path / "src/api/app.py")}}
+        own_write = {"tool_name": "Write", "tool_input": {"file_path": str(web.path / "src/web/a.ts"), "content": ""}}
         shell = {"tool_name": "Bash", "tool_input": {"command": "make"}}
         lead_writes = {"tool_name": "Write", "tool_input": {"file_path": str(project.path / "README.md")}}
         of_agents = {
@@ -128,6 +160,7 @@ class RichState:
             "brief": (0, lambda: web.gitteam("brief")),
             "session start": (0, lambda: self.guard("SessionStart", "new", web)),
             "write": (1, lambda: self.guard("PreToolUse", "new", web, **write)),
+            "own write": (0, lambda: self.guard("PreToolUse", "new", web, **own_write)),
             "write by a joined session": (1, lambda: self.guard("PreToolUse", "joined", project, **write)),
             "write by the lead": (1, lambda: self.guard("PreToolUse", "leading", project, **lead_writes)),
             "after a command": (None, lambda: self.guard("PostToolUse", "new", web, **shell)),
@@ -136,6 +169,7 @@ class RichState:
             "check of failing work": (1, lambda: run("check", "--head", web.branch)),
             "approval of unread work": (1, lambda: run("approve", "api", "--sign-key", self.key)),
             "landing of unapproved work": (1, lambda: run("land", "api")),
+            "removal of unlanded work": (1, lambda: run("remove", "web")),
             **(of_agents if self.runs else {}),
             "stop": (0, lambda: run("stop", "web")),
             "spawn": (0, lambda: run("spawn", "api", "More", "--name", "more")),
@@ -170,7 +204,8 @@ class RichState:
 def test_every_file_damaged_at_once(make_project, home, damage):
     rich = RichState(make_project, home, with_agents=damage != "zeroed")
     for path in rich.files():
-        path.write_bytes(DAMAGES[damage](path.read_bytes()))
+        overwrite(path, DAMAGES[damage](path.read_bytes()))
+    assert rich.outside.read_text() == "not gitteam's"
 
     if rich.runs:
         examined = rich.project.gitteam("doctor")
@@ -189,6 +224,7 @@ def test_every_file_damaged_in_turn(make_project, home):
     contents, saved = {path: path.read_bytes() for path in rich.files()}, world.save()
     readers = rich.readers()
     assert len(contents) > 60
+    contents |= rich.passing_files()
     for (path, content), (damage, damaged) in itertools.product(contents.items(), DAMAGES.items()):
         if damaged(content) == content:
             continue
@@ -200,11 +236,11 @@ def test_every_file_damaged_in_turn(make_project, home):
         if path.parent.name == rich.runs.task_id:
             wanted.add("run")
         for name in (name for name in rich.probes() if name in wanted):
-            if path.parent.exists():
-                path.write_bytes(damaged(content))
+            overwrite(path, damaged(content))
             rich.probe(name, f"{path} {damage}")
             if content.startswith(b"#!") and path.parent.name != "advance" and name == "status":
                 assert path.read_bytes() == content
+    assert rich.outside.read_text() == "not gitteam's"
 
 
 @pytest.mark.parametrize("damage", ["truncated", slow("emptied"), slow("zeroed")])
