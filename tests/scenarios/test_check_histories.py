@@ -278,7 +278,7 @@ def test_a_person_may_reformat_a_landed_record_but_not_rewrite_it(stage):
     stage.forge.merge("team/api")
     stage.person.git("fetch", "--quiet")
     [record] = stage.branch_off().git("ls-files", ".gitteam/tasks").split()
-    stage.person.commit({record: "---\n" + stage.person.read(record)})
+    stage.person.commit({record: stage.person.read(record).partition("---\n")[2]})
     assert stage.pull_request("format") == (0, [("person",)])
 
     stage.person.commit({record: stage.person.read(record).replace("Do the task", "Do another")})

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from support.person import decide
 from support.project import FILES, TEAM, Place, Project
 
 
@@ -184,14 +185,15 @@ def test_a_teammates_commands_act_for_one_teammate_only(project):
 
 
 def test_the_record_commit_leaves_staged_and_unstaged_work_as_it_is(project):
-    api = project.start("api")
+    api = project.start("api").finish({"src/api/app.py": "PORT = 2\n"})
+    finished = api.head()
     api.write({"src/api/app.py": "staged\n"})
     api.git("add", ".")
     api.write({"src/api/app.py": "unstaged\n"})
 
-    api.gitteam("doubt", "Sure?").passes()
+    decide(project, "grant", "api", "src/web/a.ts")
 
-    assert api.git("show", "--name-only", "--format=") == api.record_path
+    assert api.git("diff", "--name-only", finished, "HEAD") == api.record_path
     assert (api.git("status", "--porcelain"), api.git("show", ":src/api/app.py")) == ("MM src/api/app.py", "staged")
 
 

@@ -67,7 +67,7 @@ def test_a_grant_at_spawn_is_a_persons_decision(project):
     arguments = ("spawn", "api", "Cache in CI", "--grant", WORKFLOW)
     assert project.refusal(*arguments) == ["human-only"]
     with typing("y\n"):
-        assert project.refusal(*arguments, env={"CLAUDECODE": "1"}) == ["human-only"]
+        assert project.refusal(*arguments, env={"CLAUDE_CODE_CHILD_SESSION": "1"}) == ["human-only"]
         assert project.refusal("spawn", "reviewer", "--grant", WORKFLOW) == ["read-only"]
     with typing("n\n"):
         assert project.refusal(*arguments) == ["declined"]
