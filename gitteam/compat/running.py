@@ -71,7 +71,7 @@ class Supervisor:
         self.rows, self.spend = run_rows(snapshot, queue, run), run_spend(run)
         self.failures = {job.task_id: job.failure for job in jobs if job.task_id and job.failure}
         budgets = [queue.budgets[job.budget] for job in jobs if job.budget]
-        self.out_of_money = any(budget.announced and budget.action == "pause" for budget in budgets)
+        self.out_of_money = any(budget.has_stopped_work for budget in budgets)
         self.queue.task_ids = task_list.spawned_earlier(snapshot, self.plan.entries)
         self.queue.failures = {job.name: job.failure for job in jobs if job.entry and job.failure}
         self.queue.waits_for = {job.name: entry_standing(snapshot, queue, job).waits_for for job in jobs if job.entry}

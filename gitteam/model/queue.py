@@ -38,6 +38,10 @@ class Budget:
     # A person has been told that it is spent.
     announced: bool = False
 
+    @property
+    def has_stopped_work(self) -> bool:
+        return self.announced and self.action == "pause"
+
 
 @dataclass
 class Shift:

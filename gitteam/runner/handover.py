@@ -68,7 +68,7 @@ def check_plan(snapshot: Snapshot, plan: Plan, *, interactive: bool = False) -> 
 def hand_over(repo: Repo, plan: Plan, follower: str = "") -> HandedOver:
     """Queue the plan's tasks as a new run, and see that a supervisor is running. `follower` is as in `Run`.
 
-    A task that is in the queue already keeps its `--land`, and its budget unless that is spent or another is given.
+    A task keeps its `--land` unless it was taken off, and its budget unless that is spent or another is given.
     """
     snapshot, env = Snapshot.take(repo), callers_environment()
     spawned = spawned_earlier(snapshot, plan.entries)
@@ -158,7 +158,9 @@ def _set_budgets(snapshot: Snapshot, queue: Queue, plan: Plan, run_id: str) -> N
     run = queue.runs[run_id]
     jobs = [queue.jobs[key] for key in run.jobs]
     earlier = {job.budget: queue.budgets[job.budget] for job in jobs if job.budget and _is_unfinished(snapshot, job)}
-    spent = [name for name, budget in earlier.items() if budget.announced and budget.action == "pause"]
+    # To join or restart a run that is under way is no decision to spend more.
+    in_force = {job.budget for job in jobs if not queue.runs[job.run].has_ended and job.run != run_id}
+    spent = [name for name, budget in earlier.items() if budget.has_stopped_work and name not in in_force]
     kept = [name for name, budget in earlier.items() if name not in spent and plan.budget in (None, budget.limit)]
     if plan.budget is None:
         if spent:
@@ -166,7 +168,7 @@ def _set_budgets(snapshot: Snapshot, queue: Queue, plan: Plan, run_id: str) -> N
         # An entry that was added to the list comes under the list's budget.
         for_new = kept[0] if kept and plan.entries else ""
         for job in jobs:
-            job.budget = job.budget if job.budget in kept and not job.is_off else for_new
+            job.budget = job.budget if job.budget in kept else for_new
     else:
         if kept:
             queue.budgets[kept[0]].spent += plan.spent
@@ -181,7 +183,7 @@ def _set_budgets(snapshot: Snapshot, queue: Queue, plan: Plan, run_id: str) -> N
 
 def _is_unfinished(snapshot: Snapshot, job: Job) -> bool:
     task = snapshot.state.tasks.get(job.task_id)
-    return not job.is_off and (not job.task_id or (task is not None and task.live))
+    return not job.task_id or (task is not None and task.live)
 
 
 def _forget_what_is_over(snapshot: Snapshot, queue: Queue) -> None:

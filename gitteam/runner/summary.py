@@ -83,7 +83,7 @@ def as_table(rows: list[RunRow], spent: Spend | None) -> str:
 
 def _spawned_row(snapshot: Snapshot, queue: Queue, job: Job) -> RunRow | None:
     budget = queue.budgets.get(job.budget)
-    out_of_money = budget is not None and budget.announced and budget.action == "pause"
+    out_of_money = budget is not None and budget.has_stopped_work
     row = task_row(snapshot, job.task_id, job.failure, out_of_money=out_of_money)
     if row and job.failure and TaskFiles(snapshot.repo, job.task_id).read(UNFINISHED) is not None:
         return RunRow(job.name, job.role, NotRun.FAILED, job.failure[0].message, findings=job.failure)

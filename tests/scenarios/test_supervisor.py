@@ -151,6 +151,22 @@ def test_a_budget_covers_each_wake_up_until_it_is_spent(make_project, home):
     assert inbox(project) == [("dev", "run-budget")]
 
 
+@pytest.mark.slow
+def test_what_is_left_of_a_budget_outlasts_a_stop(make_project, home):
+    project = make_project("roles: [{name: dev}]\nrequire: []\n")
+    project.write({home / "bin/claude": COSTLY})
+    project.spawn("dev")
+    with_claude = {"PATH": f"{home}/bin:{os.environ['PATH']}"}
+    assert project.refusal("run", "--budget", "5", env=with_claude) == ["question"]
+    project.gitteam("stop", "dev").passes()
+    decide(project, "answer", "dev", "Q1", "Yes")
+
+    again = project.gitteam("run", env=with_claude)
+
+    assert "going on under the earlier budget: $1.00 of $5.00 are spent" in again.stderr
+    assert [float(cap) for cap in (home / "caps").read_text().split()] == [5, 4]
+
+
 def test_a_killed_supervisor_is_reported_and_the_next_takes_up_its_agent(make_team, home):
     project = make_team()
     tasks = write_tasks(home, ("one", f"{HOLDS}; {commits('a')}", {}), ("two", commits("b"), {"after": "one"}))
