@@ -15,9 +15,9 @@ from gitteam.api import Team
 from support.agents import alive, until
 from support.invariant import check_invariant, workers
 from support.model import ApiError, bash
+from support.modes import SEED
 
 SIZE = int(os.environ.get("GITTEAM_TEST_NIGHT", "14"))
-SEED = int(os.environ.get("GITTEAM_TEST_SEED", "1").partition("/")[0])
 KILLS = 5 if SIZE >= 50 else 2
 
 TEAM = """\
@@ -126,7 +126,7 @@ def lines_of(path):
 
 @pytest.mark.slow
 def test_every_task_that_can_land_lands_exactly_once(make_project, home, model):
-    dice, resets, began = random.Random(SEED), [], time.monotonic()
+    dice, resets, began = random.Random(int(SEED.partition("/")[0])), [], time.monotonic()
     tasks = plan_night(dice)
     names, doomed = [task.name for task in tasks], set()
     for task in tasks:
