@@ -1,4 +1,4 @@
-"""`gitteam plan` on the real Claude Code CLI."""
+"""`gitteam plan` and follow-ups on the real Claude Code CLI."""
 
 import pytest
 
@@ -86,3 +86,15 @@ def test_one_budget_covers_the_planner_and_the_run(project, model):
         assert [one["rule"] for one in result["findings"]] == ["run-budget"]
         assert result["spend"]["usd"] == pytest.approx(2 * ANSWER)
         assert [row["name"] for row in project.json("status")["teammates"]] == launched
+
+
+def test_a_follow_up_goes_on_in_the_same_session_and_lands_by_itself(project, model):
+    project.spawn("coder", task=model.script("coder", *finishes("a.txt"), "First.", *finishes("b.txt"), "Second."))
+    project.gitteam("run", "--land", env=model.env).passes()
+
+    project.gitteam("tell", "coder", "Add b too", env=model.env).passes()
+    until(lambda: project.state("coder") == "landed")
+
+    assert project.read("b.txt") == "written\n"
+    assert "Add b too" in model.heard("coder") and len(model.results("coder")) == 4
+    assert project.json("report")["totals"]["spend"]["usd"] == pytest.approx(answers(model) * ANSWER)
