@@ -2,12 +2,14 @@
 
 import re
 
+from gitteam.errors import Finding
 from gitteam.git import history
 from gitteam.git.cache import Cache
 from gitteam.git.repo import Repo
 from gitteam.ledger.landed import recorded_completion
 from gitteam.ledger.landings import Landing, find_landing, last_landed, with_landing, without_landing, work_paths
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.rules import LANDING_UNDONE
 from gitteam.model.task import Task
 
 # As `git revert` writes it, also with --reference.
@@ -29,6 +31,19 @@ def reverted_by(snapshot: Snapshot, task: Task) -> str | None:
         known = (key, _search(repo, task, target, landed.commit, named))
         cache.put(f"reverted-{task.id}", known)
     return str(known[1]) if known[1] else None
+
+
+def unaware_of_revert(snapshot: Snapshot, task: Task, head: str) -> list[Finding]:
+    """Refuse a branch that still has reverted work. Merged, it would bring only what was added to that work."""
+    revert = reverted_by(snapshot, task)
+    if revert is None or snapshot.repo.is_ancestor(revert, head):
+        return []
+    message = f"its landing was reverted by {revert[:12]}, so only its newer commits would land"
+    hint = (
+        f"to land all of it again, a person runs gitteam undo {task.name};"
+        f" to go on without the reverted work, run gitteam update --as {task.name}"
+    )
+    return [Finding(LANDING_UNDONE, message, hint)]
 
 
 def _search(repo: Repo, task: Task, target: str, done: str, named: list[str]) -> str | None:

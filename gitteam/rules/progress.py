@@ -102,7 +102,7 @@ def reverted(task: Task, revert: str, *, was_asked_for: bool) -> Progress:
     reopen, detail = f"gitteam undo {task.name}", f"reverted by {revert[:12]}"
     if was_asked_for:
         return needs_human(Need(LANDING_UNDONE, f"{detail}, and has yet to be reopened", reopen))
-    return Progress(TaskState.LANDED, f"{detail}; {reopen} reopens it", f"gitteam remove {task.name}")
+    return Progress(TaskState.LANDED, f"{detail} ({reopen} reopens it)", f"gitteam remove {task.name}")
 
 
 def builds_on_reverted(task: Task, earlier: Task) -> Progress:

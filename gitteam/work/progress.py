@@ -8,7 +8,7 @@ from gitteam.ledger.delays import current_delay
 from gitteam.ledger.landed import is_being_undone, is_undone, undone
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.messages import has_unread_message
-from gitteam.ledger.reverts import reverted_by
+from gitteam.ledger.reverts import reverted_by, unaware_of_revert
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import CLAIMED_PATH, COULD_NOT_CHECK
 from gitteam.model.state import Need, Progress, Prompt, TaskState
@@ -38,7 +38,10 @@ def progress(snapshot: Snapshot, task: Task) -> Progress:
     if task.has_landed and is_undone(snapshot.repo, task, snapshot.target):
         return _to_fix_by_hand(undone(snapshot.repo, task), f"gitteam done --as {name}")
     if revert := reverted_by(snapshot, task):
-        return reverted(task, revert, was_asked_for=is_being_undone(task))
+        if is_being_undone(task) or not task.live:
+            return reverted(task, revert, was_asked_for=is_being_undone(task))
+        if findings := unaware_of_revert(snapshot, task, known_head(snapshot.repo, task) or revert):
+            return _to_fix_by_hand(findings[0], f"gitteam undo {name}")
     if task.block and is_being_undone(task):
         return Progress(TaskState.LANDED, task.block.message.partition("\n")[0], "gitteam sync")
     if not task.live:

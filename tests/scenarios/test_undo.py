@@ -230,6 +230,23 @@ def test_a_landing_reverted_by_hand_says_so_and_undo_only_reopens_it(project, re
 
 
 @slow
+@pytest.mark.parametrize("keeps_the_work", [True, False])
+def test_a_fix_on_top_of_reverted_work_never_lands_alone_unasked(project, keeps_the_work):
+    api = landed(project)
+    revert_the_work_alone(project, api)
+    api.commit({"src/api/fix.py": "fix\n"})
+
+    assert api.refusal("done", "--land") == ["landing-undone"]
+
+    assert [item["command"] for item in project.json("inbox")["items"]] == ["gitteam undo api"]
+    api.gitteam(*(["undo", "api"] if keeps_the_work else ["update"])).passes()
+    assert project.state("api") == ("needs-human" if keeps_the_work else "working")
+    api.gitteam("done", "--land").passes()
+    assert (project.read("src/api/fix.py"), (project.path / "src/api/new.py").exists()) == ("fix\n", keeps_the_work)
+    assert project.show("api")["reverted_by"] is None
+
+
+@slow
 def test_work_that_is_back_or_only_lost_its_record_is_not_called_reverted(project):
     api = landed(project)
     project.git("revert", "--no-edit", "-m", "1", "HEAD")

@@ -8,6 +8,7 @@ from gitteam.errors import Finding, GitteamError, Refusal, failure, require_none
 from gitteam.git.merges import trial_merge
 from gitteam.git.repo import Repo
 from gitteam.ledger import record
+from gitteam.ledger.reverts import unaware_of_revert
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import now
 from gitteam.ledger.transaction import transact
@@ -44,6 +45,7 @@ def _complete(repo: Repo, task_id: str, given: WrapUp) -> GateReport:
     head = worktrees.head_of(repo, task)
     # Before any claim is taken, as the files would be other people's.
     require_none(action, target_behind(snapshot, task, head))
+    require_none(action, unaware_of_revert(snapshot, task, head))
     uncommitted = [_uncommitted(path) for path in worktrees.uncommitted_paths(worktree, task)]
     changed = [path for path in trial_merge(repo, snapshot.target, head).paths if path != task.record_path]
     if task.has_landed and not (changed or uncommitted):
