@@ -44,6 +44,9 @@ def is_damaged(name: str, path: str) -> bool:
     lines = shipped(name).read_bytes().split(b"\n")
     if len(whole) >= len(lines) - 1 and b"\0" not in data:
         return False
+    # A first line alone is how a person writes a hook that does nothing.
+    if data == lines[0] + b"\n":
+        return False
     if b"\0" in (data := data.rstrip(b"\0")):
         return data.startswith((b"\0", b"#!"))
     # Lines with a placeholder differ from one install to the next.
