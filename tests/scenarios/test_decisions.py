@@ -245,7 +245,7 @@ def test_waiving_the_open_doubts_does_not_waive_a_later_one(project):
 
     api.gitteam("doubt", "Does it lose data?").passes()
 
-    assert set(project.refusal("land", "api")) == {"open-uncertainty"}
+    assert set(project.refusal("land", "api")) == {"open-uncertainty", "stale-record"}
 
 
 def test_a_refused_path_needs_describing_only_once_its_refusal_is_overridden(project):

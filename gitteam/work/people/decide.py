@@ -132,7 +132,7 @@ def record(snapshot: Snapshot, proposal: ProposedDecision, person: Person) -> Ev
     # Finished work must not turn stale because a person answered or granted something.
     for task in after.state.live():
         before = snapshot.state.tasks.get(task.id)
-        if task.completion and before and view(before) != view(task):
+        if task.completion and before and (task.id == task_id or view(before) != view(task)):
             commit_record(repo, task, f"Note a decision in the record of {task.name}", doubt_trailers(task))
     return event
 
