@@ -119,7 +119,7 @@ class Attribution:
         records = records_brought(snapshot, change)
         attributed = self.attributed(commits)
         named = list(dict.fromkeys(filter(None, map(self.task_of, attributed))))
-        task_id = likeliest_task(self.tasks_on(branch), records, named)
+        task_id = likeliest_task(self.tasks_on(branch), _not_inherited(snapshot, records, named), named)
         task = snapshot.any_task(task_id) if task_id else None
         roles = [role, None if task and task.branch == branch else role_of_branch(snapshot.team, branch)]
         if task:
@@ -157,6 +157,14 @@ def records_brought(snapshot: Snapshot, change: Change) -> list[str]:
         if (task and task.live) or not _is_reformatted(repo, change, path):
             brought.append(ids[path])
     return brought
+
+
+def _not_inherited(snapshot: Snapshot, records: list[str], named: Sequence[str]) -> list[str]:
+    """Leave out the records that the newest task started with: it has none of its own until it is done."""
+    newest = snapshot.state.tasks.get(named[0]) if named else None
+    if not (newest and newest.live and records and newest.id not in records and snapshot.repo.commit(newest.base)):
+        return records
+    return [one for one in records if objects.read_file(snapshot.repo, newest.base, record_path(one)) is None]
 
 
 def _is_reformatted(repo: Repo, change: Change, path: str) -> bool:
