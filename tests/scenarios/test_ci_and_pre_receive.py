@@ -55,10 +55,9 @@ def test_no_way_round_the_commit_hooks_gets_a_foreign_path_past_land_or_ci(proje
 def test_ownership_and_an_open_doubt_survive_a_squash(project, body):
     forge = Forge.behind(project)
     api = project.start("api")
+    api.finish({"src/api/x.py": "x\n"})
     api.gitteam("doubt", "Is the path taken?").passes()
-    api.commit({"src/api/x.py": "x\n"})
     api.commit({"src/web/a.ts": "mine\n"}, skip_hooks=True)
-    api.gitteam("step", "1").passes()
     project.gitteam("sync").passes()
     message = "Squashed\n\n" + (api.git("log", "--format=%B", "trunk..") + "\n\nThe end" if body != "blank" else "")
     api.git("reset", "--soft", "trunk")
@@ -91,6 +90,7 @@ def test_ci_runs_its_own_gitteam_on_the_bases_rules_whatever_the_pull_request_br
     project.commit({WORKFLOW: project.read(WORKFLOW)})
     forge = Forge.behind(project)
     api = project.start("api")
+    api.commit({"src/api/x.py": "x\n"})
     project.gitteam("sync").passes()
     install, check = [step for step in yaml.safe_load(api.read(WORKFLOW))["jobs"]["gitteam"]["steps"] if "run" in step]
     tampering = {

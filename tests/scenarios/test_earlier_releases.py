@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.project import Project
-from support.release import describe
+from support.release import describe, without_new_fields
 
 BUNDLES = sorted(Path(__file__).parents[1].glob("fixtures/release-*.bundle"))
 
@@ -23,7 +23,8 @@ def test_each_opens_whole_and_its_finished_task_lands(tmp_path):
         project.git("reset", "--quiet", "--hard")
         project.gitteam("init").passes()
 
-        assert describe(project) == json.loads(bundle.with_suffix(".json").read_text())
+        expected = json.loads(bundle.with_suffix(".json").read_text())
+        assert without_new_fields(describe(project), expected) == expected
         project.gitteam("check", "--base", project.head("trunk^"), "--head", project.head("trunk")).passes()
         project.gitteam("check", "--head", "team/api").passes()
         project.gitteam("land", "api").passes()

@@ -67,6 +67,7 @@ def test_the_projects_own_hooks_run_once_in_a_teammates_worktree(project, tmp_pa
 def test_pre_push_keeps_a_teammate_off_the_target(project):
     remote = project.clone("remote.git", "--bare")
     api = project.start("api")
+    api.commit({"src/api/x.py": "x\n"})
 
     assert "[protected-branch]" in api.run("git", "push", remote.path, "HEAD:trunk").stderr
     api.git("push", remote.path, "HEAD")

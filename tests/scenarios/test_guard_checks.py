@@ -99,7 +99,7 @@ ALWAYS_LOADED = """
     guards.shell guards.shell.screen ledger ledger.guard_cache ledger.local model model.actor model.names
     rules rules.ownership rules.path_matching rules.policy work work.identity
 """
-LOADED_FOR_A_WRITE = "git.worktree guards.write_check guards.writes rules.conduct"
+LOADED_FOR_A_WRITE = "git.worktree guards.contention guards.write_check guards.writes rules.conduct rules.conflicts"
 
 
 @pytest.mark.parametrize(

@@ -183,7 +183,8 @@ def test_spawn_adopts_a_branch_that_a_cloud_agent_pushed(project, forge):
     cloud = forge.clone("cloud")
     head = cloud.commit({"src/web/b.ts": "b\n"})
     cloud.git("push", "--quiet", "origin", "HEAD:refs/heads/cloud/fix")
-    assert project.refusal("spawn", "web", "Finish it", "--branch", "cloud/none", code=2) == ["unknown-revision"]
+    misspelt = project.gitteam("spawn", "api", "Finish it", "--branch", "cloud/none").passes()
+    assert "no branch 'cloud/none' here or on 'origin', so it will be created" in misspelt.stderr
 
     web = project.spawn("web", "--branch", "cloud/fix")
 
