@@ -248,6 +248,8 @@ def _heading(report: Document) -> Iterator[Text]:
         figures.append(f"{lines} in {counted(totals['landed_files'], 'file')} on {shown(report['target'])}")
     if totals["launches"]:
         figures += [f"{_duration(totals['seconds'])} of work", f"spend {spend_of(totals['spend'])}"]
+    if totals["planner_spend"] and totals["planner_spend"]["at_least_usd"]:
+        figures.append(f"{spend_of(totals['planner_spend'])} {'of it ' if totals['launches'] else ''}for planning")
     if figures:
         yield Text(", ".join(figures))
 

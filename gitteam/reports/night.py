@@ -11,6 +11,7 @@ from gitteam.git.merges import trial_merge
 from gitteam.ledger import record
 from gitteam.ledger.events import closing_messages, events, summary_among
 from gitteam.ledger.landings import find_landing, last_landed
+from gitteam.ledger.plans import costs_since
 from gitteam.ledger.reverts import reverted_by
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.events import EventKind
@@ -51,7 +52,8 @@ def night_document(snapshot: Snapshot, since: float, until: float) -> dict[str, 
     ]
     tasks = [(one.task, now, one) for one in standings if one.task and (now := one.shown_progress)]
     said, rows = closing_messages(repo, tip, [task.id for task, _, _ in tasks]), []
-    launches: list[float | None] = []
+    planning = costs_since(repo, since)
+    launches = list(planning)
     for task, now, one in sorted(tasks, key=lambda found: (found[0].created, found[0].name)):
         revert = reverted_by(snapshot, task)
         is_news = task.id in recent or (revert and history.commits(repo, "-1", revert)[0].time >= since)
@@ -67,7 +69,8 @@ def night_document(snapshot: Snapshot, since: float, until: float) -> dict[str, 
         "until": until,
         "needs": [need_document(team.unsupervised)] if team.unsupervised else [],
         "tasks": rows,
-        "totals": _totals(rows, Spend.of(launches)),
+        "totals": _totals(rows, Spend.of(launches))
+        | {"planner_spend": Spend.of(planning).as_json() if planning else None},
     }
 
 

@@ -1,14 +1,13 @@
 """Have a read-only agent turn a goal into a task list."""
 
-import os
 import shutil
-import time
 from dataclasses import dataclass, field
 
 from gitteam.errors import BadInput, CouldNotCheck, Finding, GitteamError, Refusal, failure
 from gitteam.git.layout import write_file
 from gitteam.git.worktree_admin import export
 from gitteam.ledger.local import STOP_ASKED
+from gitteam.ledger.plans import new_plan_file, note_costs
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.queue import ListedTask
 from gitteam.model.rules import NAME_TAKEN, OVER_BUDGET, RUN_BUDGET
@@ -56,7 +55,7 @@ class Planner:
         self._snapshot, self._goal, self._budget = snapshot, goal, budget
         self._role = snapshot.team.role(snapshot.team.planner) or _CLAUDE_CODE
         self._costs: list[float | None] = []
-        self.file = f"{snapshot.repo.local_dir}/plans/{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.yaml"
+        self.file = new_plan_file(snapshot.repo)
 
     @property
     def spend(self) -> Spend:
@@ -145,8 +144,11 @@ class Planner:
         return draft
 
     def _launch(self, agent: ReadOnlyAgent, prompt: str, cap: float | None) -> Ending:
-        ending = launch.execute(agent.prepare(prompt, plans.SCHEMA, cap, plans.is_answer), agent.files)
+        prepared = agent.prepare(prompt, plans.SCHEMA, cap, plans.is_answer)
+        note_costs(self.file, [*self._costs, None])
+        ending = launch.execute(prepared, agent.files)
         self._costs.append(ending.result.dollars)
+        note_costs(self.file, self._costs)
         if ending.interrupted:
             raise KeyboardInterrupt
         if agent.files.read(STOP_ASKED) is not None:

@@ -72,8 +72,8 @@ def test_one_goal_becomes_three_judged_landings_and_a_report(project, model):
     rows = {row["name"]: (row["outcome"], row["verdict"]["score"]) for row in report["tasks"]}
     assert rows == dict.fromkeys(["store", "prices", "page"], ("landed", 9))
     assert "The store has no index yet." in text and "Prices are in euros." in text
-    spent = sum(row["spend"]["usd"] for row in report["tasks"]) + evening.json["planner_spend"]["usd"]
-    assert spent == pytest.approx(answers(model) * ANSWER)
+    assert "$0.018 of it for planning" in text
+    assert report["totals"]["spend"]["usd"] == pytest.approx(answers(model) * ANSWER)
 
 
 def test_one_budget_covers_the_planner_and_the_run(project, model):

@@ -57,7 +57,7 @@ def test_the_planner_reads_a_copy_and_the_team_and_prints_a_list(project, home, 
 
     assert yaml.safe_load(result.stdout) == tasks
     assert result.stdout.startswith("# Goal: Add two files\n# Notes: No UI\n")
-    [kept] = project.path.glob(".git/gitteam/plans/*")
+    [kept] = project.path.glob(".git/gitteam/plans/*.yaml")
     assert kept.read_text() == result.stdout
     assert result.stderr.endswith(f"spend of the planner: unknown\nnext: gitteam run --tasks {kept} --land\n")
     [read] = prompts(home, "planner")

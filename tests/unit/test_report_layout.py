@@ -33,7 +33,7 @@ def drawn(tasks, width, height):
     outcomes = ("needs-you", "landed", "reverted", "under-way", "dropped")
     totals = {"outcomes": {outcome: sum(one["outcome"] == outcome for one in tasks) for outcome in outcomes}}
     totals |= {"tasks": len(tasks), "landed_added": 3, "landed_removed": 1, "landed_files": 1}
-    totals |= {"launches": 1, "seconds": 90, "spend": PAID}
+    totals |= {"launches": 1, "seconds": 90, "spend": PAID, "planner_spend": None}
     report = {"since": 0, "target": "main", "tasks": tasks, "totals": totals, "needs": []}
     return draw(report, width, height)
 

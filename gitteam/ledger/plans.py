@@ -1,0 +1,31 @@
+"""The plans that were made on this machine, and what they cost. They belong to no task, so the ledger has neither."""
+
+import glob
+import json
+import os
+import time
+from collections.abc import Sequence
+
+from gitteam.git.layout import read_local, write_file
+from gitteam.git.repo import Repo
+
+_COSTS = ".costs"
+
+
+def new_plan_file(repo: Repo) -> str:
+    return f"{repo.local_dir}/plans/{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.yaml"
+
+
+def note_costs(plan_file: str, costs: Sequence[float | None]) -> None:
+    """Store what each launch of a planner cost, or None where that is not known."""
+    write_file(plan_file + _COSTS, json.dumps(costs).encode())
+
+
+def costs_since(repo: Repo, since: float) -> list[float | None]:
+    """List the costs of the plans made since that time. A damaged note counts as one unknown cost."""
+    paths = glob.glob(f"{glob.escape(repo.local_dir)}/plans/*{_COSTS}")
+    return [cost for path in paths if os.path.getmtime(path) >= since for cost in read_local(path, _parse) or [None]]
+
+
+def _parse(text: str) -> list[float | None]:
+    return [None if cost is None else float(cost) for cost in json.loads(text)]
