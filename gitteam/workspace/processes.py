@@ -6,6 +6,7 @@ All of them go through `run_process`. The role decides which row of `HOSTS` star
 import contextlib
 import contextvars
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -22,6 +23,7 @@ from gitteam.workspace.ending import MARK_VARIABLE, end_marked, end_tree
 from gitteam.workspace.lifeline import Lifeline
 
 _OUTPUT_KEPT_BYTES = 6000
+_START_KEPT_BYTES = 1000
 _FIRST_PROGRESS_SECONDS = 5
 _PROGRESS_EVERY_SECONDS = 30
 _WATCH_EVERY_SECONDS = 0.05
@@ -180,7 +182,7 @@ def run_shell(
     role: Role | None = None,
     services: Lifeline | None = None,
 ) -> Ran:
-    """Run a shell command and keep the end of its output. While it is slow, report progress under `label`.
+    """Run a shell command and keep both ends of its output. While it is slow, report progress under `label`.
 
     What it starts in the background ends with it, or else with `services`.
     """
@@ -193,10 +195,21 @@ def run_shell(
             services.hold(ended.pid)
         if ended.interrupted:
             raise KeyboardInterrupt
-        skipped = output.seek(max(0, output.seek(0, os.SEEK_END) - _OUTPUT_KEPT_BYTES))
-        tail = output.read().decode(errors="replace").rstrip()
-    text = f"[{skipped} earlier bytes left out]\n{tail}" if skipped else tail
-    return Ran(None if ended.timed_out else ended.code, text, ended.seconds)
+        return Ran(None if ended.timed_out else ended.code, _both_ends(output.fileno()), ended.seconds)
+
+
+def _both_ends(output: int) -> str:
+    """Read the start and the end of a long output. Test runners end with the cause, but installers begin with it."""
+    skipped = os.fstat(output).st_size - _OUTPUT_KEPT_BYTES
+    if skipped <= 0:
+        return _read(output, 0, _OUTPUT_KEPT_BYTES)
+    end = _read(output, _START_KEPT_BYTES + skipped, _OUTPUT_KEPT_BYTES - _START_KEPT_BYTES)
+    return f"{_read(output, 0, _START_KEPT_BYTES)}\n[{skipped} bytes left out]\n{end}"
+
+
+def _read(output: int, start: int, size: int) -> str:
+    """Read a part of an output without its colour codes, which would only be shown escaped."""
+    return re.sub(r"\x1b\[[0-9;]*m", "", os.pread(output, size, start).decode(errors="replace")).rstrip()
 
 
 @contextlib.contextmanager
@@ -239,7 +252,7 @@ def _progress_reporter(output: int, label: str) -> Callable[[float], bool]:
     def watch(elapsed: float) -> bool:
         nonlocal pause, due
         if elapsed >= due:
-            tail = os.pread(output, 400, max(0, os.fstat(output).st_size - 400)).decode(errors="replace")
+            tail = _read(output, max(0, os.fstat(output).st_size - 400), 400)
             latest = "".join(f": {one_line(line, 100)}" for line in tail.strip().splitlines()[-1:])
             say(f"{label}: still running after {elapsed:.0f}s{latest}")
             pause = min(pause * 2, _PROGRESS_EVERY_SECONDS)

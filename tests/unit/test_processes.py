@@ -46,3 +46,12 @@ def test_a_slow_step_is_reported_to_the_callers_listener(monkeypatch):
             return said.get(timeout=30)
 
     assert contextvars.Context().run(slow_step) == "checking out: still running"
+
+
+def test_a_long_output_keeps_both_ends_and_no_colours(tmp_path):
+    script = r"printf '\033[1;31mthe cause\033[0m\n'; seq 10000; echo the end"
+
+    lines = processes.run_shell(script, str(tmp_path), os.environ, timeout=60, label="setup").output.splitlines()
+
+    assert (lines[0], lines[-2:], "5000" in lines) == ("the cause", ["10000", "the end"], False)
+    assert len([line for line in lines if line.endswith("bytes left out]")]) == 1
