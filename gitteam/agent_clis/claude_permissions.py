@@ -16,6 +16,7 @@ from gitteam.model.rules import CANNOT_COMMIT
 from gitteam.team.model import Role
 from gitteam.text import quoted
 
+_PROJECT_SETTINGS = ".claude/settings.json"
 # No task can be finished without these. Each is followed by arguments, as an agent would type it.
 _NEEDED = {"git commit": " -m Work", "git add": " file", "gitteam declare": " --intent Work", "gitteam done": ""}
 
@@ -26,19 +27,18 @@ def commit_obstacles(snapshot: Snapshot, role: Role, checkout: Checkout) -> list
     if role.permission_mode == "plan":
         message = f"{place} has permission_mode: plan, in which Claude Code changes nothing"
         findings.append(Finding(CANNOT_COMMIT, message, "take it out; approve_plan has a person approve the plan"))
-    rules = [(f"the disallowed_tools of {place}", "denies", rule) for rule in role.disallowed_tools]
-    checkouts = filter(None, (checkout, snapshot.repo.main_checkout))
-    for one in checkouts:
-        for kind, effect in (("deny", "denies"), ("ask", "needs a person to allow")):
-            rules += [(quoted(file), effect, rule) for file, rule in claude_settings.permission_rules(kind, one)]
-    seen = set()
-    for source, effect, rule in rules:
-        if rule not in seen and (command := forbidden_by(rule)):
-            seen.add(rule)
+    on_target = f", and commit that on {snapshot.repo.target}"
+    rules = dict.fromkeys(role.disallowed_tools, (f"the disallowed_tools of {place}", "denies", on_target))
+    for kind, effect in (("deny", "denies"), ("ask", "needs a person to allow")):
+        for file, rule in claude_settings.permission_rules(kind, checkout, snapshot.repo.main_checkout or checkout):
+            is_committed = file == f"{checkout.root}/{_PROJECT_SETTINGS}"
+            source = quoted(_PROJECT_SETTINGS if is_committed else file)
+            rules.setdefault(rule, (source, effect, on_target if is_committed else ""))
+    for rule, (source, effect, then) in rules.items():
+        if command := forbidden_by(rule):
             message = f"the permission rule {quoted(rule)} in {source} {effect} {command}"
-            hint = "narrow that rule or take it out" + (", as nobody answers under run" if effect != "denies" else "")
-            findings.append(Finding(CANNOT_COMMIT, message, hint))
-    return [*findings, *_lacking_shell(role, checkout)]
+            findings.append(Finding(CANNOT_COMMIT, message, f"narrow that rule or take it out{then}"))
+    return [*findings, *_lacking_shell(role, checkout, on_target)]
 
 
 def forbidden_by(rule: str) -> str | None:
@@ -66,12 +66,13 @@ def withholds_shell(definition: bytes) -> bool:
     return left_out or re.search(r"\bBash\b(?!\()", denied) is not None
 
 
-def _lacking_shell(role: Role, checkout: Checkout) -> list[Finding]:
+def _lacking_shell(role: Role, checkout: Checkout, on_target: str) -> list[Finding]:
     file = next(_definitions(role.agent, checkout), None) if role.agent else None
     if file is None or not withholds_shell(file.read_bytes()):
         return []
-    message = f"role {quoted(role.name)} has no Bash tool, as {quoted(str(file))} does not give it one"
-    return [Finding(CANNOT_COMMIT, message, "give the agent Bash there, and commit that")]
+    name = str(file).removeprefix(f"{checkout.root}/")
+    message = f"role {quoted(role.name)} has no Bash tool, as {quoted(name)} does not give it one"
+    return [Finding(CANNOT_COMMIT, message, "give the agent Bash there" + ("" if name == str(file) else on_target))]
 
 
 def _definitions(name: str, checkout: Checkout) -> Iterator[Path]:

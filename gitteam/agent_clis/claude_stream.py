@@ -11,9 +11,9 @@ from gitteam.text import one_line
 
 # From this version on, a resumed session's cost includes that of its earlier launches.
 _SUMS_COST_SINCE = [2, 1, 277]
-_NOT_WORTH_RETRYING = (400, 401, 402, 403, 404, 413)
+_NOT_WORTH_RETRYING = (400, 401, 402, 403, 404, 413, 422)
 # The conversation itself is what the API refuses, so it will do so at each resume.
-_REFUSED_STATUSES = (400, 413)
+_REFUSED_STATUSES = (400, 413, 422)
 _REFUSED_REASONS = ("prompt_too_long", "blocking_limit", "image_error")
 _TOO_MANY_REQUESTS = 429
 # The shell commands without which no task can be finished.
@@ -93,7 +93,7 @@ class Stream:
             closing_message="" if self.error else str(self.result.get("result") or ""),
             cost_is_own=self._version < _SUMS_COST_SINCE,
             limit_resets_at=resets_at,
-            session_refused=self._is_refused,
+            session_refused=self._is_refused or self._failed_to_load(ended),
             obstacle=self._why_it_cannot_commit(),
         )
 
@@ -132,6 +132,11 @@ class Stream:
     def _is_refused(self) -> bool:
         refused = self._status in _REFUSED_STATUSES or self.result.get("terminal_reason") in _REFUSED_REASONS
         return refused and bool(self.error) and self._api_error != "billing_error"
+
+    def _failed_to_load(self, ended: AgentExit) -> bool:
+        """True if it failed by itself before the API said anything, as it would over a damaged transcript."""
+        has_no_cause = not self.result or self.result.get("subtype") == "error_during_execution"
+        return (ended.code or 0) > 0 and has_no_cause and not (self.has_answered or self._api_error or self._status)
 
     @property
     def _version(self) -> list[int]:

@@ -105,6 +105,12 @@ class Worktree:
         options = ("--cached", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
         return self.git("diff-index", *options, "--ita-invisible-in-index", against, "--").fields
 
+    def unstage_if_all_on_disk(self) -> None:
+        """Unstage everything, unless the index holds something that the files do not, or a merge is under way."""
+        edited_since = self.git("diff", "-z", "--name-only", "--no-renames").fields
+        if not self.operation() and set(self.staged("HEAD")).isdisjoint(edited_since):
+            self.git("reset", "--quiet")
+
     def differing(self, against: str) -> list[str]:
         """Tracked files whose content on disk differs from a commit's."""
         options = ("-z", "--raw", "--no-abbrev", "--no-renames", "--no-ext-diff", "--ignore-submodules=untracked")

@@ -9,13 +9,13 @@ from gitteam.git.repo import Repo
 from gitteam.ledger.local import AWAITS_GATES, READ_CURSOR, SESSION, TaskFiles
 from gitteam.ledger.messages import has_unread_message, take_messages
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.model.rules import AGENT_FAILED, CANNOT_COMMIT, REJECTED_PLAN, STUCK, UNAPPROVED, rule
+from gitteam.model.rules import AGENT_FAILED, CANNOT_COMMIT, STUCK, rule
 from gitteam.model.state import TaskState
 from gitteam.model.task import Task
 from gitteam.narration import say, warn
 from gitteam.rules import allowance, review
-from gitteam.rules.completion import cannot_start
-from gitteam.runner import launch, prompts
+from gitteam.runner import launch
+from gitteam.runner.feedback import catch_up, feedback_for
 from gitteam.runner.judge import OutOfShare, block_if_out_of_rounds, judge
 from gitteam.runner.launch import Ending
 from gitteam.runner.launch_teammate import block_if_at_limit, launch_teammate
@@ -30,7 +30,6 @@ from gitteam.work.progress import progress
 from gitteam.work.setup.obstacles import commit_obstacles
 from gitteam.work.spawn import finish_if_cut_short
 from gitteam.work.teammate.turn_end import awaits_only_gates, done_unattended, require_some_work
-from gitteam.work.teammate.update import update
 
 # The first launch and three more, with no new verdict between them.
 _MOST_FRUITLESS_LAUNCHES = 4
@@ -101,14 +100,14 @@ class Loop:
     def _work(self, snapshot: Snapshot, task: Task) -> bool:
         if self._orders.interactive and self._launches and not self._afresh:
             return False
-        feedback = self._feedback(snapshot, task)
+        feedback = feedback_for(snapshot, task, self._refusal)
         if block_if_out_of_rounds(snapshot, task) or block_if_at_limit(snapshot, task):
             return False
         if self._fruitless >= _MOST_FRUITLESS_LAUNCHES:
             self._give_up(feedback)
             return False
         share = self._share_left(task)
-        feedback += self._catch_up(snapshot, task)
+        feedback += catch_up(snapshot, task)
         ending = self._launch(snapshot, task, feedback, share)
         if ending.timed_out or ending.result.hit_budget:
             return True
@@ -176,38 +175,6 @@ class Loop:
     def _has_completed_since(self, before: Task) -> bool:
         task = Snapshot.take(self._repo).state.tasks.get(self._id)
         return task is not None and len(task.completions) > len(before.completions)
-
-    def _feedback(self, snapshot: Snapshot, task: Task) -> list[str]:
-        role, feedback = snapshot.role(task.role), []
-        if self._refusal:
-            feedback.append(f"Your work does not pass yet.\n{self._refusal}")
-        elif task.completion:
-            report = evaluate(snapshot, task, worktrees.head_of(self._repo, task), with_warnings=False)
-            decision = review.current_decision(task, report.still_valid)
-            # The agent can act on a rejection. A low score is described below.
-            rejected = decision is not None and decision.kind == "reject"
-            findings = [
-                one for one in report.findings if not rule(one.rule).review or (rejected and one.rule == UNAPPROVED)
-            ]
-            if findings:
-                feedback.append(f"Your work cannot land yet.\n{describe(findings)}")
-        elif findings := [one for one in cannot_start(snapshot.team, role, task) if one.rule == REJECTED_PLAN]:
-            feedback.append(describe(findings))
-        if task.verdicts and task.verdicts[-1].score < role.judge_pass:
-            feedback.append(prompts.low_score(role, task.verdicts[-1]))
-        return feedback
-
-    def _catch_up(self, snapshot: Snapshot, task: Task) -> list[str]:
-        """Merge the target into the branch of a task that waited for other work. Returns what to tell the agent."""
-        if not (task.after or any(question.paths for question in task.questions)):
-            return []
-        try:
-            changed = update(snapshot, task)
-        except Refusal as refusal:
-            return [str(refusal)]
-        if not changed:
-            return []
-        return [f"What you waited for is free, and {self._repo.target} was merged into your branch."]
 
     def _after_failure(self, ending: Ending, problem: str) -> bool:
         result = ending.result

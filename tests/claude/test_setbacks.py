@@ -96,17 +96,22 @@ def test_a_server_left_in_the_background_holds_nothing_up_and_the_cost_is_known(
     assert shown["spend"]["usd"] > 0
 
 
-def test_a_rule_that_asks_before_a_commit_is_named_in_the_inbox(make_project, model):
+def test_a_rule_that_asks_before_a_commit_is_named_in_the_inbox_and_can_be_taken_out(make_project, model):
     project = make_project(
         OPEN, {".claude/settings.json": json.dumps({"permissions": {"ask": ["Bash(git commit *)"]}})}
     )
-    project.spawn("api", task=model.script("api", WORK))
+    project.spawn("api", task=model.script("api", bash("echo 1 >a.txt; git add a.txt"), bash("git commit -qm Work")))
 
     project.gitteam("run", env=model.env)
 
     [(kind, message)] = inbox(project)
     assert (kind, project.events("api").count("launch")) == ("cannot-commit", 1)
-    assert "the permission rule 'Bash(git commit *)' in" in message
+    assert "the permission rule 'Bash(git commit *)' in '.claude/settings.json'" in message
+
+    project.commit({".claude/settings.json": "{}"})
+    model.script("api", *[bash("git add a.txt; git commit -qm Work")] * (len(model.requests["api"]) + 1))
+    project.gitteam("run", "api", "--land", env=model.env).passes()
+    assert project.read("a.txt") == "1\n"
 
 
 def test_a_commit_hook_that_lacks_its_tool_is_quoted_in_the_inbox(make_project, model):

@@ -73,6 +73,7 @@ def test_a_broken_target_goes_to_a_person_and_costs_no_further_launch(make_team,
     assert (project.state("dev"), len(prompts(home, "dev"))) == ("landed", 1)
 
 
+@pytest.mark.slow
 def test_an_agent_can_be_told_to_fix_the_target_and_its_landing_frees_the_others(make_team, home):
     project = make_team(more="gates: [{name: tests, run: test -e fix.txt, retries: 0}]\n")
     project.spawn("dev", task=first_then(commits("a.txt"), commits("fix.txt")))
@@ -121,7 +122,7 @@ def test_doctor_names_each_setting_that_keeps_a_role_from_committing(make_projec
     assert check["result"] == "warning"
     assert [finding["message"] for finding in check["findings"]] == [
         f"the permission rule 'Bash(git add:*)' in '{home}/.claude/settings.json' needs a person to allow git add",
-        f"role 'writer' has no Bash tool, as '{project.path}/.claude/agents/e.md' does not give it one",
+        "role 'writer' has no Bash tool, as '.claude/agents/e.md' does not give it one",
         "the permission rule 'Bash(gitteam *)' in the disallowed_tools of role 'careful' (.gitteam/team.yaml:4)"
         " denies gitteam declare",
         "git has no name and address to commit with in the environment of role 'bare'",

@@ -51,6 +51,16 @@ def test_a_session_counts_as_forgotten_only_if_nothing_ran_in_it():
     assert not result_of(CLAUDE, code=1, interactive=True, checked_in=True).session_forgotten
 
 
+def test_a_session_is_given_up_only_for_a_failure_that_a_new_one_may_not_have():
+    def is_refused(events, code=1):
+        return result_of(CLAUDE, events, code).session_refused
+
+    no_credit = {"type": "assistant", "error": "billing_error"}
+    assert is_refused([FAILED | {"api_error_status": 413}]) and is_refused([])
+    assert not any([is_refused([ANSWER]), is_refused([], code=-9), is_refused([FAILED | {"api_error_status": 401}])])
+    assert not is_refused([no_credit, FAILED | {"api_error_status": 400}])
+
+
 def test_only_its_exit_code_tells_how_a_command_went():
     assert result_of(SCRIPT, [FAILED]) == AgentResult(closing_message=json.dumps(FAILED))
     assert result_of(SCRIPT, code=7) == AgentResult("it exited with 7")
