@@ -222,6 +222,7 @@ def test_a_landing_reverted_by_hand_says_so_and_undo_only_reopens_it(project, re
     assert (shown["state"], shown["reverted_by"]) == ("landed", reverted)
     assert f"reverted by {reverted[:12]}" in project.gitteam("status").stdout
     assert [(one["name"], one["command"]) for one in project.json("inbox")["items"]] == [("web", "gitteam undo api")]
+    assert project.refusal("tell", "api", "Try again") == ["landing-undone"]
     api.gitteam("update").passes()
     tip = project.head()
     assert (project.json("undo", "api")["outcome"], project.head()) == ("reopened", tip)

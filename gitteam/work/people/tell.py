@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from gitteam.errors import Finding, Refusal
 from gitteam.git.repo import Repo
 from gitteam.ledger.amendments import TOLD_BY, message_summary
-from gitteam.ledger.landed import changed_since_landing, is_undone
+from gitteam.ledger.landed import changed_since_landing, is_being_undone, is_undone
 from gitteam.ledger.local import SESSION, TaskFiles
+from gitteam.ledger.reverts import reverted_by
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.transaction import transact
 from gitteam.model.actor import A_PERSON, Actor
 from gitteam.model.events import Event, EventKind
+from gitteam.model.rules import LANDING_UNDONE
 from gitteam.model.task import Task
 from gitteam.rules.reproducible import is_reproducible
 from gitteam.text import command, listed, one_line, quoted
@@ -80,6 +82,9 @@ def _follow_up(snapshot: Snapshot, landed: Task, sender: str, text: str) -> Task
 def _obstacles(snapshot: Snapshot, landed: Task) -> list[Finding]:
     repo, name = snapshot.repo, landed.name
     anew = f"give the work to a new teammate: {command('gitteam', 'spawn', landed.role)} 'TASK'"
+    if reverted_by(snapshot, landed) or is_being_undone(landed):
+        message = f"the landing of {quoted(name)} was reverted, so a follow-up would lack that work"
+        return [Finding(LANDING_UNDONE, message, f"reopen it with gitteam undo {name}, then tell it again; or {anew}")]
     if repo.worktree_of(landed.id) is None:
         return [Finding("no-worktree", f"{quoted(name)} has landed, and has no worktree here", anew)]
     if findings := worktrees.off_branch(worktrees.worktree_of(repo, landed), landed):
