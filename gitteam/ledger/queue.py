@@ -16,6 +16,7 @@ from gitteam.model.rules import LANDING_UNDONE
 from gitteam.model.task import Task
 from gitteam.team.model import Pattern
 
+_KEPT_LOGS = 20
 # The stored keys of each class, and their types. Lists of findings and the nested classes are converted below.
 _TEXT, _FLAG, _LIST, _AMOUNT = (str,), (bool,), (list,), (int, float)
 _KEYS: dict[type, dict[str, tuple[type, ...]]] = {
@@ -107,6 +108,13 @@ def live_supervisor(repo: Repo) -> int | None:
 
 def run_log(repo: Repo, run_id: str) -> str:
     return f"{repo.local_dir}/runs/{run_id}.log"
+
+
+def delete_old_logs(repo: Repo, queue: Queue) -> None:
+    """Keep the logs of the runs that are in the queue, and of the latest others. A run's id starts with its time."""
+    names = sorted(name for name in os.listdir(f"{repo.local_dir}/runs") if name.endswith(".log"))
+    for run_id in {name.removesuffix(".log") for name in names[:-_KEPT_LOGS]} - queue.runs.keys():
+        os.remove(run_log(repo, run_id))
 
 
 def _path(repo: Repo) -> str:

@@ -9,7 +9,7 @@ from gitteam.errors import Finding, require_none
 from gitteam.git.layout import write_file
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import TaskFiles
-from gitteam.ledger.queue import editing_queue, live_supervisor, run_log
+from gitteam.ledger.queue import delete_old_logs, editing_queue, live_supervisor, run_log
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.queue import Budget, Job, ListedTask, Queue, Run
 from gitteam.model.rules import RETRIED_BY_RUN
@@ -92,6 +92,7 @@ def hand_over(repo: Repo, plan: Plan, follower: str = "") -> HandedOver:
             job.has_landed &= not was_undone
             job.rests_in = job.ended_at = job.ready_at = ""
         _forget_what_is_over(snapshot, queue)
+        delete_old_logs(repo, queue)
         while not (supervisor := start_supervisor(repo, queue, env) or _join(repo, run_id, env)):
             pass
     return HandedOver(run_id, supervisor, run_log(repo, run_id))

@@ -56,6 +56,8 @@ class Standing:
     waits_for: list[str] = field(default_factory=list)
     stall: Need | None = None
     is_out_of_money: bool = False
+    # Set if waiting is of no use, as the supervisor is not running.
+    restart: str = ""
 
     @property
     def role(self) -> str:
@@ -73,12 +75,15 @@ class Standing:
             return replace(self.now, detail=self.stall.message, next_command=self.stall.command)
         if self.now and self.job and self.now.state.needs_agent and self.next in (Next.SUPERVISOR, Next.OTHERS):
             detail = self.detail or "its agent starts next"
-            return replace(self.now, detail=detail, next_command=f"gitteam wait {self.name}", waits_for=self.waits_for)
+            return replace(self.now, detail=detail, next_command=self._command, waits_for=self.waits_for)
         return self.now
 
+    @property
+    def _command(self) -> str:
+        return self.stall.command if self.stall else self.restart or f"gitteam wait {self.name}"
+
     def as_json(self) -> dict[str, str]:
-        state, detail = "queued", self.detail
-        command = self.stall.command if self.stall else f"gitteam wait {self.name}"
+        state, detail, command = "queued", self.detail, self._command
         if now := self.shown_progress:
             state, detail, command = str(now.state), now.detail, now.next_command
         return {"name": self.name, "role": self.role, "state": state, "detail": detail, "next": command}
@@ -126,7 +131,14 @@ def overview(snapshot: Snapshot) -> Overview:
             awaited_by.setdefault(name, []).append(one.name)
     standings = [_with_stall(queue, one, awaited_by.get(one.name, [])) for one in standings]
     supervisor = was_running or live_supervisor(repo)
-    return Overview(standings, None if supervisor else _unsupervised(snapshot, queue, standings), supervisor)
+    if gone := None if supervisor else _unsupervised(snapshot, queue, standings):
+        standings = [
+            replace(one, detail="waits for the supervisor", restart=gone.command)
+            if one.next is Next.SUPERVISOR
+            else one
+            for one in standings
+        ]
+    return Overview(standings, gone, supervisor)
 
 
 def job_standings(snapshot: Snapshot, queue: Queue) -> dict[str, Standing]:

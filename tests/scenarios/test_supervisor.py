@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from support.agents import alive, commits, prompts, states, until, write_tasks
+from support.agents import alive, commits, pids_in, prompts, states, until, write_tasks
 from support.invariant import check_invariant
 from support.person import decide
 
@@ -201,14 +201,42 @@ def test_two_runs_of_one_list_both_see_each_task_land_once(make_team, home):
     assert ([len(prompts(home, name)) for name in "xyz"], inbox(project)) == ([1, 1, 1], [])
 
 
-# Kills the first supervisor just before it replaces a file or starts a process for the nth time.
+@pytest.mark.slow
+def test_an_agent_is_known_and_stopped_whatever_its_noted_start_time_says(make_team, home):
+    project = make_team()
+    hand_over(project, "dev", "echo $$ >>~/pids; exec sleep 600")
+    pids = pids_in(home / "pids", 1)
+    [noted] = project.path.glob(".git/gitteam/tasks/dev-*/process")
+    noted.write_text(f"{noted.read_text().split()[0]} 3600.0")
+
+    assert project.json("stop", "dev")["stopped"] == ["dev"]
+    at_rest(project)
+    assert (alive(pids), len(prompts(home, "dev"))) == ([], 1)
+
+
+def test_a_damaged_queue_is_in_the_inbox_and_only_the_latest_logs_are_kept(make_team):
+    project = make_team()
+    old_logs = {f".git/gitteam/runs/2001{number:04}.log": "" for number in range(30)}
+    project.write({".git/gitteam/queue.json": '{"jobs": 1}', **old_logs})
+    assert inbox(project) == [("(supervisor)", "no-supervisor")]
+
+    project.spawn("dev").gitteam("ask", "Which?").passes()
+    assert project.refusal("run") == ["question"]
+
+    assert inbox(project) == [("dev", "question")]
+    logs = sorted(path.stem for path in project.path.glob(".git/gitteam/runs/*"))
+    assert (len(logs), logs[0]) == (20, "20010011")
+
+
+# Kills the first supervisor just before it changes a file or a ref, or starts a worker, for the nth time.
 DIES = """\
 import os, sys
 if "gitteam.runner.detached" in sys.orig_argv and os.path.exists(path := os.path.expanduser("~/dies-at")):
     left = [int(open(path).read())]
     os.remove(path)
     def count(event, arguments):
-        if event in ("os.rename", "os.posix_spawn", "subprocess.Popen"):
+        arguments = arguments if event == "os.posix_spawn" else ()
+        if event in ("os.rename", "os.remove", "subprocess.Popen") or "update-ref" in str(arguments[:2]):
             left[0] -= 1
             if left[0] == 0:
                 open(path + "-last", "w").close()
@@ -218,7 +246,7 @@ if "gitteam.runner.detached" in sys.orig_argv and os.path.exists(path := os.path
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("step", range(1, 200) if os.environ.get("GITTEAM_TEST_EVERY_KILL") else (15, 30, 45))
+@pytest.mark.parametrize("step", range(1, 25) if os.environ.get("GITTEAM_TEST_EVERY_KILL") else (4, 10))
 def test_a_supervisor_killed_at_any_step_loses_no_task_and_doubles_none(make_team, home, step):
     project = make_team()
     project.write({home / "site/sitecustomize.py": DIES, home / "dies-at": str(step)})
