@@ -141,11 +141,12 @@ def test_the_brief_tells_of_the_others_and_news_comes_once(project, model):
     result = run_claude(api, model, model.script("api", tell_then_go_on, bash("true")))
 
     assert "- web (web): Draw the chart; holds README.md; doubts U1 Log scale?; plans Write it" in model.heard("api", 0)
-    assert model.heard("api").count("Use port 9") == 1
+    assert model.heard("api").count("Use port 9") == model.heard("api").count("message from a person") == 1
 
     run_claude(api, model, "/compact", "--resume", result["session_id"])
     run_claude(api, model, model.script("later"), "--resume", result["session_id"])
-    assert "Use port 9" not in model.heard("later")
+    assert "message from a person" not in model.heard("later")
+    assert "A person added to your task: Use port 9" in model.heard("later")
     assert "You are api, a gitteam teammate" in model.heard("later")
 
 
