@@ -9,8 +9,15 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from gitteam.checks.attribution import disagreements_on
-from gitteam.checks.branch import broken_by, rests_on_unpushed, stale_base, target_behind, weakened_checks
-from gitteam.checks.content import conflict_markers, outside_references
+from gitteam.checks.branch import (
+    broken_by,
+    conflict_markers,
+    outside_references,
+    rests_on_unpushed,
+    stale_base,
+    target_behind,
+    weakened_checks,
+)
 from gitteam.errors import Finding
 from gitteam.git import history, objects
 from gitteam.git.history import Commit

@@ -1,6 +1,6 @@
 """What became of `gitteam.checks`."""
 
-from gitteam.checks import attribution, branch, content, pipeline, ranges, segments
+from gitteam.checks import attribution, branch, pipeline, ranges, segments
 from gitteam.compat.old_modules import Names, old_fields, old_keywords
 
 MODULES = {
@@ -14,7 +14,7 @@ MODULES = {
         refuse_unattributed=old_keywords(ranges.refuse_unattributed, judgement="result"),
     ),
     "gitteam.checks.dropped": Names(branch),
-    "gitteam.checks.markers": Names(content),
+    "gitteam.checks.markers": Names(branch),
     "gitteam.checks.pipeline": Names(Report=old_fields(pipeline.GateReport, holds="still_valid")),
     "gitteam.checks.proposal": Names(
         ranges, Proposal=old_fields(ranges.ProposedChange, judgement="result"), judge_proposal=ranges.check_proposal
