@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import gitteam
 from gitteam import narration
-from gitteam.cli.answer import Answer, print_answer, print_error
+from gitteam.cli.command import Answer, print_answer, print_error
 from gitteam.cli.parser import command_parser, load_command, overview
 from gitteam.errors import GitteamError, unexpected
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from rich.console import RenderableType
 
 from gitteam.cli import board_view, command, deciding, demo_story, parser
-from gitteam.cli.answer import Answer
+from gitteam.cli.command import Answer
 from gitteam.cli.commands.deciding import add_teammate_and_key
 from gitteam.compat.old_modules import Names, old_keywords
 from gitteam.git.repo import Repo
@@ -39,6 +39,7 @@ def spend(row: BoardRow) -> str:
 
 
 MODULES = {
+    "gitteam.cli.answer": Names(command),
     "gitteam.cli.arguments": Names(
         add_acting_teammate=command.add_acting_teammate,
         acting_teammate=acting_teammate,

@@ -6,8 +6,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from gitteam.api import Document, Finding, GitteamError, Team
-from gitteam.cli.answer import Answer
-from gitteam.cli.command import Command, team_here
+from gitteam.cli.command import Answer, Command, team_here
 from gitteam.narration import say, to_stderr
 
 

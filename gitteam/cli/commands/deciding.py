@@ -4,8 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from gitteam.api import Document, Team
-from gitteam.cli.answer import Answer
-from gitteam.cli.command import Command, add_teammate, option_value, team_here
+from gitteam.cli.command import Answer, Command, add_teammate, option_value, team_here
 from gitteam.cli.deciding import at_terminal, settle, team_for_decision
 from gitteam.team import values
 from gitteam.text import indented, printable

@@ -6,8 +6,7 @@ import time
 from argparse import ArgumentParser, Namespace
 
 from gitteam.api import Document, Team
-from gitteam.cli.answer import Answer
-from gitteam.cli.command import Command, add_teammate, spend_of, team_here
+from gitteam.cli.command import Answer, Command, add_teammate, spend_of, team_here
 from gitteam.model.task import Verdict
 from gitteam.rules.allowance import in_time
 from gitteam.rules.review import verdict_lines

@@ -9,8 +9,7 @@ from itertools import takewhile
 from threading import current_thread, main_thread
 
 from gitteam.api import Document, Team
-from gitteam.cli.answer import Answer, print_answer
-from gitteam.cli.command import Command, add_teammate, option_value, team_here
+from gitteam.cli.command import Answer, Command, add_teammate, option_value, print_answer, team_here
 from gitteam.team import values
 from gitteam.text import counted
 

@@ -4,8 +4,7 @@ import json
 from argparse import ArgumentParser, Namespace
 
 from gitteam.api import Document, Team
-from gitteam.cli.answer import Answer
-from gitteam.cli.command import Command
+from gitteam.cli.command import Answer, Command
 from gitteam.model.rules import rule
 from gitteam.narration import say
 from gitteam.text import command, counted, one_line, printable
