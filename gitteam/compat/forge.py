@@ -7,7 +7,7 @@ from typing import Any
 
 from gitteam.compat.old_modules import Names, old_keywords
 from gitteam.errors import Finding
-from gitteam.forges import FORGES, current_job, description, forge, github_actions, markdown
+from gitteam.forges import FORGES, current_job, description, forge, github_actions
 from gitteam.git.remote import Remote
 from gitteam.work import check
 from gitteam.work.landing import deliver, deliver_all, pull_request
@@ -38,7 +38,7 @@ MODULES = {
     "gitteam.forge.deliver": Names(deliver, catch_up=deliver_all.catch_up),
     "gitteam.forge.gather": Names(check),
     "gitteam.forge.github": Names(forge, open_or_update=open_or_update),
-    "gitteam.forge.markdown": Names(markdown),
+    "gitteam.forge.markdown": Names(description),
     "gitteam.forge.pull_request": Names(pull_request),
     "gitteam.forge.workflow": Names(github_actions),
 }

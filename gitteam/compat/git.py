@@ -1,11 +1,11 @@
 """What became of `gitteam.git`."""
 
 from gitteam.compat.old_modules import Names
-from gitteam.git import checked_out, inventory, layout, lock, merge_tree, merges, worktree_admin
+from gitteam.git import inventory, layout, lock, merge_tree, merges, worktree, worktree_admin
 
 MODULES = {
     "gitteam.git.export": Names(worktree_admin),
-    "gitteam.git.holders": Names(checked_out),
+    "gitteam.git.holders": Names(worktree),
     "gitteam.git.layout": Names(read_line=layout.read_text),
     "gitteam.git.merging": Names(merges, conflicts_of_pairs=merge_tree.conflicts_of_pairs),
     "gitteam.git.orphans": Names(lock),

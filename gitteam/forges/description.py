@@ -1,19 +1,22 @@
-"""The title and description of a pull request."""
+"""A pull request's title and description, in Markdown where text from people and agents stays text."""
+
+import re
+from collections.abc import Sequence
 
 from gitteam.checks.pipeline import GateReport
-from gitteam.forges.markdown import code, document, prose, quote, section
 from gitteam.ledger.amendments import Amendment, amendments_of
 from gitteam.ledger.events import summary_of
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.task import Step, Task, Uncertainty
 from gitteam.rules import review
 from gitteam.rules.commit_style import shortened
-from gitteam.text import one_line
+from gitteam.text import one_line, shown
 
 MOST_BODY_CHARACTERS = 65_536
 _START, _END = "<!-- gitteam:start -->", "<!-- gitteam:end -->"
 # Nine lists and three quotations of this size fit within the limit.
 _PART = 5000
+_WORD_JOINER = "&#8288;"
 
 
 def title(task: Task, conventional: str | None = None) -> str:
@@ -127,3 +130,36 @@ def _verdict(snapshot: Snapshot, task: Task, report: GateReport) -> list[str]:
         rows = ["not judged yet" if role.judge else "this role has no judge"]
     decision = review.current_decision(task, report.still_valid)
     return [f"approved by {prose(decision.by)}", *rows] if decision and decision.kind == "approve" else rows
+
+
+def prose(text: str, limit: int = 1000) -> str:
+    """Escape text as one line with no markup, no mention, and no link that closes an issue."""
+    escaped = re.sub(r"[\\`*_\[\]<>|~&$#!]|^[-+=/]|(?<=\d)[.)](?= )", r"\\\g<0>", one_line(text, limit))
+    return re.sub(r"@|#|:(?=//)|(?i:\bGH-)", rf"\g<0>{_WORD_JOINER}", escaped)
+
+
+def code(text: str) -> str:
+    text = shown(text).replace("<!--", "<!\u2060--")
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
+
+
+def quote(text: str, limit: int = 4000) -> str:
+    cut = text if len(text) <= limit else f"{text[:limit]}..."
+    return "  \n".join(f"> {prose(line, limit + 3)}" for line in cut.splitlines())
+
+
+def section(title: str, items: Sequence[str], most_characters: int) -> str:
+    """A heading and a list of Markdown items, cut off at an item. Nothing if there are none."""
+    lines: list[str] = []
+    used = 0
+    for item in items:
+        if (used := used + len(item) + 3) > most_characters:
+            lines.append(f"- ... and {len(items) - len(lines)} more")
+            break
+        lines.append(f"- {item}")
+    return "\n".join([f"### {title}", "", *lines]) if items else ""
+
+
+def document(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts)) + "\n"

@@ -9,8 +9,8 @@ from importlib import metadata
 from urllib.parse import unquote, urlsplit
 
 from gitteam.errors import BadInput, Finding
+from gitteam.forges.description import code, document, prose, section
 from gitteam.forges.forge import Workflow, web_address
-from gitteam.forges.markdown import code, document, prose, section
 from gitteam.git.layout import find_checkout, read_text, write_file
 from gitteam.git.remote import likely_remote, without_credentials
 from gitteam.git.repo import Repo

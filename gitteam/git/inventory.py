@@ -10,12 +10,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from gitteam.git.checked_out import persons_checkout
 from gitteam.git.layout import Checkout, read_local, write_file
 from gitteam.git.repo import Repo
 from gitteam.git.runner import Git
 from gitteam.git.snapshots import hidden_edits
-from gitteam.git.worktree import Worktree
+from gitteam.git.worktree import Worktree, persons_checkout
 from gitteam.git.worktree_admin import checked_out_submodules, is_filled
 from gitteam.rules.reproducible import is_reproducible, is_usually_tool_folder
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from gitteam.git.checked_out import persons_checkout
 from gitteam.git.repo import Repo
 from gitteam.git.runner import Output
+from gitteam.git.worktree import persons_checkout
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

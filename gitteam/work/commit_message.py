@@ -13,10 +13,9 @@ from pathlib import Path
 
 from gitteam.errors import Finding, Refusal
 from gitteam.git import history, objects
-from gitteam.git.checked_out import persons_checkout
 from gitteam.git.merges import changed_paths
 from gitteam.git.runner import Git
-from gitteam.git.worktree import Worktree
+from gitteam.git.worktree import Worktree, persons_checkout
 from gitteam.ledger.landed import is_on
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import MESSAGE_WIDTH

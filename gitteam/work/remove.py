@@ -7,12 +7,12 @@ import psutil
 
 from gitteam.errors import CouldNotCheck, Finding, Refusal, require_none
 from gitteam.git import config, worktree_admin
-from gitteam.git.checked_out import worktree_on
 from gitteam.git.inventory import Inventory, commits_beyond, take_inventory
 from gitteam.git.layout import Checkout, read_text, relative_to, teammate_checkouts
 from gitteam.git.lock import lock_if_free, team_lock
 from gitteam.git.merges import changed_paths, trial_merge
 from gitteam.git.repo import Repo
+from gitteam.git.worktree import worktree_on
 from gitteam.install import git_hooks
 from gitteam.ledger.landed import is_being_undone, is_undone
 from gitteam.ledger.local import BEING_REMOVED, TORN_DOWN, UNFINISHED, TaskFiles

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from gitteam.errors import Finding, Refusal
 from gitteam.git.advance import advance
-from gitteam.git.checked_out import worktree_to_follow
 from gitteam.git.lock import team_lock
 from gitteam.git.remote import Remote
 from gitteam.git.repo import Repo
+from gitteam.git.worktree import worktree_to_follow
 from gitteam.ledger import store
 from gitteam.ledger import sync as ledger_sync
 from gitteam.ledger.events import events

@@ -5,11 +5,10 @@ import shutil
 from pathlib import Path, PurePosixPath
 
 from gitteam.git import worktree_admin
-from gitteam.git.checked_out import persons_checkout
 from gitteam.git.inventory import matching_untracked, setup_files
 from gitteam.git.layout import Checkout, relative_to
 from gitteam.git.repo import Repo
-from gitteam.git.worktree import Worktree
+from gitteam.git.worktree import Worktree, persons_checkout
 from gitteam.narration import say, warn
 from gitteam.rules.environment import is_withheld
 from gitteam.rules.manifests import may_name_dependencies, neighbours_named

@@ -4,8 +4,8 @@ import pytest
 
 from gitteam.errors import Finding
 from gitteam.forges import description, github_actions
+from gitteam.forges.description import code, prose
 from gitteam.forges.forge import compare_link
-from gitteam.forges.markdown import code, prose
 from gitteam.git.remote import without_credentials
 from gitteam.ledger.amendments import Amendment
 from gitteam.model.task import FileNote, Step, Task, Uncertainty

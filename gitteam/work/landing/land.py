@@ -6,9 +6,9 @@ from gitteam.checks.commands import SETUP, GateResult, lack_of_gates
 from gitteam.checks.pipeline import GateReport, evaluate
 from gitteam.errors import CouldNotCheck, Finding, GitteamError, failure
 from gitteam.git.advance import advance, dirty_target, edits_in_the_way, undo_half_move
-from gitteam.git.checked_out import worktree_to_follow
 from gitteam.git.lock import team_lock, waiting_lock
 from gitteam.git.repo import Repo
+from gitteam.git.worktree import worktree_to_follow
 from gitteam.ledger.landed import changed_since_landing, is_undone, undone
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.transaction import transact

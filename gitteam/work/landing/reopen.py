@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from gitteam.errors import Finding, GitteamError, Refusal, require_none
 from gitteam.git import objects
 from gitteam.git.advance import advance
-from gitteam.git.checked_out import worktree_to_follow
 from gitteam.git.lock import team_lock, waiting_lock
 from gitteam.git.merges import merged_tree
 from gitteam.git.repo import Repo
-from gitteam.git.worktree import Worktree
+from gitteam.git.worktree import Worktree, worktree_to_follow
 from gitteam.ledger import store
 from gitteam.ledger.landed import is_being_undone
 from gitteam.ledger.landings import Landing, find_landing, with_landing, with_record_of, work_paths

@@ -11,12 +11,12 @@ from gitteam.errors import CouldNotCheck, Finding, GitteamError, Refusal, failur
 from gitteam.forges import description, forge_of
 from gitteam.git import history, objects
 from gitteam.git.advance import advance, undo_half_move
-from gitteam.git.checked_out import worktree_to_follow
 from gitteam.git.layout import read_local, write_file
 from gitteam.git.lock import team_lock, waiting_lock
 from gitteam.git.merges import Change, changed_paths
 from gitteam.git.remote import RemoteFailed
 from gitteam.git.repo import Repo
+from gitteam.git.worktree import worktree_to_follow
 from gitteam.install.git_hooks import project_hooks_folder
 from gitteam.ledger import store
 from gitteam.ledger import sync as ledger_sync

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from gitteam.agent_clis import CLIS, cli_of
 from gitteam.checks.commands import lack_of_gates, run_gates
 from gitteam.errors import Finding, GitteamError
-from gitteam.git.checked_out import worktree_on
 from gitteam.git.layout import teammate_checkouts
 from gitteam.git.lock import team_lock
 from gitteam.git.repo import Repo
 from gitteam.git.teamfile import rules_at
+from gitteam.git.worktree import worktree_on
 from gitteam.install import git_hooks
 from gitteam.ledger import store
 from gitteam.ledger.events import events
