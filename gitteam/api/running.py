@@ -150,7 +150,7 @@ class Running(Calls):
         A person's message `amends` the task. To a landed teammate it is a new task, which `follows` the last.
         A task that is `handed_over` to the supervisor is resumed without a further `run`.
         """
-        from gitteam.ledger.reverts import reverted_by
+        from gitteam.ledger.landings import reverted_by
         from gitteam.work.people.tell import send
 
         with self._call("tell") as call:

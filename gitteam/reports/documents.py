@@ -10,7 +10,7 @@ from gitteam.git.layout import Checkout
 from gitteam.git.repo import Repo
 from gitteam.ledger import record
 from gitteam.ledger.events import closing_messages, summary_of
-from gitteam.ledger.reverts import reverted_by
+from gitteam.ledger.landings import reverted_by
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.state import Need
 from gitteam.model.task import Decision, Task, Verdict

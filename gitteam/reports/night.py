@@ -10,9 +10,8 @@ from gitteam.git.history import Commit
 from gitteam.git.merges import trial_merge
 from gitteam.ledger import record
 from gitteam.ledger.events import closing_messages, events, summary_among
-from gitteam.ledger.landings import find_landing, last_landed
+from gitteam.ledger.landings import find_landing, last_landed, reverted_by
 from gitteam.ledger.plans import costs_since
-from gitteam.ledger.reverts import reverted_by
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.events import EventKind
 from gitteam.model.names import RECORDS

@@ -6,9 +6,9 @@ from gitteam.checks.pipeline import GateReport, evaluate
 from gitteam.errors import Finding, GitteamError
 from gitteam.ledger.delays import current_delay
 from gitteam.ledger.landed import is_being_undone, is_undone, undone
+from gitteam.ledger.landings import reverted_by, unaware_of_revert
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.messages import has_unread_message
-from gitteam.ledger.reverts import reverted_by, unaware_of_revert
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import CLAIMED_PATH, COULD_NOT_CHECK
 from gitteam.model.state import Need, Progress, Prompt, TaskState

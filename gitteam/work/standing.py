@@ -9,10 +9,10 @@ from enum import StrEnum
 
 from gitteam.errors import Finding
 from gitteam.ledger.events import latest_event
+from gitteam.ledger.landings import reverted_by
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.messages import has_unread_message
 from gitteam.ledger.queue import live_supervisor, queue_was_damaged, read_queue
-from gitteam.ledger.reverts import reverted_by
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.queue import Job, Queue
 from gitteam.model.rules import NO_SUPERVISOR, RUN_BUDGET, STALLED

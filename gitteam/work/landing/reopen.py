@@ -12,10 +12,9 @@ from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree, worktree_to_follow
 from gitteam.ledger import store
 from gitteam.ledger.landed import is_being_undone
-from gitteam.ledger.landings import Landing, find_landing, with_landing, with_record_of, work_paths
+from gitteam.ledger.landings import Landing, find_landing, reverted_by, with_landing, with_record_of, work_paths
 from gitteam.ledger.local import BEING_REMOVED, TaskFiles
 from gitteam.ledger.queue import take_off
-from gitteam.ledger.reverts import reverted_by
 from gitteam.ledger.snapshot import Snapshot, supports
 from gitteam.ledger.state import now
 from gitteam.ledger.transaction import transact

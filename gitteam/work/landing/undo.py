@@ -21,9 +21,8 @@ from gitteam.install.git_hooks import project_hooks_folder
 from gitteam.ledger import store
 from gitteam.ledger import sync as ledger_sync
 from gitteam.ledger.landed import is_undone, undone
-from gitteam.ledger.landings import Landing, find_landing, last_landed, without_landing, work_paths
+from gitteam.ledger.landings import Landing, find_landing, last_landed, reverted_by, without_landing, work_paths
 from gitteam.ledger.local import TaskFiles
-from gitteam.ledger.reverts import reverted_by
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import CONFLICT, GATE_FAILED, LIVE_PROCESS
 from gitteam.model.task import Task

@@ -6,8 +6,8 @@ from gitteam.errors import Finding, Refusal
 from gitteam.git.repo import Repo
 from gitteam.ledger.amendments import TOLD_BY, message_summary
 from gitteam.ledger.landed import changed_since_landing, is_being_undone, is_undone
+from gitteam.ledger.landings import reverted_by
 from gitteam.ledger.local import SESSION, TaskFiles
-from gitteam.ledger.reverts import reverted_by
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.transaction import transact
 from gitteam.model.actor import A_PERSON, Actor

@@ -8,7 +8,7 @@ from gitteam.errors import Finding, GitteamError, Refusal, failure, require_none
 from gitteam.git.merges import trial_merge
 from gitteam.git.repo import Repo
 from gitteam.ledger import record
-from gitteam.ledger.reverts import unaware_of_revert
+from gitteam.ledger.landings import unaware_of_revert
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import now
 from gitteam.ledger.transaction import transact
