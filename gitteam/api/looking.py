@@ -41,7 +41,7 @@ class Looking(Calls):
         """The audit trail, oldest first, with the refusals seen on this machine."""
         from gitteam.reports.audit import audit_trail
         from gitteam.reports.documents import log_document
-        from gitteam.team.reader import suggestion
+        from gitteam.team.document import suggestion
 
         with self._call("log") as call:
             trail = audit_trail(call.repo)

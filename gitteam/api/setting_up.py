@@ -57,7 +57,7 @@ class SettingUp(Calls):
 
     def schema(self) -> Document:
         """The team file's JSON Schema. It needs no repository."""
-        from gitteam.team.schema import team_schema
+        from gitteam.team.parse import team_schema
 
         return passed({"schema": team_schema()})
 

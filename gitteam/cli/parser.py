@@ -38,7 +38,7 @@ def command_names() -> list[str]:
 
 def load_command(name: str) -> Command:
     if name not in COMMANDS:
-        from gitteam.team.reader import suggestion
+        from gitteam.team.document import suggestion
 
         hint = suggestion(name, command_names(), "commands")
         raise BadInput("read the command line", Finding("bad-usage", f"{quoted(name)} is not a gitteam command", hint))

@@ -87,7 +87,7 @@ class Snapshot:
     def role(self, name: str) -> Role:
         if role := self.team.role(name):
             return role
-        from gitteam.team.reader import suggestion
+        from gitteam.team.document import suggestion
 
         hint = suggestion(name, [role.name for role in self.team.roles], "roles")
         message = f"{self.team.file} on the target has no role {quoted(name)}"

@@ -16,10 +16,9 @@ from gitteam.narration import say, warn
 from gitteam.rules.ownership import ClaimSet, PathSet, WriteContext, check_paths
 from gitteam.rules.path_matching import literal_path, matching
 from gitteam.team import values
-from gitteam.team.document import Invalid, Node
+from gitteam.team.document import Invalid, Node, Reader, child, from_text, list_of, suggestion, text
 from gitteam.team.model import Team
 from gitteam.team.patterns import parse_pattern
-from gitteam.team.reader import Reader, child, from_text, list_of, suggestion, text
 from gitteam.text import listed, quoted
 from gitteam.work.inputs import MOST_TASK_CHARACTERS
 from gitteam.work.spawn import Request, record_spawn

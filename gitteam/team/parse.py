@@ -1,4 +1,4 @@
-"""Parse and check the team file.
+"""Parse and check the team file, and give its keys as a JSON Schema for editors.
 
 To add a key, add a field in model.py and a row to one of the tables here. The JSON Schema is built from the rows.
 """
@@ -9,10 +9,21 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from gitteam.team import values
-from gitteam.team.document import Invalid, Node
+from gitteam.team.document import (
+    Convert,
+    Invalid,
+    Node,
+    Reader,
+    child,
+    from_text,
+    list_of,
+    one_of,
+    section,
+    suggestion,
+    text,
+)
 from gitteam.team.model import REQUIREMENTS, CiOptions, Gate, Lead, Limits, Pattern, Role, Team, WorktreeOptions
 from gitteam.team.patterns import parse_pattern, segments_of
-from gitteam.team.reader import Convert, Reader, child, from_text, list_of, one_of, section, suggestion, text
 from gitteam.text import quoted
 
 VERSION = 2
@@ -299,3 +310,9 @@ def _check_single_owners(reader: Reader, team: Team) -> None:
                     f"{quoted(owned.text)} already belongs to role {quoted(other.name)} on line {earlier.line}",
                     "give it to one role, or list it under shared",
                 )
+
+
+def team_schema() -> Schema:
+    """`gitteam validate` checks more than this can express."""
+    header = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "gitteam team file"}
+    return header | object_schema(TEAM_KEYS, required="roles")

@@ -11,8 +11,8 @@ from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import LEDGER_BRANCH
 from gitteam.team import values
+from gitteam.team.document import suggestion
 from gitteam.team.model import Team
-from gitteam.team.reader import suggestion
 from gitteam.text import command, listed, quoted
 from gitteam.workspace.preparation import worktrees_root
 

@@ -7,7 +7,7 @@ import yaml
 
 from gitteam.errors import BadInput
 from gitteam.team import parse
-from gitteam.team.schema import team_schema
+from gitteam.team.parse import team_schema
 
 from support.project import Place
 

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from gitteam.errors import BadInput, Finding
 from gitteam.model.names import CONFIDENCES
 from gitteam.model.task import FileNote
-from gitteam.team.document import Invalid, Node
+from gitteam.team.document import Convert, Invalid, Node, Reader, child, list_of, one_of, text
 from gitteam.team.patterns import parse_pattern
-from gitteam.team.reader import Convert, Reader, child, list_of, one_of, text
 from gitteam.text import quoted
 from gitteam.work.inputs import checked_text
 
