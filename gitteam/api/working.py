@@ -85,7 +85,7 @@ class Working(Running, Looking, Deciding):
 
     def ask(self, text: str, *paths: str | os.PathLike[str], name: str | None = None) -> Document:
         """Park a question, or a request for `paths`, for a person."""
-        from gitteam.work.people.questions import ask
+        from gitteam.work.people.attention import ask
 
         with self._call("ask") as call:
             return passed({"id": ask(call.repo, _acting(call, name)[1].id, text, call.paths(paths)).id})

@@ -13,8 +13,8 @@ from gitteam.model.task import Task
 from gitteam.reports import audit, board, brief, forecast, owners
 from gitteam.work import create_worktree, identity, progress, remove, rescue, spawn, worktrees
 from gitteam.work.landing import batches, requests
-from gitteam.work.people import approval, blocks, decide, notify, questions, tell
-from gitteam.work.setup import health, install
+from gitteam.work.people import approval, attention, decide, tell
+from gitteam.work.setup import doctor, health, install
 from gitteam.work.teammate import declare, join
 
 
@@ -65,13 +65,13 @@ MODULES = {
     "gitteam.work.landing.tickets": Names(requests, Ticket=requests.LandRequest),
     "gitteam.work.people.approval": Names(as_text=old_keywords(approval.review_text, dossier="material")),
     "gitteam.work.people.attention": Names(
-        questions,
-        notify=notify.notify,
-        notify_unsent=notify.notify_unsent,
-        notify_of_declarations=notify.notify_of_declarations,
-        hold=blocks.block_task,
-        hold_unchecked=blocks.block_unchecked,
-        lift_hold=blocks.unblock,
+        attention,
+        notify=attention.notify,
+        notify_unsent=attention.notify_unsent,
+        notify_of_declarations=attention.notify_of_declarations,
+        hold=attention.block_task,
+        hold_unchecked=attention.block_unchecked,
+        lift_hold=attention.unblock,
     ),
     "gitteam.work.people.decide": Names(Proposal=decide.ProposedDecision),
     "gitteam.work.people.person": Names(
@@ -86,6 +86,7 @@ MODULES = {
     "gitteam.work.removal.rescue": Names(rescue),
     "gitteam.work.setup.claude_setup": Names(claude_health),
     "gitteam.work.setup.init": Names(install),
+    "gitteam.work.setup.probes": Names(doctor),
     "gitteam.work.setup.uninstall": Names(install),
     "gitteam.work.spawning.furnish": Names(create_worktree, furnish=create_worktree.create_worktree),
     "gitteam.work.spawning.restore": Names(create_worktree),

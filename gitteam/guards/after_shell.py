@@ -147,7 +147,7 @@ def _not_yet_reported(caller: Caller, actor: Teammate, findings: list[Finding], 
         files.write(REPORTED, "\0".join(current))
     fresh = [finding for finding in findings if finding.message not in reported]
     if fresh:
-        from gitteam.work.people.questions import note_refusal
+        from gitteam.work.people.attention import note_refusal
 
         # They are reported only once, so a ledger that cannot be written must not swallow them.
         try:

@@ -44,7 +44,7 @@ def main() -> None:
     except GitteamError as error:
         narration.to_stderr(str(error))
         if marker and isinstance(error, Refusal):
-            from gitteam.work.people.questions import note_refusal
+            from gitteam.work.people.attention import note_refusal
 
             note_refusal(repo, marker.task_id, hook, error.findings)
         sys.exit(error.exit_code)

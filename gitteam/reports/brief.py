@@ -11,7 +11,7 @@ from gitteam.rules.completion import declare_command, done_command, must_declare
 from gitteam.rules.review import verdict_lines
 from gitteam.team.model import Pattern
 from gitteam.text import listed, one_line, printable
-from gitteam.work.people.questions import open_questions
+from gitteam.work.people.attention import open_questions
 from gitteam.work.progress import progress, verdict_to_fix
 
 # Above 10,000 characters Claude Code passes a file's path in place of the text. The rest is left for messages.

@@ -16,7 +16,7 @@ from gitteam.runner.environments import Environments, remove_pipe
 from gitteam.runner.journal import Journal
 from gitteam.runner.supervisor import Supervisor
 from gitteam.runner.worker import FAILED, STOPPED
-from gitteam.work.people.notify import notify
+from gitteam.work.people.attention import notify
 from gitteam.workspace.processes import undisturbed
 
 

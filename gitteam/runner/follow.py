@@ -22,7 +22,7 @@ from gitteam.runner.stopping import register_run, stop_jobs
 from gitteam.runner.summary import RunRow, task_row
 from gitteam.runner.waking import crash_log, start_supervisor
 from gitteam.text import quoted
-from gitteam.work.people.blocks import unblock
+from gitteam.work.people.attention import unblock
 from gitteam.workspace.processes import Tail, in_main_thread, undisturbed
 
 _PAUSE_SECONDS = 0.03

@@ -21,7 +21,7 @@ from gitteam.runner.environments import callers_environment, send, to_store
 from gitteam.runner.launch_teammate import unenforceable_limits
 from gitteam.runner.task_list import spawned_earlier
 from gitteam.runner.waking import start_supervisor
-from gitteam.work.people.blocks import unblock
+from gitteam.work.people.attention import unblock
 from gitteam.work.progress import progress
 
 

@@ -33,8 +33,7 @@ from gitteam.runner.read_only import ReadOnlyAgent, own_cap, throwaway_folder
 from gitteam.runner.retries import Retries
 from gitteam.team.model import Role
 from gitteam.text import counted, listed, quoted
-from gitteam.work.people.blocks import block_task, block_unchecked
-from gitteam.work.people.notify import notify
+from gitteam.work.people.attention import block_task, block_unchecked, notify
 from gitteam.work.worktrees import head_of
 
 MOST_DIFF_CHARACTERS = 400_000

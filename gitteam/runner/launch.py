@@ -30,7 +30,7 @@ from gitteam.runner.watcher import Ending, Launch, Watcher
 from gitteam.team import values
 from gitteam.team.model import Role
 from gitteam.text import quoted
-from gitteam.work.people.notify import notify
+from gitteam.work.people.attention import notify
 from gitteam.workspace.ending import end_marked
 from gitteam.workspace.processes import Command, CouldNotStart, run_process, undisturbed
 

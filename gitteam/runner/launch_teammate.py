@@ -22,8 +22,7 @@ from gitteam.runner.launch import Ending, Launch, metered
 from gitteam.team.model import Role
 from gitteam.text import quoted
 from gitteam.work import worktrees
-from gitteam.work.people.blocks import block_task
-from gitteam.work.people.notify import notify
+from gitteam.work.people.attention import block_task, notify
 from gitteam.work.progress import progress
 from gitteam.workspace.preparation import worktree_environment
 

@@ -22,10 +22,8 @@ from gitteam.runner.launch_teammate import block_if_at_limit, launch_teammate
 from gitteam.runner.retries import Retries
 from gitteam.work import worktrees
 from gitteam.work.landing.deliver import deliver
-from gitteam.work.landing.fault import assign_fault
-from gitteam.work.landing.send_back import return_failing
-from gitteam.work.people.blocks import block_task, block_unchecked
-from gitteam.work.people.notify import notify_of_declarations, notify_unsent
+from gitteam.work.landing.send_back import assign_fault, return_failing
+from gitteam.work.people.attention import block_task, block_unchecked, notify_of_declarations, notify_unsent
 from gitteam.work.progress import progress
 from gitteam.work.setup.obstacles import commit_obstacles
 from gitteam.work.spawn import finish_if_cut_short

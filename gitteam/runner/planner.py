@@ -25,7 +25,7 @@ from gitteam.runner.task_list import listed_paths, parse_tasks
 from gitteam.team.model import Role
 from gitteam.text import command, counted, listed, quoted
 from gitteam.work import naming
-from gitteam.work.people.notify import notify
+from gitteam.work.people.attention import notify
 
 _ACTION = "plan the goal"
 _NO_PLAN = "no-plan"

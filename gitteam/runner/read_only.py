@@ -17,7 +17,7 @@ from gitteam.rules.environment import visible_to
 from gitteam.runner import launch
 from gitteam.runner.launch import Ending, Launch
 from gitteam.team.model import Role
-from gitteam.work.people.notify import notify
+from gitteam.work.people.attention import notify
 
 MOST_OUTPUT_BYTES = 4 * 1024 * 1024
 _DEFAULT_TIMEOUT_SECONDS = 30 * 60

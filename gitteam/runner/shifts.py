@@ -13,7 +13,7 @@ from gitteam.narration import say, warn
 from gitteam.rules.allowance import Spend, in_dollars
 from gitteam.runner.launch import end_leftovers
 from gitteam.runner.worker import OUT_OF_SHARE, SETTLED, Worker
-from gitteam.work.people.notify import notify
+from gitteam.work.people.attention import notify
 from gitteam.work.progress import progress
 from gitteam.work.standing import situation
 

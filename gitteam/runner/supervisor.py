@@ -23,7 +23,7 @@ from gitteam.runner.stopping import end_processes
 from gitteam.runner.task_list import spawn_queued
 from gitteam.runner.worker import Worker
 from gitteam.text import listed
-from gitteam.work.people.notify import notify
+from gitteam.work.people.attention import notify
 from gitteam.work.standing import Next, Standing, job_standings, under_way, watched_for
 from gitteam.work.sync import sync
 

@@ -26,7 +26,7 @@ from gitteam.rules.progress import (
     with_delay,
 )
 from gitteam.rules.review import current_completion
-from gitteam.work.people.questions import open_questions, still_refused
+from gitteam.work.people.attention import open_questions, still_refused
 from gitteam.work.worktrees import known_head
 
 

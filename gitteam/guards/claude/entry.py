@@ -134,6 +134,6 @@ def _fail(call: Call, reply: Reply, error: GitteamError) -> None:
         return
     reply.deny(call.caller.with_reminder(f"gitteam: {error}"))
     if isinstance(actor, Teammate):
-        from gitteam.work.people.questions import note_refusal
+        from gitteam.work.people.attention import note_refusal
 
         _attempt(_OPTIONAL_SECONDS, lambda: note_refusal(call.repo, actor.task_id, call.tool, error.findings))

@@ -18,7 +18,7 @@ from gitteam.model.actor import LEAD, PERSON, UNASSIGNED, unassigned
 from gitteam.reports.brief import lead_brief, teammate_brief
 from gitteam.rules.conduct import claude_settings
 from gitteam.work.identity import Teammate
-from gitteam.work.people.questions import note_refusal
+from gitteam.work.people.attention import note_refusal
 from gitteam.work.setup.install import upgrade
 from gitteam.work.setup.repair import repair
 from gitteam.workspace.preparation import worktree_variables

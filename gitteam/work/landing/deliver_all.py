@@ -16,7 +16,7 @@ from gitteam.narration import warn
 from gitteam.text import one_line
 from gitteam.work.landing.land import land_all, ready_names
 from gitteam.work.landing.requests import Landed
-from gitteam.work.people.questions import open_questions
+from gitteam.work.people.attention import open_questions
 
 
 @dataclass(frozen=True)

@@ -21,11 +21,10 @@ from gitteam.team.model import Gate
 from gitteam.text import quoted
 from gitteam.work.landing import requests, send_back
 from gitteam.work.landing.batches import Batch, BatchEntry
-from gitteam.work.landing.fault import branchs_fault, targets_fault
 from gitteam.work.landing.landing_commit import landing_message
 from gitteam.work.landing.requests import Landed, Outcome
-from gitteam.work.people.blocks import unblock
-from gitteam.work.people.questions import note_refusal
+from gitteam.work.landing.send_back import branchs_fault, targets_fault
+from gitteam.work.people.attention import note_refusal, unblock
 from gitteam.work.progress import progress
 from gitteam.work.worktrees import head_of
 

@@ -24,7 +24,7 @@ from gitteam.narration import warn
 from gitteam.rules.review import current_decision
 from gitteam.text import command, quoted
 from gitteam.work.commit_message import Wording
-from gitteam.work.people.questions import note_refusal
+from gitteam.work.people.attention import note_refusal
 from gitteam.work.sync import follow_target, sync
 from gitteam.work.worktrees import head_of
 

@@ -21,7 +21,7 @@ from gitteam.rules.path_matching import literal_path
 from gitteam.team.patterns import parse_pattern
 from gitteam.text import counted, listed, one_line, quoted
 from gitteam.work.inputs import checked_text
-from gitteam.work.people.notify import notify_of_declarations
+from gitteam.work.people.attention import notify_of_declarations
 from gitteam.work.teammate.claim import behind_target, claim_trailers
 from gitteam.work.teammate.declaration import Declaration, WrapUp
 

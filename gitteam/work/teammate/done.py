@@ -19,8 +19,7 @@ from gitteam.narration import warn
 from gitteam.rules.review import current_completion
 from gitteam.text import quoted
 from gitteam.work import worktrees
-from gitteam.work.people.notify import notify
-from gitteam.work.people.questions import note_refusal
+from gitteam.work.people.attention import note_refusal, notify
 from gitteam.work.teammate import record_commit
 from gitteam.work.teammate.claim import claim
 from gitteam.work.teammate.declaration import WrapUp

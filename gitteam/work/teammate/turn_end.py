@@ -19,9 +19,8 @@ from gitteam.rules import review
 from gitteam.rules.progress import low_verdict
 from gitteam.text import one_line, quoted
 from gitteam.work import worktrees
-from gitteam.work.landing.fault import assign_fault
-from gitteam.work.people.blocks import block_task, block_unchecked
-from gitteam.work.people.questions import waits_only_on_refusals
+from gitteam.work.landing.send_back import assign_fault
+from gitteam.work.people.attention import block_task, block_unchecked, waits_only_on_refusals
 from gitteam.work.progress import progress
 from gitteam.work.teammate.done import done
 from gitteam.workspace.ending import MARK_VARIABLE
