@@ -65,13 +65,7 @@ MODULES = {
     "gitteam.work.landing.tickets": Names(requests, Ticket=requests.LandRequest),
     "gitteam.work.people.approval": Names(as_text=old_keywords(approval.review_text, dossier="material")),
     "gitteam.work.people.attention": Names(
-        attention,
-        notify=attention.notify,
-        notify_unsent=attention.notify_unsent,
-        notify_of_declarations=attention.notify_of_declarations,
-        hold=attention.block_task,
-        hold_unchecked=attention.block_unchecked,
-        lift_hold=attention.unblock,
+        hold=attention.block_task, hold_unchecked=attention.block_unchecked, lift_hold=attention.unblock
     ),
     "gitteam.work.people.decide": Names(Proposal=decide.ProposedDecision),
     "gitteam.work.people.person": Names(

@@ -27,7 +27,7 @@ from gitteam.model.rules import NO_MERGE_GUARD, rule
 from gitteam.text import counted, listed, quoted
 from gitteam.work import worktrees
 from gitteam.work.naming import branches_in_the_way
-from gitteam.work.setup import doctor, health
+from gitteam.work.setup import health
 from gitteam.work.setup.obstacles import commit_obstacles
 from gitteam.work.setup.validate import version_advice
 from gitteam.workspace.preparation import worktrees_root
@@ -104,7 +104,7 @@ def _ledger(repo: Repo) -> _Result:
     orphans = [
         Finding("removed-task", f"{quoted(name)} has a worktree, but no task in the ledger", hint)
         for task_id, name in known.items()
-        if task_id not in state.tasks and task_id != doctor.STRANGER.task_id
+        if task_id not in state.tasks and task_id != STRANGER.task_id
     ]
     return (
         f"{counted(len(events(repo, tip)) if tip else 0, 'event')}, {counted(len(state.live()), 'live task')}",
@@ -152,10 +152,10 @@ def _gates(snapshot: Snapshot) -> _Result:
 def _guards(snapshot: Snapshot, hooks: Check) -> list[Check]:
     repo = snapshot.repo
     try:
-        with doctor.throwaway_worktree(snapshot) as checkout:
+        with throwaway_worktree(snapshot) as checkout:
             checks = [
-                _check("commit guard", lambda: ("refused a probe commit", doctor.probe_commit(checkout))),
-                _check("write guard", lambda: ("refused a probe write", doctor.probe_tool_call(repo, checkout))),
+                _check("commit guard", lambda: ("refused a probe commit", probe_commit(checkout))),
+                _check("write guard", lambda: ("refused a probe write", probe_tool_call(repo, checkout))),
             ]
         with team_lock(repo):
             holder = worktree_on(repo, repo.target)
@@ -165,7 +165,7 @@ def _guards(snapshot: Snapshot, hooks: Check) -> list[Check]:
         return [*checks, Check("merge guard", "skipped", "it cannot be installed here")]
     if holder is None or holder.branch() != repo.target:
         return [*checks, Check("merge guard", "skipped", f"it acts only where {repo.target} is checked out")]
-    return [*checks, _check("merge guard", lambda: ("refused a probe merge", doctor.probe_merge(snapshot, holder)))]
+    return [*checks, _check("merge guard", lambda: ("refused a probe merge", probe_merge(snapshot, holder)))]
 
 
 @contextmanager
