@@ -12,9 +12,9 @@ from gitteam.git.lock import note_holder
 from gitteam.git.repo import Repo
 from gitteam.ledger.queue import editing_queue
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.runner.environments import Environments, remove_pipe
 from gitteam.runner.journal import Journal
 from gitteam.runner.supervisor import Supervisor
+from gitteam.runner.waking import Environments, remove_pipe
 from gitteam.runner.worker import FAILED, STOPPED
 from gitteam.work.people.attention import notify
 from gitteam.workspace.processes import undisturbed

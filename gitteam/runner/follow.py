@@ -15,12 +15,11 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.queue import Queue, Run
 from gitteam.model.rules import RETRIED_BY_RUN
 from gitteam.narration import say, warn
-from gitteam.runner.environments import callers_environment
 from gitteam.runner.handover import HandedOver, Plan, hand_over
 from gitteam.runner.loop import Loop, Orders
 from gitteam.runner.stopping import register_run, stop_jobs
 from gitteam.runner.summary import RunRow, task_row
-from gitteam.runner.waking import crash_log, start_supervisor
+from gitteam.runner.waking import callers_environment, crash_log, start_supervisor
 from gitteam.text import quoted
 from gitteam.work.people.attention import unblock
 from gitteam.workspace.processes import Tail, in_main_thread, undisturbed

@@ -17,10 +17,9 @@ from gitteam.model.task import Task
 from gitteam.narration import say, warn
 from gitteam.rules.allowance import in_dollars
 from gitteam.runner import launch
-from gitteam.runner.environments import callers_environment, send, to_store
 from gitteam.runner.launch_teammate import unenforceable_limits
 from gitteam.runner.task_list import spawned_earlier
-from gitteam.runner.waking import start_supervisor
+from gitteam.runner.waking import callers_environment, send, start_supervisor, to_store
 from gitteam.work.people.attention import unblock
 from gitteam.work.progress import progress
 

@@ -1,8 +1,10 @@
 """Have a read-only agent turn a goal into a task list."""
 
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from gitteam.agent_clis import cli_of
 from gitteam.errors import BadInput, CouldNotCheck, Finding, GitteamError, Refusal, failure
 from gitteam.git.layout import write_file
 from gitteam.git.worktree_admin import export
@@ -15,15 +17,15 @@ from gitteam.narration import say, warn
 from gitteam.rules import plans
 from gitteam.rules.allowance import Spend, in_dollars
 from gitteam.rules.ownership import WriteContext, check_paths
-from gitteam.runner import launch, planner_prompt
-from gitteam.runner.launch import Ending
+from gitteam.runner import launch
+from gitteam.runner.launch import Ending, Retries
 from gitteam.runner.launch_teammate import unenforceable_limits
 from gitteam.runner.read_only import ReadOnlyAgent, own_cap, throwaway_folder
-from gitteam.runner.retries import Retries
 from gitteam.runner.stopping import register_run
 from gitteam.runner.task_list import listed_paths, parse_tasks
-from gitteam.team.model import Role
-from gitteam.text import command, counted, listed, quoted
+from gitteam.team.model import Pattern, Role, Team
+from gitteam.team.patterns import PROTECTED_BY_DEFAULT
+from gitteam.text import command, counted, listed, one_line, printable, quoted
 from gitteam.work import naming
 from gitteam.work.people.attention import notify
 
@@ -31,6 +33,34 @@ _ACTION = "plan the goal"
 _NO_PLAN = "no-plan"
 _PROTECTED = "protected-path"
 _CLAUDE_CODE = Role("planner", read_only=True)
+_MOST_LISTED = 50
+_MOST_ANSWER_CHARACTERS = 100_000
+_HOW_TO_PLAN = """\
+Each task goes to an agent of its own, in its own git worktree. Tasks run at the same time, and nobody watches them. \
+Each is merged by itself once the gates pass, and its judge if it has one.
+
+- Read the code that the goal touches before you plan.
+- Make each task small: one change that a reviewer reads in one go, with its tests and docs. Use as few tasks as the \
+goal needs; one is fine. Plan nothing that the goal does not ask for.
+- An agent and its judge see only their own task, and not the goal. Say what to change and why, name the files, and \
+spell out every name or format that two tasks must agree on.
+- End each task with "Done when:" and a way to tell that it works, such as a command and its result.
+- The gates must pass with only that task, and those that it comes after, merged.
+- Give `after` only if a task needs another's code. It then starts once that is merged.
+- Give each task a role that may write all of its files. Split work that crosses roles."""
+_SHARING = {
+    "exclusive": "A file belongs to one task at a time, so tasks that name the same file run one after the other.",
+    "warn": "Tasks may change the same file, but keep them to different parts of it, or they will conflict.",
+}
+_ANSWER = """\
+Answer with one JSON object and nothing else, as in: {"tasks": [{"id": "parse-dates", "role": ROLE, "task": TEXT, \
+"files": ["src/dates.py", "tests/test_dates.py"], "after": [ID]}], "notes": TEXT}
+
+- id: a short name of lower-case letters, digits and dashes. It names the agent and its branch.
+- files: the paths that the task will change or create, from the top of the repository. They are reserved for it, so \
+name no whole folder.
+- notes: optional; what you assumed or left out, for the person who approves the plan. If the goal is already met, or \
+too unclear to plan, give no tasks and say why here."""
 
 
 @dataclass
@@ -93,14 +123,14 @@ class Planner:
             raise
 
     def _plan(self, agent: ReadOnlyAgent) -> Draft:
-        prompt = planner_prompt.for_planner(self._snapshot, self._role, self._goal)
+        prompt = for_planner(self._snapshot, self._role, self._goal)
         say(f"{self._role.name} is studying {self._snapshot.repo.target} at {self._snapshot.target[:12]}")
         draft = self._ask(agent, prompt)
         # Some goals need a protected file, however they are cut.
         problems = draft.errors or [one for one in draft.obstacles if one.rule != _PROTECTED]
         if problems and not draft.is_final:
             say(f"its answer has {counted(len(problems), 'error')}, so it gets one more try")
-            second = self._ask(agent, planner_prompt.with_errors(prompt, draft.text, problems))
+            second = self._ask(agent, with_errors(prompt, draft.text, problems))
             if draft.errors and second.is_final:
                 draft.errors += second.errors
             elif draft.errors or second.entries:
@@ -197,3 +227,76 @@ def obstacles(snapshot: Snapshot, entry: ListedTask) -> list[Finding]:
         hint = "it waits for your grant" if rule == _PROTECTED else "leave that to a task whose role may write it"
         findings.append(Finding(rule, f"{entry.id}: {first.message}{also}", hint, path=first.path))
     return findings
+
+
+def for_planner(snapshot: Snapshot, planner: Role, goal: str) -> str:
+    head = (
+        "You plan work for a team of coding agents. Turn the goal below into a list of tasks. Change nothing."
+        f" Your working folder is a copy of the branch {snapshot.repo.target}, with no dependencies installed."
+        f" {cli_of(planner).judge_abilities(planner)} {one_line(planner.description)}"
+    )
+    sections = {
+        "How to plan": _HOW_TO_PLAN,
+        "The team": "\n".join([*_roles(snapshot.team), *_rules(snapshot.team)]),
+        "Work under way, which you must not plan again": "\n".join(_under_way(snapshot)),
+        "Your answer": _ANSWER,
+        "The goal": printable(goal),
+    }
+    return "\n\n".join([head.rstrip(), *(f"## {title}\n\n{text}" for title, text in sections.items() if text)])
+
+
+def with_errors(prompt: str, answer: str, findings: Sequence[Finding]) -> str:
+    """Add the last answer and its errors to the first prompt, since a planner keeps no session."""
+    errors = (f"- {one_line(one.message)}; {one_line(one.hint)}" for one in findings[:_MOST_LISTED])
+    parts = [
+        prompt,
+        f"## Your first answer\n\n{printable(answer[-_MOST_ANSWER_CHARACTERS:])}",
+        "## Its errors\n\n" + "\n".join(errors),
+        "Fix these, keep the rest, and answer again with the whole JSON object. This is your last try.",
+    ]
+    return "\n\n".join(parts)
+
+
+def _roles(team: Team) -> list[str]:
+    lines, judges = [], {role.judge for role in team.roles}
+    for role in team.roles:
+        if role.read_only:
+            lines.append(f"- Role {role.name} only reads, so give it no task.")
+            continue
+        facts = [
+            one_line(role.description, 300).rstrip("."),
+            f"Only it may write {_patterns(role.owns_files)}" if role.owns_files else "",
+            f"It owns what CODEOWNERS gives to {listed(list(role.handles))}"
+            if team.codeowners and role.handles
+            else "",
+            f"Its work is judged by {role.judge}" if role.judge else "",
+            "It judges the work of others" if role.name in judges else "",
+            "Its work waits for a person's approval" if role.approve or role.approve_plan else "",
+        ]
+        lines.append(". ".join([f"- Role {role.name}", *filter(None, facts)]) + ".")
+    return lines
+
+
+def _rules(team: Team) -> list[str]:
+    unowned = "Any role may" if team.unowned == "claim" else "No role may"
+    protected = ", ".join(filter(None, [", ".join(PROTECTED_BY_DEFAULT), _patterns(team.protected)]))
+    lines = [
+        f"{unowned} write a file that no role owns.",
+        *([f"Every task may edit, at any time: {_patterns(team.shared)}."] if team.shared else []),
+        _SHARING["exclusive" if team.claims == "exclusive" else "warn"],
+        f"Protected files stop a task until a person grants them: {protected}. Give such a change its own task.",
+    ]
+    gates = [f"  {one_line(gate.run, 300)}" for gate in team.gates]
+    return [*lines, *(["The gates run:", *gates] if gates else ["No gate runs the project's tests."])]
+
+
+def _under_way(snapshot: Snapshot) -> list[str]:
+    lines = []
+    for task in list(snapshot.state.live())[:_MOST_LISTED]:
+        holds = f" (holds {listed(list(task.claims), 10)})" if task.claims else ""
+        lines.append(f"- {task.name}: {one_line(task.text or task.intent, 300)}{holds}")
+    return [*lines, "These ids are taken, and `after` cannot name them."] if lines else []
+
+
+def _patterns(patterns: Sequence[Pattern]) -> str:
+    return listed([pattern.text for pattern in patterns], _MOST_LISTED)
