@@ -13,8 +13,12 @@ class SettingUp(Calls):
         ci: str | None = None,
         ci_source: str | None = None,
         pre_receive: bool = False,
+        commit: bool = False,
     ) -> Document:
-        """Write a starter team file if there is none, and install the hooks. `ci` names a forge to write a job for."""
+        """Write a starter team file if there is none, and install the hooks. `ci` names a forge to write a job for.
+
+        `commit` also commits the team file, if the target has none.
+        """
         from gitteam.forges import FORGES, WITH_WORKFLOW
         from gitteam.work.setup.install import init, install_pre_receive
 
@@ -29,7 +33,7 @@ class SettingUp(Calls):
             if ci and ci not in WITH_WORKFLOW:
                 raise bad_usage("set up", f"there is no CI job for {quoted(ci)}", f"use {', '.join(WITH_WORKFLOW)}")
             source = FORGES[ci].prepare_workflow(repo.here.root, ci_source) if ci else ""
-            result = init(repo, target)
+            result = init(repo, target, commit=commit)
             job = FORGES[ci].write_workflow(repo.here.root, result.target, source) if ci else None
             starter = result.starter
             return passed(

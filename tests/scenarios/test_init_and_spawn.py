@@ -39,6 +39,22 @@ def test_the_commit_that_init_suggests_follows_the_projects_rules_and_takes_noth
     assert (fresh.git("status", "--porcelain"), fresh.json("init")["commit_command"]) == ("A  b.txt", None)
 
 
+def test_init_commits_the_team_file_only_on_the_target_and_through_the_projects_hooks(fresh):
+    fresh.git("switch", "--quiet", "--create", "topic")
+    assert fresh.refusal("init", "--commit", code=2) == ["bad-usage"]
+    assert fresh.git("status", "--porcelain") == ""
+    fresh.git("switch", "--quiet", "trunk")
+    fresh.write({".git/hooks/pre-commit": "#!/bin/sh\necho Not today; exit 1", "b.txt": ""})
+    fresh.git("add", "b.txt")
+    assert "Not today" in fresh.gitteam("init", "--commit").stderr
+    fresh.write({".git/hooks/pre-commit": None})
+
+    assert fresh.json("init", "--commit")["committed"] is True
+
+    assert fresh.git("show", "--format=%s", "--name-only") == "Add the team\n\n.gitteam/team.yaml"
+    assert (fresh.git("status", "--porcelain"), fresh.json("spawn", "Do it")["role"]) == ("A  b.txt", "coder")
+
+
 def test_the_starter_has_one_role_that_may_write_everything_unprotected(tmp_path):
     repo = Project.plain(tmp_path / "repo", dict.fromkeys(["go.mod", "web/a.ts", "007/a.ts", "docs/a.md"], ""))
     repo.gitteam("init").passes()

@@ -22,12 +22,15 @@ class Init(_SettingUp):
 
     def configure(self, parser: ArgumentParser) -> None:
         parser.add_argument("--target", metavar="BRANCH", help="the branch that work lands on")
+        parser.add_argument("--commit", action="store_true", help="also commit the team file, if the target has none")
         parser.add_argument("--ci", choices=("github",), help="also write a workflow that runs gitteam check")
         parser.add_argument("--ci-source", metavar="URL", help="where CI installs gitteam from (default: as here)")
         parser.add_argument("--pre-receive", action="store_true", help="on a server: install only the hook for pushes")
 
     def call(self, team: Team, args: Namespace) -> Document:
-        return team.init(target=args.target, ci=args.ci, ci_source=args.ci_source, pre_receive=args.pre_receive)
+        return team.init(
+            target=args.target, ci=args.ci, ci_source=args.ci_source, pre_receive=args.pre_receive, commit=args.commit
+        )
 
     def text(self, document: Document, args: Namespace) -> str:
         target = document["target"]
@@ -35,7 +38,7 @@ class Init(_SettingUp):
             return f"installed {document['hook']}; pushes to {target} must pass gitteam check"
         file, job = document["team_file"], document["workflow"]
         lines = [
-            f"{'wrote' if document['created'] else 'found'} {file}",
+            f"{'wrote' if document['created'] else 'found'} {file}" + (", which is committed" if args.commit else ""),
             f"installed the git and Claude Code hooks; work lands on {target}",
         ]
         if document["remote"]:

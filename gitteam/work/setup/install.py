@@ -55,10 +55,10 @@ class Uninstalled:
     refs: list[str]
 
 
-def init(repo: Repo, target: str | None) -> Initialized:
-    """Set up this clone: its target, a starter team file if it has none, and the hooks.
+def init(repo: Repo, target: str | None, *, commit: bool = False) -> Initialized:
+    """Set up this clone: its target, a starter team file if it has none, and the hooks. `commit` commits that file.
 
-    Safe to repeat. Everything that can be refused is checked before the first write.
+    Safe to repeat. Everything that gitteam can refuse is checked before the first write.
     """
     if repo.here.marker():
         raise BadInput("set up", Finding("bad-usage", "this is a teammate's worktree", "run it in the main checkout"))
@@ -73,6 +73,10 @@ def init(repo: Repo, target: str | None) -> Initialized:
     if existing is None and settings_home is None:
         hint = f"add one with git worktree add FOLDER {target}, and run it there"
         raise BadInput("write a team file", Finding("bad-usage", "a bare repository has no working tree", hint))
+    if commit and not committed and Worktree(repo.here).branch() != target:
+        message = f"the team file belongs on {quoted(target)}, which is not checked out here"
+        hint = f"run {command('git', 'switch', target)} first, or name this branch with --target BRANCH"
+        raise BadInput("commit the team file", Finding("bad-usage", message, hint))
 
     starter = None
     if existing is None:
@@ -99,16 +103,19 @@ def init(repo: Repo, target: str | None) -> Initialized:
     if is_first:
         _adopt_shared_ledger(repo)
     file, remote = existing or TEAM_FILES[0], repo.config.get(REMOTE_KEY)
-    commit = None if committed else _commit_command(repo, file, tip)
-    return Initialized(target, file, existing is None, committed is not None, obstacle is None, remote, starter, commit)
+    steps = [] if committed else _commit_steps(repo, file, tip)
+    while commit and steps:
+        Worktree(repo.here).git(*steps.pop(0))
+    by_hand = " && ".join(command("git", *step) for step in steps) or None
+    return Initialized(target, file, existing is None, not steps, obstacle is None, remote, starter, by_hand)
 
 
-def _commit_command(repo: Repo, file: str, tip: str) -> str:
-    """Write the command that commits the team file, and nothing else that is staged, in the project's style."""
+def _commit_steps(repo: Repo, file: str, tip: str) -> list[list[str]]:
+    """List the git commands that commit the team file, and nothing else that is staged, in the project's style."""
     force = ["-f"] if Worktree(repo.here).ignored([file]) else []
     recent = history.messages(repo, "--no-merges", f"--max-count={_COMMITS_FOR_STYLE}", tip)
     options = commit_options("Add the team", list(recent.values()))
-    return f"{command('git', 'add', *force, file)} && {command('git', 'commit', *options, file)}"
+    return [["add", *force, file], ["commit", *options, file]]
 
 
 def upgrade(repo: Repo) -> None:
