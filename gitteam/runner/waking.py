@@ -9,7 +9,6 @@ import contextlib
 import json
 import os
 import select
-import subprocess
 import threading
 from collections.abc import Iterable, Mapping
 
@@ -24,7 +23,7 @@ from gitteam.model.names import AGENT_VARIABLES, JUDGE_VARIABLE, TEAMMATE_VARIAB
 from gitteam.model.queue import Queue, Run
 from gitteam.narration import say
 from gitteam.rules.environment import named_by
-from gitteam.runner.worker import python
+from gitteam.runner.worker import python, start_detached
 from gitteam.text import listed
 from gitteam.work.standing import Next, job_standings, watched_for
 from gitteam.workspace.ending import MARK_VARIABLE
@@ -155,16 +154,8 @@ def start_supervisor(repo: Repo, queue: Queue, env: Mapping[str, str]) -> int | 
     descriptors = [lock] if pipe is None else [lock, pipe]
     try:
         with open(crash_log(repo), "wb") as log:
-            process = subprocess.Popen(
-                [*python("gitteam.runner.detached"), *map(str, descriptors)],
-                cwd=repo.git.directory,
-                env=env,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                pass_fds=descriptors,
-                start_new_session=True,
-            )
+            argv = [*python("gitteam.runner.detached"), *map(str, descriptors)]
+            process = start_detached(repo, argv, env, log, descriptors)
         note_holder(lock, process.pid)
     finally:
         for descriptor in descriptors:

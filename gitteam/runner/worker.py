@@ -5,8 +5,9 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from typing import BinaryIO
 
 from gitteam import narration
 from gitteam.errors import Finding, GitteamError
@@ -45,16 +46,7 @@ class Worker:
                 cls.forget_last(files)
                 tail, argv = Tail(files.path(RUN_LOG)), [*python(__name__), json.dumps(asdict(orders)), str(lock)]
                 with open(files.path(RUN_LOG), "ab") as log:
-                    process = subprocess.Popen(
-                        argv,
-                        cwd=repo.git.directory,
-                        env=env,
-                        stdin=subprocess.DEVNULL,
-                        stdout=log,
-                        stderr=log,
-                        pass_fds=[lock],
-                        start_new_session=True,
-                    )
+                    process = start_detached(repo, argv, env, log, [lock])
                 note_holder(lock, process.pid)
             finally:
                 os.close(lock)
@@ -103,6 +95,22 @@ class Worker:
 def python(module: str) -> list[str]:
     """Return the argv that runs a module. With -P, files in the working folder cannot pose as modules."""
     return [sys.executable, "-P", "-m", module]
+
+
+def start_detached(
+    repo: Repo, argv: list[str], env: Mapping[str, str] | None, log: BinaryIO, descriptors: Sequence[int]
+) -> subprocess.Popen[bytes]:
+    """Start a process that outlives its caller and the caller's terminal. It inherits `descriptors`."""
+    return subprocess.Popen(
+        argv,
+        cwd=repo.git.directory,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=log,
+        stderr=log,
+        pass_fds=descriptors,
+        start_new_session=True,
+    )
 
 
 def main(orders: Orders) -> int:
