@@ -160,9 +160,6 @@ class TaskFiles:
         """Record that the process has finished with the task, although it may keep running."""
         self.write(_PROCESS, "ended")
 
-    def forget_process(self) -> None:
-        self.delete(_PROCESS)
-
     def had_process(self) -> bool:
         return self.read(_PROCESS) is not None
 
