@@ -2,6 +2,7 @@
 
 from gitteam.api.calls import Document
 from gitteam.api.deciding import Deciding
+from gitteam.api.landing import Landing
 from gitteam.api.looking import Looking
 from gitteam.api.morning import Morning
 from gitteam.api.planning import Planning
@@ -13,7 +14,7 @@ from gitteam.errors import BadInput, CouldNotCheck, Finding, GitteamError, Refus
 __all__ = ["BadInput", "CouldNotCheck", "Document", "Finding", "GitteamError", "Refusal", "Team"]
 
 
-class Team(SettingUp, Morning, Working, Planning, Running, Looking, Deciding):
+class Team(SettingUp, Morning, Working, Planning, Running, Landing, Looking, Deciding):
     """The team of the repository at `path`, with a method for each command.
 
     A method returns the document that the command prints under `--json`, or raises `Refusal`, `BadInput` or

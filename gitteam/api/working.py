@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from gitteam.api.calls import Call, Document, bad_usage, passed, several
 from gitteam.api.deciding import Deciding, Key
+from gitteam.api.landing import Landing
 from gitteam.api.looking import Looking
 from gitteam.api.running import Running
 from gitteam.ledger.snapshot import Snapshot
@@ -16,7 +17,7 @@ from gitteam.narration import say
 from gitteam.work.identity import require_permission
 
 
-class Working(Running, Looking, Deciding):
+class Working(Running, Landing, Looking, Deciding):
     def brief(self, *, name: str | None = None) -> Document:
         """The teammate's task, its paths, and what the others are doing."""
         from gitteam.reports.brief import teammate_brief

@@ -12,7 +12,7 @@ from gitteam.ledger.events import closing_messages, summary_of
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import WEAKENED_CHECKS
 from gitteam.model.task import Task
-from gitteam.rules import lock_files
+from gitteam.rules import manifests
 from gitteam.rules.manifests import is_lock_file
 from gitteam.rules.review import verdict_lines
 from gitteam.text import indented, one_line, printable, shown
@@ -75,7 +75,7 @@ class ReviewInput:
             diffs.append(replace(diff, unshown="too long") if is_long else diff)
             if is_long:
                 head = f"{shown(diff.delta.path)} (+{len(diff.added)} -{len(diff.removed)})"
-                summaries.append("\n  ".join([head, *lock_files.summary(diff.old, diff.new)]))
+                summaries.append("\n  ".join([head, *manifests.lock_file_summary(diff.old, diff.new)]))
         return replace(self, diffs=diffs, lock_file_summaries=summaries)
 
     def without_bulk(self, most_characters: int) -> "ReviewInput":

@@ -10,7 +10,7 @@ from gitteam.errors import Finding
 from gitteam.forges import FORGES, current_job, description, forge, github_actions
 from gitteam.git.remote import Remote
 from gitteam.work import check
-from gitteam.work.landing import deliver, deliver_all, pull_request
+from gitteam.work.landing import deliver, pull_request
 
 
 def body(snapshot: Any, task: Any, report: Any) -> str:
@@ -35,7 +35,7 @@ MODULES = {
     "gitteam.forge.body": Names(description, body=body),
     "gitteam.forge.check": Names(check, describe_unit=old_keywords(check.describe_segment, judged="part")),
     "gitteam.forge.ci": Names(forge, current_job=current_job),
-    "gitteam.forge.deliver": Names(deliver, catch_up=deliver_all.catch_up),
+    "gitteam.forge.deliver": Names(deliver),
     "gitteam.forge.gather": Names(check),
     "gitteam.forge.github": Names(forge, open_or_update=open_or_update),
     "gitteam.forge.markdown": Names(description),

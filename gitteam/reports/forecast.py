@@ -3,9 +3,11 @@
 import contextlib
 import itertools
 import os
+import re
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from gitteam.errors import GitteamError
 from gitteam.git import objects
@@ -20,11 +22,20 @@ from gitteam.ledger.local import UNFINISHED, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import RECORDS
 from gitteam.model.task import Task
-from gitteam.rules.numbering import sequence_slot
 from gitteam.work.worktrees import known_head
 
 # By the two sides of a trial merge: the paths that it changes, and those that conflict.
 _Merges = dict[tuple[str, str], tuple[list[str], list[str]]]
+_NUMBERED = re.compile(
+    r"""
+    ( (?: V | [A-Za-z]+ [-_]? (?=0\d) )?  # V2__x.sql; any other prefix needs a padded number, as in adr-007-x.md
+      \d+ (?: [-_.] \d+ )* )
+    (?: [-_ ] . | \. \D .* \. )           # a name follows, and not only an extension
+    """,
+    re.VERBOSE | re.ASCII,
+)
+# Many files may share a date.
+_DATE = re.compile(r"(19|20)\d\d([-_.]\d\d){1,2}")
 
 
 @dataclass(frozen=True)
@@ -209,3 +220,22 @@ def _cause(error: Exception) -> str:
 
 def _without_records(paths: list[str]) -> list[str]:
     return [path for path in paths if not path.startswith(f"{RECORDS}/")]
+
+
+class Slot(NamedTuple):
+    """A place in a folder's sequence. `entry` is the path of the file or folder that takes it."""
+
+    folder: str
+    number: str
+    entry: str
+
+
+def sequence_slot(path: str) -> Slot | None:
+    """Find the slot of a path such as db/0002_x.sql or db/0002_x/up.sql. None if no part of it is numbered."""
+    parts = path.split("/")
+    for depth in reversed(range(len(parts))):
+        match = _NUMBERED.match(parts[depth])
+        if match and not _DATE.fullmatch(match[1]):
+            folder = "".join(f"{part}/" for part in parts[:depth])
+            return Slot(folder, match[1].lstrip("0"), folder + parts[depth])
+    return None

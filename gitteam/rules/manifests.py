@@ -1,7 +1,10 @@
-"""Recognise the files that list a project's dependencies."""
+"""Recognise the files that list a project's dependencies, and sum up a change to a lock file."""
 
 import posixpath
 import re
+from collections.abc import Sequence
+
+from gitteam.text import listed, one_line
 
 _MANIFEST = re.compile(
     r"pyproject\.toml|setup\.(py|cfg)|requirements[\w.-]*\.txt|Pipfile|package(-lock)?\.json|pnpm-lock\.yaml"
@@ -21,6 +24,28 @@ _LOCK_FILE = re.compile(
     r"|go(\.work)?\.sum|pylock(\..+)?\.toml|Package\.resolved|\.terraform\.lock\.hcl"
 )
 _REQUIREMENTS = re.compile(r"(requirements|constraints).*\.(txt|in)$")
+_MOST_PACKAGES = 60
+_MOST_HOSTS = 20
+_MOST_LINE_CHARACTERS = 500
+# A line that names a package and its version: go.sum, Gemfile.lock, Gradle, pnpm, and Bun and Mix.
+_ON_ONE_LINE = re.compile(
+    r"(\S+) (v[^\s/]+)(?:/go\.mod)? h1:"
+    r"| {4}([\w.-]+) \((\d[^)]*)\)$"
+    r"|([\w.-]+:[\w.-]+):([^=\s]+)="
+    r"|  ['/]?(@?[\w./-]+)@(\d[\w.+-]*)\S*:(?: \{\})?$"
+    r"|\s*\"[^\"]+\": \[\"(@?[^@\"]+)@([^\"]+)\""
+    r"|\s*\"([^\"]+)\": \{:hex, [^,]+, \"([^\"]+)\""
+)
+# In other formats, a package's version is the next one after its name.
+_NAME = re.compile(
+    r"\s*\"?(?:name|identity)\"? ?[=:] \"([^\"]+)\",?$"
+    r"|\s*\"(?:[^\"]*node_modules/)?([^\"]+)\": \{$"
+    r"|\"?(@?[^\s@\"]+)@.*:$"
+    r"|provider \"([^\"]+)\" \{$"
+    r"|  ([\w-]+):$"
+)
+_VERSION = re.compile(r"\s*\"?version\"? *[=:]? +\"?(?:==)?([^\s\",]+)\"?,?$")
+_HOST = re.compile(r"://(?:[^/\s\"'@]*@)?([\w.-]+)")
 
 
 def is_manifest(name: str) -> bool:
@@ -46,3 +71,48 @@ def neighbours_named(text: str, folder: str = "") -> set[str]:
     """Find each NAME for which the text, of a file in `folder`, has a path to ../NAME from the repository's top."""
     paths = (posixpath.normpath(posixpath.join(folder, path)).split("/") for path in _UPWARD_PATH.findall(text))
     return {parts[1] for parts in paths if len(parts) == 2 and parts[0] == ".."}
+
+
+def lock_file_summary(old: Sequence[str], new: Sequence[str]) -> list[str]:
+    """Describe how the lines `new` differ from `old`. A format that is not known gives no packages."""
+    before, after = _packages(old), _packages(new)
+    changed = sorted(name for name in before.keys() & after.keys() if before[name] != after[name])
+    groups = {
+        "added": [f"{name} {_versions(after[name])}" for name in sorted(after.keys() - before.keys())],
+        "changed": [f"{name} {_versions(before[name])} -> {_versions(after[name])}" for name in changed],
+        "removed": sorted(before.keys() - after.keys()),
+    }
+    lines = [f"packages {verb}: {_short(names, _MOST_PACKAGES)}" for verb, names in groups.items() if names]
+    if not lines:
+        lines.append("no package or version changed" if before or after else "its packages could not be read")
+    if hosts := sorted(_hosts(new) - _hosts(old)):
+        lines.append(f"hosts that it did not name before: {_short(hosts, _MOST_HOSTS)}")
+    return lines
+
+
+def _packages(lines: Sequence[str]) -> dict[str, set[str]]:
+    found: dict[str, set[str]] = {}
+    name = ""
+    for whole in lines:
+        line = whole[:_MOST_LINE_CHARACTERS].rstrip().removeprefix("\ufeff")
+        if match := _ON_ONE_LINE.match(line):
+            package, version = filter(None, match.groups())
+            found.setdefault(package, set()).add(version)
+        elif match := _NAME.match(line):
+            name = next(filter(None, match.groups()))
+        elif name and (match := _VERSION.match(line)):
+            found.setdefault(name, set()).add(match[1])
+            name = ""
+    return found
+
+
+def _hosts(lines: Sequence[str]) -> set[str]:
+    return {host.lower() for line in lines for host in _HOST.findall(line)}
+
+
+def _versions(versions: set[str]) -> str:
+    return " and ".join(sorted(versions))
+
+
+def _short(items: list[str], most: int) -> str:
+    return listed([one_line(item, 100) for item in items], most)

@@ -14,7 +14,6 @@ from typing import Any, NamedTuple, TypeAlias
 import yaml
 
 from gitteam.errors import BadInput, Finding
-from gitteam.team import document
 from gitteam.text import quoted
 
 MOST_BYTES = 1024 * 1024
@@ -161,7 +160,7 @@ class Reader:
 
     def load(self, data: bytes, action: str) -> Node:
         try:
-            return document.load(data, is_json=self.file.endswith(".json") or data.lstrip().startswith((b"{", b"[")))
+            return load(data, is_json=self.file.endswith(".json") or data.lstrip().startswith((b"{", b"[")))
         except Invalid as problem:
             raise BadInput(action, self._finding(problem)) from None
 

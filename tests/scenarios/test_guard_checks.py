@@ -125,6 +125,6 @@ def test_the_hot_path_loads_only_the_listed_modules(project, tool, tool_input, m
 
 
 def test_a_local_landing_imports_no_forge():
-    code = "import sys, gitteam.work.landing.deliver_all; print(*sys.modules)"
+    code = "import sys, gitteam.work.landing.deliver; print(*sys.modules)"
 
     assert "gitteam.forges" not in subprocess.check_output([sys.executable, "-I", "-c", code], text=True).split()

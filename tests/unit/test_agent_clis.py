@@ -6,7 +6,7 @@ import pytest
 
 from gitteam.agent_clis import CLIS, cli_of
 from gitteam.agent_clis.base import AgentExit, AgentResult
-from gitteam.agent_clis.claude_permissions import forbidden_by, withholds_shell
+from gitteam.agent_clis.claude_health import forbidden_by, withholds_shell
 from gitteam.team.model import Role
 
 CLAUDE, SCRIPT = Role("dev"), Role("dev", command=("sh", "./tools/review.sh"))

@@ -1,8 +1,8 @@
 import pytest
 
 from gitteam.guards.caller import FileEdit
+from gitteam.reports.forecast import sequence_slot
 from gitteam.rules.conflicts import their_hunks
-from gitteam.rules.numbering import sequence_slot
 
 
 @pytest.mark.parametrize(

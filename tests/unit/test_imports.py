@@ -18,8 +18,9 @@ LOADED_BY_HOOKS = """
 LOADED_BY_COMMANDS = """
     __main__ cli/parser cli/commands/ci cli/commands/looking cli/commands/morning cli/commands/running
     cli/commands/setting_up
-    api/calls api/deciding api/looking api/morning api/planning api/running api/setting_up api/working
-    checks/pipeline git/advance git/filediff git/remote team/document work/landing/deliver_all work/setup/repair
+    api/calls api/deciding api/landing api/looking api/morning api/planning api/running api/setting_up
+    api/working
+    checks/pipeline git/advance git/filediff git/remote team/document work/landing/deliver work/setup/repair
 """
 # It runs at each start of the project's own Python.
 LOADED_BY_THE_PROJECT = "workspace/redirect_imports"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gitteam.rules.lock_files import summary
+from gitteam.rules.manifests import lock_file_summary
 
 # How each tool writes one package.
 FORMATS = {
@@ -31,7 +31,7 @@ def test_the_packages_that_changed_are_named(entry):
     old = lock(entry, kept="1.0.0", raised="1.1.0", gone="3.0.0")
     new = lock(entry, kept="1.0.0", raised="1.2.0", fresh="0.1.0")
 
-    assert summary(old, new) == [
+    assert lock_file_summary(old, new) == [
         "packages added: fresh 0.1.0",
         "packages changed: raised 1.1.0 -> 1.2.0",
         "packages removed: gone",
@@ -40,27 +40,27 @@ def test_the_packages_that_changed_are_named(entry):
 
 def test_go_and_gradle_name_a_package_by_its_path():
     go = ["example.com/a v1.2.0 h1:x=", "example.com/a v1.2.0/go.mod h1:y="]
-    assert summary([], go) == ["packages added: example.com/a v1.2.0"]
-    assert summary([], ["org.example:a:1.2=compileClasspath"]) == ["packages added: org.example:a 1.2"]
+    assert lock_file_summary([], go) == ["packages added: example.com/a v1.2.0"]
+    assert lock_file_summary([], ["org.example:a:1.2=compileClasspath"]) == ["packages added: org.example:a 1.2"]
 
 
 def test_a_new_source_is_named_although_no_version_changed():
     entry = 'name = "a"\nversion = "1"\nurl = "https://{}/a.whl"'
     old, new = entry.format("one.example"), entry.format("one.example@Two.example")
 
-    assert summary(old.split("\n"), new.split("\n")) == [
+    assert lock_file_summary(old.split("\n"), new.split("\n")) == [
         "no package or version changed",
         "hosts that it did not name before: two.example",
     ]
 
 
 def test_an_unknown_format_is_not_called_unchanged():
-    assert summary(["a"], ["b"]) == ["its packages could not be read"]
+    assert lock_file_summary(["a"], ["b"]) == ["its packages could not be read"]
 
 
 def test_the_summary_stays_short():
     new = lock(FORMATS["uv, Poetry, Cargo"], **{f"{number}{'p' * 400}": "1" for number in range(3000)})
 
-    [line] = summary([], new)
+    [line] = lock_file_summary([], new)
 
     assert len(line) < 7000 and line.endswith("and 2940 more")

@@ -31,7 +31,7 @@ from gitteam.rules.commit_style import shortened
 from gitteam.text import command, listed, one_line, quoted
 from gitteam.work.commit_message import Message, Wording
 from gitteam.work.landing.batches import retry
-from gitteam.work.landing.deliver_all import catch_up
+from gitteam.work.landing.deliver import catch_up
 from gitteam.work.landing.reopen import note_request, reopen
 from gitteam.work.sync import follow_target
 
