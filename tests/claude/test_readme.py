@@ -16,8 +16,8 @@ README = Path(__file__).parents[2] / "README.md"
 def test_four_commands_lead_from_install_to_a_tested_landing(tmp_path, model):
     repo = Project.plain(tmp_path / "repo", {"Makefile": "test:\n\t! grep -r TODO --include=*.txt .\n"})
     install, *commands = re.search(r"```sh\n(pipx install.*?)```", README.read_text(), re.DOTALL)[1].splitlines()
-    done = bash("gitteam done --steps all")
-    steps = bash(DECLARE), bash(commits("flag.txt", "TODO")), done, bash(commits("flag.txt", "verbose")), done
+    mend, done = bash("echo verbose >flag.txt && git commit -qam Mend"), bash("gitteam done --steps all")
+    steps = bash(DECLARE), bash(commits("flag.txt", "TODO")), done, mend, done
     script = "\n".join(commands).replace("flag'", f"flag {model.script('coder', *steps)}'")
 
     repo.run("bash", "-e", "-c", script, env=model.env).passes()
