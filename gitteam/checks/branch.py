@@ -72,7 +72,10 @@ def stale_base(repo: Repo, task: Task, change: Change) -> list[Finding]:
     on_purpose = [task.base] if TaskFiles(repo, task.id).read(CHOSEN_START) is not None else []
     former = history.commits(repo, "--first-parent", fork, "--not", change.target, repo.target_tip(), *on_purpose)
     dropped = [commit for commit in former if task.id not in commit.values("Task")]
-    if not (dropped and (change.conflicts or trial_merge(repo, change.target, fork).paths)):
+    # That list is no proof, as git ends its walk too early where commit dates run backwards.
+    if not dropped or repo.is_ancestor(fork, change.target):
+        return []
+    if not (change.conflicts or trial_merge(repo, change.target, fork).paths):
         return []
     message = f"{quoted(task.branch)} holds {counted(len(dropped), 'commit')} that {quoted(repo.target)} no longer has"
     rebase = command("git", "rebase", "--onto", repo.target, fork[:12])

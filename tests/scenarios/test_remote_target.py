@@ -127,6 +127,21 @@ def test_what_was_reset_off_the_target_does_not_come_back_through_a_later_teamma
     assert (project.read("README.md"), project.read("src/web/b.ts")) == ("A project.\n", "b\n")
 
 
+def test_commit_dates_that_run_backwards_do_not_make_the_target_look_rewound(project):
+    def commit(year):
+        project.git("commit", "--allow-empty", "-qm", "Work", env={"GIT_COMMITTER_DATE": f"{year}-01-01 12:00"})
+
+    commit(2010)
+    api = project.start("api")
+    api.commit({"src/api/app.py": "PORT = 2\n"})
+    project.commit({"src/api/app.py": "PORT = 3\n"})
+    for _ in range(10):
+        commit(2005)
+    api.gitteam("step", "1").passes()
+
+    assert api.refusal("done") == ["conflict"]
+
+
 def test_a_rebased_target_holds_up_only_work_that_would_now_conflict(project, forge):
     project.commit({"src/api/app.py": "PORT = 2\n"})
     project.start("api").finish({"src/api/app.py": "PORT = 3\n"})

@@ -9,7 +9,7 @@ from pygit2.enums import FileMode
 from support import game_gates
 from support.team_model import SUBMODULE, differences
 
-AUTHOR = pygit2.Signature("Somebody", "somebody@example.com")
+AUTHOR = "Somebody", "somebody@example.com"
 TASKS = ".gitteam/tasks/"
 
 
@@ -111,7 +111,7 @@ def commit_without_hooks(place, tree, amend=False):
     repo = pygit2.Repository(place.path)
     head = repo.head.peel()
     parents = head.parent_ids if amend else [head.id]
-    repo.head.set_target(repo.create_commit(None, AUTHOR, AUTHOR, "Quietly\n", tree, parents))
+    repo.head.set_target(repo.create_commit(None, *[pygit2.Signature(*AUTHOR)] * 2, "Quietly\n", tree, parents))
 
 
 def release(library, word):
@@ -119,4 +119,4 @@ def release(library, word):
     builder = library.TreeBuilder()
     builder.insert("version", library.create_blob(f"{word}\n".encode()), FileMode.BLOB)
     parents = [] if library.head_is_unborn else [library.head.target]
-    return str(library.create_commit("HEAD", AUTHOR, AUTHOR, "Release\n", builder.write(), parents))
+    return str(library.create_commit("HEAD", *[pygit2.Signature(*AUTHOR)] * 2, "Release\n", builder.write(), parents))
