@@ -27,6 +27,9 @@ class Amendment:
     def action(self) -> str:
         return {"tell": "said", "answer": f"answered {self.about}", "reject": f"rejected {self.about}"}[self.kind]
 
+    def as_json(self) -> dict[str, str]:
+        return {"kind": self.kind, "by": self.by, "text": self.text, "about": self.about, "asked": self.asked}
+
 
 def message_summary(sender: str, text: str) -> str:
     return f"message from {sender}: {text}"

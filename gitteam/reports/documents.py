@@ -1,7 +1,6 @@
 """The reports on tasks and events as JSON. Every key is spelt out here, since programs depend on it."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
 from typing import Any
 
 from gitteam.checks.pipeline import evaluate
@@ -72,7 +71,7 @@ def review_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
         "name": task.name,
         "commit": report.change.head,
         "task": task.text,
-        "amendments": [asdict(amendment) for amendment in material.amendments],
+        "amendments": [amendment.as_json() for amendment in material.amendments],
         "summary": material.summary,
         "closing_messages": list(material.closing_messages),
         "record": record.view(task),
