@@ -77,6 +77,8 @@ class RichState:
             project.spawn("dev", task=f"<<{commits('notes.txt')}>>")
             project.gitteam("run").passes()
             project.gitteam("land", "dev").passes()
+            # Otherwise the message would start its agent now, and leave nothing for the probe to run.
+            project.gitteam("stop", "runs").passes()
             project.gitteam("tell", "runs", "One more line").passes()
         self.api = project.spawn("api")
         self.api.commit({"src/api/app.py": "PORT = 2\n"})
