@@ -50,6 +50,28 @@ def test_the_record_the_update_and_the_landing_pass_the_projects_hook(make_proje
     assert f"Gitteam-Uncertainty: U1 {doubt}" in project.trailers()
 
 
+def test_a_teammates_sign_off_stays_the_last_line(make_project):
+    project = make_project(TEAM)
+    dev = project.spawn("dev")
+    hook = "#!/bin/sh\nsed '/ >8 /q' $1 | git stripspace -s | tail -1 | grep -q ^Signed-off-by:"
+    project.write({".git/hooks/commit-msg": hook})
+    earlier = "Signed-off-by: Sam <sam@example.com>"
+    dev.write({"a.txt": "a\n"})
+    dev.git("add", "a.txt")
+
+    for options in (["-m", f"Count\n\n{earlier}"], ["--amend", "--no-edit"], ["--amend", "--verbose", "--edit"]):
+        dev.run("git", "commit", "--signoff", *options, env={"GIT_EDITOR": "true"}).passes()
+
+        first, *ours, last = project.trailers(dev.branch)
+        assert (first, last) == (earlier, SIGNED)
+        assert sorted(ours) == [
+            "Gitteam-Claim: a.txt",
+            "Gitteam-Role: dev",
+            f"Gitteam-Task: {dev.task_id}",
+            "Gitteam-Teammate: dev",
+        ]
+
+
 def test_a_hook_that_accepts_nothing_stops_one_task_with_a_way_forward_and_its_edits_are_kept(make_project):
     project = make_project(TEAM)
     first, second = project.spawn("dev", "--name", "first"), project.spawn("dev", "--name", "second")
