@@ -68,7 +68,18 @@ def read_settings(checkout: Checkout) -> dict[str, Any]:
 
 
 def write_settings(checkout: Checkout, settings: dict[str, Any]) -> None:
-    _write(checkout, (json.dumps(settings, indent=2, ensure_ascii=False) + "\n").encode(errors="surrogateescape"))
+    """Write the settings in the project's style. What a person has written or formatted there keeps its text."""
+    from gitteam.install.json_style import project_style, render
+
+    before, path = read_settings(checkout), Path(checkout.root, LOCAL_SETTINGS)
+    data = path.read_bytes() if before else b""
+    old = data.decode(json.detect_encoding(data), errors="surrogatepass")
+    is_only_ours = not without_added_rules(without_ours(before))
+    # Release 0.1.0 wrote this layout, which Prettier refuses.
+    if is_only_ours and old == json.dumps(before, indent=2, ensure_ascii=False) + "\n":
+        old = ""
+    text = render(settings, project_style(checkout.root, LOCAL_SETTINGS), old)
+    _write(checkout, text.encode(errors="surrogateescape"))
 
 
 def file_that_disables_hooks(checkout: Checkout) -> str | None:

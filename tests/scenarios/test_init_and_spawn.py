@@ -251,3 +251,10 @@ def test_init_says_what_it_cannot_do(tmp_path):
     assert server.refusal("init", "--pre-receive", code=2) == ["no-target"]
     server.gitteam("init", "--pre-receive", "--target", "main").passes()
     assert "nothing was checked" in repo.run("git", "push", server.path, "develop").passes().stderr
+
+
+def test_the_settings_are_in_the_projects_style_in_every_checkout(make_project):
+    project = make_project(files={".prettierrc": "useTabs: true\n"})
+
+    for place in (project, project.spawn("api")):
+        assert '\t"args": ["Stop"],\n' in place.read(".claude/settings.local.json")
