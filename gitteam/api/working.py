@@ -139,6 +139,7 @@ class Working(Running, Landing, Looking, Deciding):
                 say(f"to review and land it in one go, run gitteam done --as {task.name} --land")
         data: Document = {"name": task.name, "commit": report.change.head, "state": str(now.state)}
         data |= {"gates": [result.name for result in report.gates], "next": now.next_command}
+        data |= {"waived": [result.name for result in report.waived_gates]}
         return passed(data | self._review_and_land(task.name, report.change.head, sign_key) if land else data)
 
     def _review_and_land(self, name: str, commit: str, sign_key: Key) -> Document:

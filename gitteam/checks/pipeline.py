@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
@@ -24,7 +25,9 @@ from gitteam.git.history import Commit
 from gitteam.git.merges import Change, changed_paths, merged_tree, trial_merge
 from gitteam.git.repo import Repo
 from gitteam.ledger import record
+from gitteam.ledger.local import FAILED_GATES, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.rules import SETUP_FAILED
 from gitteam.model.task import Task
 from gitteam.rules import completion, review
 from gitteam.rules.ownership import WriteContext, check_paths
@@ -56,12 +59,31 @@ class GateReport:
     def work_paths(self) -> list[str]:
         return [path for path in self.change.paths if not self.task or path != self.task.record_path]
 
-    def add(self, findings: list[Finding]) -> None:
-        """Note findings, setting aside those that a person has overridden for this very change."""
-        overrides = review.current_overrides(self.task, self.still_valid) if self.task and findings else []
-        waived = {override.rule for override in overrides}
-        self.overridden += [finding for finding in findings if finding.rule in waived]
-        self.findings += [finding for finding in findings if finding.rule not in waived]
+    @property
+    def waivers(self) -> frozenset[review.Waiver]:
+        return review.waivers(self.task, self.still_valid) if self.task else frozenset()
+
+    @property
+    def waived_gates(self) -> list[GateResult]:
+        """The gate commands that did not pass, and that a person has overridden."""
+        return [result for result in self.gates if result.finding in self.overridden]
+
+    def add(self, findings: list[Finding], gate: str | None = None) -> None:
+        """Note findings, setting aside those that a person has overridden for this very change and this `gate`."""
+        waivers = self.waivers if findings else ()
+        for finding in findings:
+            (self.overridden if review.is_waived(waivers, finding.rule, gate) else self.findings).append(finding)
+
+    def add_run(self, results: list[GateResult]) -> None:
+        """Note the results of the gate commands."""
+        self.gates = results
+        for result in results:
+            self.add([result.finding] if result.finding else [], result.name)
+
+    def warn_of_waived_gates(self) -> None:
+        for finding in (result.finding for result in self.waived_gates if result.finding):
+            what = "worktree.setup failed, so no gate ran" if finding.rule == SETUP_FAILED else finding.message
+            self.warnings.append(Finding("waived-gate", f"{what}; a person has overridden that", output=finding.output))
 
 
 def evaluate(
@@ -123,15 +145,39 @@ def evaluate_role(snapshot: Snapshot, role_name: str, head: str, branch: str) ->
 
 def run_commands(snapshot: Snapshot, report: GateReport, commit: str | None = None) -> None:
     """Run the gate commands, if the other gates passed. `commit` has the merged tree; one is made if need be."""
+    if not report.findings:
+        report.add_run(command_results(snapshot, report, commit))
+
+
+def command_results(snapshot: Snapshot, report: GateReport, commit: str | None = None) -> list[GateResult]:
+    """Run the gate commands that apply to the change, and leave the report as it is."""
     # `check` and `status` seldom run commands, and this loads the whole workspace layer.
     from gitteam.checks import commands
 
     repo, change = snapshot.repo, report.change
     gates = commands.applicable(repo, snapshot.team, report.role, report.work_paths)
-    if gates and not report.findings:
-        commit = commit or objects.write_commit(repo, change.tree, [change.target, change.head], "Trial merge\n")
-        report.gates = commands.run_gates(repo, snapshot.team, gates, commit, snapshot.role(report.role))
-        report.add([result.finding for result in report.gates if result.finding])
+    if not gates:
+        return []
+    commit = commit or objects.write_commit(repo, change.tree, [change.target, change.head], "Trial merge\n")
+    return commands.run_gates(repo, snapshot.team, gates, commit, snapshot.role(report.role))
+
+
+def note_failed_gates(repo: Repo, report: GateReport, results: Sequence[GateResult]) -> None:
+    """Remember which gate commands refused a change, since an override is for those that the person saw fail."""
+    failed = [(result.finding.rule, result.name) for result in results if result.finding]
+    if failed and report.task:
+        TaskFiles(repo, report.task.id).write(FAILED_GATES, json.dumps({"commit": report.change.head, "gates": failed}))
+
+
+def last_failed_gates(repo: Repo, task: Task, still_valid: review.StillValid) -> list[tuple[str, str]]:
+    """List the rule and the name of each gate command that last refused this change on this machine."""
+
+    def parse(text: str) -> tuple[str, list[tuple[str, str]]]:
+        stored = json.loads(text)
+        return str(stored["commit"]), [(str(rule), str(name)) for rule, name in stored["gates"]]
+
+    commit, failed = TaskFiles(repo, task.id).read_as(FAILED_GATES, parse) or ("", [])
+    return failed if failed and still_valid(commit) else []
 
 
 def _check_paths(snapshot: Snapshot, write_context: WriteContext, report: GateReport) -> set[str | None]:

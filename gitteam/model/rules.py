@@ -70,6 +70,7 @@ CONFLICT = "conflict"
 COULD_NOT_CHECK = "could-not-check"
 DECLINED = "declined"
 GATE_FAILED = "gate-failed"
+GATE_UNCHECKED = "gate-unchecked"
 LANDING_UNDONE = "landing-undone"
 LOCKED = "locked"
 LOW_SCORE = "low-score"
@@ -152,7 +153,7 @@ _section(
     _review(LOW_SCORE, _TEAMMATE, "The judge's score is below `judge_pass`."),
     _review(UNAPPROVED, _PERSON, "The change needs a person's approval, or a person rejected it."),
     _command(GATE_FAILED, _TEAMMATE, "A gate command fails on the merged tree."),
-    _command("gate-unchecked", _RETRY, "A gate command timed out, or could not be run."),
+    _command(GATE_UNCHECKED, _RETRY, "A gate command timed out, or could not be run."),
     _command(SETUP_FAILED, _RETRY, "`worktree.setup` failed. If the target alone passes, it goes to the teammate."),
     Rule("teardown-failed", _PERSON, "`worktree.teardown` failed, so the worktree was kept."),
     Rule(CONFLICT, _TEAMMATE, "The branch conflicts with the target."),
@@ -179,6 +180,7 @@ _section(
         "A gate fails on the target with no branch merged.",
         lifted_by=("run", "done", "override", "amendment"),
     ),
+    Rule("waived-gate", _NOTHING, "A warning: a gate did not pass, and a person has overridden that."),
     Rule("flaky-gate", _NOTHING, "A warning: a gate failed, and then passed on the same tree."),
     Rule("target-busy", _RETRY, "The target keeps moving, is locked, or its checkout is in mid-operation."),
     Rule("target-dirty", _PERSON, "The landing would overwrite uncommitted files."),

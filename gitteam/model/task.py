@@ -112,7 +112,8 @@ class Decision(Stored):
     kind          subject                   also
     approve       the reviewed commit
     approve-plan  `Task.plan_digest`
-    override      the reviewed commit       `rule`; the reason in `text`; `amounts`: the uncertainties that it waives
+    override      the reviewed commit       `rule`; the reason in `text`; `amounts`: the uncertainties that it waives;
+                                            `paths`: the names of the gates that it waives, or empty for all
     reject        the reviewed commit       the reason in `text`
     answer        an id such as U1 or Q1    the answer in `text`
     grant                                   `paths`; a folder ends in a slash

@@ -3,8 +3,9 @@
 `still_valid(commit)` says whether a review of that commit also covers the change being checked.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import takewhile
+from typing import NamedTuple
 
 from gitteam.errors import Finding
 from gitteam.model import rules
@@ -13,6 +14,13 @@ from gitteam.team.model import Role, Team
 from gitteam.text import one_line, quoted
 
 StillValid = Callable[[str], bool]
+
+
+class Waiver(NamedTuple):
+    """A rule that is overridden. With a `gate`, only for the gate command of that name."""
+
+    rule: str
+    gate: str | None = None
 
 
 def current_completion(task: Task, still_valid: StillValid) -> Completion | None:
@@ -38,6 +46,17 @@ def current_decision(task: Task, still_valid: StillValid) -> Decision | None:
 def current_overrides(task: Task, still_valid: StillValid) -> list[Decision]:
     given = (one for one in task.decided("override") if rules.rule(one.rule).overridable)
     return [one for one in given if one.amounts == override_scope(task, one.rule) and still_valid(one.subject)]
+
+
+def waivers(task: Task, still_valid: StillValid) -> frozenset[Waiver]:
+    """Collect what is overridden for this change. Release 0.1.0 named no gates, and meant all of them."""
+    overrides = current_overrides(task, still_valid)
+    by_gate = frozenset(Waiver(one.rule, gate) for one in overrides for gate in one.paths)
+    return by_gate | {Waiver(one.rule) for one in overrides if not one.paths}
+
+
+def is_waived(given: Collection[Waiver], rule: str, gate: str | None = None) -> bool:
+    return Waiver(rule) in given or Waiver(rule, gate) in given
 
 
 def override_scope(task: Task, rule: str) -> dict[str, float]:

@@ -109,6 +109,11 @@ def keep_an_override_for_any_change(monkeypatch):
     monkeypatch.setattr(review, "current_overrides", lambda task, still_valid: current(task, lambda commit: True))
 
 
+def keep_an_override_for_any_gate(monkeypatch):
+    waivers = review.waivers
+    monkeypatch.setattr(review, "waivers", lambda *args: frozenset(review.Waiver(one.rule) for one in waivers(*args)))
+
+
 def cpu_milliseconds():
     return 1000 * sum(os.times()[:4])
 
@@ -136,12 +141,33 @@ def test_one_game_has_every_operation_and_outcome(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("fault", [remember_a_pass_for_any_tree, run_each_gate_apart, keep_an_override_for_any_change])
+@pytest.mark.parametrize("fault", [remember_a_pass_for_any_tree, run_each_gate_apart])
 def test_the_fresh_clone_catches_a_fault_put_into_gitteam(tmp_path, monkeypatch, fault):
     def script(player):
         player.play("edit", "api-1", "api/old", hooks=False)
+        player.play("done", "api-1")
+        player.play("person", "web/old", "secret")
+        player.play("land", "api-1")
+
+    fault(monkeypatch)
+
+    with pytest.raises(AssertionError, match=r"fails \['scan'\] in a fresh clone"):
+        play(tmp_path / "game", 0, script, Counter())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("fault", "overridden_word", "later_word"),
+    [(keep_an_override_for_any_change, "secret", ""), (keep_an_override_for_any_gate, "bug", None)],
+)
+def test_the_fresh_clone_catches_an_override_that_covers_too_much(
+    tmp_path, monkeypatch, fault, overridden_word, later_word
+):
+    def script(player):
+        player.play("edit", "api-1", "api/old", overridden_word, hooks=False)
         player.play("override", "api-1")
-        player.play("edit", "api-1", "api/anchor", hooks=False)
+        if later_word is not None:
+            player.play("edit", "api-1", "api/old", later_word, hooks=False)
         player.play("done", "api-1")
         player.play("person", "web/old", "secret")
         player.play("land", "api-1")

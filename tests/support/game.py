@@ -5,6 +5,7 @@ Each method that `play` calls is one operation.
 
 import itertools
 import json
+import re
 import signal
 
 import pygit2
@@ -13,7 +14,7 @@ from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
 
 from support.game_facts import Facts, commit_without_hooks, release, stage
-from support.game_gates import CLASHING, FAULTS, Gates
+from support.game_gates import CLASHING, FAULTS, Gates, gates_named
 from support.game_landing import Landing
 from support.person import decide
 from support.project import Project
@@ -31,6 +32,7 @@ class Game:
     def __init__(self, folder, counts, landing, claims, retries):
         self.counts, self.history, self.model, self.mates = counts, [], TeamModel(claims), {}
         self.numbers, self.gates = itertools.count(), Gates(folder / "gates")
+        self.refused_by = {name: set() for name in ROLES}
         self.retries = 1 if retries is None else retries
         self.library = pygit2.init_repository(folder / "library.git", bare=True)
         # A file that never moves keeps git from taking a rename for that of its whole folder.
@@ -59,11 +61,20 @@ class Game:
         return self.facts.merge(self.mates[name].branch, onto)
 
     def would_pass(self, merge):
-        return self.facts.passes(merge.tree, SUBMODULE in merge.change)
+        return not self.failing(merge)
 
-    def is_overridden(self, name, onto, tree):
-        """True if a person accepted failing gates for the very change that makes `tree` of `onto`."""
-        return any(self.facts.gives(commit, onto, tree) for commit in self.model.members[name].overridden)
+    def failing(self, merge):
+        return self.facts.failing(merge.tree, SUBMODULE in merge.change)
+
+    def overridden(self, name, onto, tree):
+        """The gates whose failure a person accepted for the very change that makes `tree` of `onto`."""
+        given = self.model.members[name].overridden
+        return {gate for commit, gates in given if self.facts.gives(commit, onto, tree) for gate in gates}
+
+    def note_failures(self, name, refusals):
+        """Remember the gates that a refusal names. A person may override them, even if they were flakes."""
+        head = self.facts.oid(self.mates[name].branch)
+        self.refused_by[name] |= {(head, gate) for gate in gates_named(refusals)}
 
     def close(self):
         self.repo.close()
@@ -141,7 +152,7 @@ class Game:
 
     def done(self, name, trouble=None):
         member, merge = self.model.members[name], self.merged(name)
-        is_overridden = self.is_overridden(name, "trunk", merge.tree)
+        failing, overridden = self.failing(merge), self.overridden(name, "trunk", merge.tree)
         result = self._run(self.mates[name], ["done"], trouble)
         found = result and findings(result.json)
         if found == {("already-landed", None)}:
@@ -151,13 +162,15 @@ class Game:
         if result is None:
             return False
         expected = self.model.objections(name, merge.change)
-        if not expected and not is_overridden and not self.would_pass(merge):
+        if not expected and failing - overridden:
             expected = {GATE_FAILED}
         if merge.conflicts:
             assert "conflict" in {rule for rule, _ in found}
         else:
             assert found == expected or (self.gates.flaked and found == {GATE_FAILED}), (found, expected)
+        self.note_failures(name, result.json["findings"] if found else [])
         if not found:
+            assert failing <= set(result.json["waived"]) <= overridden
             member.passed = [one for one in member.passed if self.facts.gives(one, "trunk", merge.tree)]
             member.passed.append(self.facts.oid(self.mates[name].branch))
             member.record_is_behind = member.has_landed = False
@@ -178,8 +191,15 @@ class Game:
         self.model.grant(name, path)
 
     def override(self, name):
-        decide(self.project, "approve", name, "--override", "gate-failed", "--why", "I accept it")
-        self.model.members[name].overridden.append(self.facts.oid(self.mates[name].branch))
+        """The person accepts the gates on the screen, which must fail now or have been seen to refuse this change."""
+        merge = self.merged(name)
+        self.gates.arrange(None)
+        screen = decide(self.project, "approve", name, "--override", "gate-failed", "--why", "I accept it").stderr
+        shown = set(re.findall(r"^  (\w+) \[gate-failed\]$", screen, re.MULTILINE))
+        seen = {gate for commit, gate in self.refused_by[name] if self.facts.gives(commit, "trunk", merge.tree)}
+        assert shown <= self.failing(merge) | seen, f"{shown} are waived, but not all have failed"
+        assert shown or merge.conflicts or self.would_pass(merge)
+        self.model.members[name].overridden.append((self.facts.oid(self.mates[name].branch), shown))
 
     def land(self, *names, trouble=None, also_check=False):
         """Land the teammates, or with no names all who are ready. Returns those who landed."""

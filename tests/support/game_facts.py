@@ -73,8 +73,11 @@ class Facts:
         return set(self.repo[entry[1]].data.decode().split("\n"))
 
     def passes(self, tree, with_submodule):
+        return not self.failing(tree, with_submodule)
+
+    def failing(self, tree, with_submodule):
         words = set().union(*(self.words(entry) for path, entry in tree.items() if path != SUBMODULE))
-        return game_gates.passes(words, self.words(tree[SUBMODULE]) if with_submodule else ())
+        return game_gates.failing(words, self.words(tree[SUBMODULE]) if with_submodule else ())
 
     def moves_of_the_target(self):
         """The old and the new commit of each move, oldest first. One command may move the target several times."""

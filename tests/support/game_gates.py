@@ -5,6 +5,7 @@ It imports nothing of gitteam's. What fails a gate is a word on a line of its ow
 
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -49,9 +50,14 @@ class Trouble(NamedTuple):
     signal: int | None = None
 
 
-def passes(words, submodule_words):
-    """Predict whether a tree passes, from the lines of its files."""
-    return not (words & set(FAULTS) or words >= set(CLASHING) or "bug" in submodule_words)
+def failing(words, submodule_words):
+    """Predict which gates a tree fails, from the lines of its files."""
+    fails = {"build": "typo" in words, "tests": "bug" in words or words >= set(CLASHING), "scan": "secret" in words}
+    return {name for name, does in (fails | {"lib": "bug" in submodule_words}).items() if does}
+
+
+def gates_named(findings):
+    return {name for finding in findings for name in re.findall(r"^gate '(\w+)'", finding["message"])}
 
 
 class Gates:
@@ -61,7 +67,7 @@ class Gates:
         for name in ("alive", "wake"):
             os.mkfifo(folder / name)
         self._prologue = f"at={shlex.quote(str(folder))}"
-        self._arrange(None)
+        self.arrange(None)
 
     def team_file(self, retries):
         rows = []
@@ -84,7 +90,7 @@ class Gates:
 
     def run(self, place, args, trouble):
         """Run a gitteam command whose gates meet `trouble`. Returns None if it was killed."""
-        self._arrange(trouble)
+        self.arrange(trouble)
         is_kill = trouble and trouble.signal
         result = self._kill_in_mid_gate(place, args, trouble.signal) if is_kill else place.gitteam(*args)
         assert not (self.folder / "touched").exists(), "a gate that outlived gitteam wrote into a later run's tree"
@@ -98,15 +104,15 @@ class Gates:
         _git("-C", clone, "checkout", "--quiet", "--detach", commit)
         shutil.rmtree(clone / ".gitteam/tasks")
         names = [name for name in GATES if with_submodule or name not in FOR_THE_SUBMODULE]
-        failing = [name for name in names if subprocess.run(GATES[name], shell=True, cwd=clone).returncode]
+        failed = [name for name in names if subprocess.run(GATES[name], shell=True, cwd=clone).returncode]
         shutil.rmtree(clone)
-        return failing
+        return failed
 
     def end_survivors(self):
         if self.may_have_survivor:
             subprocess.run(f"{self._prologue}; {_WAKE}", shell=True, check=True, timeout=60)
 
-    def _arrange(self, trouble):
+    def arrange(self, trouble):
         script = 'echo $gate >>"$at/ran"\n'
         if trouble:
             script += (_HANG if trouble.signal else _FLAKE).format(**trouble._asdict())

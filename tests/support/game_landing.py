@@ -1,5 +1,6 @@
 """One `land` command of the random game: what the model expects before it, and what must be true after it."""
 
+from support.game_gates import gates_named
 from support.team_model import GATE_FAILED, ROLES, SUBMODULE, TARGET_BROKEN, differences, findings
 
 BY_A_GATE = {GATE_FAILED, TARGET_BROKEN}
@@ -15,9 +16,11 @@ class Landing:
         self.checked = {name: self._check(name) for name in names if also_check and game.merged(name).change}
         # The commit of each teammate that has landed.
         self.landed = {}
+        # The gates that fail on what has landed.
+        self.waived = set()
 
     def check_move(self, old, new):
-        """The target gained what the model allows, and passes its gates unless a person overrode them."""
+        """The target gained what the model allows, and passes its gates unless a person overrode that very gate."""
         landings, with_submodule = self.facts.landings(old, new), False
         for name, parent, commit in landings:
             member, merge = self.model.members[name], self.facts.merge(self.heads[name], parent)
@@ -34,8 +37,10 @@ class Landing:
         self.counts["moves checked in a fresh clone"] += 1
         self.counts["batches"] += len(landings) > 1
         if failing := self.game.gates.failing_in_a_clone(self.game.project.path, new, with_submodule):
-            is_overridden = len(landings) == 1 and self.game.is_overridden(landings[0][0], old, self.facts.tree(new))
-            assert is_overridden, f"land moved the target to {new}, which fails {failing} in a fresh clone"
+            overridden = self.game.overridden(landings[0][0], old, self.facts.tree(new)) if len(landings) == 1 else ()
+            unwaived = [gate for gate in failing if gate not in overridden]
+            assert not unwaived, f"land moved the target to {new}, which fails {unwaived} in a fresh clone"
+            self.waived.update(failing)
             self.counts["landings by an override"] += 1
         for name, _, commit in landings:
             self.model.land(name)
@@ -67,6 +72,10 @@ class Landing:
                 assert not is_current or found == expected, (name, found)
         for name, found in refused.items():
             self._check_blame(name, found, may_be_misled)
+        for one in result.json["refused"]:
+            self.game.note_failures(one["name"], one["findings"])
+        named = gates_named(warning for warning in result.json["warnings"] if warning["rule"] == "waived-gate")
+        assert named == self.waived or (self.game.gates.flaked and named > self.waived), (named, self.waived)
         is_reported = any(warning["rule"] == "flaky-gate" for warning in result.json["warnings"])
         assert self.game.gates.flaked or not is_reported
         self.counts["flakes reported by land"] += is_reported

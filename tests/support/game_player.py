@@ -127,7 +127,7 @@ class Player:
             self.land(name)
 
     def override(self, name):
-        """The person accepts faulty work. It may change afterwards, or land together with another's."""
+        """The person accepts faulty work. It may change afterwards, meet another fault, or land with another's."""
         # A task that has landed takes no decision until it passes `done` again.
         if self.game.model.members[name].has_landed:
             self.finish(name)
@@ -141,6 +141,8 @@ class Player:
         if self.chance(0.3):
             self.write(name)
         self.play("done", name)
+        if self.chance(0.4):
+            self.play("person", "free/anchor", self.dice.choice(FAULTS), self.dice.choice(LINES))
         self.land(*names)
 
     def batch(self, _):

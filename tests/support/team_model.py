@@ -37,7 +37,7 @@ class Member:
     passed: list = field(default_factory=list)
     record_is_behind: bool = False
     has_landed: bool = False
-    # The commits at which a person accepted failing gates.
+    # Each commit at which a person accepted failing gates, with the names that they were shown.
     overridden: list = field(default_factory=list)
 
 

@@ -2,11 +2,12 @@ import pytest
 
 from gitteam.checks.commands import GateResult
 from gitteam.errors import Finding
+from gitteam.rules.review import Waiver
 from gitteam.work.landing.batches import Candidate, bisect_failure, choose_batch, name_clash, unwaived
 
 
 def branch(*waived, environment="open", changes_rules=False):
-    return Candidate(environment, frozenset(waived), changes_rules)
+    return Candidate(environment, frozenset(map(Waiver, waived)), changes_rules)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +49,21 @@ def test_who_shares_a_batch(candidates, misfits, chosen):
 def test_a_waiver_covers_only_its_own_entry(waivers, failed):
     results = [GateResult("lint", "", 0), GateResult("setup", "", 0, finding=Finding("setup-failed", "no"))]
 
-    assert [one.name for one in unwaived(results, waivers)] == failed
+    assert [one.name for one in unwaived(results, [set(map(Waiver, rules)) for rules in waivers])] == failed
+
+
+@pytest.mark.parametrize(
+    ("waiver", "failed"),
+    [
+        (Waiver("gate-failed", "lint"), ["tests"]),
+        (Waiver("gate-unchecked", "lint"), ["lint", "tests"]),
+        (Waiver("gate-failed"), []),
+    ],
+)
+def test_a_waiver_that_names_a_gate_covers_only_that_failure_of_it(waiver, failed):
+    results = [GateResult(name, "", 0, finding=Finding("gate-failed", "no")) for name in ("lint", "tests")]
+
+    assert [one.name for one in unwaived(results, [{waiver}])] == failed
 
 
 @pytest.mark.parametrize(("count", "most_runs"), [(1, 0), (2, 1), (7, 3), (32, 5)])

@@ -58,7 +58,11 @@ class Approve(_Deciding):
     def configure(self, parser: ArgumentParser) -> None:
         super().configure(parser)
         parser.add_argument(
-            "--override", metavar="RULE", action="append", default=[], help="let it land despite this rule"
+            "--override",
+            metavar="RULE",
+            action="append",
+            default=[],
+            help="let it land despite this rule; gate-failed:NAME names one gate",
         )
         parser.add_argument("--why", metavar="TEXT", help="the reason, which an override must have")
         parser.add_argument("--commit", metavar="REV", help="refuse unless the change is still the one at this commit")

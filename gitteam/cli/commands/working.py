@@ -193,5 +193,8 @@ class Done(_Working):
     def text(self, document: Document, args: Namespace) -> str:
         if args.land:
             return "\n".join(document["summary"])
-        ran = f"commands: {', '.join(document['gates'])}" if document["gates"] else "no gate command applies"
+        passed = [name for name in document["gates"] if name not in document["waived"]]
+        groups = {"commands": passed, "failed but waived": document["waived"]}
+        ran = "; ".join(f"{title}: {', '.join(names)}" for title, names in groups.items() if names)
+        ran = ran or "no gate command applies"
         return f"{document['name']} passed the gates ({ran})\nnext: {document['next']}"

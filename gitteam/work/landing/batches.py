@@ -18,7 +18,7 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import rule
 from gitteam.model.task import Task
 from gitteam.narration import say, warn
-from gitteam.rules import review
+from gitteam.rules.review import Waiver, is_waived
 from gitteam.team.model import Gate
 from gitteam.text import indented, listed, quoted
 from gitteam.work.landing.landing_commit import landing_commit
@@ -32,7 +32,7 @@ class Candidate(NamedTuple):
     """The facts about a branch that decide whether it may share a batch."""
 
     environment: object
-    waived: frozenset[str]
+    waived: frozenset[Waiver]
     changes_rules: bool
 
 
@@ -47,7 +47,7 @@ def choose_batch(candidates: Sequence[Candidate], stack: Callable[[int], bool]) 
         if candidate.environment != candidates[0].environment:
             continue
         # A failure that a person has accepted for one change must not hide another's.
-        goes_alone = any(rule(rule_id).from_command for rule_id in candidate.waived)
+        goes_alone = any(rule(waiver.rule).from_command for waiver in candidate.waived)
         if (goes_alone and chosen) or not stack(position):
             continue
         chosen.append(position)
@@ -57,9 +57,13 @@ def choose_batch(candidates: Sequence[Candidate], stack: Callable[[int], bool]) 
     return chosen
 
 
-def unwaived(results: Sequence[GateResult], waivers: Sequence[frozenset[str]]) -> list[GateResult]:
+def unwaived(results: Sequence[GateResult], waivers: Sequence[frozenset[Waiver]]) -> list[GateResult]:
     """Return the failures of a shared run. One is left out only if every entry has it waived."""
-    return [one for one in results if one.finding and not all(one.finding.rule in waived for waived in waivers)]
+    return [
+        one
+        for one in results
+        if one.finding and not all(is_waived(given, one.finding.rule, one.name) for given in waivers)
+    ]
 
 
 def bisect_failure(
@@ -141,7 +145,7 @@ class Batch:
         passing, failures = self._search()
         for entry in self.entries[:passing]:
             names = {gate.name for gate in entry.gates}
-            entry.report.gates = [one for one in self._results[passing] if one.name in names]
+            entry.report.add_run([one for one in self._results[passing] if one.name in names or one.finding])
         return passing, failures
 
     def gates_of_first(self, count: int) -> list[Gate]:
@@ -249,7 +253,7 @@ class Batch:
 def _candidate(snapshot: Snapshot, task: Task, report: GateReport) -> Candidate:
     return Candidate(
         environment=commands.environment_filter(snapshot.role(task.role)),
-        waived=frozenset(one.rule for one in review.current_overrides(task, report.still_valid)),
+        waived=report.waivers,
         changes_rules=any(snapshot.policy.ownership(path).protected for path in report.work_paths),
     )
 

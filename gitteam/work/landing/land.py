@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gitteam.checks.commands import SETUP, GateResult, lack_of_gates
-from gitteam.checks.pipeline import GateReport, evaluate
+from gitteam.checks.pipeline import GateReport, evaluate, note_failed_gates
 from gitteam.errors import CouldNotCheck, Finding, GitteamError, failure
 from gitteam.git.advance import advance, dirty_target, edits_in_the_way, undo_half_move
 from gitteam.git.lock import team_lock, waiting_lock
@@ -20,7 +20,7 @@ from gitteam.rules.reproducible import is_reproducible
 from gitteam.team.model import Gate
 from gitteam.text import quoted
 from gitteam.work.landing import requests, send_back
-from gitteam.work.landing.batches import Batch, BatchEntry
+from gitteam.work.landing.batches import Batch, BatchEntry, unwaived
 from gitteam.work.landing.landing_commit import landing_message
 from gitteam.work.landing.requests import Landed, Outcome
 from gitteam.work.landing.send_back import branchs_fault, targets_fault
@@ -186,6 +186,7 @@ class _Queue:
                 return False
         for entry in entries:
             self.outcomes[entry.task.id] = Landed(entry.task, entry.commit, entry.report)
+            entry.report.warn_of_waived_gates()
             entry.report.warnings += lack_of_gates(snapshot.team)
         for message in dict.fromkeys(warning.message for entry in entries for warning in entry.report.warnings):
             warn(message)
@@ -202,9 +203,12 @@ class _Queue:
             own = batch.shared_with_target(failures, gates, position)
         if own:
             for entry in batch.entries[position:]:
-                if met := [one for one in own if _would_meet(entry.gates, one, gates)]:
+                in_its_way = unwaived(own, [entry.report.waivers])
+                if met := [one for one in in_its_way if _would_meet(entry.gates, one, gates)]:
+                    note_failed_gates(self._repo, entry.report, met)
                     self._refuse(entry.task, [targets_fault(self._repo.target, one) for one in met])
             return
+        note_failed_gates(self._repo, culprit.report, failures)
         findings = [one.finding for one in failures if one.finding]
         # A timeout may be the machine's doing, and this work has passed the gates before.
         findings = [branchs_fault(self._repo.target, one) if one.rule == SETUP_FAILED else one for one in findings]

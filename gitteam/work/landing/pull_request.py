@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from gitteam.checks.branch import target_ahead
-from gitteam.checks.pipeline import GateReport, evaluate, run_commands
+from gitteam.checks.pipeline import GateReport, evaluate, note_failed_gates, run_commands
 from gitteam.errors import BadInput, Finding, Refusal, failure, require_none
 from gitteam.forges import description, forge_of
 from gitteam.git.layout import read_local, write_file
@@ -100,9 +100,11 @@ def _gated(snapshot: Snapshot, task: Task, may_await_review: bool) -> GateReport
     report.findings = [finding for finding in report.findings if finding not in waiting]
     run_commands(snapshot, report)
     if report.findings:
+        note_failed_gates(snapshot.repo, report, report.gates)
         note_refusal(snapshot.repo, task.id, "pr", report.findings)
         raise failure(action, report.findings)
     report.findings = waiting
+    report.warn_of_waived_gates()
     for finding in [*report.warnings, *waiting]:
         warn(finding.message)
     return report

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gitteam.checks.pipeline import GateReport, evaluate
+from gitteam.checks.pipeline import GateReport, command_results, evaluate, last_failed_gates
 from gitteam.checks.review_input import ReviewInput
 from gitteam.errors import BadInput, Finding, Refusal, require_none
 from gitteam.git.reader import is_object_id
@@ -11,6 +11,8 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import now
 from gitteam.model.events import Event, EventKind
 from gitteam.model.rules import (
+    GATE_FAILED,
+    GATE_UNCHECKED,
     NOT_DONE,
     RULES,
     UNAPPROVED,
@@ -18,12 +20,18 @@ from gitteam.model.rules import (
     rule,
 )
 from gitteam.model.task import Decision, Task
+from gitteam.narration import warn
 from gitteam.rules import review
 from gitteam.rules.completion import plan_decision
 from gitteam.text import indented, listed, one_line, quoted, shown
 from gitteam.work.inputs import checked_text
 from gitteam.work.people.decide import ProposedDecision
 from gitteam.work.worktrees import head_of
+
+# An override of these rules holds only for the gates that it names.
+_BY_GATE = (GATE_FAILED, GATE_UNCHECKED)
+# Stored if no gate fails, as an override that names none covers all.
+_NO_GATE = "(no gate)"
 
 
 def approve(
@@ -41,13 +49,15 @@ def approve(
     if seen and not report.still_valid(seen):
         message = f"the work of {quoted(task.name)} has changed since {seen[:12]}, which was reviewed"
         raise Refusal(action, Finding("changed-since-review", message, f"run gitteam review {task.name}"))
-    require_none(action, [finding for one in overrides for finding in _not_overridable(one, report)])
+    require_none(action, [finding for one in overrides for finding in _not_overridable(snapshot, one, report)])
     if not overrides:
         require_none(action, [finding for finding in report.findings if finding.rule == NOT_DONE])
+    covered = _covered_gates(snapshot, task, report, overrides)
     decisions = [
-        Decision("override", "", now(), head, why, one, amounts=review.override_scope(task, one))
-        for one in dict.fromkeys(overrides)
+        Decision("override", "", now(), head, why, rule_id, gates, review.override_scope(task, rule_id))
+        for rule_id, gates in covered.items()
     ]
+    named = ", ".join(f"{one} of {listed(gates, len(gates))}" if gates else one for one, gates in covered.items())
     if not overrides or any(finding.rule == UNAPPROVED for finding in report.findings):
         decisions.append(Decision("approve", "", now(), head, "" if overrides else why))
 
@@ -59,12 +69,15 @@ def approve(
             )
         if changed.block and changed.block.rule in blocks_lifted_by("override"):
             changed.block = None
-        summary = f"overrode {listed(list(overrides))} for {task.name} at {head[:12]}: {one_line(why, 200)}"
+        summary = f"overrode {named} for {task.name} at {head[:12]}: {one_line(why, 200)}"
         return Event(EventKind.OVERRIDE, changed, summary, keeps=head)
 
-    despite = f", overriding {listed(list(overrides))}" if overrides else ""
+    despite = f", overriding {named}" if overrides else ""
     question = f"Approve the work of {task.name} at {head[:12]}{despite}?"
-    return ProposedDecision(task, decisions, question, apply, review_text(ReviewInput.gather(snapshot, task, report)))
+    text = review_text(ReviewInput.gather(snapshot, task, report))
+    if lines := [f"{shown(gate)} [{rule_id}]" for rule_id, gates in covered.items() for gate in gates]:
+        text += "\n\nGates that this waives; any other must pass:\n" + indented("\n".join(lines), "  ")
+    return ProposedDecision(task, decisions, question, apply, text)
 
 
 def reject(snapshot: Snapshot, task: Task, why: str) -> ProposedDecision:
@@ -137,7 +150,37 @@ def _require_unmoved(snapshot: Snapshot, task: Task, shown_head: str, action: st
         raise Refusal(action, Finding("changed-since-review", message, "run the command again"))
 
 
-def _not_overridable(rule_id: str, report: GateReport) -> list[Finding]:
+def _covered_gates(
+    snapshot: Snapshot, task: Task, report: GateReport, overrides: Sequence[str]
+) -> dict[str, list[str]]:
+    """Map each overridden rule to the gates that it is for: those named, or else those that failed for this change.
+
+    The gates are run, and the results put in the report, unless their last refusal of this change says which.
+    """
+    unnamed, waivers = [one for one in overrides if one in _BY_GATE], report.waivers
+    failed = last_failed_gates(snapshot.repo, task, report.still_valid) if unnamed else []
+    unwaived = {rule_id for rule_id, gate in failed if not review.is_waived(waivers, rule_id, gate)}
+    if unnamed and not unwaived.intersection(unnamed) and not report.change.conflicts:
+        report.gates = command_results(snapshot, report)
+        failed = [(result.finding.rule, result.name) for result in report.gates if result.finding]
+    covered: dict[str, list[str]] = {}
+    for given in overrides:
+        rule_id, _, gate = given.partition(":")
+        seen = [name for one, name in failed if one == given and given in _BY_GATE]
+        covered[rule_id] = list(dict.fromkeys([*covered.get(rule_id, []), *([gate] if gate else seen)]))
+    for rule_id in _BY_GATE:
+        if covered.get(rule_id) == []:
+            warn(f"no gate refuses this change with {rule_id} here, so none is waived; to name one, use {rule_id}:NAME")
+            covered[rule_id] = [_NO_GATE]
+    return covered
+
+
+def _not_overridable(snapshot: Snapshot, rule_id: str, report: GateReport) -> list[Finding]:
+    before, is_named, gate = rule_id.partition(":")
+    if is_named and before in _BY_GATE:
+        names = [one.name for one in snapshot.team.gates]
+        hint = f"its gates are {listed(names, 20)}" if names else "leave that override out"
+        return [] if gate in names else [Finding("not-overridable", f"the team has no gate {quoted(gate)}", hint)]
     if rule_id in RULES and not rule(rule_id).overridable:
         return [Finding("not-overridable", f"{quoted(rule_id)} cannot be overridden", "have the teammate fix it")]
     failing = [finding.rule for finding in [*report.findings, *report.overridden]]

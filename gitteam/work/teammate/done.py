@@ -3,7 +3,7 @@
 import copy
 
 from gitteam.checks.branch import target_behind
-from gitteam.checks.pipeline import GateReport, Stage, evaluate, run_commands
+from gitteam.checks.pipeline import GateReport, Stage, evaluate, note_failed_gates, run_commands
 from gitteam.errors import Finding, GitteamError, Refusal, failure, require_none
 from gitteam.git.merges import trial_merge
 from gitteam.git.repo import Repo
@@ -17,7 +17,7 @@ from gitteam.model.rules import blocks_lifted_by
 from gitteam.model.task import Completion, Task
 from gitteam.narration import warn
 from gitteam.rules.review import current_completion
-from gitteam.text import quoted
+from gitteam.text import listed, quoted
 from gitteam.work import worktrees
 from gitteam.work.people.attention import note_refusal, notify
 from gitteam.work.teammate import record_commit
@@ -61,7 +61,9 @@ def _complete(repo: Repo, task_id: str, given: WrapUp) -> GateReport:
     report.findings[:0] = uncommitted
     run_commands(snapshot, report)
     if report.findings:
+        note_failed_gates(repo, report, report.gates)
         raise failure(action, report.findings)
+    report.warn_of_waived_gates()
 
     snapshot = transact(repo, lambda fresh: _note_pass(fresh, action, before, task, report))
     if not record_commit.publish(repo, worktree, task, head, candidate):
@@ -97,7 +99,9 @@ def _note_pass(snapshot: Snapshot, action: str, before: Task, completed: Task, r
     if not (is_new or lifted):
         return None
     reviewed = task.completions[-1].commit
-    return Event(EventKind.DONE, task, f"passed the gates on {reviewed[:12]}", keeps=reviewed)
+    waived = listed([result.name for result in report.waived_gates])
+    summary = f"passed the gates on {reviewed[:12]}" + (f"; failed but waived: {waived}" if waived else "")
+    return Event(EventKind.DONE, task, summary, keeps=reviewed)
 
 
 def _uncommitted(path: str) -> Finding:
