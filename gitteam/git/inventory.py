@@ -9,6 +9,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
 from gitteam.git.layout import Checkout, read_local, write_file
 from gitteam.git.repo import Repo
@@ -16,7 +17,7 @@ from gitteam.git.runner import Git
 from gitteam.git.snapshots import hidden_edits
 from gitteam.git.worktree import Worktree, persons_checkout
 from gitteam.git.worktree_admin import checked_out_submodules, is_filled
-from gitteam.rules.reproducible import is_reproducible, is_usually_tool_folder
+from gitteam.rules.reproducible import is_reproducible, is_usually_tool_folder, looks_built
 
 _SETUP_FILES = "gitteam-furnished"
 # A folder that contains one of these is a cache or an environment that a tool can rebuild.
@@ -28,6 +29,7 @@ class Inventory:
     """What a worktree has beside its branch's commits.
 
     `tips` are the commits in its reflog and private refs. `repositories` are folders with nested repositories.
+    `output` has the ignored files that a build has probably written, and `ignored` the others.
     """
 
     head: str | None = None
@@ -39,6 +41,7 @@ class Inventory:
     ignored: list[str] = field(default_factory=list)
     repositories: list[str] = field(default_factory=list)
     submodules: list[str] = field(default_factory=list)
+    output: list[str] = field(default_factory=list)
 
 
 def take_inventory(repo: Repo, checkout: Checkout) -> Inventory:
@@ -60,7 +63,9 @@ def take_inventory(repo: Repo, checkout: Checkout) -> Inventory:
         ignored, from_setup = set(worktree.ignored(files)), setup_files(checkout)
         found.untracked = [path for path in files if path not in ignored and path not in from_setup]
         source = persons_checkout(repo)
-        found.ignored = [path for path in sorted(ignored - from_setup) if not _is_copy(source, checkout, path)]
+        own = [path for path in sorted(ignored - from_setup) if not _is_copy(source, checkout, path)]
+        output = _build_output(worktree, checkout, own) if own else set()
+        found.output, found.ignored = sorted(output), [path for path in own if path not in output]
         found.repositories += [path for path in checked_out_submodules(worktree) if _is_dirty(worktree, path)]
     found.submodules = [name for name, git_dir in submodule_git_dirs(checkout).items() if _has_own_commits(git_dir)]
     return found
@@ -90,8 +95,7 @@ def untracked_files(worktree: Worktree) -> list[str]:
 
     A nested repository, or a folder that cannot be read, is one entry that ends in a slash.
     """
-    entries = worktree.git("ls-files", "-z", "--others", "--directory").fields
-    return [path for entry in entries for path in _walk(worktree, entry.rstrip("/"))]
+    return [path for entry in _untracked_entries(worktree) for path in _walk(worktree, entry)]
 
 
 def matching_untracked(worktree: Worktree, *rules: str) -> list[str]:
@@ -126,6 +130,29 @@ def note_setup_file(checkout: Checkout, path: str) -> None:
 
 def _setup_stamps(checkout: Checkout) -> dict[str, object]:
     return read_local(f"{checkout.git_dir}/{_SETUP_FILES}", lambda text: dict(json.loads(text))) or {}
+
+
+def _build_output(worktree: Worktree, checkout: Checkout, ignored: list[str]) -> set[str]:
+    """Pick the ignored files that lie in a folder that setup made, or that are named as build output is."""
+    entries = set(_untracked_entries(worktree))
+
+    def entry_of(path: str) -> str:
+        return next((folder for folder in map(str, PurePosixPath(path).parents) if folder in entries), path)
+
+    from_setup = {entry_of(path) for path in _setup_stamps(checkout)}
+    output = set()
+    for path in ignored:
+        entry = entry_of(path)
+        # The names of tracked folders say nothing: lib/ and bin/ often hold source code.
+        untracked_part = os.path.basename(entry) + path.removeprefix(entry)
+        if (entry != path and entry in from_setup) or looks_built(untracked_part):
+            output.add(path)
+    return output
+
+
+def _untracked_entries(worktree: Worktree) -> list[str]:
+    """List what git does not track. A folder with no tracked file is one entry."""
+    return [entry.rstrip("/") for entry in worktree.git("ls-files", "-z", "--others", "--directory").fields]
 
 
 def _is_copy(source: Checkout | None, checkout: Checkout, path: str) -> bool:

@@ -16,6 +16,8 @@ _CACHE_FOLDERS = (
 # People write into folders with these names too, such as a test's fixtures.
 _USUALLY_TOOLS = ("node_modules", ".gradle", ".next")
 _CACHE_FILES = (".DS_Store", ".coverage", ".eslintcache")
+_OUTPUT_FOLDERS = ("build", "_build", "dist", "out", "lib", "bin", "obj", "target", "coverage", "htmlcov")
+_OUTPUT_ENDINGS = (".tsbuildinfo", ".js.map", ".o", ".a", ".so", ".dylib", ".class", ".pyc")
 
 
 def is_reproducible(path: str) -> bool:
@@ -31,3 +33,9 @@ def is_reproducible(path: str) -> bool:
 def is_usually_tool_folder(folder_name: str) -> bool:
     """True if a folder with this name is usually a tool's. Below the top level, git must also ignore it."""
     return folder_name in _USUALLY_TOOLS or folder_name.endswith(".egg-info")
+
+
+def looks_built(path: str) -> bool:
+    """True if builds usually write such a path. That is only a guess, so the file must not simply be deleted."""
+    *folders, name = path.split("/")
+    return name.endswith(_OUTPUT_ENDINGS) or any(folder in _OUTPUT_FOLDERS for folder in folders)

@@ -26,9 +26,11 @@ from gitteam.model.task import Task
 from gitteam.narration import say, warn
 from gitteam.text import command, counted, listed, quoted
 from gitteam.work import worktrees
-from gitteam.work.rescue import Saved, earlier_rescues, rescue_history, rescue_work
+from gitteam.work.rescue import Saved, earlier_rescues, move_aside, rescue_history, rescue_output, rescue_work
 from gitteam.workspace.ending import end_started_in, started_in
 from gitteam.workspace.preparation import tear_down, worktrees_root
+
+_NOT_ABOUT_COMMITS = ("ignored-files", "inner-repository", LIVE_PROCESS)
 
 
 @dataclass(frozen=True)
@@ -58,15 +60,21 @@ def remove(repo: Repo, name: str, *, force: bool = False, only_if_landed: bool =
     forced = force and (has_landed or not only_if_landed)
     obstacles = find_obstacles(repo, task, checkout, found)
     in_use_only = bool(losses) and all(loss.rule == LIVE_PROCESS for loss in losses)
+    saved = earlier_rescues(repo, task, _folder_above(snapshot, checkout))
+    output: list[Saved] = []
     if in_use_only and not (obstacles or forced) and (has_landed or not only_if_landed) and _teardown_of(snapshot):
         # They may be services that setup started, and that teardown stops.
+        output = rescue_output(task, checkout, found)
         _tear_down(snapshot, task, checkout, forced=False)
         found = take_inventory(repo, checkout) if checkout else found
         losses = find_losses(snapshot, task, checkout, found, tip)
     require_none(action, [*obstacles, *([] if forced else losses)])
 
-    saved = earlier_rescues(repo, task, _folder_above(snapshot, checkout))
-    saved += rescue_work(repo, task, checkout, found, tip) if losses else []
+    saved += output or rescue_output(task, checkout, found)
+    if any(loss.rule not in _NOT_ABOUT_COMMITS for loss in losses):
+        saved += rescue_work(repo, task, checkout, found, tip)
+    elif checkout:
+        saved += move_aside(repo, task, checkout, found)
     saved += rescue_history(repo, task, list(filter(None, [tip, found.head, *found.tips])), snapshot.target)
     try:
         _tear_down(snapshot, task, checkout, forced=forced)

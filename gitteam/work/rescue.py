@@ -52,7 +52,7 @@ def rescue_work(repo: Repo, task: Task, checkout: Checkout | None, found: Invent
         saved += _startable(repo, task, f"the branch {task.branch}", tip, tip, "-branch")
     if checkout and head and found.changed:
         saved += _staged_versions(repo, task, Worktree(checkout), head)
-    return [*saved, *(_move_aside(repo, task, checkout, found) if checkout else [])]
+    return [*saved, *(move_aside(repo, task, checkout, found) if checkout else [])]
 
 
 def rescue_history(repo: Repo, task: Task, tips: list[str], target: str) -> list[Saved]:
@@ -99,12 +99,30 @@ def _keep(repo: Repo, name: str, commit: str) -> str:
     return next(ref for ref in refs if repo.swap_ref(ref, commit, None, "rescue"))
 
 
-def _move_aside(repo: Repo, task: Task, checkout: Checkout, found: Inventory) -> list[Saved]:
-    """Move ignored files and inner repositories to a folder. They may be secret or huge, so no commit gets them."""
-    first = f"{os.path.dirname(checkout.root)}/{RESCUE_FOLDER}/{task.id}"
+def rescue_output(task: Task, checkout: Checkout | None, found: Inventory) -> list[Saved]:
+    """Save what looks like build output, as a person's file may be among it. It also stays in place, for teardown."""
+    if checkout is None or not found.output:
+        return []
+    folder = f"{_new_folder(checkout, f'{task.id}-output')}/files"
+    for path in found.output:
+        os.makedirs(os.path.dirname(f"{folder}/{path}"), exist_ok=True)
+        try:
+            os.link(f"{checkout.root}/{path}", f"{folder}/{path}", follow_symlinks=False)
+        except (OSError, NotImplementedError):
+            # Not every file system has hard links.
+            shutil.copy2(f"{checkout.root}/{path}", f"{folder}/{path}", follow_symlinks=False)
+    return [Saved("ignored files that look like build output", folder, command("cp", "-a", f"{folder}/.", "WORKTREE"))]
+
+
+def _new_folder(checkout: Checkout, name: str) -> str:
+    first = f"{os.path.dirname(checkout.root)}/{RESCUE_FOLDER}/{name}"
     folders = (f"{first}-{number}" if number > 1 else first for number in itertools.count(1))
-    folder = next(folder for folder in folders if not os.path.lexists(folder))
-    saved = []
+    return next(folder for folder in folders if not os.path.lexists(folder))
+
+
+def move_aside(repo: Repo, task: Task, checkout: Checkout, found: Inventory) -> list[Saved]:
+    """Move ignored files and inner repositories to a folder. They may be secret or huge, so no commit gets them."""
+    folder, saved = _new_folder(checkout, task.id), []
     for path in [*found.ignored, *found.repositories]:
         os.makedirs(os.path.dirname(f"{folder}/files/{path}"), exist_ok=True)
         shutil.move(f"{checkout.root}/{path}", f"{folder}/files/{path}")

@@ -208,6 +208,31 @@ def test_copied_and_built_files_may_go_until_someone_edits_them(make_project):
     assert not web.path.exists()
 
 
+def test_rebuilt_output_needs_no_force_and_is_saved_before_teardown(make_project):
+    worktree = "worktree: {setup: 'mkdir gen && echo 1 >gen/a.js', teardown: 'rm gen/a.js gen/notes'}\n"
+    project = make_project(TEAM + worktree, files={".gitignore": "gen/\ndist/\n*.o\n.env\n", "lib/a.c": ""})
+    api = project.spawn("api")
+    output = {"gen/a.js": "2\n", "gen/notes": "mine\n", "src/api/dist/b.js": "b\n", "lib/a.o": "o\n"}
+    api.write(output | {"lib/.env": "KEY=1\n"})
+
+    [finding] = project.gitteam("remove", "api", "--json").json["findings"]
+    assert finding["message"] == "its worktree has ignored files that are new or edited: lib/.env"
+
+    api.write({"lib/.env": None})
+    [saved] = project.json("remove", "api")["removed"][0]["saved"]
+    assert {path: Project(saved["where"]).read(path) for path in output} == output
+    assert not api.path.exists()
+
+
+def test_force_saves_no_commits_that_have_landed(make_project):
+    project = make_project(TEAM + "landing: squash\n")
+    api = project.start("api").finish({"src/api/x.py": "x\n"})
+    project.gitteam("land", "api").passes()
+    api.write({"debug.log": ""})
+
+    assert list(force(project, "api")) == ["ignored files"]
+
+
 def test_a_submodules_own_commits_are_kept(project, tmp_path):
     library = Project.plain(tmp_path / "library", {"a": "1\n"})
     allow = ("-c", "protocol.file.allow=always")
