@@ -245,8 +245,7 @@ class Repo:
     def swap_ref(self, ref: str, new: str | None, old: str | None, reason: str) -> bool:
         """Move a ref only if it is still at `old`, and return whether it was. None means no ref. Runs no hooks."""
         change = ("-d", ref, old or "") if new is None else (ref, new, old or "")
-        patient = ("-c", "core.filesRefLockTimeout=5000", "-c", "reftable.lockTimeout=5000")
-        arguments = (*NO_HOOKS, *patient, "update-ref", "-m", f"gitteam: {reason}", *change)
+        arguments = _update_ref(reason, *change)
         if self.git(*arguments, ok=None).code == 0:
             return True
         if self.refs(ref).get(ref) != old:
@@ -254,6 +253,17 @@ class Repo:
         # Nobody moved it, so git failed for another reason: run it again to raise that error.
         self.git(*arguments)
         return True
+
+    def swap_ref_and_copy(self, ref: str, new: str, old: str | None, copy: str, reason: str) -> bool:
+        """Like `swap_ref`, and in the same command set the ref `copy` too. False if either cannot be moved."""
+        first = f"update {ref} {new} {old}" if old else f"create {ref} {new}"
+        commands = f"{first}\nupdate {copy} {new}\n".encode()
+        return self.git(*_update_ref(reason, "--stdin"), stdin=commands, ok=None).code == 0
+
+
+def _update_ref(reason: str, *change: str) -> tuple[str, ...]:
+    patient = ("-c", "core.filesRefLockTimeout=5000", "-c", "reftable.lockTimeout=5000")
+    return (*NO_HOOKS, *patient, "update-ref", "-m", f"gitteam: {reason}", *change)
 
 
 def require_recent_git(git: Git) -> None:

@@ -19,18 +19,25 @@ from gitteam.git.repo import Repo
 from gitteam.git.runner import GitFailed
 from gitteam.ledger.state import VERSION, State, damaged, decode, encode, fields_newer_than, require_known_version
 from gitteam.model.events import Event
-from gitteam.model.names import LEDGER_BRANCH, LEDGER_REF, REMOTE_KEY
+from gitteam.model.names import LEDGER_BACKUP_REF, LEDGER_BRANCH, LEDGER_REF, REMOTE_KEY
 from gitteam.model.task import Task
+from gitteam.narration import warn
 from gitteam.text import command
 
 _MOST_TRIED = 50
 
 
 def tip(repo: Repo) -> str | None:
-    """Find the ledger's newest commit. None if there is no ledger yet; a broken ref is an error."""
+    """Find the ledger's newest commit. None if there is no ledger yet; a broken or deleted ref is an error."""
     try:
-        if (found := repo.commit(LEDGER_REF)) or not repo.has_ref(LEDGER_REF):
+        if found := repo.commit(LEDGER_REF):
             return found
+        # Read first: git writes the backup after the branch, so one without the other is no first event under way.
+        backup = repo.commit(LEDGER_BACKUP_REF)
+        if not repo.has_ref(LEDGER_REF):
+            if backup:
+                raise _deleted()
+            return None
     except GitFailed:
         if not repo.has_ref(LEDGER_REF) or repo.is_intact(LEDGER_REF):
             raise
@@ -39,6 +46,18 @@ def tip(repo: Repo) -> str | None:
         if found := repo.commit(LEDGER_REF):
             return found
     raise _lost(repo, "its ref names no commit that can be read")
+
+
+def move(repo: Repo, new: str, old: str | None, reason: str) -> bool:
+    """Move the ledger's branch and its backup, only if the branch is still at `old`. Returns whether it was."""
+    if repo.swap_ref_and_copy(LEDGER_REF, new, old, LEDGER_BACKUP_REF, reason):
+        return True
+    # A backup that a crash left empty or locked must not stop the team.
+    if not repo.swap_ref(LEDGER_REF, new, old, reason):
+        return False
+    file = f"{repo.common_dir}/{LEDGER_BACKUP_REF}"
+    warn(f"git cannot update the ledger's backup; to fix that, run {command('rm', '-f', file, f'{file}.lock')}")
+    return True
 
 
 def read(repo: Repo, oid: str | None) -> State:
@@ -57,10 +76,18 @@ def missing(repo: Repo) -> Finding:
     return _lost(repo, "its ref is gone, although teammates have worktrees here").findings[0]
 
 
+def _deleted() -> CouldNotCheck:
+    restore = command("git", "update-ref", LEDGER_REF, LEDGER_BACKUP_REF)
+    forget = command("git", "update-ref", "-d", LEDGER_BACKUP_REF)
+    hint = f"a person gets it back with: {restore}; or, to give up every task and decision and start afresh: {forget}"
+    message = f"the branch {LEDGER_BRANCH}, which holds the team's tasks and decisions, has been deleted"
+    return CouldNotCheck("read the ledger", Finding("bad-ledger", message, hint, unchecked=True))
+
+
 def _lost(repo: Repo, problem: str) -> CouldNotCheck:
     """Make the error for a ledger that git cannot read, with the commands that bring back the newest intact one."""
     fetched = f"refs/remotes/{repo.config.get(REMOTE_KEY, 'origin')}/{LEDGER_BRANCH}"
-    candidates = [*repo.earlier_values(LEDGER_REF)[:_MOST_TRIED], fetched]
+    candidates = [*repo.earlier_values(LEDGER_REF)[:_MOST_TRIED], LEDGER_BACKUP_REF, fetched]
     good = next(filter(repo.is_intact, candidates), None)
     steps = [command("git", "update-ref", LEDGER_REF, good or "COMMIT")]
     if os.path.isfile(file := f"{repo.common_dir}/{LEDGER_REF}"):

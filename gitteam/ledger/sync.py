@@ -16,7 +16,7 @@ from gitteam.ledger.remote_refs import remote_name
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import VERSION, from_json, to_json
 from gitteam.model.events import EventKind
-from gitteam.model.names import LEDGER_BRANCH, LEDGER_REF, REMOTE_KEY
+from gitteam.model.names import LEDGER_BRANCH, REMOTE_KEY
 from gitteam.model.task import Task
 from gitteam.narration import warn
 from gitteam.rules.joining import clashes, merged, merged_task, new_ids, renumbered
@@ -63,7 +63,7 @@ def absorb(repo: Repo, theirs: str) -> None:
             both = join_ledgers(repo, ours, theirs) if ours and not repo.is_ancestor(ours, theirs) else theirs
             # Reading it first keeps a damaged ledger, or one in a newer format, out of this clone.
             state = store.read(repo, both)
-            if repo.swap_ref(LEDGER_REF, both, ours, "sync") and both != theirs:
+            if store.move(repo, both, ours, "sync") and both != theirs:
                 target = repo.branch_tip(repo.target) if TARGET_KEY in repo.config else None
                 share_files = target is not None and Snapshot(repo, target, state).claims_merge
                 for clash in clashes(state.live(), repo.spelling, share_files=share_files):

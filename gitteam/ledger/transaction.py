@@ -15,7 +15,7 @@ from gitteam.ledger import store
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import State
 from gitteam.model.events import Event
-from gitteam.model.names import LEDGER_REF, REMOTE_KEY
+from gitteam.model.names import REMOTE_KEY
 from gitteam.model.rules import LOCKED
 from gitteam.narration import warn
 from gitteam.text import listed, quoted
@@ -88,11 +88,9 @@ def _locally(repo: Repo, edit: Edit, *, may_take: bool = True, target: str | Non
         while True:
             draft = _draft(repo, edit, target)
             end = draft.snapshot.state.oid
-            if (
-                end == draft.start
-                or (draft.taken and not may_take)
-                or repo.swap_ref(LEDGER_REF, end, draft.start, "event")
-            ):
+            if end is None or end == draft.start or (draft.taken and not may_take):
+                return draft
+            if store.move(repo, end, draft.start, "event"):
                 return draft
 
 

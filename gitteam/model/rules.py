@@ -280,7 +280,7 @@ _section(
 )
 _section(
     "The ledger and the remote",
-    Rule("bad-ledger", _PERSON, "The ledger is damaged."),
+    Rule("bad-ledger", _PERSON, "The ledger is damaged, or its branch has been deleted."),
     _gate("newer-format", _PERSON, "A later gitteam wrote the ledger or the record."),
     Rule("older-format", _PERSON, "A feature needs a later format than the shared ledger has: `sync --upgrade`."),
     Rule(NO_LEDGER, _PERSON, "The task is in no ledger that this clone can reach."),

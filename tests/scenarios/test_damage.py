@@ -18,7 +18,7 @@ from gitteam.git import layout
 from gitteam.git.cache import Cache
 from gitteam.guards.claude import entry
 from gitteam.ledger import local
-from gitteam.model.names import LEDGER_REF
+from gitteam.model.names import LEDGER_BACKUP_REF, LEDGER_REF
 
 from support.agents import AGENT, JUDGE, commits
 from support.faults import World
@@ -312,9 +312,44 @@ def test_a_damaged_ledger_is_reported_with_a_command_that_brings_it_back(project
     assert [row["name"] for row in project.json("status")["teammates"]] == ["api"]
 
 
-def test_a_ledger_that_is_gone_is_reported_while_teammates_have_worktrees(project):
+def test_a_deleted_ledger_branch_stops_commands_until_it_is_restored_or_given_up(project):
+    api = project.start("api")
+    api.gitteam("doubt", "Is it right?").passes()
+    before = project.git("rev-parse", LEDGER_REF)
+    project.git("branch", "-D", "gitteam/ledger")
+    project.git("gc", "--quiet", "--prune=now")
+
+    for command in (["status"], ["inbox"], ["spawn", "web", "Task"], ["land", "--ready"]):
+        assert project.refusal(*command, code=3) == ["bad-ledger"]
+    assert "[bad-ledger]" in project.write_denial(api, "src/api/app.py")
+    hint = project.gitteam("status", "--json").json["findings"][0]["hint"]
+    restore, give_up = re.findall(": (git [^;]*)", hint)
+
+    project.run("sh", "-c", restore).passes()
+    assert project.git("rev-parse", LEDGER_REF) == before
+    assert project.write_denial(api, "src/api/app.py") is None
+
+    project.git("branch", "-D", "gitteam/ledger")
+    project.run("sh", "-c", give_up).passes()
+    project.spawn("web")
+    assert [row["name"] for row in project.json("status")["teammates"]] == ["web"]
+
+
+@pytest.mark.parametrize("suffix", ["", pytest.param(".lock", marks=pytest.mark.slow)])
+def test_a_backup_of_the_ledger_that_a_crash_left_unusable_stops_nothing(project, suffix):
+    api = project.start("api")
+    project.write({f".git/{LEDGER_BACKUP_REF}{suffix}": ""})
+
+    warning = api.gitteam("doubt", "Is it right?").passes().stderr
+    project.run("sh", "-c", re.search("run (rm .*)", warning)[1]).passes()
+
+    assert api.gitteam("doubt", "And this?").passes().stderr == ""
+    assert project.git("rev-parse", LEDGER_BACKUP_REF) == project.git("rev-parse", LEDGER_REF)
+
+
+def test_a_ledger_that_is_gone_with_no_backup_is_reported_while_teammates_have_worktrees(project):
     project.start("api")
-    project.write({f".git/{LEDGER_REF}": None})
+    project.write({f".git/{LEDGER_REF}": None, f".git/{LEDGER_BACKUP_REF}": None})
 
     assert [problem["rule"] for problem in project.json("status")["problems"]] == ["bad-ledger"]
 

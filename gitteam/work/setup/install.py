@@ -24,7 +24,7 @@ from gitteam.ledger import sync as ledger_sync
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.queue import live_supervisor
 from gitteam.ledger.remote_refs import as_fetched, remote_name
-from gitteam.model.names import LEDGER_BRANCH, LEDGER_REF, REMOTE_KEY
+from gitteam.model.names import LEDGER_BACKUP_REF, LEDGER_BRANCH, LEDGER_REF, REMOTE_KEY
 from gitteam.narration import warn
 from gitteam.rules.commit_style import commit_options
 from gitteam.text import command, quoted
@@ -179,7 +179,11 @@ def uninstall(repo: Repo) -> Uninstalled:
                 config.unset(repo, key)
         if os.path.isdir(repo.local_dir):
             shutil.rmtree(repo.local_dir)
-    return Uninstalled([checkout.root for checkout in teammates.values()], list(repo.refs(LEDGER_REF, RESCUE_REFS)))
+        # Without the branch, the backup is all that is left of the ledger.
+        if repo.commit(LEDGER_REF) and (backup := repo.commit(LEDGER_BACKUP_REF)):
+            repo.swap_ref(LEDGER_BACKUP_REF, None, backup, "uninstall")
+    kept = repo.refs(LEDGER_REF, LEDGER_BACKUP_REF, RESCUE_REFS)
+    return Uninstalled([checkout.root for checkout in teammates.values()], list(kept))
 
 
 def _check_settings(checkout: Checkout) -> None:
