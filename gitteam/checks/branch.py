@@ -21,7 +21,7 @@ from gitteam.rules.weakening import Edit, concerns_checks, steers_tests, weakene
 from gitteam.team.model import Team
 from gitteam.text import command, counted, quoted
 
-_MARKER = "^(<{3,} |>{3,} |={3,}\r?$)"
+_MARKER = "^(<{3,} |>{3,} |[|]{7} |={3,}\r?$)"
 # The attribute conflict-marker-size can make markers shorter. Those count only with all three of their lines.
 _USUAL_MARKER_SIZE = 7
 
@@ -134,11 +134,11 @@ def conflict_markers(repo: Repo, change: Change, name: str) -> list[Finding]:
     override = f"gitteam approve {name} --override conflict-markers --why TEXT"
     hint = f"settle the conflict and commit; if the markers are meant, a person runs {override}"
     findings = []
-    for delta in deltas(repo, change.target, change.tree, "--text", "-G^<<<+ "):
+    for delta in deltas(repo, change.target, change.tree, "--text", "-G^(<<<+|>>>>>>>+|[|]{7}) "):
         if delta.path in change.conflicts or delta.is_deleted or delta.is_submodule:
             continue
-        before = _conflicts_in(repo, delta.old_oid) if delta.old_mode.startswith("100") else 0
-        if _conflicts_in(repo, delta.new_oid) > before:
+        before = _markers_in(repo, delta.old_oid) if delta.old_mode.startswith("100") else 0
+        if _markers_in(repo, delta.new_oid) > before:
             message = f"{quoted(delta.path)} holds conflict markers"
             findings.append(Finding("conflict-markers", message, hint, path=delta.path))
     return findings
@@ -167,11 +167,12 @@ def outside_references(repo: Repo, change: Change, task: Task) -> tuple[list[Fin
     return refusals, warnings
 
 
-def _conflicts_in(repo: Repo, blob: str) -> int:
+def _markers_in(repo: Repo, blob: str) -> int:
+    """Count whole conflicts, and markers of the usual size even if alone. `=======` alone may underline a heading."""
     found = Counter(marker.strip() for marker in matches_in(repo, blob, _MARKER))
-    total = 0
-    for size in {len(marker) for marker in found}:
-        needed = "<>" if size >= _USUAL_MARKER_SIZE else "<=>"
+    total = sum(found[char * _USUAL_MARKER_SIZE] for char in "<|>")
+    for size in {len(marker) for marker in found} - {_USUAL_MARKER_SIZE}:
+        needed = "<>" if size > _USUAL_MARKER_SIZE else "<=>"
         total += min(found[char * size] for char in needed)
     return total
 

@@ -121,11 +121,20 @@ def test_conflict_markers_are_found_in_any_file(make_project):
     dev = project.spawn("dev")
     marked = {
         "big.txt": "line\n" * 600_000 + conflict(7),
+        "half-base.txt": f"a\n{'|' * 7} base\nb\n",
+        "half-end.txt": conflict(7).partition("\n")[2],
+        "half-start.txt": f"{'<' * 7} HEAD\na\n",
         "long.txt": conflict(32),
         "nul.dat": "\0\n" + conflict(7, "\r\n"),
         "short.txt": conflict(4),
     }
-    dev.commit(marked | {"fixture.txt": "first\n" + conflict(7), "doctest.txt": "<<< input\n>>> 1 + 1\n"})
+    innocent = {
+        "banner.log": f"{'>' * 20} start\n",
+        "doctest.txt": "<<< input\n>>> 1 + 1\n",
+        "fixture.txt": "first\n" + conflict(7),
+        "heading.rst": "Install\n=======\n\n>>> import this\n",
+    }
+    dev.commit(marked | innocent)
 
     findings = dev.gitteam("done", "--json").json["findings"]
 
