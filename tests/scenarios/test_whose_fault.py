@@ -6,6 +6,7 @@ import pytest
 
 from support.agents import commits, prompts
 from support.person import decide
+from support.project import TEAM
 
 NEEDS_SERVICE = "gates: [{name: tests, run: 'test ! -e ~/down || { echo no database; exit 1; }', retries: 0}]\n"
 NOT_BOTH = """\
@@ -127,3 +128,23 @@ def test_doctor_names_each_setting_that_keeps_a_role_from_committing(make_projec
         " denies gitteam declare",
         "git has no name and address to commit with in the environment of role 'bare'",
     ]
+
+
+@pytest.mark.slow
+def test_blame_on_the_target_names_the_earlier_gate_that_the_run_skipped(make_project):
+    gates = """\
+gates:
+  - {name: bundle, run: 'touch bundle.js', paths: [/src/web/]}
+  - {name: smoke, run: 'test ! -e src/web/entry.ts || test -e bundle.js'}
+  - {name: size, run: 'true', paths: [/src/web/]}
+"""
+    project = make_project(TEAM + gates)
+    project.start("web").finish({"src/web/entry.ts": "1\n"})
+    project.start("api").finish({"src/api/app.py": "PORT = 2\n"})
+    project.gitteam("land", "web").passes()
+
+    [finding] = project.gitteam("land", "api", "--json").json["findings"]
+
+    assert finding["rule"] == "target-broken"
+    assert finding["message"].endswith("with no branch merged, in a run that skips the earlier 'bundle'")
+    assert finding["hint"].startswith("if it needs what 'bundle' makes, widen the paths or roles there")

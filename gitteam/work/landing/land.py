@@ -206,7 +206,7 @@ class _Queue:
                 in_its_way = unwaived(own, [entry.report.waivers])
                 if met := [one for one in in_its_way if _would_meet(entry.gates, one, gates)]:
                     note_failed_gates(self._repo, entry.report, met)
-                    self._refuse(entry.task, [targets_fault(self._repo.target, one) for one in met])
+                    self._refuse(entry.task, [targets_fault(snapshot, one, gates) for one in met])
             return
         note_failed_gates(self._repo, culprit.report, failures)
         findings = [one.finding for one in failures if one.finding]

@@ -1,6 +1,7 @@
 """Find out whether a failed landing is the branch's fault, and if so return the work to its teammate."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from gitteam.checks import commands
 from gitteam.checks.commands import GateResult
@@ -15,6 +16,7 @@ from gitteam.model.events import Event, EventKind
 from gitteam.model.rules import CONFLICT, SETUP_FAILED, TARGET_BROKEN, rule
 from gitteam.model.task import Task
 from gitteam.narration import say
+from gitteam.team.model import Gate
 from gitteam.text import listed, one_line, quoted
 from gitteam.work import worktrees
 from gitteam.work.landing.batches import retry
@@ -29,10 +31,14 @@ def assign_fault(repo: Repo, task_id: str, error: GitteamError) -> GitteamError:
         return error
     snapshot = Snapshot.take(repo)
     only_setup = error.findings[0].rule == SETUP_FAILED
-    shared = {_what_failed(one.finding): one for one in _on_target(snapshot, task_id, only_setup) if one.finding}
+    task = snapshot.task(task_id)
+    gates = commands.applicable(repo, snapshot.team, task.role, _work_paths(snapshot, task))
+    # Setup runs only before a gate, so one is kept.
+    on_target = _on_target(snapshot, task, gates[:1] if only_setup else gates)
+    shared = {_what_failed(one.finding): one for one in on_target if one.finding}
     if own := [finding for finding in error.findings if _what_failed(finding) not in shared]:
         return Refusal(error.action, *(branchs_fault(repo.target, finding) for finding in own))
-    return CouldNotCheck(error.action, *(targets_fault(repo.target, one) for one in shared.values()))
+    return CouldNotCheck(error.action, *(targets_fault(snapshot, one, gates) for one in shared.values()))
 
 
 def branchs_fault(target: str, finding: Finding) -> Finding:
@@ -43,19 +49,23 @@ def branchs_fault(target: str, finding: Finding) -> Finding:
     return Finding(finding.rule, finding.message, hint, output=finding.output)
 
 
-def targets_fault(target: str, result: GateResult) -> Finding:
+def targets_fault(snapshot: Snapshot, result: GateResult, run: Sequence[Gate]) -> Finding:
+    """Report a failure of the gates `run` on the target, naming any earlier gate that they leave out."""
     if result.finding and result.finding.unchecked:
         return result.finding
+    target = snapshot.repo.target
     message = f"gate {quoted(result.name)} already fails on {quoted(target)}, with no branch merged"
     hint = f"fix {target} first; a branch that fixes it can land by name: gitteam land NAME"
+    earlier = takewhile(lambda gate: gate.name != result.name, snapshot.team.gates)
+    if skipped := listed([quoted(gate.name) for gate in earlier if gate not in run]):
+        message += f", in a run that skips the earlier {skipped}"
+        hint = f"if it needs what {skipped} makes, widen the paths or roles there; otherwise {hint}"
     return Finding(TARGET_BROKEN, message, hint, output=result.output)
 
 
-def _on_target(snapshot: Snapshot, task_id: str, only_setup: bool) -> list[GateResult]:
-    """Return the failures of the task's gates on the target. Setup runs only before a gate, so one is kept."""
-    repo, task = snapshot.repo, snapshot.task(task_id)
-    gates = commands.applicable(repo, snapshot.team, task.role, _work_paths(snapshot, task))
-    gates = gates[:1] if only_setup else gates
+def _on_target(snapshot: Snapshot, task: Task, gates: list[Gate]) -> list[GateResult]:
+    """Return the failures of the task's gates on the target."""
+    repo = snapshot.repo
 
     def run() -> list[GateResult]:
         # A pass from before a service went down, say, would put the blame on the branch.
