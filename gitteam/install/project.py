@@ -54,3 +54,18 @@ def table_in(value: object, *keys: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         return {}
     return table_in(value.get(keys[0]), *keys[1:]) if keys else value
+
+
+def manifest_advice(project: ProjectFiles) -> str | None:
+    """Say how to keep check-manifest passing, if the project uses it. It wants every tracked file in the sdist."""
+    usual = ("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "noxfile.py", "Makefile", ".pre-commit-config.yaml")
+    others = [path for path in project.paths if re.fullmatch(r"\.github/workflows/.*|.*requirements.*\.(txt|in)", path)]
+    texts = [text for text in map(project.text, [*usual, *others]) if re.search("check[-_]manifest", text)]
+    if not texts or any(".gitteam" in text for text in [*texts, project.text("MANIFEST.in")]):
+        return None
+    # It reads setup.cfg only if pyproject.toml has no table for it.
+    if project.table("pyproject.toml", "tool", "check-manifest") or "setup.cfg" not in project.paths:
+        fix = 'add ".gitteam/**" to ignore under [tool.check-manifest] in pyproject.toml'
+    else:
+        fix = "add .gitteam/** to ignore under [check-manifest] in setup.cfg"
+    return f"check-manifest will report the files in .gitteam as missing from the sdist; {fix}"

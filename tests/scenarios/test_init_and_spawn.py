@@ -258,3 +258,14 @@ def test_the_settings_are_in_the_projects_style_in_every_checkout(make_project):
 
     for place in (project, project.spawn("api")):
         assert '\t"args": ["Stop"],\n' in place.read(".claude/settings.local.json")
+
+
+def test_init_names_check_manifest_until_it_ignores_the_team(project):
+    project.commit({"tox.ini": "[testenv]\ncommands = check-manifest\n", "setup.cfg": "[metadata]\n"})
+    assert "add .gitteam/** to ignore under [check-manifest] in setup.cfg" in project.gitteam("init").passes().stderr
+
+    project.commit({"pyproject.toml": '[tool.check-manifest]\nignore = ["a"]\n'})
+    assert "[tool.check-manifest] in pyproject.toml" in project.gitteam("init").passes().stderr
+
+    project.commit({"pyproject.toml": '[tool.check-manifest]\nignore = [".gitteam/**"]\n'})
+    assert "check-manifest" not in project.gitteam("init").passes().stderr

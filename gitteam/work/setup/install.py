@@ -18,7 +18,7 @@ from gitteam.git.teamfile import TEAM_FILES, rules_at, working_copy_file, workin
 from gitteam.git.worktree import Worktree
 from gitteam.install import git_hooks, pre_receive
 from gitteam.install.originals import hide_records, remove_excludes
-from gitteam.install.project import ProjectFiles
+from gitteam.install.project import ProjectFiles, manifest_advice
 from gitteam.install.starter import Starter, starter_for
 from gitteam.ledger import sync as ledger_sync
 from gitteam.ledger.local import TaskFiles
@@ -79,8 +79,8 @@ def init(repo: Repo, target: str | None, *, commit: bool = False) -> Initialized
         raise BadInput("commit the team file", Finding("bad-usage", message, hint))
 
     starter = None
+    project = ProjectFiles(objects.list_files(repo, tip), lambda path: objects.read_file(repo, tip, path) or b"")
     if existing is None:
-        project = ProjectFiles(objects.list_files(repo, tip), lambda path: objects.read_file(repo, tip, path) or b"")
         starter = starter_for(target, project)
         write_file(f"{repo.here.root}/{TEAM_FILES[0]}", starter.text.encode())
     is_first = TARGET_KEY not in repo.config
@@ -100,6 +100,8 @@ def init(repo: Repo, target: str | None, *, commit: bool = False) -> Initialized
     with contextlib.suppress(BadInput):
         for finding in lack_of_gates((rules_at(repo, tip) if committed else working_copy_rules(repo)).team):
             warn(f"{finding.message}; {finding.hint}")
+    if advice := manifest_advice(project):
+        warn(advice)
     if is_first:
         _adopt_shared_ledger(repo)
     file, remote = existing or TEAM_FILES[0], repo.config.get(REMOTE_KEY)
