@@ -119,6 +119,18 @@ def test_a_squash_keeps_title_footers_and_authors_once_and_check_still_tells_two
     assert len(project.json("check", "--base", start, "--head", "trunk")["units"]) == 2
 
 
+def test_the_summary_is_the_body_of_the_squash(make_project):
+    project = make_project(f"{TEAM}landing: squash")
+    dev = project.spawn("dev")
+    dev.gitteam("declare", "--intent=The plan", "--confidence=high", "--reason=Small", "--step=Count").passes()
+    dev.commit({"a.txt": "a\n"}, "fix: count")
+    dev.gitteam("done", "--summary=Counts from one.\n\nCloses: #7").passes()
+    project.gitteam("land", "dev").passes()
+
+    assert message(project).startswith("fix: count\n\n    Counts from one.\n")
+    assert "Closes: #7" not in project.trailers()
+
+
 def test_a_strict_hook_passes_deep_paths_and_long_links_and_a_feature_stays_one(make_project):
     project = make_project(f"{TEAM}landing: squash")
     rule = "head -1 $1 | grep -Eq '^(feat|chore): [a-z]' && ! grep -q '.\\{73\\}' $1"

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from gitteam.checks.pipeline import GateReport
 from gitteam.git import objects
+from gitteam.ledger.events import summary_of
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import claims_to_name
 from gitteam.model.task import Task
@@ -28,8 +29,9 @@ def landing_commit(snapshot: Snapshot, task: Task, report: GateReport, onto: str
 def landing_message(snapshot: Snapshot, task: Task, report: GateReport) -> str:
     """Word the landing commit, or raise if the project's commit-msg hook accepts no wording. It is asked only once."""
     trailers = _trailers(snapshot, task, report)
-    key = ("landing-message", report.change.head, snapshot.team.landing, task.intent, tuple(trailers))
-    return snapshot.repo.remembered(key, lambda: _worded(snapshot, task, report, Message("", trailers, task.intent)))
+    body = summary_of(snapshot.repo, snapshot.state.oid, task) or task.intent
+    key = ("landing-message", report.change.head, snapshot.team.landing, body, tuple(trailers))
+    return snapshot.repo.remembered(key, lambda: _worded(snapshot, task, report, Message("", trailers, body)))
 
 
 def _worded(snapshot: Snapshot, task: Task, report: GateReport, message: Message) -> str:
