@@ -87,4 +87,5 @@ class SettingUp(Calls):
                 message = f"this is the worktree of teammate {quoted(marker.name)}"
                 raise Refusal("uninstall", Finding("wrong-teammate", message, "a person runs it in the main checkout"))
             left = uninstall(call.repo)
-            return passed({"kept": {"worktrees": left.worktrees, "refs": left.refs}})
+            kept = {"worktrees": left.worktrees, "refs": left.refs}
+            return passed({"kept": kept, "kept_folders": left.folders, "with_submodules": left.with_submodules})

@@ -101,3 +101,17 @@ def test_a_server_gets_its_own_pre_receive_hook_back(plain):
     server.gitteam("uninstall").passes()
 
     assert (server.read("hooks/pre-receive"), server.read("config")) == ("#!/bin/sh\n", before)
+
+
+def test_the_printed_commands_also_clear_submodules_and_rescued_files(project, tmp_path):
+    library = Project.plain(tmp_path / "library", {"a": "1\n"})
+    api, web = project.spawn("api"), project.spawn("web")
+    api.git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", library.path, "lib")
+    web.write({"debug.log": ""})
+    project.gitteam("remove", "web", "--force").passes()
+
+    for line in project.gitteam("uninstall").passes().stdout.splitlines():
+        if line.startswith("  "):
+            project.run("sh", "-c", line).passes()
+
+    assert list(api.path.parent.iterdir()) == []

@@ -57,7 +57,7 @@ class Init(_SettingUp):
             lines.append(f"  {document['commit_command']}")
         if document["created"]:
             lines.append("  gitteam doctor --gates")
-        return "\n".join([*lines, "  gitteam spawn 'TASK'" if starter else "  gitteam spawn ROLE 'TASK'"])
+        return "\n".join([*lines, "  gitteam spawn 'TASK'" if starter else "  gitteam spawn [ROLE] 'TASK'"])
 
 
 class Validate(_SettingUp):
@@ -112,11 +112,17 @@ class Uninstall(_SettingUp):
     """
 
     def text(self, document: Document, args: Namespace) -> str:
-        commands = [command("git", "worktree", "remove", path) for path in document["kept"]["worktrees"]]
+        forced = document["with_submodules"]
+        plain = [path for path in document["kept"]["worktrees"] if path not in forced]
+        commands = [command("git", "worktree", "remove", path) for path in plain]
+        commands += [command("rm", "-r", folder) for folder in document["kept_folders"]]
         commands += [command("git", "update-ref", "-d", ref) for ref in document["kept"]["refs"]]
         lines = ["removed gitteam's hooks, settings and git config; committed files and branches stay"]
         if commands:
             lines += ["these hold work or history; to delete them too:", *(f"  {one}" for one in commands)]
+        if forced:
+            lines.append("git removes a worktree with submodules only by force, which also deletes uncommitted work:")
+            lines += [f"  {command('git', 'worktree', 'remove', '--force', path)}" for path in forced]
         return "\n".join(lines)
 
 

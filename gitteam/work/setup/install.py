@@ -3,13 +3,14 @@
 import contextlib
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gitteam.agent_clis import CLIS, claude_settings, install_agent_hooks
 from gitteam.checks.commands import lack_of_gates
-from gitteam.errors import BadInput, Finding, Refusal, require_none
+from gitteam.errors import BadInput, Finding, GitteamError, Refusal, require_none
 from gitteam.git import config, history, objects, worktree_admin
 from gitteam.git.advance import undo_half_move
+from gitteam.git.inventory import submodule_git_dirs
 from gitteam.git.layout import Checkout, linked_checkouts, teammate_checkouts, write_file
 from gitteam.git.lock import lock_if_free, team_lock
 from gitteam.git.remote import Remote
@@ -29,7 +30,8 @@ from gitteam.narration import warn
 from gitteam.rules.commit_style import commit_options
 from gitteam.text import command, quoted
 from gitteam.work.naming import require_room_for
-from gitteam.work.rescue import RESCUE_REFS
+from gitteam.work.rescue import RESCUE_FOLDER, RESCUE_REFS
+from gitteam.workspace.preparation import worktrees_root
 from gitteam.workspace.scratch import SCRATCH_PREFIX
 
 _COMMITS_FOR_STYLE = 20
@@ -49,10 +51,12 @@ class Initialized:
 
 @dataclass(frozen=True)
 class Uninstalled:
-    """The worktrees and refs that stay, as they hold work or history."""
+    """What stays, as it holds work or history. `folders` have rescued files."""
 
     worktrees: list[str]
     refs: list[str]
+    folders: list[str] = field(default_factory=list)
+    with_submodules: list[str] = field(default_factory=list)
 
 
 def init(repo: Repo, target: str | None, *, commit: bool = False) -> Initialized:
@@ -151,7 +155,7 @@ def install_pre_receive(repo: Repo, target: str | None) -> tuple[str, str]:
 def uninstall(repo: Repo) -> Uninstalled:
     """Remove gitteam's hooks, settings and local files from this clone.
 
-    Safe to repeat. It reads neither the team file nor the ledger, so it works when they are broken.
+    Safe to repeat. It needs neither the team file nor the ledger, so it works when they are broken.
     """
     teammates = teammate_checkouts(repo.common_dir)
     require_none("uninstall", _live_processes(repo))
@@ -159,6 +163,7 @@ def uninstall(repo: Repo) -> Uninstalled:
     own = [checkout for checkout in repo.checkouts() if checkout.links_back or not checkout.is_linked]
     for checkout in own:
         _check_settings(checkout)
+    rescued = _rescue_folders(repo, list(teammates.values()))
     with contextlib.ExitStack() as held:
         locks = f"{repo.local_dir}/locks"
         for name in os.listdir(locks) if os.path.isdir(locks) else ():
@@ -185,7 +190,16 @@ def uninstall(repo: Repo) -> Uninstalled:
         if repo.commit(LEDGER_REF) and (backup := repo.commit(LEDGER_BACKUP_REF)):
             repo.swap_ref(LEDGER_BACKUP_REF, None, backup, "uninstall")
     kept = repo.refs(LEDGER_REF, LEDGER_BACKUP_REF, RESCUE_REFS)
-    return Uninstalled([checkout.root for checkout in teammates.values()], list(kept))
+    roots = [checkout.root for checkout in teammates.values()]
+    with_submodules = [checkout.root for checkout in teammates.values() if submodule_git_dirs(checkout)]
+    return Uninstalled(roots, list(kept), rescued, with_submodules)
+
+
+def _rescue_folders(repo: Repo, teammates: list[Checkout]) -> list[str]:
+    places = {os.path.dirname(checkout.root) for checkout in teammates}
+    with contextlib.suppress(GitteamError):
+        places.add(worktrees_root(repo, rules_at(repo, repo.target_tip()).team))
+    return sorted(filter(os.path.isdir, (f"{place}/{RESCUE_FOLDER}" for place in places)))
 
 
 def _check_settings(checkout: Checkout) -> None:
