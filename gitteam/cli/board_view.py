@@ -51,7 +51,7 @@ def draw(board: Document, now: float, width: int) -> RenderableType:
     heading = Text.assemble((shown(board["target"]), "bold"), f" at {board['commit'][:12]}, ", _tally(board))
     notes = [*_warnings(board), *_forecast(board), *_queued(board)]
     if not board["teammates"]:
-        return Group(heading, *notes, Text("start one with gitteam spawn ROLE TASK"))
+        return Group(heading, *notes, Text("start one with gitteam spawn [ROLE] 'TASK'"))
     return Group(heading, *notes, Text(), *_table(board["teammates"], now, width))
 
 

@@ -13,7 +13,7 @@ from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.guards.caller import FileEdit
 from gitteam.guards.contention import Contention, read_file
-from gitteam.ledger.local import CONFLICTS_SHOWN
+from gitteam.ledger.local import CONFLICTS_SHOWN, TaskFiles
 from gitteam.narration import warn
 from gitteam.rules import conflicts
 from gitteam.rules.conflicts import Conflict, Side
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _MOST_SECONDS = 10
 _FETCH_SECONDS = 8
 _SECONDS_BETWEEN_FETCHES = 30
+_GONE_AHEAD = b"gone ahead"
 
 
 class ConflictCheck:
@@ -57,7 +58,7 @@ class ConflictCheck:
         found = self._conflicts(path, lambda: (self._on_disk(self._own.root, path), self._stored(path, result)))
         findings = []
         for conflict in found:
-            this_write, gone_ahead = _key(conflict, result), _key(conflict, b"gone ahead")
+            this_write, gone_ahead = _key(conflict, result), _key(conflict, _GONE_AHEAD)
             if this_write not in self._shown and (new := self._unseen(conflict)):
                 findings.append(conflicts.before_write(new, self._contention.update_command))
                 self._note([new], this_write)
@@ -84,7 +85,10 @@ class ConflictCheck:
     def at_commit(self, staged: Worktree, paths: Sequence[str]) -> list[Finding]:
         tree = self._scratch.tree_of_index(staged)
         found = self._since(None, paths, lambda path: self._scratch.version_in(tree, path) or self._moved(path, tree))
-        self._note(list(filter(None, map(self._unseen, found))))
+        new = list(filter(None, map(self._unseen, found)))
+        # A side that met these lines first, and went ahead, must not get its own conflict back as news.
+        known = [conflict for conflict in new if self._other_side_knows(conflict)]
+        self._note([one for one in new if one not in known], *(key for one in known for key in _keys(one)))
         return [conflicts.after_write(conflict, self._contention.update_command) for conflict in found]
 
     def _since(self, commit: str | None, paths: Sequence[str], version_of: Callable[[str], Version]) -> list[Conflict]:
@@ -203,6 +207,14 @@ class ConflictCheck:
             return None if _keys(conflict)[0] in self._shown else conflict
         hunks = [hunk for hunk, key in zip(conflict.hunks, _keys(conflict), strict=True) if key not in self._shown]
         return Conflict(conflict.side, conflict.path, hunks) if hunks else None
+
+    def _other_side_knows(self, conflict: Conflict) -> bool:
+        """True if the other teammate has gone ahead with a write to this file that conflicts with this teammate's."""
+        if conflict.side.task_id is None:
+            return False
+        mirrored = Conflict(Side("", self._contention.task_id, "", ""), conflict.path, [])
+        shown = TaskFiles(self._contention.repo, conflict.side.task_id).read(CONFLICTS_SHOWN) or ""
+        return _key(mirrored, _GONE_AHEAD) in shown.split()
 
     def _note(self, new: Sequence[Conflict], *more_keys: str) -> None:
         """Remember that the teammate has been shown these conflicts, and tell the teammates on their other side."""

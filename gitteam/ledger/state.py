@@ -106,7 +106,7 @@ class State:
         if task := self.find(name):
             return task
         names = ", ".join(task.name for task in self.tasks.values())
-        hint = f"the teammates are {names}" if names else "start one with gitteam spawn ROLE TASK"
+        hint = f"the teammates are {names}" if names else "start one with gitteam spawn [ROLE] 'TASK'"
         raise BadInput("find the teammate", Finding("unknown-teammate", f"no teammate is named {quoted(name)}", hint))
 
 

@@ -62,15 +62,17 @@ def _job(snapshot: Snapshot, task: Task) -> list[str]:
     if len(text) > _MOST_TASK_CHARACTERS:
         text = f"{text[:_MOST_TASK_CHARACTERS]}\n[gitteam show {task.name} prints the rest]"
     unowned = "owns, even one that others are changing" if team.claims == "merge" else "owns or has claimed"
-    free = f"and any file that nobody {unowned}" if team.unowned == "claim" else "and nothing else"
+    free = f"any file that nobody {unowned}" if team.unowned == "claim" else ""
     by_handle = f"what CODEOWNERS gives to {listed(list(role.handles))}" if team.codeowners and role.handles else ""
     sources = [_patterns(role.owns_files), by_handle, _patterns(team.shared), listed(task.held_grants())]
     paths = ", ".join(filter(None, sources))
+    writable = f"{paths}, and {free or 'nothing else'}" if paths else free or "nothing without a grant"
+    may_write = f"You may write: {writable}. Protected paths, such as the team file, need a person's grant."
     return [
         f"You are {task.name}, a gitteam teammate in role {task.role}. {one_line(role.description, 300)}".rstrip(),
         f"Your worktree: {checkout.root if checkout else '(not on this machine)'}",
         f"Your branch: {task.branch}, which lands on {snapshot.repo.target}. Edit and run git only in your worktree.",
-        "Your role is read-only." if role.read_only else f"You may write: {paths or 'no path of your own'}, {free}.",
+        "Your role is read-only." if role.read_only else may_write,
         f"Your task: {text}",
     ]
 

@@ -59,7 +59,7 @@ def plan_decision(task: Task) -> Decision | None:
 def unfinished(team: Team, role: Role, task: Task, changed: Sequence[str], spelling: PathFolding) -> list[Finding]:
     findings = cannot_start(team, role, task)
     if "plan" in team.require:
-        findings += _unfinished_steps(task)
+        findings += _unfinished_steps(team, task)
     if "code_view" in team.require:
         findings += _undescribed(task, changed, spelling)
     if "uncertainties" in team.require:
@@ -90,13 +90,13 @@ def pattern_for(path: str) -> str:
     return literal_pattern(path).replace(":", "?")
 
 
-def _unfinished_steps(task: Task) -> list[Finding]:
+def _unfinished_steps(team: Team, task: Task) -> list[Finding]:
     return [
         Finding(
             "unfinished-plan",
             f"step {number} is open: {one_line(step.text, 200)}",
-            f"finish it and run gitteam done --steps {number} --as {task.name};"
-            f" if it is not needed, gitteam step {number} --as {task.name} --drop WHY",
+            f"finish every step, then run once: {done_command(team, task.name)};"
+            f" if this one is not needed, gitteam step {number} --as {task.name} --drop WHY",
         )
         for number, step in enumerate(task.plan, 1)
         if step.state == "open"
@@ -108,7 +108,7 @@ def _undescribed(task: Task, changed: Sequence[str], spelling: PathFolding) -> l
         Finding(
             "undescribed-change",
             f"{quoted(path)} changed, and the code view does not say why",
-            "run " + command("gitteam", "declare", "--as", task.name, "--file", f"{pattern_for(path)}:WHY"),
+            f"add {command('--file', f'{pattern_for(path)}:WHY')} to gitteam done --as {task.name}",
             path=path,
         )
         for path in undescribed(task, changed, spelling)

@@ -97,7 +97,8 @@ def shared_stash(command: GitCommand, *, own_worktree: bool = True) -> Finding |
         return None
     hint = (
         "commit the work instead, and leave that commit in: git add -A && git commit -m WIP. To try older code,"
-        ' use a copy: git worktree add --detach "$(mktemp -d)" COMMIT'
+        ' run it in a read-only copy: git worktree add --detach "$(mktemp -d)" COMMIT. For a copy that you may edit:'
+        ' d=$(mktemp -d) && git archive COMMIT | tar -x -C "$d"'
         if own_worktree
         else "leave uncommitted changes here to the person; gitteam land keeps them"
     )

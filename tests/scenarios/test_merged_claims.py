@@ -65,6 +65,25 @@ def test_a_conflict_with_uncommitted_work_is_refused_once_and_both_are_told(team
     assert not list(project.path.glob(".git/gitteam/scratch-objects/*"))
 
 
+def test_one_who_went_ahead_does_not_get_the_conflict_back_as_news(team):
+    project, ann, bob = team
+    ann.write({"app.txt": changed(3, "from ann")})
+    assert "[would-conflict]" in write(project, bob, "app.txt", changed(3, "from bob"))
+    assert write(project, bob, "app.txt", changed(3, "from bob")) == ""
+    bob.write({"app.txt": changed(3, "from bob")})
+
+    assert "[would-conflict]" in ann.try_commit({"app.txt": changed(3, "from ann")}).passes().stderr
+    assert said(project, bob, "Bash", command="true") == ""
+
+
+def test_the_copy_that_the_stash_hint_offers_for_edits_may_be_edited(team):
+    project, ann, _ = team
+    copy = 'd=$(mktemp -d) && git archive COMMIT | tar -x -C "$d"'
+
+    assert copy in said(project, ann, "Bash", command="git stash")
+    assert said(project, ann, "Bash", command=f'{copy.replace("COMMIT", "HEAD")} && cd "$d" && echo x >>app.txt') == ""
+
+
 def test_only_the_conflict_that_a_write_adds_counts(team):
     project, ann, bob = team
     ann.write({"app.txt": changed(3, "from ann").replace("line 10.", "ann again")})

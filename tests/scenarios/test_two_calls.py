@@ -34,6 +34,14 @@ def test_done_closes_steps_describes_files_and_sums_up_with_one_commit_of_its_ow
     assert "Approved-By" not in project.git("log", "--all", "--format=%(trailers)")
 
 
+def test_a_refusal_teaches_the_single_call(api):
+    *steps, file = (finding["hint"] for finding in api.gitteam("done", "--json").json["findings"])
+
+    whole = "gitteam done --as api --steps all --file 'PATTERN:WHY' --summary 'WHAT YOU DID'"
+    assert [whole in hint for hint in steps] == [True, True, True]
+    assert file == "add --file /src/api/app.py:WHY to gitteam done --as api"
+
+
 def test_what_done_was_told_is_kept_when_it_refuses_and_a_mistake_records_nothing(project, api):
     assert api.refusal("done", "--steps", "1", "4", "--summary", "Lost", code=2) == ["unknown-step"]
     assert api.refusal("done", "--steps", "most", code=2) == ["bad-usage"]
@@ -61,6 +69,12 @@ def test_a_summary_needs_no_newer_ledger_and_reaches_the_pull_request(project, f
     assert project.git("show", "gitteam/ledger:version") == "1"
     assert "Moved the port" not in api.read(api.record_path)
     assert "### Summary\n\n> Moved the port" in project.json("pr", "api")["body"]
+
+
+def test_the_brief_tells_a_role_without_paths_what_it_may_write(make_project):
+    brief = make_project("roles: [{name: dev}]").spawn("dev").json("brief")["brief"]
+
+    assert "You may write: any file that nobody owns or has claimed. Protected paths" in brief
 
 
 def test_a_lock_file_needs_no_reason_but_a_file_beside_it_does(project, api):

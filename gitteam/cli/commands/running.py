@@ -103,7 +103,7 @@ class Run(_Running):
         if "log" in document:
             return f"running in the background; its log is {document['log']}\nnext: gitteam wait"
         if "spend" not in document:
-            return "nobody has work to do; start with gitteam spawn ROLE TASK"
+            return "nobody has work to do; start with gitteam spawn [ROLE] 'TASK'"
         rows = [
             RunRow(row["name"], row["role"], row["state"], row["detail"], row["spend"] and spend_of(row["spend"]))
             for row in document["teammates"]
@@ -243,7 +243,7 @@ class Remove(_Running):
         for one in expected:
             lines += [f"kept {one['name']}:", *(f"  {finding['message']}" for finding in one["findings"])]
         if expected:
-            lines.append("gitteam remove NAME --force saves such work, then removes the teammate")
+            lines.append("leave those still at work; to give one up, gitteam remove NAME --force saves its work first")
         return "\n".join(lines) if lines or document["kept"] else "there are no teammates"
 
 
