@@ -1,12 +1,13 @@
 """Run the team file's `gates` commands on a merged tree."""
 
-import hashlib
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from gitteam.checks.passes import Passes
 from gitteam.errors import CouldNotCheck, Finding
 from gitteam.git import objects, worktree_admin
-from gitteam.git.cache import Cache
+from gitteam.git.layout import Checkout
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.model.names import RECORDS
@@ -47,72 +48,58 @@ def lack_of_gates(team: Team) -> list[Finding]:
     return [] if team.gates else [Finding("no-gate", message, "add your test command to it: gates: [COMMAND]")]
 
 
-def environment_filter(role: Role | None) -> tuple[object, ...]:
-    """Return a key that is equal for roles whose gates see the same variables and files."""
-    return (role.env_allow, role.env_deny) if role else (None, ())
-
-
 def run_gates(
     repo: Repo, team: Team, gates: Sequence[Gate], commit: str, role: Role | None = None, *, afresh: bool = False
 ) -> list[GateResult]:
     """Run every gate on `commit` less its records, even after one fails, seeing no more than `role` may.
 
-    The tree's last run is remembered if all its gates passed, and stands for any later run that it begins with,
-    unless that is `afresh`. Results come in the order of `gates`.
+    A remembered pass may stand for the run, unless that is `afresh`. Results come in the order of `gates`.
     """
     if not gates:
         return []
     whole = objects.tree_of(repo, commit)
     tree = objects.without_path(repo, whole, RECORDS)
-    cache, entry, key = Cache(repo.local_dir), f"gates-{tree}", _run_key(team, gates, role)
-    passes = cache.get(entry) or {}
-    if key in passes and not afresh:
+    passes = Passes(repo, team, role, tree)
+    if not afresh and (outputs := passes.standing_for(gates)):
         for gate in gates:
             say(f"gate {quoted(gate.name)}: passed earlier on this tree")
-        remembered = zip(gates, passes[key], strict=True)
+        remembered = zip(gates, outputs, strict=True)
         return [GateResult(gate.name, output, seconds, cached=True) for gate, (output, seconds) in remembered]
 
-    # Dropped first, so that a failure cancels the passes even if gitteam is killed before the run ends.
-    cache.drop(entry)
+    # First, so that a gate that hangs until gitteam is killed cancels the pass too.
+    passes.forget()
     tested = commit if tree == whole else objects.with_tree(repo, commit, tree)
     results = []
     try:
-        for gate, ran in _run_in_turn(repo, team, gates, tested, role):
-            results.append(GateResult(gate.name, ran.output, ran.seconds, finding=_finding(team, gate, ran)))
+        with scratch_worktree(repo, team, tested, role) as checkout:
+            own_python = os.path.isdir(f"{checkout.root}/.venv")
+            for gate, ran in _run_in_turn(repo, team, gates, checkout, tested, role):
+                results.append(GateResult(gate.name, ran.output, ran.seconds, finding=_finding(team, gate, ran)))
+                if results[-1].finding:
+                    passes.note_failure()
     except CouldNotCheck as error:
-        results.append(GateResult(SETUP, "", 0, finding=error.findings[0]))
-    if any(result.finding for result in results):
-        # Another run on this tree may have passed meanwhile.
-        cache.drop(entry)
-        return results
-    # The earlier passes are not put back, as another run on this tree may have failed meanwhile.
-    outputs = [(one.output, one.seconds) for one in results]
-    cache.put(entry, {_run_key(team, gates[:count], role): outputs[:count] for count in range(1, len(gates) + 1)})
+        passes.note_failure()
+        return [*results, GateResult(SETUP, "", 0, finding=error.findings[0])]
+    if not any(result.finding for result in results):
+        passes.remember(gates, [(one.output, one.seconds) for one in results], own_python=own_python)
     return results
 
 
-def _run_key(team: Team, gates: Sequence[Gate], role: Role | None) -> str:
-    """Name all that a run depends on beside the tree. A gate may need what the ones before it build."""
-    setting = (team.worktree.setup, [pattern.text for pattern in team.worktree.copy], environment_filter(role))
-    return hashlib.sha256(ascii((setting, [(gate.run, gate.timeout) for gate in gates])).encode()).hexdigest()
-
-
 def _run_in_turn(
-    repo: Repo, team: Team, gates: Sequence[Gate], commit: str, role: Role | None
+    repo: Repo, team: Team, gates: Sequence[Gate], checkout: Checkout, commit: str, role: Role | None
 ) -> Iterator[tuple[Gate, Ran]]:
-    with scratch_worktree(repo, team, commit, role) as checkout:
-        # Setup has given the notice already.
-        env, worktree = gate_environment(repo, checkout, role, quiet=bool(team.worktree.setup)), Worktree(checkout)
-        by_setup = set(worktree.differing(commit)) if team.worktree.setup else set()
-        for gate in gates:
-            label = f"gate {quoted(gate.name)}"
-            say(f"{label}: {one_line(gate.run)}")
-            ran = run_shell(gate.run, checkout.root, env, timeout=gate.timeout, label=label, role=role)
-            # Otherwise the next gate would pass a tree that is not the one to land.
-            if edited := [path for path in worktree.differing(commit) if path not in by_setup]:
-                warn(f"{label} edited {listed(edited)}; such edits are undone, and do not land")
-                worktree_admin.restore(worktree, commit, edited)
-            yield gate, ran
+    # Setup has given the notice already.
+    env, worktree = gate_environment(repo, checkout, role, quiet=bool(team.worktree.setup)), Worktree(checkout)
+    by_setup = set(worktree.differing(commit)) if team.worktree.setup else set()
+    for gate in gates:
+        label = f"gate {quoted(gate.name)}"
+        say(f"{label}: {one_line(gate.run)}")
+        ran = run_shell(gate.run, checkout.root, env, timeout=gate.timeout, label=label, role=role)
+        # Otherwise the next gate would pass a tree that is not the one to land.
+        if edited := [path for path in worktree.differing(commit) if path not in by_setup]:
+            warn(f"{label} edited {listed(edited)}; such edits are undone, and do not land")
+            worktree_admin.restore(worktree, commit, edited)
+        yield gate, ran
 
 
 def _finding(team: Team, gate: Gate, ran: Ran) -> Finding | None:

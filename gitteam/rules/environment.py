@@ -1,6 +1,7 @@
 """Hide secrets from a role that sets `env_allow` or `env_deny`.
 
 Its agent and the gates that run its code get a filtered environment, and no copies of files that look secret.
+Also says which variables a remembered pass depends on.
 """
 
 from collections.abc import Iterable, Mapping
@@ -12,6 +13,37 @@ from gitteam.team.model import Role
 _START_UP_FILES = ("BASH_ENV", "ENV")
 # Below level 1, bash takes itself for a remote login and reads ~/.bashrc. zsh reads $ZDOTDIR/.zshenv always.
 _NO_START_UP_FILES = {"SHLVL": "1", "ZDOTDIR": "/dev/null"}
+
+# These describe a shell, a terminal or an agent's session, or gitteam sets them. Any other may change a gate's answer.
+_OF_A_SESSION = (
+    *("_", "PWD", "OLDPWD", "SHLVL", "SHELL", "LOGNAME", "PS1", "VIRTUAL_ENV_PROMPT", "GPG_TTY", "XDG_SESSION_ID"),
+    *(
+        "TERM",
+        "TERM_PROGRAM*",
+        "TERM_SESSION_ID",
+        "COLORTERM",
+        "COLUMNS",
+        "LINES",
+        "WINDOWID",
+        "STY",
+        "TMUX",
+        "TMUX_PANE",
+    ),
+    *("ITERM_*", "KITTY_*", "WEZTERM_*", "ALACRITTY_*", "KONSOLE_*", "GNOME_TERMINAL_*", "WT_SESSION", "VSCODE_*"),
+    *("SSH_TTY", "SSH_CLIENT", "SSH_CONNECTION", "SSH_AUTH_SOCK", "SSH_AGENT_PID", "STARSHIP_SESSION_KEY", "DIRENV_*"),
+    *(
+        "CLAUDECODE",
+        "CLAUDE_CODE_*",
+        "CLAUDE_PID",
+        "CLAUDE_EFFORT",
+        "CLAUDE_PROJECT_DIR",
+        "CLAUDE_ENV_FILE",
+        "AI_AGENT",
+    ),
+    *("CLAUDE_PLUGIN_*", "GIT_EDITOR", "COREPACK_ENABLE_AUTO_PIN", "NoDefaultCurrentDirectoryInExePath"),
+    *("GITTEAM_TEAMMATE", "GITTEAM_LAUNCHED_FOR", "GITTEAM_STARTED_IN", "GITTEAM_HIDDEN_VARIABLES"),
+    *("GITTEAM_WORKTREE", "GITTEAM_PORT", "GITTEAM_PORT_LAST", "GITTEAM_PROJECT", "COMPOSE_PROJECT_NAME"),
+)
 
 _SECRET_FILES = (
     ".env*",
@@ -45,6 +77,11 @@ def is_restricted(role: Role) -> bool:
     return role.env_allow is not None or bool(role.env_deny)
 
 
+def environment_filter(role: Role | None) -> tuple[object, ...]:
+    """Return a key that is equal for roles whose gates see the same variables and files."""
+    return (role.env_allow, role.env_deny) if role else (None, ())
+
+
 def visible_to(role: Role | None, environment: Mapping[str, str]) -> dict[str, str]:
     """Filter an environment for a role. A restricted role's shells also read no start-up files."""
     if role is None or not is_restricted(role):
@@ -52,6 +89,12 @@ def visible_to(role: Role | None, environment: Mapping[str, str]) -> dict[str, s
     allowed = environment if role.env_allow is None else named_by(role.env_allow, environment)
     denied = named_by((*role.env_deny, *_START_UP_FILES), environment)
     return {name: value for name, value in allowed.items() if name not in denied} | _NO_START_UP_FILES
+
+
+def swaying_gates(environment: Mapping[str, str]) -> dict[str, str]:
+    """Keep the variables that may change a gate's answer."""
+    of_session = named_by(_OF_A_SESSION, environment)
+    return {name: value for name, value in environment.items() if name not in of_session}
 
 
 def named_by(patterns: Iterable[str], environment: Mapping[str, str]) -> dict[str, str]:

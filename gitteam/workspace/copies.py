@@ -1,5 +1,6 @@
 """Give a worktree what git does not bring: copies of ignored files, and links to dependencies at ../NAME."""
 
+import hashlib
 import os
 import shutil
 from pathlib import Path, PurePosixPath
@@ -47,6 +48,23 @@ def copy_files(repo: Repo, team: Team, role: Role | None, checkout: Checkout, *,
         inside = relative_to(os.path.realpath(os.path.dirname(destination)), checkout.root) is not None
         if inside and path not in withheld and not os.path.lexists(destination):
             _copy(f"{source.root}/{path}", destination, source.root)
+
+
+def copied_contents(repo: Repo, team: Team, role: Role | None) -> dict[str, str]:
+    """Map each file that the role's gates may get a copy of to a digest of it."""
+    if (source := persons_checkout(repo)) is None:
+        return {}
+    paths = [path for path in _listed_files(team, source) if not is_withheld(role, path)]
+    return {path: _digest(f"{source.root}/{path}") for path in paths}
+
+
+def _digest(path: str) -> str:
+    """Of a link, take where it leads and the file there."""
+    real = os.path.realpath(path)
+    if not (os.path.isfile(real) and os.access(real, os.R_OK)):
+        return real
+    with open(real, "rb") as file:
+        return f"{real} {os.fstat(file.fileno()).st_mode} {hashlib.file_digest(file, 'sha256').hexdigest()}"
 
 
 def _has_local_instructions(source: Checkout) -> bool:

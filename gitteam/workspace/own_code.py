@@ -14,6 +14,8 @@ _INSTALLERS = re.compile(r"(python|pypy|pip|easy_install|activate|Activate).*")
 
 # The folder in a scratch worktree's git dir that takes the place of shared build folders.
 BUILDS = "gitteam-builds"
+# The folder in a worktree's git dir that has the sitecustomize which redirects imports.
+REDIRECT = "gitteam-python"
 _BUILD_FOLDERS = (
     *("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"),
     *("BUILD_DIR", "BUILDDIR", "BUILD_PATH", "OUT_DIR", "OBJDIR", "MAKEOBJDIR", "MAKEOBJDIRPREFIX", "KBUILD_OUTPUT"),
@@ -47,26 +49,39 @@ def kept_to_checkout(repo: Repo, checkout: Checkout, env: dict[str, str]) -> tup
 
     Returns the new environment, and the names of the changed variables that a person may want to know of.
     """
+    new = with_paths_into(repo, checkout.root, env)
+    new |= _own_build_folders(checkout, new)
+    changed = sorted(name for name in new if new[name] != env.get(name) and not _SET_BY_TOOLS.fullmatch(name))
+    return without_teammates_additions(checkout.root, new), changed
+
+
+def with_paths_into(repo: Repo, own_root: str, env: dict[str, str]) -> dict[str, str]:
+    """Move the paths that lead into another checkout to the same place under `own_root`."""
     # If the home folder is a checkout, nearly every path lies in it, and few are its code.
     home = os.path.realpath(os.path.expanduser("~"))
     others = {one.root: one for one in repo.checkouts() if relative_to(home, one.root) is None}
-    roots = sorted({*others, checkout.root, repo.common_dir}, key=len, reverse=True)
+    roots = sorted({*others, own_root, repo.common_dir}, key=len, reverse=True)
 
     def redirect(match: re.Match[str]) -> str:
         real = os.path.realpath(match[0])
         root = next((root for root in roots if relative_to(real, root) is not None), None)
-        if root is None or root in (checkout.root, repo.common_dir):
+        if root is None or root in (own_root, repo.common_dir):
             return match[0]
         # The person's Python environment stays, as its imports are redirected. What a teammate installed does not.
         if _is_in_python_environment(real, root) and not others[root].marker():
             return match[0]
-        return checkout.root + real[len(root) :] + ("/" if match[0].endswith("/") else "")
+        return own_root + real[len(root) :] + ("/" if match[0].endswith("/") else "")
 
     # The roots are spelt out, as they may hold spaces.
     paths = re.compile(f"(?:{_BEFORE_A_PATH})(?:{'|'.join(map(re.escape, roots))}|/(?!/))[^\\s:,;\"']*")
-    new = {name: value if name in _HOLD_NO_CODE else paths.sub(redirect, value) for name, value in env.items()}
-    new |= _own_build_folders(checkout, new)
-    return new, sorted(name for name in new if new[name] != env.get(name) and not _SET_BY_TOOLS.fullmatch(name))
+    return {name: value if name in _HOLD_NO_CODE else paths.sub(redirect, value) for name, value in env.items()}
+
+
+def without_teammates_additions(own_root: str, env: dict[str, str]) -> dict[str, str]:
+    """Take out what `preferring_own_code` gave a teammate, so that its gates get a person's search paths."""
+    path = [one for one in env.get("PATH", os.defpath).split(os.pathsep) if one != f"{own_root}/.venv/bin"]
+    python_path = [one for one in env.get("PYTHONPATH", "").split(os.pathsep) if not one.endswith(f"/{REDIRECT}")]
+    return env | {"PATH": os.pathsep.join(dict.fromkeys(path)), "PYTHONPATH": os.pathsep.join(python_path)}
 
 
 def relink_workspace_packages(repo: Repo, checkout: Checkout) -> list[str]:
@@ -172,7 +187,7 @@ def _tools_only(folder: str, links: str) -> str:
 
 def _import_redirect(repo: Repo, checkout: Checkout) -> str:
     """Write the sitecustomize that redirects imports, and return its folder for PYTHONPATH."""
-    folder = f"{checkout.git_dir}/gitteam-python"
+    folder = f"{checkout.git_dir}/{REDIRECT}"
     others = [other.root for other in repo.checkouts() if other.root != checkout.root]
     source = Path(__file__).with_name("redirect_imports.py").read_text()
     call = f"\nredirect({checkout.root!a}, {others!a}, {repo.common_dir!a})\nrun_shadowed_module()\n"

@@ -80,6 +80,19 @@ def gate_environment(repo: Repo, checkout: Checkout, role: Role | None, *, quiet
     return preferring_own_code(repo, checkout, env) | own
 
 
+def inherited_by_gates(repo: Repo, role: Role | None) -> dict[str, str]:
+    """Return what `gate_environment` takes from this process, spelt alike for every scratch worktree and caller."""
+    from gitteam.install.assets import bin_folder
+    from gitteam.rules.environment import visible_to
+    from gitteam.workspace.own_code import with_paths_into, without_teammates_additions
+
+    anywhere = f"{repo.local_dir}/any-checkout"
+    env = with_paths_into(repo, anywhere, visible_to(role, outside_git_environment()))
+    env = without_teammates_additions(anywhere, env)
+    # Agents get this folder, which has only gitteam in it.
+    return env | {"PATH": os.pathsep.join(one for one in env["PATH"].split(os.pathsep) if one != bin_folder(repo))}
+
+
 def prepare(
     repo: Repo,
     team: Team,

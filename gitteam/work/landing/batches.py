@@ -18,6 +18,7 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import rule
 from gitteam.model.task import Task
 from gitteam.narration import say, warn
+from gitteam.rules.environment import environment_filter
 from gitteam.rules.review import Waiver, is_waived
 from gitteam.team.model import Gate
 from gitteam.text import indented, listed, quoted
@@ -252,7 +253,7 @@ class Batch:
 
 def _candidate(snapshot: Snapshot, task: Task, report: GateReport) -> Candidate:
     return Candidate(
-        environment=commands.environment_filter(snapshot.role(task.role)),
+        environment=environment_filter(snapshot.role(task.role)),
         waived=report.waivers,
         changes_rules=any(snapshot.policy.ownership(path).protected for path in report.work_paths),
     )
