@@ -15,6 +15,7 @@ from gitteam.narration import say, warn
 from gitteam.rules.path_matching import matching
 from gitteam.team.model import Gate, Role, Team
 from gitteam.text import listed, one_line, quoted
+from gitteam.workspace.editable import weak_redirects, with_stand_ins
 from gitteam.workspace.preparation import gate_environment
 from gitteam.workspace.processes import Ran, run_shell
 from gitteam.workspace.scratch import scratch_worktree
@@ -48,6 +49,13 @@ def lack_of_gates(team: Team) -> list[Finding]:
     return [] if team.gates else [Finding("no-gate", message, "add your test command to it: gates: [COMMAND]")]
 
 
+def lack_of_gates_for(team: Team, name: str, gates: Sequence[Gate]) -> list[Finding]:
+    """Warn if a task lands untested. `gates` are those that apply to its change."""
+    message = f"no gate applies to the change of {quoted(name)}, so it lands untested"
+    hint = f"if one should, correct its paths or roles in {team.file}"
+    return lack_of_gates(team) or ([] if gates else [Finding("no-gate", message, hint)])
+
+
 def run_gates(
     repo: Repo, team: Team, gates: Sequence[Gate], commit: str, role: Role | None = None, *, afresh: bool = False
 ) -> list[GateResult]:
@@ -73,23 +81,34 @@ def run_gates(
     try:
         with scratch_worktree(repo, team, tested, role) as checkout:
             own_python = os.path.isdir(f"{checkout.root}/.venv")
-            for gate, ran in _run_in_turn(repo, team, gates, checkout, tested, role):
+            # Setup has given the notice already.
+            env = gate_environment(repo, checkout, role, quiet=bool(team.worktree.setup))
+            doubts = weak_redirects(repo, checkout.root, gates, env)
+            for doubt in doubts:
+                warn(f"{doubt.message} [{doubt.rule}]; {doubt.hint}")
+            for gate, ran in _run_in_turn(repo, team, gates, checkout, tested, role, env):
                 results.append(GateResult(gate.name, ran.output, ran.seconds, finding=_finding(team, gate, ran)))
                 if results[-1].finding:
                     passes.note_failure()
     except CouldNotCheck as error:
         passes.note_failure()
         return [*results, GateResult(SETUP, "", 0, finding=error.findings[0])]
-    if not any(result.finding for result in results):
+    # A pass that is in doubt is not kept, so that `land` warns too.
+    if not doubts and not any(result.finding for result in results):
         passes.remember(gates, [(one.output, one.seconds) for one in results], own_python=own_python)
     return results
 
 
 def _run_in_turn(
-    repo: Repo, team: Team, gates: Sequence[Gate], checkout: Checkout, commit: str, role: Role | None
+    repo: Repo,
+    team: Team,
+    gates: Sequence[Gate],
+    checkout: Checkout,
+    commit: str,
+    role: Role | None,
+    env: dict[str, str],
 ) -> Iterator[tuple[Gate, Ran]]:
-    # Setup has given the notice already.
-    env, worktree = gate_environment(repo, checkout, role, quiet=bool(team.worktree.setup)), Worktree(checkout)
+    env, worktree = with_stand_ins(repo, checkout, env), Worktree(checkout)
     by_setup = set(worktree.differing(commit)) if team.worktree.setup else set()
     for gate in gates:
         label = f"gate {quoted(gate.name)}"

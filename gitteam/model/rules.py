@@ -310,7 +310,11 @@ _section(
     Rule("unknown-agent", _PERSON, "A role names an agent definition that the target lacks."),
     Rule(NO_MERGE_GUARD, _PERSON, "A plain `git merge` is not guarded in this clone.", advisory=True),
     Rule("old-team-version", _PERSON, "The team file uses a setting that is newer than its `version`.", advisory=True),
-    Rule("no-gate", _PERSON, "The team file has no gate, so work lands untested.", advisory=True),
+    Rule(
+        "no-gate", _PERSON, "The team file has no gate, or none for this change, so work lands untested.", advisory=True
+    ),
+    Rule("idle-gate", _PERSON, "A gate's `paths` match no tracked file.", advisory=True),
+    Rule("editable-install", _PERSON, "A gate's Python may import another checkout's code.", advisory=True),
     Rule("hook-manager", _PERSON, "The project's hook manager is not installed.", advisory=True),
     Rule("no-claude", _PERSON, "`claude` is not on PATH.", advisory=True),
     Rule("old-claude", _PERSON, "Claude Code is older than the version that was tested.", advisory=True),

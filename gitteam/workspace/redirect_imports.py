@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 def redirect(here: str, others: "list[str]", git_dir: str) -> None:
     # An environment may lie inside another checkout, and is no part of its code.
     fixed = [here, git_dir, os.path.realpath(sys.prefix), os.path.realpath(sys.base_prefix)]
+    # Under a stand-in, the environment that has the packages is not sys.prefix.
+    tops = (os.path.realpath(entry + "/../../..") for entry in sys.path if entry.endswith("/site-packages"))
+    fixed += [top for top in tops if os.path.isfile(top + "/pyvenv.cfg")]
 
     def moved(path: str) -> str:
         real = os.path.realpath(path)
@@ -24,10 +27,30 @@ def redirect(here: str, others: "list[str]", git_dir: str) -> None:
             return path
         return here + real[len(root) :]
 
-    sys.path[:] = [moved(entry) if os.path.isabs(entry) else entry for entry in sys.path]
+    entries = []
+    for entry in sys.path:
+        is_strict = os.path.basename(entry.rstrip("/")).startswith("__editable__.") and os.path.isdir(entry)
+        entries += _sources_of(entry) if is_strict and moved(entry) != entry else [entry]
+    sys.path[:] = [moved(entry) if os.path.isabs(entry) else entry for entry in entries]
     for position, finder in enumerate(sys.meta_path):
         if "editable" in getattr(finder, "__module__", "").lower():
             sys.meta_path[position] = _Redirected(finder, moved)
+
+
+def _sources_of(links: str) -> "list[str]":
+    """Find the source folders behind setuptools' strict editable install, which is a folder of links to their files."""
+    sources = []
+    for name in sorted(set(os.listdir(links)) - {"__pycache__"}):
+        top = os.path.join(links, name)
+        inside = (os.path.join(folder, file) for folder, _, files in os.walk(top) for file in files)
+        link = next(filter(os.path.islink, inside), top)
+        real, ending = os.path.realpath(link), link[len(links.rstrip("/")) :]
+        if os.path.islink(link) and real.endswith(ending):
+            sources.append(real[: -len(ending)])
+        else:
+            cause = "gitteam: " + name + " is missing here, as its strict editable install belongs to another checkout"
+            sys.stderr.write(cause + "; have a person install it without editable_mode=strict, or in worktree.setup\n")
+    return sorted(set(sources), key=sources.index)
 
 
 class _Redirected:

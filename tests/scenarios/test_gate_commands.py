@@ -188,3 +188,19 @@ def test_init_doctor_and_land_say_if_the_team_has_no_gate(make_project, monkeypa
     for command in (["init"], ["doctor"], ["land", "api"]):
         result = project.gitteam(*command).passes()
         assert (result.stdout + result.stderr).count(".gitteam/team.yaml has no gate, so work lands untested") == times
+
+
+def test_a_gate_whose_paths_match_nothing_is_warned_of(make_project, monkeypatch):
+    monkeypatch.setattr("gitteam.agent_clis.claude_health.claude_version", lambda: ("", []))
+    gates = ("{name: typo, run: 'false', paths: /scr/}", "{name: web, run: 'true', paths: /src/web/}")
+    project = make_project(with_gates(*gates), {"src/web/y.ts": ""})
+    project.start("api").finish({"src/api/x.py": ""})
+
+    for command in ("validate", "doctor"):
+        result = project.gitteam(command).passes()
+        said = result.stdout + result.stderr
+        assert "the paths of gate 'typo' (.gitteam/team.yaml:10) match no tracked file" in said
+        assert "gate 'web'" not in said
+    assert (
+        "no gate applies to the change of 'api', so it lands untested" in project.gitteam("land", "api").passes().stderr
+    )

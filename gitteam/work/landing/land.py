@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gitteam.checks.commands import SETUP, GateResult, lack_of_gates
+from gitteam.checks.commands import SETUP, GateResult, lack_of_gates_for
 from gitteam.checks.pipeline import GateReport, evaluate, note_failed_gates
 from gitteam.errors import CouldNotCheck, Finding, GitteamError, failure
 from gitteam.git.advance import advance, dirty_target, edits_in_the_way, undo_half_move
@@ -187,7 +187,7 @@ class _Queue:
         for entry in entries:
             self.outcomes[entry.task.id] = Landed(entry.task, entry.commit, entry.report)
             entry.report.warn_of_waived_gates()
-            entry.report.warnings += lack_of_gates(snapshot.team)
+            entry.report.warnings += lack_of_gates_for(snapshot.team, entry.task.name, entry.gates)
         for message in dict.fromkeys(warning.message for entry in entries for warning in entry.report.warnings):
             warn(message)
         if worktree and (complaint := worktree.run_hook("post-merge", "0")):

@@ -29,7 +29,8 @@ from gitteam.work import worktrees
 from gitteam.work.naming import branches_in_the_way
 from gitteam.work.setup import health
 from gitteam.work.setup.obstacles import commit_obstacles
-from gitteam.work.setup.validate import version_advice
+from gitteam.work.setup.validate import idle_gates, version_advice
+from gitteam.workspace.editable import weak_redirects
 from gitteam.workspace.preparation import worktrees_root
 from gitteam.workspace.scratch import SCRATCH_PREFIX
 
@@ -73,6 +74,8 @@ def examine(repo: Repo, *, gates: bool = False) -> Iterator[Check]:
         yield _check("gates", lambda: ("", lacking))
     elif gates:
         yield _check("gates", lambda: _gates(snapshot))
+    elif doubts := _doubts_about_gates(snapshot):
+        yield _check("gates", lambda: ("", doubts))
 
 
 def _check(name: str, look: Callable[[], _Result]) -> Check:
@@ -136,12 +139,21 @@ def _committing(snapshot: Snapshot) -> _Result:
     return f"nothing stops {counted(len(roles), 'role')} from declaring and committing", list(found.values())
 
 
+def _doubts_about_gates(snapshot: Snapshot) -> list[Finding]:
+    """Find what can be told without a run. Which Python a setup leaves to the gates cannot."""
+    repo, team = snapshot.repo, snapshot.team
+    idle = idle_gates(repo, team, list(objects.file_entries(repo, snapshot.target)))
+    if team.worktree.setup:
+        return idle
+    return idle + weak_redirects(repo, f"{worktrees_root(repo, team)}/{SCRATCH_PREFIX}1", team.gates, os.environ)
+
+
 def _gates(snapshot: Snapshot) -> _Result:
     """Run the gates on the target alone. One that fails there would fail for every teammate."""
     repo, team = snapshot.repo, snapshot.team
     results = run_gates(repo, team, team.gates, snapshot.target, afresh=True)
     hint = f"a gate runs in a fresh checkout: install what it needs with worktree.setup, or fix {repo.target}"
-    findings = []
+    findings = _doubts_about_gates(snapshot)
     for result in results:
         message = f"gate {quoted(result.name)} fails on {quoted(repo.target)}"
         if found := result.finding:

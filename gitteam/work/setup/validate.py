@@ -8,8 +8,9 @@ from gitteam.ledger import store
 from gitteam.narration import warn
 from gitteam.rules.completion import lost_role
 from gitteam.rules.ownership import contested
+from gitteam.rules.path_matching import matching
 from gitteam.team.model import Team
-from gitteam.text import listed
+from gitteam.text import listed, quoted
 
 
 def validate(repo: Repo) -> Team:
@@ -17,14 +18,15 @@ def validate(repo: Repo) -> Team:
     team, policy = working_copy_rules(repo)
     hint = 'make one pattern more specific, or leave the path out of one role with "!"'
     contests: dict[tuple[tuple[str, int], ...], Finding] = {}
-    for path in Worktree(repo.here).tracked():
+    tracked = Worktree(repo.here).tracked()
+    for path in tracked:
         ownership = policy.ownership(path)
         if finding := contested(policy, path, ownership):
             patterns = tuple((match.text, match.line) for match in ownership.owners)
             contests.setdefault(patterns, Finding(finding.rule, finding.message, hint, path=path))
     require_none("accept the team file", list(contests.values()))
 
-    for advice in version_advice(team):
+    for advice in [*version_advice(team), *idle_gates(repo, team, tracked)]:
         warn(f"{advice.message}; {advice.hint}")
     if team.codeowners and policy.codeowners_remarks is None:
         warn("codeowners is on, but there is no CODEOWNERS file")
@@ -37,6 +39,18 @@ def validate(repo: Repo) -> Team:
             finding = lost_role(team, task)
             warn(f"{finding.message}; {finding.hint}")
     return team
+
+
+def idle_gates(repo: Repo, team: Team, tracked: list[str]) -> list[Finding]:
+    """Warn of each gate whose `paths` match none of these files, as after a typo or a rename."""
+    hint = "correct them, or work lands without this gate"
+    return [
+        Finding(
+            "idle-gate", f"the paths of gate {quoted(gate.name)} ({team.at(gate.line)}) match no tracked file", hint
+        )
+        for gate in team.gates
+        if gate.paths and not matching(gate.paths, tracked, repo.spelling)
+    ]
 
 
 def version_advice(team: Team) -> list[Finding]:
