@@ -51,8 +51,7 @@ def kept_to_checkout(repo: Repo, checkout: Checkout, env: dict[str, str]) -> tup
     """
     new = with_paths_into(repo, checkout.root, env)
     new |= _own_build_folders(checkout, new)
-    changed = sorted(name for name in new if new[name] != env.get(name) and not _SET_BY_TOOLS.fullmatch(name))
-    return without_teammates_additions(checkout.root, new), changed
+    return new, sorted(name for name in new if new[name] != env.get(name) and not _SET_BY_TOOLS.fullmatch(name))
 
 
 def with_paths_into(repo: Repo, own_root: str, env: dict[str, str]) -> dict[str, str]:

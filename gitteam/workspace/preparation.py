@@ -71,13 +71,13 @@ def gate_environment(repo: Repo, checkout: Checkout, role: Role | None, *, quiet
     """Build the environment for setup and gates in a scratch worktree. Nothing in it leads to another checkout."""
     from gitteam.rules.environment import visible_to
     from gitteam.workspace.ending import STARTED_IN_VARIABLE
-    from gitteam.workspace.own_code import kept_to_checkout, preferring_own_code
+    from gitteam.workspace.own_code import kept_to_checkout, preferring_own_code, without_teammates_additions
 
     env, changed = kept_to_checkout(repo, checkout, visible_to(role, outside_git_environment()))
     if changed and not quiet:
         say(f"redirected to the gates' own checkout: {listed(changed, 10)}")
     own = worktree_variables(repo, checkout) | {STARTED_IN_VARIABLE: checkout.root}
-    return preferring_own_code(repo, checkout, env) | own
+    return preferring_own_code(repo, checkout, without_teammates_additions(checkout.root, env)) | own
 
 
 def inherited_by_gates(repo: Repo, role: Role | None) -> dict[str, str]:
