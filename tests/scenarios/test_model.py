@@ -11,7 +11,6 @@ from signal import SIGHUP, SIGKILL
 import pytest
 
 from gitteam.checks import commands
-from gitteam.git.cache import Cache
 from gitteam.rules import review
 
 from support.game_gates import Trouble
@@ -84,14 +83,14 @@ def every_operation(player):
 
 
 def remember_a_pass_for_any_tree(monkeypatch):
-    class OneEntry(Cache):
-        def get(self, name):
-            return super().get("any")
+    class AnyTree(commands.Passes):
+        def __init__(self, repo, team, role, tree):
+            super().__init__(repo, team, role, "any")
 
-        def put(self, name, value):
-            super().put("any", value)
+        def note_failure(self):
+            self.forget()
 
-    monkeypatch.setattr(commands, "Cache", OneEntry)
+    monkeypatch.setattr(commands, "Passes", AnyTree)
 
 
 def run_each_gate_apart(monkeypatch):
