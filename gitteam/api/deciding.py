@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from gitteam.api.calls import Call, Calls, Document, passed, require_positive, several
+from gitteam.errors import Finding, Refusal
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.rules import RUN_BUDGET
 from gitteam.model.task import Task
 
 if TYPE_CHECKING:
@@ -18,7 +20,10 @@ Key = str | os.PathLike[str] | None
 
 class Deciding(Calls):
     def inbox(self) -> Document:
-        """What needs a person. Each item's `decision` names the method that settles it, if one does."""
+        """What needs a person. Each item's `decision` names the method that settles it, if one does.
+
+        `idle` has the tasks that ask for nothing, but move only at a command, such as work that is ready to land.
+        """
         from gitteam.reports.documents import inbox_document
 
         with self._call("inbox") as call:
@@ -82,25 +87,40 @@ class Deciding(Calls):
     ) -> Document:
         """Let a teammate that stopped at a limit go on. By default it gets what has run out once more."""
         from gitteam.work.people.decide import extend
+        from gitteam.work.standing import task_standing
 
         require_positive("extend the task", rounds=rounds, budget=budget, seconds=seconds)
         given = {"rounds": rounds, "dollars": budget, "seconds": seconds}
         amounts = {unit: number for unit, number in given.items() if number}
+
+        def propose(snapshot: Snapshot, task: Task) -> ProposedDecision:
+            only_money = set(amounts) <= {"dollars"} and not task.block
+            has_own_budget = budget and snapshot.role(task.role).budget
+            stall = task_standing(snapshot, task).stall if only_money and not has_own_budget else None
+            if stall and stall.kind == RUN_BUDGET:
+                message = f"{stall.message}, and extend raises only a role's limits"
+                raise Refusal("extend the task", Finding("nothing-to-extend", message, f"run {stall.command}"))
+            return extend(snapshot, task, amounts)
+
         with self._call("extend") as call:
-            return self._decide(call, "extend", name, lambda snapshot, task: extend(snapshot, task, amounts), sign_key)
+            return self._decide(call, "extend", name, propose, sign_key)
 
     def _decide(
         self, call: Call, verb: str, name: str, propose: Callable[[Snapshot, Task], ProposedDecision], sign_key: Key
     ) -> Document:
         from gitteam.reports.documents import decision_document
         from gitteam.work.people.decide import take_decision
-        from gitteam.work.progress import progress
+        from gitteam.work.standing import Next, task_standing
 
         key = os.path.join(call.folder, sign_key) if sign_key else None
         proposal, event = take_decision(call.snapshot(), verb, name, propose, key, self._confirm)
         snapshot = call.snapshot()
         task = snapshot.task(proposal.task.id)
-        now = progress(snapshot, task)
+        standing = task_standing(snapshot, task)
+        row = standing.as_json()
+        goes_on = standing.job and standing.next in (Next.WORKER, Next.SUPERVISOR)
         decisions = [decision_document(decision) for decision in event.task.decisions[-len(proposal.decisions) :]]
-        data = {"name": task.name, "state": str(now.state), "decisions": decisions}
-        return passed({**data, "summary": event.summary, "next": now.next_command})
+        data = {"name": task.name, "state": row["state"], "decisions": decisions}
+        return passed(
+            {**data, "summary": event.summary, "next": f"gitteam wait {task.name}" if goes_on else row["next"]}
+        )

@@ -18,7 +18,7 @@ from gitteam.errors import Finding, GitteamError, Refusal, failure
 from gitteam.git.repo import Repo
 from gitteam.ledger import store
 from gitteam.ledger.local import UNFINISHED, Sessions, TaskFiles
-from gitteam.ledger.queue import pass_on, read_queue
+from gitteam.ledger.queue import live_supervisor, pass_on, read_queue
 from gitteam.model.task import Task
 from gitteam.narration import say
 from gitteam.work.identity import agent_session, require_permission
@@ -37,13 +37,14 @@ class Running(Calls):
         branch: str | None = None,
         run: bool = False,
         land: bool = False,
+        budget: float | None = None,
         model: str | None = None,
         grant: str | Iterable[str] = (),
         sign_key: str | os.PathLike[str] | None = None,
     ) -> Document:
         """Give a new teammate a task, a branch and a worktree. With `run`, its agent starts in the background.
 
-        With `land` too, its work lands once it is ready.
+        With `land` too, its work lands once it is ready. `budget` is that of the run, in US dollars.
         If only one role writes, `spawn("Add a flag")` is enough. `grant` is a decision, and needs `sign_key`.
         """
         from gitteam.work.naming import role_and_task
@@ -51,6 +52,9 @@ class Running(Calls):
 
         if land and not run:
             raise bad_usage("spawn", "--land needs a run that does the landing", "add --run")
+        if budget is not None and not run:
+            raise bad_usage("spawn", "--budget needs a run that it limits", "add --run")
+        require_positive("spawn", budget=budget)
         with self._call("spawn") as call:
             chosen, task, is_implied = role_and_task(call.snapshot().team, role, task)
             request = Request(
@@ -74,9 +78,10 @@ class Running(Calls):
             if not run:
                 return passed(data)
             try:
-                return passed(data | _run(call, [new.name], land=land, detach=True))
+                return passed(data | _run(call, [new.name], land=land, budget=budget, detach=True))
             except GitteamError:
-                say(f"{new.name} is spawned; once the cause below is fixed, run gitteam run {new.name}")
+                options = (" --land" if land else "") + (f" --budget {budget:g}" if budget else "")
+                say(f"{new.name} is spawned; once the cause below is fixed, run gitteam run {new.name}{options}")
                 raise
 
     def run(
@@ -88,18 +93,30 @@ class Running(Calls):
         budget_action: str = "pause",
         detach: bool = False,
         interactive: bool = False,
+        restart: bool = False,
     ) -> Document:
-        """Take teammates, or the task list in the file `tasks`, through work, gates and review."""
+        """Take teammates, or the task list in the file `tasks`, through work, gates and review.
+
+        With `restart`, it hands nothing over, and only starts the supervisor for what is in the queue.
+        """
+        if restart and (names or tasks or land or budget or interactive):
+            raise bad_usage("run", "--restart hands nothing over, so it takes no tasks or options", "leave them out")
         require_positive("run", budget=budget)
         if budget_action not in ("pause", "notify"):
             raise bad_usage("run", f"budget_action is {budget_action!r}", "use pause or notify")
         with self._call("run") as call:
+            if restart:
+                from gitteam.runner.waking import wake
+
+                wake(call.repo, by_teammate=False)
+                return passed({"pid": live_supervisor(call.repo)})
             return _run(
                 call, names, os.fspath(tasks) if tasks else None, land, budget, budget_action, detach, interactive
             )
 
     def wait(self, *names: str, for_any: bool = False, timeout: float | None = None) -> Document:
         """Block until the teammates are finished or need someone, or for at most `timeout` seconds."""
+        from gitteam.work.standing import Next
         from gitteam.work.wait import wait_for
 
         with self._call("wait") as call:
@@ -108,7 +125,10 @@ class Running(Calls):
         for one in found.standings:
             teammates.append(row := one.as_json())
             message = f"{one.name} is {row['state']}" + (f": {row['detail']}" if row["detail"] else "")
-            findings.append(Finding(row["state"], message, f"run {row['next']}"))
+            # What it waits for has come to rest, so waiting again would not help.
+            is_held_up = one.next is Next.OTHERS and row["next"] == f"gitteam wait {one.name}"
+            hint = "run gitteam inbox" if is_held_up and not for_any else f"run {row['next']}"
+            findings.append(Finding(row["state"], message, hint))
             if now := one.now:
                 goes_on = for_any and (now.state.needs_agent and not now.state.has_stalled)
                 all_is_well &= (now.state.is_finished or goes_on) and not now.stopped_at_failure
@@ -121,9 +141,13 @@ class Running(Calls):
             raise Refusal("finish the work", *findings, data={"teammates": teammates})
         return passed({"teammates": teammates})
 
-    def stop(self, *names: str, everything: bool = False) -> Document:
-        """End the teammates' agents, or with `everything` all agents and runs. The work is kept."""
-        from gitteam.runner.stopping import stop, stop_jobs
+    def stop(self, *names: str, everything: bool = False, drop: bool = False) -> Document:
+        """End the teammates' agents, or with `everything` all agents and runs. The work is kept.
+
+        A list's task that has not started waits in the inbox, unless `drop` gives it up.
+        """
+        from gitteam.runner.stopping import drop_entries, stop, stop_jobs
+        from gitteam.work.stopped import left_by_stop
 
         with self._call("stop") as call:
             if bool(names) == everything:
@@ -134,21 +158,26 @@ class Running(Calls):
             spawned = [name for name in names if state.find(name) or name not in queued.values()]
             tasks = list(state.tasks.values()) if everything else [state.named(name) for name in spawned]
             waiting = [task.name for task in tasks if task.live and queue.job_of(task.id)]
+            waiting += [name for key, name in queued.items() if not queue.jobs[key].is_off]
             if queued and not everything:
                 stop_jobs(call.repo, list(queued))
             stopped = [task.name for task in stop(call.repo, tasks, runs_too=everything)]
-            taken_off = [name for name in [*waiting, *queued.values()] if name not in stopped]
+            dropped = drop_entries(call.repo, list(queued)) if drop and queued else []
+            taken_off = [name for name in waiting if name not in [*stopped, *dropped]]
             goes_on = not everything and not all(run.has_ended for run in queue.runs.values())
-            return passed({"stopped": stopped, "taken_off": taken_off, "run_goes_on": goes_on})
+            keys = [key for key, job in queue.jobs.items() if job.name in [*stopped, *taken_off]]
+            data = {"stopped": stopped, "taken_off": taken_off, "dropped": dropped, "run_goes_on": goes_on}
+            return passed(data | {"hints": left_by_stop(state.tasks, read_queue(call.repo), keys)})
 
     def tell(self, name: str, text: str) -> Document:
         """Send a teammate a message. `read` says when it arrives: at-next-call, on-resume, or never.
 
         A person's message `amends` the task. To a landed teammate it is a new task, which `follows` the last.
-        A task that is `handed_over` to the supervisor is resumed without a further `run`.
+        A task that is `handed_over` to the supervisor is resumed without a further `run`, unless it is `held_up`.
         """
         from gitteam.ledger.landings import reverted_by
         from gitteam.work.people.tell import send
+        from gitteam.work.standing import Next, task_standing
 
         with self._call("tell") as call:
             sent = send(call.repo, call.actor, name, text)
@@ -160,6 +189,10 @@ class Running(Calls):
                 pass_on(call.repo, sent.follows.id, task.id)
             data = {"name": task.name, "task_id": task.id, "read": read, "amends": sent.amends}
             data["handed_over"] = task.live and read_queue(call.repo).job_of(task.id) is not None
+            standing = task_standing(snapshot := call.snapshot(), snapshot.task(task.id))
+            data["held_up"], data["next"] = None, f"gitteam {'wait' if data['handed_over'] else 'run'} {task.name}"
+            if has_ended and standing.next is Next.PERSON and (now := standing.shown_progress):
+                data["held_up"], data["next"] = now.detail if standing.job or now.cause else None, now.next_command
             return passed({**data, "follows": sent.follows and sent.follows.id})
 
     def lead(self) -> Document:
@@ -192,6 +225,9 @@ def _run(
     entries = task_list.parse_tasks(read_file(task_file, call.folder), task_file, snapshot.team) if task_file else []
     names = list(dict.fromkeys(names))
     queued = {key: job.name for key, job in queue.unspawned().items() if job.name in names or not (names or entries)}
+    # A teammate comes before a stopped entry of the same name.
+    live = {task.name for task in snapshot.state.live()}
+    queued = {key: name for key, name in queued.items() if not (queue.jobs[key].is_off and name in live)}
     tasks = [snapshot.state.named(name) for name in names if name not in queued.values()]
     # The worker of a task that is only half spawned makes its worktree.
     here = [one for one in snapshot.state.live() if repo.worktree_of(one.id) or _is_half_spawned(repo, one)]
@@ -206,7 +242,10 @@ def _run(
         message = "--interactive needs a terminal and exactly one teammate, without --tasks or --detach"
         raise bad_usage("run", message, "run gitteam run NAME --interactive in a terminal each")
 
-    plan = handover.Plan([task.id for task in tasks], entries, land, budget, budget_action, spent, list(queued))
+    # As in 0.1.0, a plain `run` goes on after a spent budget. A person is there to read the warning.
+    renews = not (names or entries or detach)
+    task_ids = [task.id for task in tasks]
+    plan = handover.Plan(task_ids, entries, land, budget, budget_action, spent, list(queued), renews)
     handover.check_plan(snapshot, plan, interactive=interactive)
     if names and not interactive:
         handover.require_unfollowed(repo, queue, tasks)

@@ -25,7 +25,7 @@ _KEYS: dict[type, dict[str, tuple[type, ...]]] = {
     ListedTask: {"id": _TEXT, "role": _TEXT, "task": _TEXT, "line": (int,)},
     Job: {"name": _TEXT, "role": _TEXT, "run": _TEXT, "task_id": _TEXT, "land": _FLAG, "budget": _TEXT}
     | {"is_off": _FLAG, "has_landed": _FLAG, "rests_in": _TEXT, "ended_at": _TEXT, "ready_at": _TEXT}
-    | {"after": _LIST, "wanted": _LIST},
+    | {"after": _LIST, "wanted": _LIST, "stopped_at": _AMOUNT, "is_dropped": _FLAG},
     Run: {"jobs": _LIST, "follower": _TEXT, "has_started": _FLAG, "has_ended": _FLAG}
     | {"spent": _AMOUNT, "spend_is_complete": _FLAG, "variables": (dict,)},
     Queue: {"is_supervised": _FLAG},
@@ -84,17 +84,14 @@ def note_landings(queue: Queue, tasks: Mapping[str, Task]) -> None:
             job.has_landed |= is_undone or not task.live
 
 
-def pass_on(repo: Repo, earlier_id: str, task_id: str) -> bool:
-    """Queue a follow-up under the run, budget and `--land` of the earlier task. False if that is not in the queue."""
+def pass_on(repo: Repo, earlier_id: str, task_id: str) -> None:
+    """Queue a follow-up under the run, budget and `--land` of the earlier task. It is off if that one is."""
     if not queue_stamp(repo):
-        return False
+        return
     with editing_queue(repo) as queue:
-        job = queue.jobs.get(queue.key_of(earlier_id) or "")
-        if job is None or job.is_off:
-            return False
-        queue.jobs[task_id] = Job(job.name, job.role, job.run, task_id, job.land, job.budget)
-        queue.runs[job.run].jobs.append(task_id)
-    return True
+        if job := queue.jobs.get(queue.key_of(earlier_id) or ""):
+            queue.jobs[task_id] = Job(job.name, job.role, job.run, task_id, job.land, job.budget, job.is_off)
+            queue.runs[job.run].jobs.append(task_id)
 
 
 def supervisor_lock(repo: Repo) -> str:

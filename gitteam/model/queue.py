@@ -40,7 +40,8 @@ class Budget:
 
     @property
     def has_stopped_work(self) -> bool:
-        return self.announced and self.action == "pause"
+        """True if nothing more may start under it. That holds before anyone has been told."""
+        return self.action == "pause" and self.limit - self.spent - self.written_off <= _LEAST_DOLLARS
 
 
 @dataclass
@@ -68,6 +69,10 @@ class Job:
     budget: str = ""
     # `stop` or the like has taken it off, so nothing starts it until it is handed over again.
     is_off: bool = False
+    # When `stop` or Ctrl-C took it off, or 0.
+    stopped_at: float = 0
+    # A person has given the entry up. It is kept only for the entries that wait for it.
+    is_dropped: bool = False
     # Its task has landed. If that is undone, what happens next is a person's decision.
     has_landed: bool = False
     shift: Shift | None = None
@@ -120,7 +125,8 @@ class Queue:
         return None if job is None or job.is_off or job.has_landed else job
 
     def unspawned(self) -> dict[str, Job]:
-        return {key: job for key, job in self.jobs.items() if not (job.task_id or job.is_off)}
+        """Find the entries that have no task yet. A stopped one is among them until it is dropped."""
+        return {key: job for key, job in self.jobs.items() if not (job.task_id or job.is_dropped)}
 
     def sharing(self, budget_id: str) -> list[Job]:
         """List the jobs whose workers hold a share of the budget."""

@@ -17,7 +17,7 @@ from gitteam.reports.audit import LogEntry
 from gitteam.rules.allowance import spend
 from gitteam.work.people.approval import review_text
 from gitteam.work.progress import progress
-from gitteam.work.standing import overview
+from gitteam.work.standing import Standing, overview
 from gitteam.work.worktrees import head_of
 from gitteam.workspace.preparation import PORTS_EACH, first_port
 
@@ -59,9 +59,19 @@ def ports_document(repo: Repo, checkout: Checkout) -> dict[str, int]:
 
 
 def inbox_document(snapshot: Snapshot) -> dict[str, Any]:
-    inbox = overview(snapshot).inbox()
-    items = [{"name": name, "task_id": task_id, **need_document(need)} for name, task_id, need in inbox]
-    return {"items": items}
+    team = overview(snapshot)
+    items = [{"name": name, "task_id": task_id, **need_document(need)} for name, task_id, need in team.inbox()]
+    idle = [
+        {"name": one.name, "task_id": one.task.id, **need}
+        for one in team.standings
+        if one.task
+        for need in idle_documents(one)
+    ]
+    return {"items": items, "idle": idle}
+
+
+def idle_documents(one: Standing) -> list[dict[str, Any]]:
+    return [need_document(one.idle) | {"decision": None}] if one.idle else []
 
 
 def review_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:

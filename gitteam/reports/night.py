@@ -15,21 +15,15 @@ from gitteam.ledger.plans import costs_since
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.events import EventKind
 from gitteam.model.names import RECORDS
-from gitteam.model.state import Need, Progress, TaskState
+from gitteam.model.state import Progress, TaskState
 from gitteam.model.task import Task
-from gitteam.reports.documents import need_document, verdict_document
+from gitteam.reports.documents import idle_documents, need_document, verdict_document
 from gitteam.rules.allowance import Spend, spend
 from gitteam.work.progress import progress
 from gitteam.work.standing import Next, Standing, overview
 from gitteam.work.worktrees import known_head
 
 OUTCOMES = ("needs-you", "landed", "reverted", "under-way", "dropped")
-# Unless a run has it in hand, a task in one of these states stays as it is until someone types a command.
-_IDLE = {
-    TaskState.READY: "it is ready to land",
-    TaskState.DONE: "it is finished, and not judged yet",
-    TaskState.ASSIGNED: "no agent has started on it",
-}
 
 
 def night_document(snapshot: Snapshot, since: float, until: float) -> dict[str, Any]:
@@ -57,7 +51,7 @@ def night_document(snapshot: Snapshot, since: float, until: float) -> dict[str, 
         revert = reverted_by(snapshot, task)
         is_news = task.id in recent or (revert and history.commits(repo, "-1", revert)[0].time >= since)
         if is_news or now.state != TaskState.LANDED:
-            needs = [need_document(need) for need in one.needs] or _idle_need(task, now, one.next)
+            needs = [need_document(need) for need in one.needs] or idle_documents(one)
             words = {"summary": summary_among(repo, by_task[task.id], task), "closing_messages": said[task.id]}
             rows.append(_row(snapshot, task, now, revert, needs) | words)
             launches += task.spend.values()
@@ -123,17 +117,6 @@ def _outcome(now: Progress, revert: str | None, needs_a_person: bool) -> str:
     if now.state == TaskState.LANDED:
         return "reverted" if revert else "landed"
     return "dropped" if now.state == TaskState.REMOVED else "under-way"
-
-
-def _idle_need(task: Task, now: Progress, mover: Next) -> list[dict[str, Any]]:
-    """Describe what a person has to start, although nobody asks for it."""
-    is_starting = now.state == TaskState.ASSIGNED and now.detail
-    if now.state not in _IDLE or is_starting or mover in (Next.WORKER, Next.SUPERVISOR, Next.OTHERS):
-        return []
-    message, command = now.detail or _IDLE[now.state], now.next_command
-    if now.state == TaskState.READY and task.pull_request and not now.detail:
-        message, command = f"it is up for review at {task.pull_request}; once it is merged", "gitteam sync"
-    return [need_document(Need(str(now.state), message, command)) | {"decision": None}]
 
 
 def _change(snapshot: Snapshot, task: Task, now: Progress) -> tuple[str | None, dict[str, Any] | None]:

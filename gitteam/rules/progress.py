@@ -15,7 +15,7 @@ from gitteam.model.rules import (
     UNAPPROVED_PLAN,
 )
 from gitteam.model.state import Delay, DelayKind, Need, NeedKind, Progress, Prompt, TaskState
-from gitteam.model.task import Block, Question, Task, Verdict
+from gitteam.model.task import UNDONE_BY, Block, Question, Task, Verdict
 from gitteam.rules import review
 from gitteam.rules.allowance import at_time
 from gitteam.rules.completion import cannot_start, open_uncertainties
@@ -170,7 +170,9 @@ def _unfinished(task: Task, agent: Activity, obstacle: str) -> Progress:
     """Decide the state of a task whose next step is the teammate's own."""
     name = task.name
     if agent.was_started and not agent.is_running:
-        detail = obstacle or "its agent ended before the work was done"
+        returned = task.completions[-1].returned if task.completions else ""
+        undone = returned if returned.startswith(UNDONE_BY) else ""
+        detail = obstacle or undone or "its agent ended before the work was done"
         return Progress(TaskState.STOPPED, detail, f"gitteam run {name}")
     if agent.prompt:
         detail = f"it waits for your {agent.prompt} in its session"

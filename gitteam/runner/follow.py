@@ -1,5 +1,6 @@
 """A run in the foreground: hand the tasks over, and show what happens until none of them can move."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -13,7 +14,8 @@ from gitteam.ledger.local import STARTING, STOP_ASKED, TaskFiles
 from gitteam.ledger.queue import editing_queue, live_supervisor, queue_stamp, read_queue, take_off
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.queue import Queue, Run
-from gitteam.model.rules import RETRIED_BY_RUN
+from gitteam.model.rules import RETRIED_BY_RUN, RUN_BUDGET
+from gitteam.model.task import Task
 from gitteam.narration import say, warn
 from gitteam.runner.handover import HandedOver, Plan, hand_over
 from gitteam.runner.loop import Loop, Orders
@@ -22,6 +24,8 @@ from gitteam.runner.summary import RunRow, task_row
 from gitteam.runner.waking import callers_environment, crash_log, start_supervisor
 from gitteam.text import quoted
 from gitteam.work.people.attention import unblock
+from gitteam.work.standing import BUDGET_SPENT
+from gitteam.work.stopped import left_by_stop
 from gitteam.workspace.processes import Tail, in_main_thread, undisturbed
 
 _PAUSE_SECONDS = 0.03
@@ -51,7 +55,11 @@ def run_in_foreground(repo: Repo, plan: Plan, on_started: Callable[[], None] = l
         return ended
     except (KeyboardInterrupt, BrokenPipeError):
         with undisturbed():
-            _stop_run(repo, name)
+            keys = _stop_run(repo, name)
+            # The terminal may be gone.
+            with contextlib.suppress(OSError):
+                for line in left_by_stop(Snapshot.take(repo).state.tasks, read_queue(repo), keys):
+                    say(line)
         raise
     finally:
         shutil.rmtree(own.folder, ignore_errors=True)
@@ -69,6 +77,8 @@ def run_in_background(repo: Repo, plan: Plan) -> HandedOver:
 def run_interactively(snapshot: Snapshot, plan: Plan) -> list[RunRow]:
     """Run the plan's one task in this process, and give its agent the terminal. The supervisor lets go of it."""
     repo, task = snapshot.repo, snapshot.task(plan.task_ids[0])
+    if plan.budget is None:
+        _require_money(read_queue(repo), task)
     files = TaskFiles(repo, task.id)
     with waiting_lock(files.path(STARTING), "another gitteam run"):
         if files.live_process():
@@ -85,9 +95,22 @@ def run_interactively(snapshot: Snapshot, plan: Plan) -> list[RunRow]:
     return [row] if row else []
 
 
-def _stop_run(repo: Repo, follower: str) -> None:
+def _require_money(queue: Queue, task: Task) -> None:
+    """Refuse a session on the terminal once the task's budget is spent. Until then, warn that it is not counted."""
+    job = queue.jobs.get(queue.key_of(task.id) or "")
+    if job is None or not job.budget:
+        return
+    if queue.budgets[job.budget].has_stopped_work:
+        hint = f"run gitteam run {task.name} --budget USD, or start the agent yourself in its worktree"
+        raise Refusal("run", Finding(RUN_BUDGET, f"{task.name}: {BUDGET_SPENT}", hint))
+    warn(f"an interactive session reports no cost, so the run's budget does not limit {task.name} in it")
+
+
+def _stop_run(repo: Repo, follower: str) -> list[str]:
     runs = read_queue(repo).runs.values()
-    stop_jobs(repo, [key for run in runs if run.follower == follower and not run.has_ended for key in run.jobs])
+    keys = [key for run in runs if run.follower == follower and not run.has_ended for key in run.jobs]
+    stop_jobs(repo, keys)
+    return keys
 
 
 class _Follower:

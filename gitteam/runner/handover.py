@@ -20,6 +20,7 @@ from gitteam.runner import launch
 from gitteam.runner.launch_teammate import unenforceable_limits
 from gitteam.runner.task_list import spawned_earlier
 from gitteam.runner.waking import callers_environment, send, start_supervisor, to_store
+from gitteam.text import listed
 from gitteam.work.people.attention import unblock
 from gitteam.work.progress import progress
 
@@ -36,6 +37,8 @@ class Plan:
     spent: float = 0
     # The keys of entries that are in the queue already, and not spawned yet.
     queued: Sequence[str] = ()
+    # With no `budget`, one that is spent is granted once more.
+    renews: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ def check_plan(snapshot: Snapshot, plan: Plan, *, interactive: bool = False) -> 
 def hand_over(repo: Repo, plan: Plan, follower: str = "") -> HandedOver:
     """Queue the plan's tasks as a new run, and see that a supervisor is running. `follower` is as in `Run`.
 
-    A task keeps its `--land` unless it was taken off, and its budget unless that is spent or another is given.
+    A task keeps its `--land` unless it was taken off, and its budget, even a spent one, unless another is given.
     """
     snapshot, env = Snapshot.take(repo), callers_environment()
     spawned = spawned_earlier(snapshot, plan.entries)
@@ -87,7 +90,8 @@ def hand_over(repo: Repo, plan: Plan, follower: str = "") -> HandedOver:
             task = snapshot.state.tasks.get(job.task_id)
             was_undone = job.has_landed and task is not None and task.live
             job.land = plan.land or (job.land and not (job.is_off or was_undone))
-            job.run, job.is_off, job.failure = run_id, False, []
+            job.run, job.failure, job.stopped_at = run_id, [], 0
+            job.is_off = job.is_dropped = False
             job.has_landed &= not was_undone
             job.rests_in = job.ended_at = job.ready_at = ""
         _forget_what_is_over(snapshot, queue)
@@ -146,7 +150,13 @@ def _keys_of_entries(
         else:
             keys[entry.id] = entry.key
             if job is None or job.task_id:
-                queue.jobs[entry.key] = Job(entry.id, entry.role, run_id, is_off=True, shift=job.shift if job else None)
+                shift, budget = (job.shift, job.budget) if job else (None, "")
+                queue.jobs[entry.key] = Job(entry.id, entry.role, run_id, budget=budget, is_off=True, shift=shift)
+    # An entry whose text was edited takes the place of the stopped one.
+    for key, old in queue.unspawned().items():
+        if old.is_off and keys.get(old.name, key) != key:
+            old.is_dropped, new = True, queue.jobs[keys[old.name]]
+            new.budget = new.budget or old.budget
     for entry in entries:
         if not (job := queue.jobs[keys[entry.id]]).task_id:
             job.entry, job.after, job.wanted = entry, [keys[name] for name in entry.after], []
@@ -154,31 +164,34 @@ def _keys_of_entries(
 
 
 def _set_budgets(snapshot: Snapshot, queue: Queue, plan: Plan, run_id: str) -> None:
-    """Keep the budget that the unfinished tasks are under, unless it is spent or the plan has another amount."""
-    run = queue.runs[run_id]
-    jobs = [queue.jobs[key] for key in run.jobs]
-    earlier = {job.budget: queue.budgets[job.budget] for job in jobs if job.budget and _is_unfinished(snapshot, job)}
-    # To join or restart a run that is under way is no decision to spend more.
+    """Put the run's jobs under the plan's budget. With none, each stays under the one that it has."""
+    jobs = [queue.jobs[key] for key in queue.runs[run_id].jobs]
+    unfinished = [job for job in jobs if _is_unfinished(snapshot, job)]
+    # To join a run that is under way is no decision to spend more.
     in_force = {job.budget for job in jobs if not queue.runs[job.run].has_ended and job.run != run_id}
-    spent = [name for name, budget in earlier.items() if budget.has_stopped_work and name not in in_force]
-    kept = [name for name, budget in earlier.items() if name not in spent and plan.budget in (None, budget.limit)]
-    if plan.budget is None:
-        if spent:
-            warn("the earlier run's budget is spent, and this run has none")
+    spent = {name for name, budget in queue.budgets.items() if budget.has_stopped_work and name not in in_force}
+    if plan.budget is not None:
+        same = (job.budget for job in unfinished if job.budget and queue.budgets[job.budget].limit == plan.budget)
+        name = next((name for name in same if name not in spent), run_id)
+        budget = queue.budgets.setdefault(name, Budget(plan.budget))
+        budget.spent, budget.action = budget.spent + plan.spent, plan.budget_action
+        for job in jobs:
+            job.budget = name
+    elif plan.entries:
         # An entry that was added to the list comes under the list's budget.
-        for_new = kept[0] if kept and plan.entries else ""
+        of_list = next((job.budget for job in [*unfinished, *jobs] if job.budget), "")
         for job in jobs:
-            job.budget = job.budget if job.budget in kept else for_new
-    else:
-        if kept:
-            queue.budgets[kept[0]].spent += plan.spent
-            queue.budgets[kept[0]].action = plan.budget_action
+            job.budget = job.budget or of_list
+    for name in dict.fromkeys(job.budget for job in unfinished if job.budget not in ("", run_id)):
+        budget, names = queue.budgets[name], listed([job.name for job in unfinished if job.budget == name])
+        limit = in_dollars(budget.limit)
+        if name in spent and plan.renews:
+            warn(f"the budget of {limit} for {names} was spent; this run grants the same amount once more")
+            queue.budgets[name] = Budget(budget.limit, budget.action)
+        elif budget.has_stopped_work:
+            warn(f"the budget of {limit} for {names} is spent, so no agent starts; to spend more, add --budget USD")
         else:
-            queue.budgets[run_id] = Budget(plan.budget, plan.budget_action, plan.spent)
-        for job in jobs:
-            job.budget = kept[0] if kept else run_id
-    for budget in (queue.budgets[name] for name in kept if any(job.budget == name for job in jobs)):
-        say(f"going on under the earlier budget: {in_dollars(budget.spent)} of {in_dollars(budget.limit)} are spent")
+            say(f"going on under the earlier budget: {in_dollars(budget.spent)} of {limit} are spent ({names})")
 
 
 def _is_unfinished(snapshot: Snapshot, job: Job) -> bool:

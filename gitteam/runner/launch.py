@@ -191,8 +191,8 @@ def _note_total(repo: Repo, session: str, result: AgentResult) -> None:
 
 
 def _end_launched(files: TaskFiles, whose: str) -> int:
-    since = files.read_as(LAUNCHED + whose, float)
-    ended = end_marked(files.folder + whose, since) if since else 0
+    # Whenever they seem to have started, since the clock may have been set back.
+    ended = end_marked(files.folder + whose, since=0) if files.read(LAUNCHED + whose) else 0
     files.delete(LAUNCHED + whose)
     return ended
 

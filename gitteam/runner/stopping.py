@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from gitteam import narration
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import RUN_PREFIX, STOP_ASKED, TaskFiles, live_runs
-from gitteam.ledger.queue import clear_queue_damage, editing_queue, live_supervisor, read_queue, take_off
+from gitteam.ledger.queue import clear_queue_damage, editing_queue, live_supervisor, read_queue
 from gitteam.model.task import Task
 from gitteam.runner.launch import end_leftovers
 from gitteam.workspace.ending import GRACE_SECONDS, end_tree, wait_for_end
@@ -38,12 +38,13 @@ def stop(repo: Repo, tasks: Sequence[Task], *, runs_too: bool) -> list[Task]:
     were_running = [task for task in tasks if TaskFiles(repo, task.id).live_process()]
     supervisor = live_supervisor(repo)
     # The queue first, or the supervisor would start what is next.
-    take_off(repo, [task.id for task in tasks])
     if runs_too:
         clear_queue_damage(repo)
         task_ids = _take_jobs_off(repo, None)
         _stop_runs(live_runs(repo))
         _end_workers(repo, task_ids)
+    elif keys := list(filter(None, map(read_queue(repo).key_of, (task.id for task in tasks)))):
+        _take_jobs_off(repo, keys)
     end_processes([TaskFiles(repo, task.id).live_process() for task in tasks])
     stopped = [task for task in tasks if end_leftovers(TaskFiles(repo, task.id)) or task in were_running]
     if runs_too and (supervisor := live_supervisor(repo) or supervisor):
@@ -54,6 +55,15 @@ def stop(repo: Repo, tasks: Sequence[Task], *, runs_too: bool) -> list[Task]:
 def stop_jobs(repo: Repo, keys: Sequence[str]) -> None:
     """Take jobs off the queue, spawned or not, and end their workers."""
     _end_workers(repo, _take_jobs_off(repo, keys))
+
+
+def drop_entries(repo: Repo, keys: Sequence[str]) -> list[str]:
+    """Give up those of the jobs that are not spawned, and return their names."""
+    with editing_queue(repo) as queue:
+        jobs = [job for key, job in queue.unspawned().items() if key in keys]
+        for job in jobs:
+            job.is_off = job.is_dropped = True
+    return [job.name for job in jobs]
 
 
 def _end_workers(repo: Repo, task_ids: Sequence[str]) -> None:
@@ -67,7 +77,10 @@ def _take_jobs_off(repo: Repo, keys: Sequence[str] | None) -> list[str]:
     """Take these jobs off, or all. Returns the ids of their tasks."""
     with editing_queue(repo) as queue:
         jobs = [job for key, job in queue.jobs.items() if keys is None or key in keys]
+        now = time.time()
         for job in jobs:
+            if not (job.is_off or job.has_landed):
+                job.stopped_at = now
             job.is_off = True
     return [job.task_id for job in jobs if job.task_id]
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from gitteam.errors import Finding, describe
@@ -19,6 +19,7 @@ from gitteam.rules.allowance import Spend
 from gitteam.text import listed, printable
 from gitteam.work.progress import progress
 from gitteam.work.standing import BUDGET_SPENT, Next, Standing, entry_standing, under_way
+from gitteam.work.stopped import run_again, stopped_when
 
 # Past this size a log takes no more of what agents print, which is in their own logs.
 _MOST_BYTES = 8 << 20
@@ -64,6 +65,8 @@ def task_row(snapshot: Snapshot, task_id: str, failures: list[Finding], *, out_o
     if not findings and (now.stopped_at_failure or state not in (TaskState.READY, TaskState.LANDED)):
         findings = [_why_unfinished(task.name, now, out_of_money)]
     detail = now.detail or (task.pull_request if state is TaskState.READY else "")
+    if [finding.rule for finding in findings] == [RUN_BUDGET]:
+        detail = BUDGET_SPENT
     return RunRow(task.name, task.role, state, detail, allowance.spend(task), findings)
 
 
@@ -73,7 +76,8 @@ def run_rows(snapshot: Snapshot, queue: Queue, run: Run) -> list[RunRow]:
     rows = {key: row for key, job in jobs.items() if job.task_id and (row := _spawned_row(snapshot, queue, job))}
     entries = {key: entry_standing(snapshot, queue, job) for key, job in jobs.items() if not job.task_id}
     failed = [row.name for row in rows.values() if isinstance(row.state, NotRun) or row.state.has_stalled]
-    failed += [one.name for one in entries.values() if one.next is Next.PERSON and not one.is_out_of_money]
+    on = [one for key, one in entries.items() if not jobs[key].is_off]
+    failed += [one.name for one in on if one.next is Next.PERSON and not one.is_out_of_money]
     parked = under_way([one for one in entries.values() if one.job and (one.job.after or one.job.wanted)], [], failed)
     rows |= {key: _entry_row(jobs[key], one, is_parked=one.name in parked) for key, one in entries.items()}
     return [rows[key] for key in jobs if key in rows]
@@ -96,6 +100,9 @@ def _spawned_row(snapshot: Snapshot, queue: Queue, job: Job) -> RunRow | None:
     row = task_row(snapshot, job.task_id, job.failure, out_of_money=out_of_money)
     if row and job.failure and TaskFiles(snapshot.repo, job.task_id).read(UNFINISHED) is not None:
         return RunRow(job.name, job.role, NotRun.FAILED, job.failure[0].message, findings=job.failure)
+    if row and job.stopped_at and row.state is TaskState.STOPPED:
+        stopped = Finding(row.state.value, f"{job.name}: {stopped_when(job)}", f"run {run_again([job])}")
+        return replace(row, detail=stopped_when(job), findings=[stopped])
     return row
 
 
@@ -104,8 +111,8 @@ def _entry_row(job: Job, standing: Standing, *, is_parked: bool) -> RunRow:
         return RunRow(job.name, job.role, NotRun.FAILED, job.failure[0].message, findings=job.failure)
     state = NotRun.PARKED if is_parked else NotRun.QUEUED
     detail, hint = standing.detail, "it starts by itself once that is settled; see gitteam inbox"
-    if job.is_off:
-        detail, hint = detail if job.after else "the run was stopped", "run the same task list again"
+    if job.is_dropped:
+        hint = "to have it after all, run its task list again"
     elif standing.stall:
         hint = f"run {standing.stall.command}"
     return RunRow(job.name, job.role, state, detail, findings=[Finding(state.value, f"{job.name}: {detail}", hint)])

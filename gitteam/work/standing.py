@@ -22,10 +22,18 @@ from gitteam.rules.allowance import in_dollars
 from gitteam.rules.ownership import ClaimSet, PathSet, WriteContext
 from gitteam.text import listed
 from gitteam.work.progress import progress
+from gitteam.work.stopped import drop_command, run_again, stopped_entry, stopped_when
 
 BUDGET_SPENT = "the run's budget is spent"
 # What the inbox calls an item that is about the whole queue. No teammate can have this name.
 SUPERVISOR = "(supervisor)"
+RESTART = "gitteam run --restart"
+# Unless a run has it in hand, a task in one of these states stays as it is until someone types a command.
+_IDLE = {
+    TaskState.READY: "it is ready to land",
+    TaskState.DONE: "it is finished, and not judged yet",
+    TaskState.ASSIGNED: "no agent has started on it",
+}
 
 
 class Next(StrEnum):
@@ -92,6 +100,20 @@ class Standing:
     def needs(self) -> list[Need]:
         return [*(self.now.needs if self.now else ()), *filter(None, [self.stall])]
 
+    @property
+    def idle(self) -> Need | None:
+        """What a person has to start, although nobody asks for it."""
+        task, now = self.task, self.now
+        if not (task and now) or self.needs or self.next in (Next.WORKER, Next.SUPERVISOR, Next.OTHERS):
+            return None
+        if now.state not in _IDLE or (now.state is TaskState.ASSIGNED and now.detail):
+            return None
+        if now.state is TaskState.READY and task.pull_request and not now.detail:
+            return Need(
+                now.state.value, f"it is up for review at {task.pull_request}; once it is merged", "gitteam sync"
+            )
+        return Need(now.state.value, now.detail or _IDLE[now.state], now.next_command)
+
 
 @dataclass(frozen=True)
 class Overview:
@@ -124,7 +146,10 @@ def overview(snapshot: Snapshot) -> Overview:
     was_running = live_supervisor(repo)
     queue = read_queue(repo)
     tasks = [_of_task(snapshot, queue, task) for task in snapshot.state.tasks.values()]
-    standings = [*tasks, *(entry_standing(snapshot, queue, job) for job in queue.unspawned().values())]
+    # An entry may be stopped after its task has reached the ledger, and before the queue has noted that.
+    spawned = {task.batch_key for task in snapshot.state.tasks.values()}
+    entries = [job for key, job in queue.unspawned().items() if not (job.is_off and key in spawned)]
+    standings = [*tasks, *(entry_standing(snapshot, queue, job) for job in entries)]
     awaited_by: dict[str, list[str]] = {}
     for one in standings:
         for name in one.waits_for if one.job and one.next is Next.OTHERS else ():
@@ -139,6 +164,12 @@ def overview(snapshot: Snapshot) -> Overview:
             for one in standings
         ]
     return Overview(standings, gone, supervisor)
+
+
+def task_standing(snapshot: Snapshot, task: Task) -> Standing:
+    """Say what will move one task, supposing that the supervisor runs or is about to be woken."""
+    queue = read_queue(snapshot.repo)
+    return _with_stall(queue, _of_task(snapshot, queue, task), [])
 
 
 def job_standings(snapshot: Snapshot, queue: Queue) -> dict[str, Standing]:
@@ -227,7 +258,11 @@ def _of_job(snapshot: Snapshot, queue: Queue, job: Job, task: Task, now: Progres
 def entry_standing(snapshot: Snapshot, queue: Queue, job: Job) -> Standing:
     """Work out where a job stands that has not been spawned."""
     standing = Standing(job.name, Next.PERSON, job)
-    drop = f"gitteam stop {job.name}"
+    if job.is_dropped:
+        return replace(standing, next=Next.NOTHING, detail="it was dropped")
+    if job.is_off:
+        stall = stopped_entry(snapshot.state.tasks, queue, job)
+        return replace(standing, detail=stall.message, stall=stall)
     if job.failure:
         return replace(
             standing, detail=job.failure[0].message, stall=_failed(job.failure[0], f"gitteam run {job.name}")
@@ -238,8 +273,8 @@ def entry_standing(snapshot: Snapshot, queue: Queue, job: Job) -> Standing:
         standing = replace(standing, detail=f"waits for {listed(names)} to land", waits_for=names)
         if lost := [one.name for one in earlier if _is_lost(snapshot, one)]:
             message = f"it waits for {listed(lost)}, which was removed, stopped or reverted"
-            other_way = "or run its task list again, after gitteam undo NAME for a task that was reverted"
-            return replace(standing, stall=Need(STALLED, message, drop, details=[other_way]))
+            other_way = "to keep it, run its task list again, after gitteam undo NAME for a task that was reverted"
+            return replace(standing, stall=Need(STALLED, message, drop_command([job]), details=[other_way]))
         return replace(standing, next=Next.OTHERS)
     if held_up := _held_up_by_money(queue, job, standing):
         return held_up
@@ -297,9 +332,12 @@ def _with_stall(queue: Queue, one: Standing, awaited_by: list[str]) -> Standing:
     if one.task is None or one.now is None or one.next not in (Next.HAND, Next.NOTHING) or one.needs:
         return one
     state, message, command = one.now.state, "", one.now.next_command
-    was_taken_off = one.job is None and queue.key_of(one.task.id) is not None
+    off = None if one.job else queue.jobs.get(queue.key_of(one.task.id) or "")
+    was_taken_off = off is not None
+    if off and command == f"gitteam run {one.name}":
+        command = run_again([off])
     if state is TaskState.STOPPED:
-        message = one.now.detail
+        message = stopped_when(off) if off and off.stopped_at else one.now.detail
     elif state is TaskState.ASSIGNED and not one.now.detail and (awaited_by or was_taken_off):
         message = "no agent has started on it"
     elif (state is TaskState.DONE or one.now.must_read_first) and (awaited_by or was_taken_off):
@@ -329,8 +367,5 @@ def _unsupervised(snapshot: Snapshot, queue: Queue, standings: list[Standing]) -
     details = [f"it failed: {finding.message}" for finding in queue.failure[:1]]
     if unstarted := [one.name for one in left if one.task is None]:
         details.append(f"queued, and never started: {listed(unstarted)}")
-    # With no name, `run` would also take the tasks that were not handed over.
-    has_others = any(one.task and one.task.live and not one.job for one in standings)
-    command = f"gitteam run {left[0].name} --detach" if has_others else "gitteam run --detach"
     message = f"the supervisor {ending}, with {listed([one.name for one in left])} unfinished"
-    return Need(NO_SUPERVISOR, message, command, details=details)
+    return Need(NO_SUPERVISOR, message, RESTART, details=details)

@@ -4,12 +4,19 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
+
+from gitteam.git.repo import Repo
+from gitteam.ledger.local import LAUNCHED, TaskFiles
+from gitteam.runner.launch import end_leftovers
+from gitteam.workspace.ending import MARK_VARIABLE
 
 from support.agents import alive, commits, pids_in, prompts, states, until, write_tasks
 from support.invariant import check_invariant
 from support.person import decide
+from support.remote import Forge
 
 HOLDS = "touch ~/begun; until test -e ~/go; do sleep 0.05; done"
 ASKS_FOR_README = "gitteam ask 'I need it' --path README.md"
@@ -42,6 +49,9 @@ def test_an_answer_starts_the_supervisor_again_and_the_task_behind_it_follows(ma
     hand_over(project, "next", f"test -e a && {commits('b')}", "--after", "asks")
     at_rest(project)
     assert inbox(project) == [("asks", "question")]
+
+    told = project.json("tell", "asks", "Take the first")
+    assert (told["held_up"], told["next"]) == ("Q1: Which", "gitteam answer asks Q1 TEXT")
 
     decide(project, "answer", "asks", "Q1", "The first")
 
@@ -100,6 +110,8 @@ def test_a_follow_up_lands_like_the_task_before_it_and_an_undone_task_waits_for_
     with_undo = project.head()
     assert inbox(project) == [("dev", "landing-undone")]
     assert not project.json("tell", "dev", "Think it over")["handed_over"]
+    [item] = project.json("inbox")["items"]
+    assert item["message"].startswith("its landing was undone by ")
     project.gitteam("done", "--as", "dev").passes()
     at_rest(project)
     assert (project.head(), len(prompts(home, "dev"))) == (with_undo, 2)
@@ -130,7 +142,8 @@ def test_a_stopped_task_is_in_the_inbox_and_a_message_does_not_start_it(make_tea
     project.gitteam("stop", "dev").passes()
     at_rest(project)
 
-    assert "gitteam run dev" in project.gitteam("tell", "dev", "Go on").stdout
+    assert "gitteam run dev --land" in project.gitteam("tell", "dev", "Go on").stdout
+    assert project.json("inbox")["items"][0]["message"].startswith("it was stopped at ")
     assert (project.json("status")["supervisor"], inbox(project)) == (None, [("dev", "stalled")])
 
 
@@ -149,6 +162,89 @@ def test_a_budget_covers_each_wake_up_until_it_is_spent(make_project, home):
 
     assert [float(cap) for cap in (home / "caps").read_text().split()] == [2, 1]
     assert inbox(project) == [("dev", "run-budget")]
+
+
+@pytest.mark.slow
+def test_a_spent_budget_holds_and_only_a_plain_run_grants_the_same_amount_again(make_project, home):
+    project = make_project("roles: [{name: dev}]\nrequire: []\n")
+    project.write({home / "bin/claude": COSTLY})
+    with_claude = {"PATH": f"{home}/bin:{os.environ['PATH']}"}
+    assert project.refusal("spawn", "dev", "Work", "--budget", "1", code=2) == ["bad-usage"]
+    project.gitteam("spawn", "dev", "Work", "--run", "--budget", "1", env=with_claude).passes()
+    at_rest(project)
+    decide(project, "answer", "dev", "Q1", "Yes")
+    at_rest(project)
+
+    assert project.json("tell", "dev", "Hurry")["next"] == "gitteam run dev --budget USD"
+    assert project.json("run", "--restart", env=with_claude)["pid"] is None
+    assert "for dev is spent" in project.gitteam("run", "--detach", env=with_claude).stderr
+    named = project.gitteam("run", "dev", "--json", env=with_claude).json
+    assert named["teammates"][0]["detail"] == "the run's budget is spent"
+    assert len((home / "caps").read_text().split()) == 1
+
+    assert "$1.00 for dev was spent; this run grants the same" in project.gitteam("run", env=with_claude).stderr
+    assert [float(cap) for cap in (home / "caps").read_text().split()] == [1, 1]
+
+
+@pytest.mark.slow
+def test_tasks_that_ctrl_c_kept_from_starting_stay_in_sight_until_they_are_run_or_dropped(make_team, home):
+    project = make_team()
+    behind = [(name, commits(name), {"after": "one"}) for name in ("two", "three")]
+    tasks = write_tasks(home, ("one", f"{HOLDS}; {commits('a')}", {}), *behind)
+    argv = [sys.executable, "-m", "gitteam", "run", "--tasks", tasks, "--land"]
+    run = subprocess.Popen(argv, cwd=project.path, stderr=subprocess.PIPE, text=True)
+    until((home / "begun").exists)
+
+    run.terminate()
+
+    assert run.communicate(timeout=120)[1].splitlines()[-4:-1] == [
+        "never started, and now in the inbox: two, three",
+        "to go on: gitteam run one two three --land",
+        "to drop them: gitteam stop two three --drop",
+    ]
+    assert [row["name"] for row in project.json("status")["queued"]] == ["two", "three"]
+    assert [row["outcome"] for row in project.json("report")["tasks"]] == ["needs-you"] * 3
+    assert project.json("stop", "three", "--drop")["dropped"] == ["three"]
+    (home / "go").touch()
+    project.gitteam("run", "one", "--land").passes()
+    [item] = project.json("inbox")["items"]
+    assert item["command"] == "gitteam run two --land"
+    assert states(project.gitteam(*item["command"].split()[1:], "--json").passes()) == {"two": "landed"}
+    assert (inbox(project), prompts(home, "three")) == ([], [])
+
+
+def test_the_inbox_lists_ready_work_as_the_report_does(make_team):
+    project = make_team()
+    project.start("dev").finish({"a": "1\n"})
+
+    [row] = project.json("report")["tasks"]
+
+    assert [(need["message"], need["command"]) for need in row["needs"]] == [
+        ("it is ready to land", "gitteam land dev")
+    ]
+    assert project.gitteam("inbox").stdout.startswith("dev: it is ready to land [ready]\n")
+
+
+@pytest.mark.slow
+def test_an_answer_given_in_another_clone_gets_its_task_going_at_sync(make_team, home):
+    project = make_team()
+    forge = Forge.behind(project)
+    hand_over(project, "dev", f"if mkdir ~/asked; then gitteam ask Which; else {commits('a')}; fi")
+    at_rest(project)
+    project.gitteam("sync").passes()
+    decide(forge.machine("other"), "answer", "dev", "Q1", "The first")
+
+    project.gitteam("sync").passes()
+
+    assert states(project.gitteam("wait", "--json").passes()) == {"dev": "landed"}
+
+
+def test_what_a_killed_worker_left_running_is_ended_after_the_clock_was_set_back(make_team):
+    project = make_team()
+    files = TaskFiles(Repo.open(str(project.path)), "task")
+    files.write(LAUNCHED, str(time.time() + 3600))
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env=os.environ | {MARK_VARIABLE: files.folder}) as left:
+        assert (end_leftovers(files), left.wait(60)) == (1, -signal.SIGTERM)
 
 
 @pytest.mark.slow
@@ -180,13 +276,14 @@ def test_a_killed_supervisor_is_reported_and_the_next_takes_up_its_agent(make_te
     board = project.gitteam("status").stdout
     assert "the supervisor is gone, with one, two unfinished" in board and "queued: two: waits for one" in board
     [item] = project.json("inbox")["items"]
-    assert (item["kind"], item["command"]) == ("no-supervisor", "gitteam run --detach")
+    assert (item["kind"], item["command"]) == ("no-supervisor", "gitteam run --restart")
     assert project.refusal("wait", "two")[0] == "no-supervisor"
 
-    project.gitteam("run", "--detach").passes()
+    project.spawn("dev", "--name", "manual")
+    project.gitteam("run", "--restart").passes()
     (home / "go").touch()
-    assert states(project.gitteam("wait", "--json").passes()) == {"one": "landed", "two": "landed"}
-    assert [len(prompts(home, name)) for name in ("one", "two")] == [1, 1]
+    assert states(project.gitteam("wait", "one", "two", "--json").passes()) == {"one": "landed", "two": "landed"}
+    assert [len(prompts(home, name)) for name in ("one", "two", "manual")] == [1, 1, 0]
 
 
 @pytest.mark.slow

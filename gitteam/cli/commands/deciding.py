@@ -25,16 +25,17 @@ class Inbox(Command):
     def run(self, args: Namespace) -> Answer:
         team = team_here()
         inbox = team.inbox()
-        listing = "\n".join(map(_listed_item, inbox["items"]))
+        listing = "\n".join(map(_listed_item, [*inbox["items"], *inbox["idle"]]))
         can_ask = at_terminal() and sys.stdout.isatty() and inbox["may_decide"]
-        if not (listing and can_ask) or args.list or args.json:
+        if not (inbox["items"] and can_ask) or args.list or args.json:
             return Answer(inbox, listing or "nothing needs you")
         print(printable(listing), flush=True)
         for item in inbox["items"]:
             # An earlier decision may have settled it.
             if item["decision"] and item in team.inbox()["items"]:
                 settle(item, args.sign_key)
-        left = len(team.inbox()["items"])
+        inbox = team.inbox()
+        left = len(inbox["items"]) + len(inbox["idle"])
         return Answer(text=f"\n{left or 'nothing'} left in the inbox; work that was handed to a run goes on by itself")
 
 

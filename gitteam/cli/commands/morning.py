@@ -87,7 +87,7 @@ class Undo(Command):
         lines = [
             f"{verb} {name} on {document['target']} at {document['commit'][:12]} ({files})",
             f"its work is back on {document['branch']}, and the task waits in the inbox",
-            f"next: gitteam tell {name} TEXT, then gitteam run {name}",
+            f"next: gitteam tell {name} TEXT, then gitteam run {name}, with --land to land it again",
         ]
         return "\n".join(lines)
 

@@ -39,6 +39,9 @@ class Spawn(_Running):
         parser.add_argument("--sign-key", metavar="FILE", help="sign the grant with this SSH key")
         parser.add_argument("--run", action="store_true", help="start its agent in the background")
         parser.add_argument("--land", action="store_true", help="with --run: land its work once it is ready")
+        parser.add_argument(
+            "--budget", metavar="USD", type=option_value(values.dollars), help="with --run: the most that it may spend"
+        )
 
     def call(self, team: Team, args: Namespace) -> Document:
         if args.task and args.task_file:
@@ -53,6 +56,7 @@ class Spawn(_Running):
             branch=args.branch,
             run=args.run,
             land=args.land,
+            budget=args.budget,
             model=args.model,
             grant=args.grant,
             sign_key=args.sign_key,
@@ -85,6 +89,9 @@ class Run(_Running):
         parser.add_argument("--budget-action", choices=("pause", "notify"), default="pause", help="once that is spent")
         parser.add_argument("--detach", action="store_true", help="go on in the background")
         parser.add_argument("--interactive", action="store_true", help="give one teammate's agent this terminal")
+        parser.add_argument(
+            "--restart", action="store_true", help="only start the supervisor, for what is in the queue"
+        )
 
     def call(self, team: Team, args: Namespace) -> Document:
         return team.run(
@@ -95,11 +102,14 @@ class Run(_Running):
             budget_action=args.budget_action,
             detach=args.detach,
             interactive=args.interactive,
+            restart=args.restart,
         )
 
     def text(self, document: Document, args: Namespace) -> str:
         from gitteam.runner.summary import RunRow, as_table
 
+        if args.restart:
+            return "the supervisor runs\nnext: gitteam wait" if document["pid"] else "nothing in the queue can move"
         if "log" in document:
             return f"running in the background; its log is {document['log']}\nnext: gitteam wait"
         if "spend" not in document:
@@ -141,17 +151,20 @@ class Stop(_Running):
     def configure(self, parser: ArgumentParser) -> None:
         parser.add_argument("names", metavar="NAME", nargs="*", help="the teammates to stop")
         parser.add_argument("--all", action="store_true", help="every agent and every run of this repository")
+        parser.add_argument("--drop", action="store_true", help="give up a list's tasks that have not started")
 
     def call(self, team: Team, args: Namespace) -> Document:
-        return team.stop(*args.names, everything=args.all)
+        return team.stop(*args.names, everything=args.all, drop=args.drop)
 
     def text(self, document: Document, args: Namespace) -> str:
         lines = []
         if document["stopped"]:
-            lines.append(f"stopped {listed(document['stopped'], 50)}; the work is kept, and gitteam run resumes it")
+            lines.append(f"stopped {listed(document['stopped'], 50)}; the work is kept")
         if document["taken_off"]:
-            lines.append(f"took {listed(document['taken_off'], 50)} off the queue; no agent starts until gitteam run")
-        return "\n".join(lines) or "no agent was running"
+            lines.append(f"took {listed(document['taken_off'], 50)} off the queue")
+        if document["dropped"]:
+            lines.append(f"dropped {listed(document['dropped'], 50)}")
+        return "\n".join([*lines, *document["hints"]]) or "no agent was running"
 
 
 class Tell(_Running):
@@ -169,10 +182,12 @@ class Tell(_Running):
         return team.tell(args.name, args.text)
 
     def text(self, document: Document, args: Namespace) -> str:
-        name = document["name"]
-        resume = f"gitteam {'wait' if document['handed_over'] else 'run'} {name}"
+        name, resume = document["name"], document["next"]
+        first = f", but first: {document['held_up']}" if document["held_up"] else ""
         if document["follows"]:
-            return f"{name} had landed, so this is its follow-up task\nnext: {resume}"
+            return f"{name} had landed, so this is its follow-up task{first}\nnext: {resume}"
+        if first:
+            return f"{name} will read it when it is resumed{first}\nnext: {resume}"
         return {
             "at-next-call": f"{name} will read it with its next tool call",
             "on-resume": f"{name} will read it when it is resumed: {resume}",
