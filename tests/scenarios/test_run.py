@@ -69,8 +69,11 @@ def test_stop_all_ends_parallel_agents_and_the_queue_behind_them(make_team, home
     assert project.refusal("stop", "--all", env={"GITTEAM_TEAMMATE": "one"}) == ["lead-only"]
     assert project.refusal("spawn", "dev", "More", "--run", env={"GITTEAM_TEAMMATE": "one"}) == ["teammate-spawns"]
 
-    assert project.json("stop", "--all")["stopped"] == ["one", "two"]
+    stopped = project.json("stop", "--all")
 
+    assert stopped["stopped"] == ["one", "two"]
+    assert "to go on: gitteam run one two three --land" in stopped["hints"]
+    assert [item["name"] for item in project.json("inbox")["items"]] == ["one", "two", "three"]
     assert alive([run["pid"], *pids]) == []
     assert [row["state"] for row in project.json("status")["teammates"]] == ["stopped", "stopped"]
 

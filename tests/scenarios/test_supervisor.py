@@ -15,7 +15,7 @@ from gitteam.workspace.ending import MARK_VARIABLE
 
 from support.agents import alive, commits, pids_in, prompts, states, until, write_tasks
 from support.invariant import check_invariant
-from support.person import decide
+from support.person import decide, typing
 from support.remote import Forge
 
 HOLDS = "touch ~/begun; until test -e ~/go; do sleep 0.05; done"
@@ -50,6 +50,7 @@ def test_an_answer_starts_the_supervisor_again_and_the_task_behind_it_follows(ma
     at_rest(project)
     assert inbox(project) == [("asks", "question")]
 
+    assert "hint: run gitteam wait next" not in project.gitteam("wait", "next").stderr
     told = project.json("tell", "asks", "Take the first")
     assert (told["held_up"], told["next"]) == ("Q1: Which", "gitteam answer asks Q1 TEXT")
 
@@ -176,6 +177,8 @@ def test_a_spent_budget_holds_and_only_a_plain_run_grants_the_same_amount_again(
     at_rest(project)
 
     assert project.json("tell", "dev", "Hurry")["next"] == "gitteam run dev --budget USD"
+    with typing("y\n"):
+        assert "run gitteam run dev --budget USD" in project.gitteam("extend", "dev", "--budget", "1").stderr
     assert project.json("run", "--restart", env=with_claude)["pid"] is None
     assert "for dev is spent" in project.gitteam("run", "--detach", env=with_claude).stderr
     named = project.gitteam("run", "dev", "--json", env=with_claude).json

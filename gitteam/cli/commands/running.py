@@ -108,7 +108,7 @@ class Run(_Running):
     def text(self, document: Document, args: Namespace) -> str:
         from gitteam.runner.summary import RunRow, as_table
 
-        if args.restart:
+        if "pid" in document and "log" not in document:
             return "the supervisor runs\nnext: gitteam wait" if document["pid"] else "nothing in the queue can move"
         if "log" in document:
             return f"running in the background; its log is {document['log']}\nnext: gitteam wait"
