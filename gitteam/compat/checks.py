@@ -2,6 +2,7 @@
 
 from gitteam.checks import attribution, branch, pipeline, ranges, segments
 from gitteam.compat.old_modules import Names, old_fields, old_keywords
+from gitteam.rules.environment import environment_filter
 
 MODULES = {
     "gitteam.checks.branches": Names(
@@ -13,6 +14,7 @@ MODULES = {
         run_all_commands=old_keywords(ranges.run_all_commands, judgement="result"),
         refuse_unattributed=old_keywords(ranges.refuse_unattributed, judgement="result"),
     ),
+    "gitteam.checks.commands": Names(environment_filter=environment_filter),
     "gitteam.checks.dropped": Names(branch),
     "gitteam.checks.markers": Names(branch),
     "gitteam.checks.pipeline": Names(Report=old_fields(pipeline.GateReport, holds="still_valid")),
