@@ -65,8 +65,8 @@ class ProcessHost(Protocol):
     def start(self, command: Command, role: Role | None) -> subprocess.Popen[bytes]:
         """Raises `OSError` if the program cannot be started."""
 
-    def end(self, process: subprocess.Popen[bytes], command: Command, since: float) -> None:
-        """End the process if it still runs, and what it left running. `since` is when it was started."""
+    def end(self, process: subprocess.Popen[bytes], command: Command) -> None:
+        """End the process if it still runs, and what it left running."""
 
 
 class PlainHost:
@@ -84,11 +84,11 @@ class PlainHost:
             start_new_session=command.streams is not None,
         )
 
-    def end(self, process: subprocess.Popen[bytes], command: Command, since: float) -> None:
+    def end(self, process: subprocess.Popen[bytes], command: Command) -> None:
         if process.poll() is None:
             end_tree(process.pid, command.end_signal)
         if command.mark:
-            end_marked(command.mark, since)
+            end_marked(command.mark, since=0)
         if command.streams and not (command.leaves_services and process.returncode == 0):
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
@@ -104,7 +104,7 @@ def host_of(role: Role | None) -> ProcessHost:
 
 @dataclass(frozen=True)
 class Ran:
-    """How a shell command went. `code` is None after a timeout. `output` is the end of stdout and stderr together."""
+    """How a shell command went. `code` is None after a timeout. `output` is both ends of stdout and stderr together."""
 
     code: int | None
     output: str
@@ -149,7 +149,7 @@ def run_process(
 
     Ctrl-C ends the process too, and is reported in the result instead of raised. It cannot interrupt `on_end`.
     """
-    host, since, started = host_of(role), time.time(), time.monotonic()
+    host, started = host_of(role), time.monotonic()
     timed_out = interrupted = False
     try:
         process = host.start(command, role)
@@ -166,7 +166,7 @@ def run_process(
     finally:
         with undisturbed() as signals:
             seconds = time.monotonic() - started
-            host.end(process, command, since)
+            host.end(process, command)
             code = process.wait()
             on_end()
     return Exit(code, seconds, timed_out, interrupted or bool(signals), process.pid)
