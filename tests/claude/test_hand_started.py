@@ -45,7 +45,8 @@ def test_an_event_is_handled_once_although_two_settings_files_name_the_hook(proj
     run_claude(api, model, model.script("api", bash("true")))
 
     assert all("claude-hook" in place.read(SETTINGS) for place in (project, api))
-    assert (home / "events").read_text().split() == ["SessionStart", "PreToolUse", "PostToolUse", "Stop"]
+    events = (home / "events").read_text().split()
+    assert events == ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"]
 
 
 @pytest.mark.slow

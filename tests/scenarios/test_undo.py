@@ -337,7 +337,7 @@ def test_no_run_takes_an_undone_task_up_until_a_person_has_said_what_must_change
 
     project.gitteam("tell", "one", "Make it longer").passes()
 
-    assert [item["command"] for item in project.json("inbox")["items"]] == ["gitteam run one"]
+    assert [item["command"] for item in project.json("inbox")["items"]] == ["gitteam run one --land"]
     assert (project.head(), len(prompts(home, "one"))) == (revert, 1)
     project.gitteam("run", "one", "--land").passes()
     assert project.read("a.txt") == "line\nline\n"

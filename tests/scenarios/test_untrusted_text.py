@@ -55,7 +55,8 @@ def test_a_task_doubt_finding_evidence_or_reason_forges_and_runs_nothing(make_pr
     project = make_project(TEAM, FILES)
     forge, text = Forge.behind(project), f"x {HOSTILE}"
     dev = project.spawn("dev", task=text)
-    said = [project.gitteam("run", "dev")]
+    # From here on it is played by hand, so nothing may wake its agent.
+    said = [project.gitteam("run", "dev"), project.gitteam("stop", "dev").passes()]
     flags = [f"--{flag}={text}" for flag in ("intent", "reason", "step")]
     said += [
         dev.gitteam("declare", "--confidence=low", *flags, f"--file=**:{text}").passes(),
