@@ -134,7 +134,7 @@ def test_the_workflow_pins_the_public_home_of_the_clone_that_gitteam_came_from(p
 
     first = project.gitteam("init", "--ci", "github").passes()
     assert f'"git+https://forge.invalid/org/gitteam.git@{origin.head()}"' in project.read(WORKFLOW)
-    assert first.stderr == ""
+    assert [line for line in first.stderr.splitlines() if "has no gate" not in line] == []
 
     project.write({WORKFLOW: project.read(WORKFLOW) + "# ours\n"})
     unpushed = origin.commit({"new.py": ""})

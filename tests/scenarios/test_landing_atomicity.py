@@ -88,8 +88,8 @@ def test_no_commit_can_slip_in_between_the_files_and_the_branch(team, home):
 def test_a_move_that_died_with_its_files_staged_is_finished_by_the_next(team, monkeypatch):
     def dies_half_way(*args):
         real(*args)
-        team.git("update-ref", "refs/heads/trunk", args[3])
-        (team.path / ".git/gitteam/advance/under-way").write_text("\0".join([str(team.path), *args[2:5]]))
+        team.git("update-ref", "refs/heads/trunk", args[4])
+        (team.path / ".git/gitteam/advance/under-way").write_text("\0".join([str(team.path), *args[3:6]]))
         monkeypatch.setattr(advance, "undo_half_move", lambda _: None)
         raise Killed
 
@@ -125,10 +125,10 @@ def cut_off(team, monkeypatch, *, branch_moved):
         started = time.time() - 1
         real(*args)
         if not branch_moved:
-            team.git("update-ref", "refs/heads/trunk", args[3])
-            team.git("read-tree", args[3])
+            team.git("update-ref", "refs/heads/trunk", args[4])
+            team.git("read-tree", args[4])
         journal = team.path / ".git/gitteam/advance/under-way"
-        journal.write_text("\0".join([str(team.path), *args[2:5]]))
+        journal.write_text("\0".join([str(team.path), *args[3:6]]))
         os.utime(journal, (started, started))
         patch.setattr(advance, "undo_half_move", lambda _: None)
         patch.setattr(advance, "_delete_unfinished_now", lambda *_: None)
