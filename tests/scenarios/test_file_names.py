@@ -80,8 +80,7 @@ def test_they_are_claimed_described_reviewed_landed_deleted_and_released(make_pr
     assert paths_of(api.gitteam("release", "--json", *ARGUMENTS), "still-changed") == sorted(NAMES)
 
     hints = [finding["hint"] for finding in api.gitteam("done", "--json").json["findings"]]
-    paste(api, "gitteam declare " + " ".join(hint.removeprefix("run gitteam declare --as api") for hint in hints))
-    api.gitteam("done").passes()
+    paste(api, "gitteam done " + " ".join(re.fullmatch("add (.*) to gitteam done --as api", one)[1] for one in hints))
 
     assert sorted(project.json("review", "api")["files"]) == sorted(NAMES)
     for command in (["review", "api"], ["show", "api"], ["status"], ["log"], ["brief", "--as", "web"]):
