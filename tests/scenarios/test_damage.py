@@ -235,7 +235,8 @@ def test_every_file_damaged_in_turn(make_project, home):
         # These two read in processes of their own.
         if path.parent.name == rich.web.name or path.name == "standing":
             wanted.add("commit")
-        if path.parent.name == rich.runs.task_id:
+        # Nothing can land before its run.
+        if path.parent.name == rich.runs.task_id or "landing" in wanted:
             wanted.add("run")
         for name in (name for name in rich.probes() if name in wanted):
             overwrite(path, damaged(content))
