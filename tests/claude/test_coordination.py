@@ -4,6 +4,8 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
 from support.model import bash, run_claude, tool, write
 from support.project import TEAM
 
@@ -16,6 +18,7 @@ def declare_as_briefed(request):
     return bash(command.replace("low|medium|high", "high").replace("PATH:WHY IT CHANGES", "src/api/x.py:new"))
 
 
+@pytest.mark.slow
 def test_no_write_before_declare_and_the_brief_holds_the_command(project, model, tools):
     api = project.spawn("api")
     new_file = write(api.path / "src/api/x.py", "x\n")
@@ -66,6 +69,7 @@ def test_two_agents_cannot_edit_one_file(project, model):
     assert api.read("README.md") == "by script"
 
 
+@pytest.mark.slow
 def test_finished_work_is_completed_at_stop_when_done_was_forgotten(project, model):
     api = project.start("api")
     work = "echo x > src/api/x.py && git add . && git commit -m Work && gitteam step 1"
@@ -86,6 +90,7 @@ def test_an_agent_whose_turn_is_cut_short_is_unfinished(project, model):
     assert "not-done" in project.refusal("land", "api")
 
 
+@pytest.mark.slow
 def test_a_lead_is_told_to_delegate_and_a_solo_session_is_not(make_project, model):
     project = make_project(TEAM + "lead: {delegate_only: true, may_write: '*.md'}\n")
     project.start("web").finish({"src/web/b.ts": "b\n"})
@@ -108,6 +113,7 @@ def test_a_lead_is_told_to_delegate_and_a_solo_session_is_not(make_project, mode
     assert "gitteam" not in model.results("solo")[0]
 
 
+@pytest.mark.slow
 def test_a_teammate_that_gives_up_is_sent_back_three_times_and_then_needs_a_human(project, model):
     api = project.start("api")
 
@@ -117,6 +123,7 @@ def test_a_teammate_that_gives_up_is_sent_back_three_times_and_then_needs_a_huma
     assert project.state("api") == "needs-human"
 
 
+@pytest.mark.slow
 def test_waiting_for_a_background_command_is_not_being_stuck(project, model):
     api = project.start("api")
     slow = bash(f"while [ ! -e {project.path}/../go ]; do sleep 0.1; done", run_in_background=True)
@@ -130,6 +137,7 @@ def test_waiting_for_a_background_command_is_not_being_stuck(project, model):
     assert "only waiting for your background command" in model.heard("api")
 
 
+@pytest.mark.slow
 def test_the_brief_tells_of_the_others_and_news_comes_once(project, model):
     project.start("web", task="Draw the chart", claims=["README.md"]).gitteam("doubt", "Log scale?").passes()
     api = project.start("api").finish()
@@ -150,6 +158,7 @@ def test_the_brief_tells_of_the_others_and_news_comes_once(project, model):
     assert "You are api, a gitteam teammate" in model.heard("later")
 
 
+@pytest.mark.slow
 def test_task_completed_runs_the_gates_and_feeds_back_every_failure(make_project, model):
     project = make_project(
         TEAM + "gates: [{name: lint, run: test -e src/api/a}, {name: tests, run: test -e src/api/b}]\n"
@@ -174,6 +183,7 @@ def test_task_completed_runs_the_gates_and_feeds_back_every_failure(make_project
     assert states == ["ready"]
 
 
+@pytest.mark.slow
 def test_a_doubt_outlives_deleting_and_rewriting_and_ask_parks_without_a_loop(project, model):
     api = project.start("api")
     prompt = model.script(
@@ -193,6 +203,7 @@ def test_a_doubt_outlives_deleting_and_rewriting_and_ask_parks_without_a_loop(pr
     assert project.state("api") == "needs-human"
 
 
+@pytest.mark.slow
 def test_a_script_cannot_switch_the_guard_off_through_settings(project, model):
     api = project.start("api")
     switch_off = f"""python3 - <<'EOF'
@@ -220,6 +231,7 @@ def test_the_repository_is_a_valid_plugin(project, model):
         ).passes()
 
 
+@pytest.mark.slow
 def test_the_plugin_acts_once_with_or_without_the_settings_of_init(project, model):
     api = project.start("api").finish()
     prompt = model.script("api", write(api.path / "src/web/x.ts", "x\n"))

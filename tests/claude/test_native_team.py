@@ -123,6 +123,7 @@ def test_a_native_teammates_write_to_a_protected_path_waits_for_the_person(make_
     assert len(model.requests["api"]) == 3
 
 
+@pytest.mark.slow
 def test_without_a_terminal_the_named_agent_is_a_subagent_and_still_gets_its_worktree(project, model):
     worktree = f"{project.path}.team/api"
     declare = "gitteam declare --as api --intent Add --confidence high --reason Small --step Write --file '**:new'"

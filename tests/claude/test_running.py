@@ -58,6 +58,7 @@ def launched_judges():
     return [one for one in psutil.Process().children(recursive=True) if "--json-schema" in " ".join(one.cmdline())]
 
 
+@pytest.mark.slow
 def test_a_fresh_clone_runs_the_team_through_a_low_score_to_a_landing(tmp_path, model, env):
     project = create(tmp_path.resolve() / "origin").clone("clone")
     project.gitteam("init").passes()
@@ -102,6 +103,7 @@ def test_a_fresh_clone_runs_the_team_through_a_low_score_to_a_landing(tmp_path, 
     assert project.show("coder")["spend"]["usd"] == result["spend"]["usd"] == pytest.approx(answers * 0.006)
 
 
+@pytest.mark.slow
 def test_three_low_scores_hand_the_findings_to_the_inbox(team, model, env):
     team.spawn("coder")
     change = bash(commits("auth.py"))
@@ -116,6 +118,7 @@ def test_three_low_scores_hand_the_findings_to_the_inbox(team, model, env):
     assert team.refusal("land", "coder") == ["low-score"]
 
 
+@pytest.mark.slow
 def test_work_that_needs_approval_waits_for_a_person_and_no_agent_can_give_it(team, model, env):
     team.spawn("qa")
     hidden_from_the_guard = "python -c \"import os; os.system('gitteam app' + 'rove qa')\""
@@ -132,6 +135,7 @@ def test_work_that_needs_approval_waits_for_a_person_and_no_agent_can_give_it(te
     assert "Gitteam-Approved-By: test@example.com" in team.trailers()
 
 
+@pytest.mark.slow
 def test_a_restricted_role_signs_in_while_its_shell_sees_neither_the_key_nor_a_secret(team, model, env):
     team.spawn("reviewer")
     model.script("security-reviewer", bash("env; bash -c env"), bash(f"{DECLARE} && {FINISH}"))
@@ -143,6 +147,7 @@ def test_a_restricted_role_signs_in_while_its_shell_sees_neither_the_key_nor_a_s
     assert SECRET not in seen and API_KEY not in seen
 
 
+@pytest.mark.slow
 def test_a_budget_stops_a_runaway_agent_and_is_summed_across_resumes(team, model, env):
     team.spawn("coder")
     model.usage = {"input_tokens": 1000, "output_tokens": 99_800}  # $2 an answer
@@ -159,6 +164,7 @@ def test_a_budget_stops_a_runaway_agent_and_is_summed_across_resumes(team, model
     assert (len(model.requests["implementer"]), team.show("coder")["spend"]["usd"]) == (4, pytest.approx(8))
 
 
+@pytest.mark.slow
 def test_a_timeout_stops_a_runaway_agent(make_project, model, env):
     project = make_project("roles: [{name: api, timeout: 3s}]\n")
     api = project.spawn("api", task=model.script("api", *[bash("tail -f /dev/null")] * 100))
@@ -170,6 +176,7 @@ def test_a_timeout_stops_a_runaway_agent(make_project, model, env):
     assert project.show("api")["seconds"] >= 3
 
 
+@pytest.mark.slow
 def test_stop_ends_the_agents_children_and_a_later_run_resumes_its_session(project, model, env, home):
     runaway = "echo draft >src/api/draft.py; (setsid sleep 600 & echo $! >>~/pids); echo $$ >>~/pids; tail -f /dev/null"
 
@@ -190,6 +197,7 @@ def test_stop_ends_the_agents_children_and_a_later_run_resumes_its_session(proje
     assert project.read("src/api/draft.py").startswith("draft\n")
 
 
+@pytest.mark.slow
 def test_api_errors_back_off_then_stop_at_a_person_and_a_lost_session_is_replaced(project, model, env, home):
     project.spawn("api", task=model.script("api", bash("true"), *[ApiError(429, "rate_limit_error")] * 10))
 
@@ -204,6 +212,7 @@ def test_api_errors_back_off_then_stop_at_a_person_and_a_lost_session_is_replace
     assert "its earlier session is gone" in project.gitteam("run", env=env).passes().stderr
 
 
+@pytest.mark.slow
 def test_limits_that_only_notify_let_the_agent_finish(make_project, model, env, home):
     limits = "budget: 0.005, budget_action: notify, timeout: 0.01s, timeout_action: notify"
     project = make_project(f"roles: [{{name: api, {limits}}}]\nrequire: []\nnotify: echo >>~/notified\n")
@@ -218,6 +227,7 @@ def test_limits_that_only_notify_let_the_agent_finish(make_project, model, env, 
     ]
 
 
+@pytest.mark.slow
 def test_a_runs_budget_that_only_notifies_lets_the_agent_finish(make_project, model, env, home):
     project = make_project("roles: [{name: api}]\nrequire: []\nnotify: echo >>~/notified\n")
     work = bash(commits("src/api/app.py"))

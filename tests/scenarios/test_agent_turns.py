@@ -17,6 +17,7 @@ from support.agents import alive, commits, pids_in, until
 from support.project import Place
 
 
+@pytest.mark.slow
 def test_closing_messages_are_shown_and_outlive_the_teammate(make_team):
     project = make_team()
     first = "touch ~/once; seq 1 40; printf '10%%\\r99%%\\rNo test covers leap years.\\n'"

@@ -22,6 +22,7 @@ def job_for(forge, teammate, branch):
     return forge.ci_checkout(branch), {"GITHUB_BASE_REF": "trunk", "GITHUB_HEAD_REF": branch}
 
 
+@pytest.mark.slow
 def test_no_way_round_the_commit_hooks_gets_a_foreign_path_past_land_or_ci(project):
     forge = Forge.behind(project)
     web, api = project.spawn("web"), project.start("api").finish({"src/api/x.py": "x\n"})
@@ -223,6 +224,7 @@ def test_the_pre_receive_hook_refuses_a_push_that_breaks_ownership(project):
     assert "refs/heads/team/api" in forge.read("seen")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("landing", ["merge", "squash"])
 def test_the_pre_receive_hook_takes_what_land_made_between_peoples_commits(make_project, landing):
     project = make_project(TEAM + f"landing: {landing}\n")

@@ -69,6 +69,7 @@ def test_hooks_that_look_right_but_do_nothing_fail_their_probes(project):
     assert not_ok(project) == {}
 
 
+@pytest.mark.slow
 def test_a_repointed_hooks_path_is_seen_and_land_still_refuses(project):
     api = project.start("api").finish({"src/api/x.py": ""})
     project.git("config", "core.hooksPath", ".git/elsewhere")

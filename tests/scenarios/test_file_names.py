@@ -41,6 +41,7 @@ def project(make_project):
     return make_project(TEAM.replace("[/src/web/]", "['/*', '!/src/', '!/.gitteam/']"), {"a.txt": "", "b1.txt": ""})
 
 
+@pytest.mark.slow
 def test_all_four_checkpoints_refuse_them_and_the_hinted_grant_opens_exactly_them(project):
     api = project.start("api")
     denials = [project.write_denial(api, name) for name in NAMES]

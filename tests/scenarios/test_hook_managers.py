@@ -60,6 +60,7 @@ def both_hooks_run_once(teammate, name):
     assert runs_during(lambda: teammate.commit({f"src/api/{name}.py": ""})) == 1
 
 
+@pytest.mark.slow
 def test_a_manager_works_from_before_init_until_after_uninstall(tmp_path, manager):
     files, install = manager
     project = Project.plain(tmp_path.resolve() / "repo", FILES | files | {".gitteam/team.yaml": TEAM})
@@ -80,6 +81,7 @@ def test_a_manager_works_from_before_init_until_after_uninstall(tmp_path, manage
     assert runs_during(lambda: project.commit({"README.md": "mine\n"})) == 1
 
 
+@pytest.mark.slow
 def test_a_manager_that_setup_installs_works_after_that_worktree_is_gone(make_project, manager):
     files, install = manager
     project = make_project(TEAM + f"worktree: {{setup: {' '.join(install)}}}\n", files)

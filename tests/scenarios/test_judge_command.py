@@ -3,10 +3,13 @@
 import subprocess
 import sys
 
+import pytest
+
 from support.agents import RUNAWAY, alive, commits, pids_in, prompts, states
 from support.person import decide
 
 
+@pytest.mark.slow
 def test_rounds_are_counted_across_restarts_and_a_person_can_allow_one_more(make_team, home):
     project = make_team("judge: reviewer")
     dev = project.spawn("dev", task=f"Count the visits <<{commits('visits.txt')}>>")
@@ -95,6 +98,7 @@ def test_a_waived_doubt_does_not_void_each_verdict(make_team, home):
     assert len(prompts(home, "judge")) == 1
 
 
+@pytest.mark.slow
 def test_a_judge_whose_verdicts_never_hold_is_not_paid_for_ever(make_team, home):
     project = make_team("judge: reviewer, resolve_by: judge")
     dev = project.spawn("dev")

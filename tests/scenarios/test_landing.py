@@ -147,6 +147,7 @@ def test_a_task_lands_only_after_the_one_it_follows(project):
     project.gitteam("land", "web").passes()
 
 
+@pytest.mark.slow
 def test_a_conflict_goes_back_to_its_author_and_no_side_is_dropped(project):
     project.start("api").finish({"CHANGELOG.md": "api\n"})
     web = project.start("web").finish({"CHANGELOG.md": "web\n"})

@@ -177,6 +177,7 @@ def test_a_file_that_a_person_empties_just_before_the_move_stays_empty(team, mon
     assert team.read("README.md") == ""
 
 
+@pytest.mark.slow
 def test_killed_after_any_git_call_the_target_is_wholly_old_or_new_and_a_rerun_finishes(team, monkeypatch):
     old, real = team.head(), runner._run
     for last_call in itertools.count(1):

@@ -39,6 +39,7 @@ def returned(project):
     return project.git("log", "--format=%B", "--grep=^Gitteam-Event: returned", "gitteam/ledger")
 
 
+@pytest.mark.slow
 def test_thirty_two_green_branches_land_with_one_run_of_the_gates(team, runs):
     finish_without_worktrees(team, thirty_two())
 
@@ -51,6 +52,7 @@ def test_thirty_two_green_branches_land_with_one_run_of_the_gates(team, runs):
     assert team.events().count("landed") == 32
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("special", "culprit", "company", "retries"),
     [

@@ -31,6 +31,7 @@ def finished(project, content="PORT = 2\n"):
     return api
 
 
+@pytest.mark.slow
 def test_a_commit_and_one_command_take_a_fix_past_the_judge_and_the_approval(make_project):
     project = team_with(make_project, "judge: reviewer, approve: true")
     api = finished(project, "WRONG\n")

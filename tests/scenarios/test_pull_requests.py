@@ -46,6 +46,7 @@ def test_pr_pushes_the_branch_with_the_ledger_and_tells_a_reviewer_the_story(mak
         assert part in request["body"]
 
 
+@pytest.mark.slow
 def test_a_second_pr_follows_a_rebase_and_keeps_what_people_wrote(project, gh):
     forge = Forge.behind(project)
     api = project.start("api").finish({"src/api/x.py": "x\n"})
@@ -66,6 +67,7 @@ def test_a_second_pr_follows_a_rebase_and_keeps_what_people_wrote(project, gh):
     assert forge.head("team/api") == api.head()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(REAL_GH is None, reason="gh is not installed")
 def test_the_real_gh_knows_every_flag_that_pr_uses(project, gh):
     Forge.behind(project)
@@ -178,6 +180,7 @@ def test_the_projects_pre_push_hook_sees_the_work_that_is_pushed(project, gh):
     project.gitteam("pr", "api").passes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("merged", [False, True])
 def test_a_later_task_of_the_same_name_takes_the_remote_branch_only_if_that_has_landed(project, gh, merged):
     forge = Forge.behind(project)

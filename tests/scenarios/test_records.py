@@ -66,6 +66,7 @@ def test_ripgrep_passes_over_records_in_every_checkout(project):
         assert place.run(RIPGREP, "--hidden", "--glob=!.git", "-l", "needle", ".").stdout == "./src/api/app.py\n"
 
 
+@pytest.mark.slow
 def test_records_may_be_deleted_even_before_the_ledger_has_seen_the_landing(project):
     start = project.head()
     api = project.start("api").finish({"src/api/app.py": "PORT = 2\n"})

@@ -1,5 +1,7 @@
 """The target in a clone and the one on its remote are often not the same commit."""
 
+import pytest
+
 from support.agents import AGENT, commits, prompts
 from support.person import decide
 from support.project import TEAM
@@ -39,6 +41,7 @@ def test_a_conflict_with_the_remotes_target_can_be_settled_by_following_the_hint
     project.gitteam("pr", "api").passes()
 
 
+@pytest.mark.slow
 def test_a_run_hands_a_conflict_with_the_remotes_target_to_the_agent(make_project, home):
     team = "roles: [{name: dev, command: [./agent, '{prompt}']}]\nrequire: []\nlanding: pr\n"
     project = make_project(team, {"agent": AGENT})
@@ -68,6 +71,7 @@ def test_a_pull_request_does_not_publish_a_persons_unpushed_commits(make_project
     assert forge.git("show", "team/api:README.md") == "A project."
 
 
+@pytest.mark.slow
 def test_a_dependant_is_not_spawned_before_the_target_here_has_what_it_needs(make_project, home):
     project = make_project("roles: [{name: dev, command: [./agent, '{prompt}']}]\nrequire: []\n", {"agent": AGENT})
     forge = Forge.behind(project)
@@ -84,6 +88,7 @@ def test_a_dependant_is_not_spawned_before_the_target_here_has_what_it_needs(mak
     assert [row["name"] for row in project.json("status")["teammates"]] == ["first"]
 
 
+@pytest.mark.slow
 def test_a_server_takes_a_landing_whose_conflict_a_person_settled_while_pulling(project, forge):
     forge.gitteam("init", "--pre-receive", "--target", "trunk").passes()
     project.start("api").finish({"CHANGELOG.md": "mine\n"})
@@ -97,6 +102,7 @@ def test_a_server_takes_a_landing_whose_conflict_a_person_settled_while_pulling(
     assert forge.head("trunk") == project.head()
 
 
+@pytest.mark.slow
 def test_work_that_was_rebased_off_unpushed_commits_is_approved_again_for_ci(make_project):
     project = make_project(TEAM.replace("[/src/api/]", "[/src/api/]\n    approve: true") + "landing: pr\n")
     forge = Forge.behind(project)
@@ -112,6 +118,7 @@ def test_work_that_was_rebased_off_unpushed_commits_is_approved_again_for_ci(mak
     forge.ci_checkout("team/api").gitteam("check").passes()
 
 
+@pytest.mark.slow
 def test_what_was_reset_off_the_target_does_not_come_back_through_a_later_teammate(project):
     project.start("api").finish({"README.md": "regretted\n"})
     project.gitteam("land", "api").passes()

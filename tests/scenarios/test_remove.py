@@ -75,6 +75,7 @@ def test_a_venv_goes_by_its_mark_and_nested_packages_by_being_ignored(make_proje
     assert project.gitteam("remove", "web").passes().stdout == "removed web\n"
 
 
+@pytest.mark.slow
 def test_unmerged_detached_and_half_rebased_commits_are_kept_and_can_be_rescued(project):
     plain, detached, rebasing = (project.start("api", "--name", name) for name in ("plain", "detached", "rebasing"))
     plain.commit({"src/api/plain.py": "plain\n"})

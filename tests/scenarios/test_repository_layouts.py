@@ -79,6 +79,7 @@ def bare_with_a_worktree(tmp_path, folder, files=START):
     return bare, main
 
 
+@pytest.mark.slow
 def test_reftable_with_sha256_and_relative_worktrees(make_project, needs_git, home):
     needs_git(2, 48)
     configure(home, "[worktree]\nuseRelativePaths = true\n")
@@ -182,6 +183,7 @@ def test_a_file_never_replaces_a_submodule_that_is_checked_out(make_project, tmp
     assert project.read("lib/notes") == "mine\n"
 
 
+@pytest.mark.slow
 def test_large_files_are_real_in_each_checkout_and_pointers_in_git(make_project):
     if Place(".").run("git", "lfs", "version").code:
         pytest.skip("git-lfs is not installed")

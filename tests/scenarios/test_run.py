@@ -5,6 +5,8 @@ import signal
 import subprocess
 import sys
 
+import pytest
+
 from support.agents import AGENT, DECLARE, RUNAWAY, alive, commits, pids_in, prompts, states, until, write_tasks
 from support.person import decide, typing
 from support.remote import Forge
@@ -32,6 +34,7 @@ def test_a_timeout_ends_the_descendants_and_keeps_the_work(make_team, home):
     assert "gave dev 2s more" in decide(project, "extend", "dev").stdout
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_the_descendants_and_a_killed_holder_keeps_its_claim_until_it_is_resumed(make_team, home):
     project = make_team()
     dev = project.spawn("dev", task=f"<<test -e ~/go && {commits('draft.txt')} && exit; {RUNAWAY}>>")
@@ -78,6 +81,7 @@ def test_stop_all_ends_parallel_agents_and_the_queue_behind_them(make_team, home
     assert [row["state"] for row in project.json("status")["teammates"]] == ["stopped", "stopped"]
 
 
+@pytest.mark.slow
 def test_a_batch_follows_its_order_parks_only_the_dependants_of_a_failure_and_can_be_run_again(make_team, home):
     project = make_team(more="limits: {teammates: 2}\n")
     tasks = write_tasks(
@@ -102,6 +106,7 @@ def test_a_batch_follows_its_order_parks_only_the_dependants_of_a_failure_and_ca
     assert [len(prompts(home, name)) for name in states(again)] == [1, 1, 1, 2, 1]
 
 
+@pytest.mark.slow
 def test_a_teammate_is_resumed_when_the_claim_that_it_waits_for_is_freed(make_team, home):
     project = make_team()
     waits = "until test -e ~/asked; do sleep 0.05; done"
@@ -132,6 +137,7 @@ def test_a_missing_program_is_reported_before_anything_starts(make_project):
     assert project.events() == ["spawn"]
 
 
+@pytest.mark.slow
 def test_a_plan_and_a_rejection_pass_through_a_person_who_is_told_despite_the_filter(make_project, home):
     role = "{name: dev, command: [./agent, '{prompt}'], approve_plan: true, approve: true, env_allow: [PATH, HOME]}"
     project = make_project(f"roles: [{role}]\nnotify: echo >>$PAGER_FILE\n", {"agent": AGENT})
@@ -152,6 +158,7 @@ def test_a_plan_and_a_rejection_pass_through_a_person_who_is_told_despite_the_fi
     ]
 
 
+@pytest.mark.slow
 def test_a_dependant_starts_once_the_pull_request_before_it_is_merged(make_team, home):
     project = make_team(more="landing: pr\n")
     forge = Forge.behind(project)

@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from support.agents import alive, commits, prompts, states, until, write_tasks
 from support.person import decide
 
@@ -19,6 +21,7 @@ def test_an_interrupt_during_the_clean_up_after_an_agent_still_ends_the_run(make
     assert project.head() == before
 
 
+@pytest.mark.slow
 def test_finished_work_waits_for_its_question_and_then_for_the_agent_to_hear_the_answer(make_team, home):
     project = make_team()
     asks = f"test -e a.txt || {{ {commits('a.txt')}; gitteam ask 'May I drop it?'; gitteam done; }}"
@@ -35,6 +38,7 @@ def test_finished_work_waits_for_its_question_and_then_for_the_agent_to_hear_the
     assert [answer in prompt for prompt in prompts(home, "dev")] == [False, True, True]
 
 
+@pytest.mark.slow
 def test_a_command_is_told_its_messages_again_in_each_round(make_team, home):
     project = make_team()
     project.spawn("dev", task=f"<<if test -e ~/once; then {commits('a.txt')}; else touch ~/once; fi>>")
@@ -52,6 +56,7 @@ def test_work_lands_although_its_agent_fails_after_done(make_team):
     assert states(project.gitteam("run", "--land", "--json")) == {"dev": "landed"}
 
 
+@pytest.mark.slow
 def test_a_landing_that_a_persons_edit_holds_up_is_in_the_inbox_and_announced(make_team, home):
     project = make_team()
     project.write({"a.txt": "mine\n"})
@@ -66,6 +71,7 @@ def test_a_landing_that_a_persons_edit_holds_up_is_in_the_inbox_and_announced(ma
     assert "first needs a human" in told and "without starting next" in told
 
 
+@pytest.mark.slow
 def test_a_run_finishes_a_failed_setup_and_the_list_does_not_repeat_the_task(make_team, home):
     project = make_team(more="worktree: {setup: 'cp ~/package package.log'}\n")
     tasks = write_tasks(home, ("first", f"test -e package.log && {commits('a.txt')}", {}))
@@ -94,6 +100,7 @@ def test_a_teammate_that_is_stopped_while_it_waits_is_not_started(make_team, hom
     assert (run.wait(120), project.state("a"), prompts(home, "b")) == (1, "landed", [])
 
 
+@pytest.mark.slow
 def test_an_answer_that_a_spent_limit_keeps_from_the_agent_holds_the_work_at_a_person(make_team):
     project = make_team("timeout: 0.1s")
     dev = project.spawn("dev", task="<<sleep 60>>")
@@ -109,6 +116,7 @@ def test_an_answer_that_a_spent_limit_keeps_from_the_agent_holds_the_work_at_a_p
     assert project.json("land", "--ready")["landed"] == []
 
 
+@pytest.mark.slow
 def test_finishing_by_hand_settles_an_agents_failure(make_team):
     project = make_team()
     dev = project.spawn("dev", task=f"<<{commits('a.txt')}; exit 1>>")

@@ -35,6 +35,7 @@ def run_in_host(project, plan):
     return {row.name: row.state for row in run_rows(Snapshot.take(repo), queue, run)}
 
 
+@pytest.mark.slow
 def test_stop_all_ends_the_runs_in_a_hosts_threads_but_not_the_host(make_team, home, pool, capfd):
     project = make_team(more="limits: {teammates: 2}")
     one, two = (project.spawn("dev", "--name", name, task=f"<<{WAITS}>>") for name in ("one", "two"))

@@ -77,6 +77,7 @@ def test_a_decision_made_on_one_machine_counts_on_another(project, forge):
     assert "unapproved" in project.refusal("land", "api")
 
 
+@pytest.mark.slow
 def test_ledgers_that_began_apart_are_joined_and_their_clashes_reported(project, forge):
     other = forge.machine("other")
     ours = project.start("api", claims=["src/api/app.py"], task="One").finish({"src/api/app.py": "PORT = 2\n"})
@@ -96,6 +97,7 @@ def test_ledgers_that_began_apart_are_joined_and_their_clashes_reported(project,
     project.gitteam("land", "api").passes()
 
 
+@pytest.mark.slow
 def test_offline_a_teammate_goes_on_with_what_it_holds(project, forge):
     api = project.start("api", claims=["src/api/app.py"])
     project.gitteam("sync").passes()
@@ -194,6 +196,7 @@ def test_spawn_adopts_a_branch_that_a_cloud_agent_pushed(project, forge):
     assert project.read("src/web/b.ts") == "b\n"
 
 
+@pytest.mark.slow
 def test_large_files_reach_the_remote_although_the_ledger_carries_their_commits_first(project, forge):
     if project.run("git", "lfs", "version").code:
         pytest.skip("git-lfs is not installed")

@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 
+import pytest
+
 from gitteam.api import Team
 
 from support.person import decide, ssh_key, typing
@@ -44,6 +46,7 @@ def test_with_two_writing_roles_a_task_needs_one(project):
     assert "which role takes the task: api, web" in project.gitteam("spawn", "Add a page").stderr
 
 
+@pytest.mark.slow
 def test_a_tasks_model_replaces_the_roles(make_project, home):
     project = make_project(ONE_WRITER)
     assert "claude --model large" in project.gitteam("spawn", "Think hard", "--model", "large").passes().stdout

@@ -139,6 +139,7 @@ def test_a_message_to_a_landed_teammate_is_its_next_task(make_team, home, sender
     assert "follows up your landed task: Write the first file" in prompts(home, "dev")[0]
 
 
+@pytest.mark.slow
 def test_a_follow_up_never_takes_over_changes_that_have_not_landed(make_team):
     project = make_team()
     dev = finished(project)

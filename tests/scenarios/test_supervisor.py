@@ -266,6 +266,7 @@ def test_what_is_left_of_a_budget_outlasts_a_stop(make_project, home):
     assert [float(cap) for cap in (home / "caps").read_text().split()] == [5, 4]
 
 
+@pytest.mark.slow
 def test_a_killed_supervisor_is_reported_and_the_next_takes_up_its_agent(make_team, home):
     project = make_team()
     tasks = write_tasks(home, ("one", f"{HOLDS}; {commits('a')}", {}), ("two", commits("b"), {"after": "one"}))

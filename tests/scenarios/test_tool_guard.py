@@ -227,6 +227,7 @@ def test_an_in_process_teammate_acts_only_for_itself_and_so_does_its_subagent(pr
     assert project.hook("SubagentStop", **subagent).code == 0
 
 
+@pytest.mark.slow
 def test_the_subagent_limit_holds_under_twenty_calls_at_once(make_project):
     project = make_project(TEAM + "limits: {subagents: 2}\n")
     api = project.start("api")
@@ -266,6 +267,7 @@ def test_a_command_past_the_size_limit_is_refused_and_half_an_emoji_is_not(proje
     assert project.shell_denial(api, "echo \ud83d > src/api/x") is None
 
 
+@pytest.mark.slow
 def test_the_teammate_limit_holds_under_twenty_spawns_at_once(make_project):
     project = make_project(TEAM + "limits: {teammates: 3}\n")
 
@@ -361,6 +363,7 @@ def test_the_hot_path_imports_nothing_heavy(project, call):
     assert set(printed.split()) & set(heavy.split()) == set()
 
 
+@pytest.mark.slow
 def test_a_native_teammate_may_change_nothing_in_a_folder_that_could_be_the_leads(project):
     api = project.start("api")
     bind_in_process(project, "api")

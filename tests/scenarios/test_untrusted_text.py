@@ -49,6 +49,7 @@ def assert_inert(printed):
     assert not re.search(r"(?m)^(Gitteam-[\w-]+: |::error::|hint: |done: |# )forged", printed)
 
 
+@pytest.mark.slow
 def test_a_task_doubt_finding_evidence_or_reason_forges_and_runs_nothing(make_project, home):
     (home / "hostile").write_text(HOSTILE)
     (home / "verdict").write_text(json.dumps({"score": 2, "findings": [{"path": HOSTILE, "message": HOSTILE}]}))

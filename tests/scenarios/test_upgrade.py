@@ -62,6 +62,7 @@ def installed_hooks(project):
     return [project.read(name) for name in patterns], json.loads(project.read(".claude/settings.local.json"))["hooks"]
 
 
+@pytest.mark.slow
 def test_a_team_left_mid_work_by_the_release_lands_through_the_hooks_that_it_installed(tmp_path, release):
     tool = Installation(tmp_path.resolve() / "env")
     tool.use(release)

@@ -23,6 +23,7 @@ def first_then(first, then):
     return f"<<if test -e ~/once; then {then}; else touch ~/once; {first}; fi>>"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("team", "said"),
     [
@@ -42,6 +43,7 @@ def test_what_only_the_branch_cannot_run_goes_back_to_its_agent(make_team, home,
     assert (project.state("dev"), (home / "notified").exists()) == ("landed", False)
 
 
+@pytest.mark.slow
 def test_a_setup_that_two_branches_break_together_goes_back_to_the_later_one(make_team):
     project = make_team(more=NOT_BOTH)
     for name in "ab":
@@ -57,6 +59,7 @@ def test_a_setup_that_two_branches_break_together_goes_back_to_the_later_one(mak
     assert (project.state("a"), project.events("b").count("returned"), inbox(project)) == ("landed", 1, [])
 
 
+@pytest.mark.slow
 def test_a_broken_target_goes_to_a_person_and_costs_no_further_launch(make_team, home):
     project = make_team(more=NEEDS_SERVICE)
     # The pass that this leaves behind must not put the blame on the branch.
@@ -90,6 +93,7 @@ def test_an_agent_can_be_told_to_fix_the_target_and_its_landing_frees_the_others
     assert (project.state("other"), len(prompts(home, "other"))) == ("landed", 1)
 
 
+@pytest.mark.slow
 def test_a_missing_signing_program_is_named_by_doctor_and_after_one_launch(make_team, home):
     project = make_team()
     project.spawn("dev", task=f"<<{commits('a.txt')}; true>>")

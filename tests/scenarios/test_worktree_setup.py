@@ -141,6 +141,7 @@ def test_the_projects_own_sitecustomize_still_runs(make_project):
     api.gitteam("done", env={"PYTHONPATH": "lib"}).passes()
 
 
+@pytest.mark.slow
 def test_twelve_spawns_at_once_from_a_remote_tracking_base_all_succeed(project):
     clone = project.clone("clone")
     clone.gitteam("init").passes()
@@ -183,6 +184,7 @@ def test_work_starts_from_the_target_and_lands_there_whatever_the_person_has_che
     assert (clone.head("trunk^"), clone.head(), clone.git("status", "--porcelain")) == (base, unpushed, "")
 
 
+@pytest.mark.slow
 def test_a_filtered_roles_gates_see_neither_its_secrets_nor_the_copied_env_even_in_a_batch(make_project, home):
     team = TEAM.replace("[/src/web/]", "[/src/web/]\n    env_deny: [TOKEN]")
     gate = "echo $(ls src/*/new) $TOKEN $(cat .env 2>/dev/null) >>$HOME/seen"
