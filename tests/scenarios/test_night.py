@@ -184,7 +184,10 @@ def test_every_task_that_can_land_lands_exactly_once(make_project, home, model):
         assert sorted(lines_of(project.path / file)) == sorted(task.name for task in landable if task.file == file)
     # No task had two agents at once, and none that went smoothly had two at all.
     assert lines_of(home / "doubled") == []
-    assert {len(lines_of(home / "pids" / task.name)) for task in landable if task.kind == "plain"} <= {1}
+    for task in (task for task in landable if task.kind == "plain"):
+        # Another task's flake may hit its `done`, which sends it back.
+        [log] = project.path.glob(f".git/gitteam/tasks/{task.name}-*/run.log")
+        assert len(lines_of(home / "pids" / task.name)) <= 1 + log.read_text().count("[gate-failed]"), task
     agents = [int(word) for path in home.glob("pids/*") for word in lines_of(path)]
     assert (workers(project), alive(agents)) == ({}, [])
     met = {name: len(lines_of(home / name)) for name in ("conflicts", "flakes")} | {"usage limit": len(resets) - 1}
