@@ -158,8 +158,14 @@ def closed_ids(repo: Repo, state: State) -> list[str]:
 
 def closed_named(repo: Repo, state: State, name: str) -> list[Task]:
     """List the removed tasks that had this name or have this id, in the order of their removal."""
-    ids = (task_id for task_id in closed_ids(repo, state) if name in (task_id, task_id.rpartition("-")[0]))
-    return sorted(filter(None, (read_closed(repo, state, task_id) for task_id in ids)), key=lambda task: task.removed)
+    ids = [task_id for task_id in closed_ids(repo, state) if name in (task_id, task_id.rpartition("-")[0])]
+    if len(ids) > 1 and state.oid:
+        # By their last events, as two removals can bear the same time.
+        about = (f"--grep={history.trailer('Task', task_id)}" for task_id in ids)
+        found = history.commits(repo, "--fixed-strings", "--date-order", "--reverse", *about, state.oid)
+        last = {event.value("Task"): position for position, event in enumerate(found)}
+        ids.sort(key=lambda task_id: last.get(task_id, -1))
+    return list(filter(None, (read_closed(repo, state, task_id) for task_id in ids)))
 
 
 def reopen_closed(repo: Repo, state: State, task_id: str) -> Task:

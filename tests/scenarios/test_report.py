@@ -50,6 +50,14 @@ def test_with_no_team_at_work_it_says_so_and_a_bad_time_is_refused(project):
     ] * 2
 
 
+def test_the_last_of_many_namesakes_is_shown_however_fast_they_were_removed(project):
+    for number in range(5):
+        project.spawn("api", "--name", "api", task=f"Try {number}")
+        project.gitteam("remove", "api").passes()
+
+        assert project.show("api")["task"] == f"Try {number}"
+
+
 def test_show_finds_a_removed_teammate_by_name_and_an_earlier_namesake_by_id(project):
     first = project.start("api", task="The first").finish({"src/api/app.py": "PORT = 2\n"})
     project.gitteam("land", "api").passes()
