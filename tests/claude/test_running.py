@@ -130,7 +130,7 @@ def test_work_that_needs_approval_waits_for_a_person_and_no_agent_can_give_it(te
 
     assert all("[human-only]" in said for said in [*model.results("test-runner")[2:4], model.results("lead")[0]])
     assert team.state("qa") == "needs-human"
-    decide(team, "approve", "qa")
+    decide(team, "approve", "qa", env=env)
     team.gitteam("run", "--land", env=env).passes()
     assert "Gitteam-Approved-By: test@example.com" in team.trailers()
 
@@ -159,7 +159,7 @@ def test_a_budget_stops_a_runaway_agent_and_is_summed_across_resumes(team, model
     assert team.refusal("run", env=env) == ["budget"]
     assert (len(model.requests["implementer"]), team.show("coder")["spend"]["usd"]) == (3, pytest.approx(6))
 
-    decide(team, "extend", "coder", "--budget", "2")
+    decide(team, "extend", "coder", "--budget", "2", env=env)
     assert team.refusal("run", env=env) == ["budget"]
     assert (len(model.requests["implementer"]), team.show("coder")["spend"]["usd"]) == (4, pytest.approx(8))
 

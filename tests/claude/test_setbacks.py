@@ -78,7 +78,7 @@ def test_each_launch_of_a_resumed_session_is_booked_at_its_own_cost(make_project
     for_two_answers = project.show("api")["spend"]["usd"]
 
     for message in ("One more thing", "And another"):
-        project.gitteam("tell", "api", message).passes()
+        project.gitteam("tell", "api", message, env=model.env).passes()
         project.gitteam("run", env=model.env).passes()
 
     assert (len(model.requests["api"]), project.events("api").count("launch")) == (4, 3)

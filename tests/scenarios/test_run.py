@@ -138,18 +138,19 @@ def test_a_missing_program_is_reported_before_anything_starts(make_project):
 
 
 @pytest.mark.slow
-def test_a_plan_and_a_rejection_pass_through_a_person_who_is_told_despite_the_filter(make_project, home):
+def test_a_plan_and_a_rejection_pass_through_a_person_who_is_told_despite_the_filter(make_project, home, monkeypatch):
     role = "{name: dev, command: [./agent, '{prompt}'], approve_plan: true, approve: true, env_allow: [PATH, HOME]}"
     project = make_project(f"roles: [{role}]\nnotify: echo >>$PAGER_FILE\n", {"agent": AGENT})
     work = f"gitteam step 1 && {commits('a.txt')} && gitteam done"
     project.spawn("dev", task=f"<<if test -e ~/declared; then {work}; else {DECLARE}; touch ~/declared; fi>>")
-    env = {"PAGER_FILE": str(home / "notified")}
+    # For the decisions too, as each wakes the supervisor with its own variables.
+    monkeypatch.setenv("PAGER_FILE", str(home / "notified"))
 
-    assert project.refusal("run", env=env) == ["unapproved-plan"]
+    assert project.refusal("run") == ["unapproved-plan"]
     decide(project, "approve", "dev")
-    assert project.refusal("run", env=env) == ["unapproved"]
+    assert project.refusal("run") == ["unapproved"]
     decide(project, "reject", "dev", "Add a line")
-    assert project.refusal("run", env=env) == ["unapproved"]
+    assert project.refusal("run") == ["unapproved"]
 
     assert "rejected this change: Add a line" in prompts(home, "dev")[2]
     assert [line.partition(" (")[0] for line in (home / "notified").read_text().splitlines()] == [
