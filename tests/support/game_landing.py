@@ -1,5 +1,7 @@
 """One `land` command of the random game: what the model expects before it, and what must be true after it."""
 
+from gitteam.ledger.transaction import note_landings
+
 from support.game_gates import gates_named
 from support.team_model import GATE_FAILED, ROLES, SUBMODULE, TARGET_BROKEN, differences, findings
 
@@ -47,6 +49,8 @@ class Landing:
             self.landed[name] = commit
 
     def note_kill(self):
+        # The next write would free the claims, but for files edited until then. The model frees them at once.
+        note_landings(self.game.repo, self.game.project.head("trunk"))
         for name in self.heads.keys() - self.landed.keys():
             # It may have been sent back.
             self.model.members[name].record_is_behind = True
