@@ -102,6 +102,9 @@ def merged_claims(folder, files, rounds):
     for work, name, most in [("that nobody else changed", "alone", 2), ("that another teammate changed", "both", 6)]:
         starts = took[name] / took["start"]
         row(f"PreToolUse, `claims: merge`, a file {work}", f"{most} starts", f"{starts:.2f} starts", starts <= most)
+    # The later benchmarks need the room.
+    for path in (main, f"{main}.team"):
+        shutil.rmtree(path)
 
 
 def commits(repo, teammate, folder, rounds):
