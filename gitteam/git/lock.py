@@ -26,6 +26,11 @@ def team_lock(repo: Repo) -> AbstractContextManager[None]:
     return waiting_lock(repo.common_dir, "another gitteam command", _PATIENCE_SECONDS)
 
 
+def landing_lock(repo: Repo) -> AbstractContextManager[None]:
+    """Take the lock under which one landing at a time is made, undone or reopened."""
+    return waiting_lock(f"{repo.local_dir}/locks/landing", "another landing")
+
+
 @contextmanager
 def waiting_lock(path: str, holder: str, patience: float | None = None) -> Iterator[None]:
     """Wait up to `patience` seconds for an exclusive lock. `holder` says in messages who is likely to have it."""

@@ -6,7 +6,7 @@ from gitteam.checks.commands import SETUP, GateResult, lack_of_gates_for
 from gitteam.checks.pipeline import GateReport, evaluate, note_failed_gates
 from gitteam.errors import CouldNotCheck, Finding, GitteamError, failure
 from gitteam.git.advance import advance, dirty_target, edits_in_the_way, undo_half_move
-from gitteam.git.lock import team_lock, waiting_lock
+from gitteam.git.lock import landing_lock, team_lock
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import worktree_to_follow
 from gitteam.ledger.landed import changed_since_landing, is_undone, undone
@@ -67,7 +67,7 @@ def land_all(repo: Repo, names: Sequence[str]) -> dict[str, Outcome]:
     # Two landings at once would each make the other's test run worthless.
     with (
         requests.queued(repo, list(ids.values())) as own,
-        waiting_lock(f"{repo.local_dir}/locks/landing", "another landing"),
+        landing_lock(repo),
     ):
         outcomes: dict[str, Outcome] = {}
         for request in own:

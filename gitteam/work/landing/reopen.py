@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from gitteam.errors import Finding, GitteamError, Refusal, require_none
 from gitteam.git import objects
 from gitteam.git.advance import advance
-from gitteam.git.lock import team_lock, waiting_lock
+from gitteam.git.lock import landing_lock, team_lock
 from gitteam.git.merges import merged_tree
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree, worktree_to_follow
@@ -93,7 +93,7 @@ def reopen_merged(repo: Repo) -> list[str]:
         revert = reverted_by(snapshot, task) if worktrees.began_here(repo, task) else None
         if revert and (landing := find_landing(repo, task, snapshot.target)):
             try:
-                with waiting_lock(f"{repo.local_dir}/locks/landing", "another landing"):
+                with landing_lock(repo):
                     names.append(reopen(repo, task.id, landing, revert, "").task.name)
             except GitteamError as error:
                 warn(f"{error.findings[0].message}; to reopen {task.name}, run gitteam undo {task.name}")

@@ -12,7 +12,7 @@ from gitteam.forges import description, forge_of
 from gitteam.git import history, objects
 from gitteam.git.advance import advance, undo_half_move
 from gitteam.git.layout import read_local, write_file
-from gitteam.git.lock import team_lock, waiting_lock
+from gitteam.git.lock import landing_lock, team_lock
 from gitteam.git.merges import Change, changed_paths
 from gitteam.git.remote import RemoteFailed
 from gitteam.git.repo import Repo
@@ -62,7 +62,7 @@ def undo(repo: Repo, name: str, why: str = "") -> Undone:
     task_id = snapshot.named_or_removed(name).id
     if snapshot.team.landing == "pr" and (proposed := _propose(repo, task_id, why)):
         return proposed
-    with waiting_lock(f"{repo.local_dir}/locks/landing", "another landing"):
+    with landing_lock(repo):
         with team_lock(repo):
             undo_half_move(repo)
         for _ in range(_ATTEMPTS):
