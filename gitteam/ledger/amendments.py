@@ -71,8 +71,7 @@ def _from_decision(snapshot: Snapshot, task: Task, decision: Decision) -> Amendm
     if not decision.counts:
         return None
     if decision.kind == "answer":
-        asked = {one.id: one.text for one in task.questions} | {one.id: one.text for one in task.uncertainties}
-        return Amendment("answer", decision.by, decision.text, decision.subject, asked.get(decision.subject, ""))
+        return Amendment("answer", decision.by, decision.text, decision.subject, task.asked().get(decision.subject, ""))
     # The subject is a commit, which its event keeps in the ledger, or else the digest of a plan.
     about = f"the work at {decision.subject[:12]}" if snapshot.repo.commit(decision.subject) else "the plan"
     return Amendment("reject", decision.by, decision.text, about)

@@ -228,6 +228,10 @@ class Task(Stored):
     def decided(self, kind: str) -> list[Decision]:
         return [decision for decision in self.decisions if decision.kind == kind and decision.counts]
 
+    def asked(self) -> dict[str, str]:
+        """Map the id of each question and doubt to its text."""
+        return {one.id: one.text for one in self.questions} | {one.id: one.text for one in self.uncertainties}
+
     def answer_to(self, item_id: str) -> Decision | None:
         return next((answer for answer in reversed(self.decided("answer")) if answer.subject == item_id), None)
 

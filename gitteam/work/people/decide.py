@@ -147,7 +147,7 @@ def note_amendment(task: Task) -> None:
 
 def answer(task: Task, item_id: str, text: str) -> ProposedDecision:
     text, item_id = checked_text(text, "the answer"), item_id.upper()
-    asked = {one.id: one.text for one in task.questions} | {one.id: one.text for one in task.uncertainties}
+    asked = task.asked()
     if item_id not in asked:
         message = f"{quoted(task.name)} has no question or uncertainty {quoted(item_id)}"
         hint = f"it has {listed(list(asked), 20)}" if asked else f"to send it a message: gitteam tell {task.name} TEXT"
