@@ -175,7 +175,6 @@ class Running(Calls):
         A person's message `amends` the task. To a landed teammate it is a new task, which `follows` the last.
         A task that is `handed_over` to the supervisor is resumed without a further `run`, unless it is `held_up`.
         """
-        from gitteam.ledger.landings import reverted_by
         from gitteam.work.people.tell import send
         from gitteam.work.standing import Next, task_standing
 
@@ -184,8 +183,7 @@ class Running(Calls):
             task, files = sent.task, TaskFiles(call.repo, sent.task.id)
             has_ended = not files.live_process() and (files.had_process() or task.completion or sent.follows)
             read = "at-next-call" if not has_ended else "on-resume" if task.live else "never"
-            # A revert has taken the earlier task off the queue.
-            if sent.follows and not reverted_by(call.snapshot(), sent.follows):
+            if sent.follows:
                 pass_on(call.repo, sent.follows.id, task.id)
             data = {"name": task.name, "task_id": task.id, "read": read, "amends": sent.amends}
             data["handed_over"] = task.live and read_queue(call.repo).job_of(task.id) is not None
