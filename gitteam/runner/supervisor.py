@@ -71,8 +71,7 @@ class Supervisor:
                 with editing_queue(self._repo) as fresh:
                     if not self._has_changed(snapshot, stamp):
                         self._journal.end_runs(snapshot, fresh, set())
-                        fresh.is_supervised = False
-                        self._let_go()
+                        self._sign_off(fresh)
                         return
 
     def shut_down(self) -> None:
@@ -182,14 +181,14 @@ class Supervisor:
                 return (0,)
             notices = self._journal.end_runs(snapshot, queue, busy)
             if signs_off := not (self._workers or watched or notices):
-                queue.is_supervised = False
-                self._let_go()
+                self._sign_off(queue)
         for notice in notices:
             notify(snapshot, notice)
         return () if signs_off else (0,) if notices else stamp
 
-    def _let_go(self) -> None:
+    def _sign_off(self, queue: Queue) -> None:
         """Stop being the supervisor. Under the queue's lock, so that no run is handed to a process that is ending."""
+        queue.is_supervised = False
         remove_pipe(self._repo)
         os.close(self._lock)
 
