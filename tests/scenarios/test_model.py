@@ -139,19 +139,28 @@ def test_one_game_has_every_operation_and_outcome(tmp_path):
     assert [what for what in (*MOVES, *OUTCOMES) if not counts[what]] == []
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("fault", [remember_a_pass_for_any_tree, run_each_gate_apart])
-def test_the_fresh_clone_catches_a_fault_put_into_gitteam(tmp_path, monkeypatch, fault):
+def assert_the_fresh_clone_objects(tmp_path, work):
+    """After `work`, a person breaks the scan on the target, and the faulty gitteam lands all the same."""
+
     def script(player):
-        player.play("edit", "api-1", "api/old", hooks=False)
+        work(player)
         player.play("done", "api-1")
         player.play("person", "web/old", "secret")
         player.play("land", "api-1")
 
-    fault(monkeypatch)
-
     with pytest.raises(AssertionError, match=r"fails \['scan'\] in a fresh clone"):
         play(tmp_path / "game", 0, script, Counter())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", [remember_a_pass_for_any_tree, run_each_gate_apart])
+def test_the_fresh_clone_catches_a_fault_put_into_gitteam(tmp_path, monkeypatch, fault):
+    def work(player):
+        player.play("edit", "api-1", "api/old", hooks=False)
+
+    fault(monkeypatch)
+
+    assert_the_fresh_clone_objects(tmp_path, work)
 
 
 @pytest.mark.slow
@@ -162,19 +171,15 @@ def test_the_fresh_clone_catches_a_fault_put_into_gitteam(tmp_path, monkeypatch,
 def test_the_fresh_clone_catches_an_override_that_covers_too_much(
     tmp_path, monkeypatch, fault, overridden_word, later_word
 ):
-    def script(player):
+    def work(player):
         player.play("edit", "api-1", "api/old", overridden_word, hooks=False)
         player.play("override", "api-1")
         if later_word is not None:
             player.play("edit", "api-1", "api/old", later_word, hooks=False)
-        player.play("done", "api-1")
-        player.play("person", "web/old", "secret")
-        player.play("land", "api-1")
 
     fault(monkeypatch)
 
-    with pytest.raises(AssertionError, match=r"fails \['scan'\] in a fresh clone"):
-        play(tmp_path / "game", 0, script, Counter())
+    assert_the_fresh_clone_objects(tmp_path, work)
 
 
 @pytest.mark.slow

@@ -148,12 +148,17 @@ def test_a_stopped_task_is_in_the_inbox_and_a_message_does_not_start_it(make_tea
     assert (project.json("status")["supervisor"], inbox(project)) == (None, [("dev", "stalled")])
 
 
-@pytest.mark.slow
-def test_a_budget_covers_each_wake_up_until_it_is_spent(make_project, home):
+def costly_team(make_project, home):
+    """Returns the project, and the variables with which a command finds the stand-in."""
     project = make_project("roles: [{name: dev}]\nrequire: []\n")
     project.write({home / "bin/claude": COSTLY})
+    return project, {"PATH": f"{home}/bin:{os.environ['PATH']}"}
+
+
+@pytest.mark.slow
+def test_a_budget_covers_each_wake_up_until_it_is_spent(make_project, home):
+    project, with_claude = costly_team(make_project, home)
     project.spawn("dev")
-    with_claude = {"PATH": f"{home}/bin:{os.environ['PATH']}"}
     assert project.refusal("run", "--budget", "2", env=with_claude) == ["question"]
 
     # The commands that wake it have neither the budget nor that PATH.
@@ -167,9 +172,7 @@ def test_a_budget_covers_each_wake_up_until_it_is_spent(make_project, home):
 
 @pytest.mark.slow
 def test_a_spent_budget_holds_and_only_a_plain_run_grants_the_same_amount_again(make_project, home):
-    project = make_project("roles: [{name: dev}]\nrequire: []\n")
-    project.write({home / "bin/claude": COSTLY})
-    with_claude = {"PATH": f"{home}/bin:{os.environ['PATH']}"}
+    project, with_claude = costly_team(make_project, home)
     assert project.refusal("spawn", "dev", "Work", "--budget", "1", code=2) == ["bad-usage"]
     project.gitteam("spawn", "dev", "Work", "--run", "--budget", "1", env=with_claude).passes()
     at_rest(project)
@@ -252,10 +255,8 @@ def test_what_a_killed_worker_left_running_is_ended_after_the_clock_was_set_back
 
 @pytest.mark.slow
 def test_what_is_left_of_a_budget_outlasts_a_stop(make_project, home):
-    project = make_project("roles: [{name: dev}]\nrequire: []\n")
-    project.write({home / "bin/claude": COSTLY})
+    project, with_claude = costly_team(make_project, home)
     project.spawn("dev")
-    with_claude = {"PATH": f"{home}/bin:{os.environ['PATH']}"}
     assert project.refusal("run", "--budget", "5", env=with_claude) == ["question"]
     project.gitteam("stop", "dev").passes()
     decide(project, "answer", "dev", "Q1", "Yes")
