@@ -33,6 +33,8 @@ def _run_inside(item):
     if not shutil.which("bwrap") or subprocess.run([*_NAMESPACE, "true"], capture_output=True).returncode:
         pytest.skip("it needs bwrap, and the right to make a network namespace")
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_XDIST")} | {_INSIDE: "1"}
+    # Codex's sandbox hides /dev/shm, and lets a command write all of /tmp.
+    env["PYTEST_DEBUG_TEMPROOT"] = "/var/tmp"
     argv = [sys.executable, "-m", "pytest", "-n0", "-q", "-rsP", "-m", "", "-p", "no:cacheprovider", item.nodeid]
     done = subprocess.run([*_NAMESPACE, *argv], cwd=item.config.rootpath, env=env, capture_output=True, text=True)
     print(done.stdout)
