@@ -3,10 +3,12 @@
 import shutil
 from collections.abc import Mapping
 
+from gitteam.forges.client import Client
 from gitteam.forges.forge import Forge, Job
 from gitteam.forges.github import GitHub
 from gitteam.forges.plain_push import PlainPush
 from gitteam.git.remote import Remote
+from gitteam.team.model import Team
 
 # The plain push comes last, as it takes any CI job for its own.
 FORGES: dict[str, Forge] = {"github": GitHub(), "plain-push": PlainPush()}
@@ -20,6 +22,14 @@ def forge_of(remote: Remote) -> Forge:
     `gh` is tried whatever the remote's URL, since GitHub Enterprise can have any host name.
     """
     return FORGES["github" if shutil.which("gh") else "plain-push"]
+
+
+def client_of(remote: Remote, team: Team) -> Client | None:
+    """The remote's repository on its forge. None if neither the team file nor the remote's URL names a forge.
+
+    This asks the forge nothing.
+    """
+    return None
 
 
 def current_job(env: Mapping[str, str]) -> Job | None:

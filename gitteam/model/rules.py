@@ -189,6 +189,10 @@ _section(
     Rule("target-rewritten", _CALLER, "A push would drop commits from the target."),
     Rule("octopus-merge", _CALLER, "`git merge` of several branches at once cannot be checked."),
     Rule("remote-ahead", _TEAMMATE, "The remote's branch has commits that the teammate's lacks."),
+    Rule("forge-down", _RETRY, "The forge gave no answer, or one that makes no sense."),
+    Rule("forge-rate-limit", _RETRY, "The forge asks for a pause between requests."),
+    Rule("forge-sign-in", _PERSON, "The forge's token or client program is missing, or the forge refuses the token."),
+    Rule("forge-failed", _RETRY, "The forge refused a request."),
     Rule("gh-failed", _RETRY, "`gh` could not open or update the pull request."),
 )
 _section(

@@ -84,6 +84,13 @@ class CiOptions(NamedTuple):
     allow: tuple[str, ...] = ()
 
 
+class PullRequestOptions(NamedTuple):
+    draft: bool = False
+    labels: tuple[str, ...] = ()
+    reviewers: tuple[str, ...] = ()
+    approvals: bool = False
+
+
 class Team(NamedTuple):
     file: str
     roles: tuple[Role, ...]
@@ -108,6 +115,8 @@ class Team(NamedTuple):
     # The settings that came after the file's `version`: each one's line, its spelling, and the version that has it.
     newer_settings: tuple[tuple[int, str, int], ...] = ()
     planner: str | None = None
+    forge: str | None = None
+    pull_request: PullRequestOptions = PullRequestOptions()
 
     def role(self, name: str | None) -> Role | None:
         return next((role for role in self.roles if role.name == name), None)

@@ -22,7 +22,18 @@ from gitteam.team.document import (
     suggestion,
     text,
 )
-from gitteam.team.model import REQUIREMENTS, CiOptions, Gate, Lead, Limits, Pattern, Role, Team, WorktreeOptions
+from gitteam.team.model import (
+    REQUIREMENTS,
+    CiOptions,
+    Gate,
+    Lead,
+    Limits,
+    Pattern,
+    PullRequestOptions,
+    Role,
+    Team,
+    WorktreeOptions,
+)
 from gitteam.team.patterns import parse_pattern, segments_of
 from gitteam.text import quoted
 
@@ -231,6 +242,12 @@ CI_KEYS = {
     "unattributed": Key(_choice("allow", "refuse"), "What check does with a branch of no role. Default: allow."),
     "allow": Key(_TEXTS, "Authors whose branches pass all the same."),
 }
+PULL_REQUEST_KEYS = {
+    "draft": Key(_FLAG, "Open pull requests as drafts."),
+    "labels": Key(_TEXTS, "Labels for each new pull request."),
+    "reviewers": Key(_TEXTS, "Users, or ORG/TEAM, who are asked to review each new pull request."),
+    "approvals": Key(_FLAG, "An approval on the forge, by a person with write access, satisfies approve: true."),
+}
 _ROLE = Kind(_role, object_schema(ROLE_KEYS, required="name"))
 _GATE = Kind(_gate, {"anyOf": [object_schema(GATE_KEYS, required="run"), _TEXT.schema]})
 TEAM_KEYS = {
@@ -258,6 +275,8 @@ TEAM_KEYS = {
     "limits": Key(_section(Limits, LIMITS_KEYS), "Limits on the team's size."),
     "worktree": Key(_section(WorktreeOptions, WORKTREE_KEYS), "How worktrees are made."),
     "landing": Key(_choice("merge", "squash", "pr"), "How work reaches the target. Default: merge."),
+    "forge": Key(_choice("github", "gitlab", "gitea"), "What hosts the remote. Default: told from its URL.", since=2),
+    "pull_request": Key(_section(PullRequestOptions, PULL_REQUEST_KEYS), "Options of pull requests.", since=2),
     "approvers": Key(
         _list(Kind(from_text(_approver), _TEXT.schema)),
         "An email and an SSH public key each; decisions then count only when signed.",

@@ -6,7 +6,9 @@ from urllib.parse import quote
 from gitteam.checks.branch import target_ahead
 from gitteam.checks.pipeline import GateReport, evaluate, note_failed_gates, run_commands
 from gitteam.errors import BadInput, Finding, Refusal, failure, require_none
-from gitteam.forges import description, forge_of
+from gitteam.forges import description
+from gitteam.forges.client import Proposal
+from gitteam.forges.publishing import publish
 from gitteam.git.layout import read_local, write_file
 from gitteam.git.merges import trial_merge
 from gitteam.git.remote import Remote
@@ -71,9 +73,7 @@ def pull_request(repo: Repo, name: str, *, may_await_review: bool = True) -> Pul
         raise
     title = description.title(task, Wording(snapshot, task, report.change.head).conventional_title)
     text = description.body(snapshot, task, report)
-    forge = forge_of(remote)
-    outcome, url = forge.open_or_update(remote, repo.target, branch, title, text) or ("pushed", "")
-    link = url or forge.link_to_open(remote, repo.target, branch)
+    outcome, link, _ = publish(remote, snapshot.team, Proposal(repo.target, branch, title, text))
     _record_link(repo, task, link or f"{remote.name}/{branch}")
     return PullRequest(task, outcome, link, title, text)
 

@@ -8,7 +8,9 @@ from gitteam.checks import commands
 from gitteam.checks.branch import broken_by
 from gitteam.checks.commands import GateResult
 from gitteam.errors import CouldNotCheck, Finding, GitteamError, Refusal, failure, require_none
-from gitteam.forges import description, forge_of
+from gitteam.forges import description
+from gitteam.forges.client import Proposal
+from gitteam.forges.publishing import publish
 from gitteam.git import history, objects
 from gitteam.git.advance import advance, undo_half_move
 from gitteam.git.layout import read_local, write_file
@@ -222,7 +224,6 @@ def _propose(repo: Repo, task_id: str, why: str) -> Undone | None:
     revert = _tested_revert(snapshot, task, landing, why)
     # First, so that the ledger has the request by the time that CI checks the branch.
     ledger_sync.share(remote)
-    forge = forge_of(remote)
     task = note_request(repo, task_id, f"{remote.name}/{branch}", why)
     if home := repo.main_checkout:
         remote.run_hooks_in(home.root, project_hooks_folder(repo))
@@ -232,8 +233,7 @@ def _propose(repo: Repo, task_id: str, why: str) -> Undone | None:
     write_file(last_pushed, revert.encode())
     title = history.commits(repo, "-1", revert)[0].subject
     body = description.revert_body(task, landing.after, why)
-    outcome, url = forge.open_or_update(remote, repo.target, branch, title, body) or ("pushed", "")
-    if url:
-        task = note_request(repo, task_id, one_line(url), why)
-    link = url or forge.link_to_open(remote, repo.target, branch)
+    outcome, link, _ = publish(remote, snapshot.team, Proposal(repo.target, branch, title, body))
+    if link and outcome != "pushed":
+        task = note_request(repo, task_id, one_line(link), why)
     return Undone(task, outcome, revert, work_paths(repo, snapshot.target, revert), branch=branch, url=link)
