@@ -29,7 +29,7 @@ Document = dict[str, Any]
 # These never start the supervisor, so that they can say that it is gone. `run` starts it itself.
 _ONLY_LOOK_OR_STOP = (
     *("status", "show", "log", "owner", "review", "check", "inbox", "brief", "lead", "report", "exec"),
-    *("validate", "doctor", "init", "uninstall", "wait", "stop", "run"),
+    *("validate", "doctor", "init", "uninstall", "wait", "stop", "run", "ui"),
 )
 # The only commands with which a teammate can free another.
 _FREE_OTHERS = ("release", "tell", "sync")

@@ -19,6 +19,7 @@ from gitteam.checks.branch import (
     target_behind,
     weakened_checks,
 )
+from gitteam.checks.gate_runs import note_gate_run
 from gitteam.errors import Finding
 from gitteam.git import history, objects
 from gitteam.git.history import Commit
@@ -159,12 +160,17 @@ def command_results(snapshot: Snapshot, report: GateReport, commit: str | None =
     if not gates:
         return []
     commit = commit or objects.write_commit(repo, change.tree, [change.target, change.head], "Trial merge\n")
-    return commands.run_gates(repo, snapshot.team, gates, commit, snapshot.role(report.role))
+    results = commands.run_gates(repo, snapshot.team, gates, commit, snapshot.role(report.role))
+    note_gate_run(repo, report.task, change.head, results)
+    return results
 
 
 def note_failed_gates(repo: Repo, report: GateReport, results: Sequence[GateResult]) -> None:
     """Remember which gate commands refused a change, since an override is for those that the person saw fail."""
     failed = [(result.finding.rule, result.name) for result in results if result.finding]
+    # A landing runs the gates for a whole batch, and not through `command_results`.
+    if results is not report.gates:
+        note_gate_run(repo, report.task, report.change.head, results)
     if failed and report.task:
         TaskFiles(repo, report.task.id).write(FAILED_GATES, json.dumps({"commit": report.change.head, "gates": failed}))
 

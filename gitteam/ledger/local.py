@@ -68,6 +68,7 @@ RUN_FINDINGS = "run-findings.json"  # the findings that the worker ended with
 # What a person has been told
 LAST_SHOWN = "shown"  # the commit that `review` last showed
 FAILED_GATES = "failed-gates.json"  # the gate commands that last refused its work, and on which commit
+GATE_RUNS = "gate-runs.json"  # when its gate commands ran, and what they printed last
 ANNOUNCED = "announced"  # the notifications that have been sent
 UNSENT = "unsent"  # those that could not be sent from the agent's environment
 AUTOMATIC_QUESTIONS = "automatic-questions"  # the ids of the questions that gitteam filed after repeated refusals

@@ -15,14 +15,16 @@ TEAMMATE_COMMANDS = ("declare", "step", "doubt", "resolve", "ask", "release", "u
 _SET_UP = ("init", "uninstall")
 # `undo` takes back what a person may have approved, and may change protected files.
 _PERSONS_OWN = (*_SET_UP, "undo")
-# No guard can see what the command writes, and no agent may write in another's worktree.
-_UNGUARDED = "exec"
+# No guard can see what `exec` writes, and no agent may write in another's worktree. A click in `ui` is a decision.
+_UNGUARDED = ("exec", "ui")
 _STARTING = ("spawn", "run", "plan")
 _LEADING = ("land", "pr", "judge", "remove", "stop", "lead")
 # A `sync` that changes where the ledger is shared, or whether it is.
 SHARE_LEDGER = "sync --remote"
 UPGRADE_LEDGER = "sync --upgrade"
-RESTRICTED = frozenset({*DECISIONS, *TEAMMATE_COMMANDS, *_PERSONS_OWN, _UNGUARDED, *_STARTING, *_LEADING, SHARE_LEDGER})
+RESTRICTED = frozenset(
+    {*DECISIONS, *TEAMMATE_COMMANDS, *_PERSONS_OWN, *_UNGUARDED, *_STARTING, *_LEADING, SHARE_LEDGER}
+)
 
 
 class Actor:
@@ -60,7 +62,7 @@ def may_not_run(actor: Actor, command: str) -> Finding | None:
     if command == UPGRADE_LEDGER and not actor.is_human:
         hint = "ask a person to run gitteam sync --upgrade in a terminal of their own"
         return Finding("human-only", "only a person can upgrade the ledger's format", hint)
-    if (command in _PERSONS_OWN and actor.kind != PERSON) or (command == _UNGUARDED and not actor.is_human):
+    if (command in _PERSONS_OWN and actor.kind != PERSON) or (command in _UNGUARDED and not actor.is_human):
         hint = "tell the person what you need; they run it in a terminal of their own"
         return Finding("human-only", f"gitteam {command} is a person's command, never an agent's", hint)
     if actor.may_lead:

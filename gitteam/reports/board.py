@@ -18,7 +18,7 @@ from gitteam.rules.progress import deadlocks
 from gitteam.team.model import Role
 from gitteam.work import worktrees
 from gitteam.work.setup import health
-from gitteam.work.standing import Standing, overview
+from gitteam.work.standing import Overview, Standing, overview
 
 
 @dataclass
@@ -65,11 +65,13 @@ class Board:
     # The entries of task lists that have no teammate yet.
     queued: list[Standing] = field(default_factory=list)
     supervisor: int | None = None
+    # What the rows were made from.
+    overview: Overview | None = None
 
 
-def board(repo: Repo) -> Board:
+def board(repo: Repo, snapshot: Snapshot | None = None) -> Board:
     """Build the board. A broken team file is listed among its problems."""
-    snapshot = Snapshot.take(repo)
+    snapshot = snapshot or Snapshot.take(repo)
     problems = [problem for problem in health.clone_problems(repo) if problem.rule != NO_MERGE_GUARD]
     try:
         roles = {role.name: role for role in snapshot.team.roles}
@@ -103,6 +105,7 @@ def board(repo: Repo) -> Board:
         ahead.number_clashes,
         queued,
         team.supervisor,
+        team,
     )
 
 

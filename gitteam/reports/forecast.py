@@ -62,6 +62,8 @@ class Forecast:
     # By teammate, why a trial merge failed.
     unchecked: dict[str, str]
     number_clashes: list[NumberClash] = field(default_factory=list)
+    # By path, the teammates that change it.
+    writers: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
 
 @dataclass
@@ -142,8 +144,8 @@ class _Trials:
 def forecast(snapshot: Snapshot) -> Forecast:
     """Find the overlaps of all live teammates' work. Two are merged only if they change a common path."""
     result = Forecast([], {})
-    works = _works(snapshot, result.unchecked)
-    writers: dict[str, list[str]] = defaultdict(list)
+    works = live_work(snapshot, result.unchecked)
+    writers = result.writers
     with contextlib.ExitStack() as cleanup:
         trials = _Trials(snapshot, cleanup, result.unchecked)
         for name, work in works.items():
@@ -164,7 +166,7 @@ def forecast(snapshot: Snapshot) -> Forecast:
     return result
 
 
-def _works(snapshot: Snapshot, unchecked: dict[str, str]) -> dict[str, _Work]:
+def live_work(snapshot: Snapshot, unchecked: dict[str, str]) -> dict[str, _Work]:
     """Find the work of each live teammate whose branch is in this clone, or has been fetched."""
     repo, checkouts = snapshot.repo, teammate_checkouts(snapshot.repo.common_dir)
     heads = [(task, known_head(repo, task)) for task in snapshot.state.live()]

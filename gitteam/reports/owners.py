@@ -32,10 +32,10 @@ def owners(repo: Repo, paths: Sequence[str]) -> list[Owned]:
     else:
         policy, holders = working_copy_rules(repo).policy, []
         say("no target branch with a team file is set up here, so this reads the working copy's")
-    return [_owned(policy, holders, path) for path in paths]
+    return [owned(policy, holders, path) for path in paths]
 
 
-def _owned(policy: Policy, holders: Sequence[ClaimSet], path: str) -> Owned:
+def owned(policy: Policy, holders: Sequence[ClaimSet], path: str) -> Owned:
     ownership = policy.ownership(path)
     held_by = next((holder.name for holder in holders if holder.holds(policy.spelling.fold(path))), None)
     if ownership.protected:
