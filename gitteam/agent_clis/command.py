@@ -12,6 +12,7 @@ from gitteam.git.layout import Checkout
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.names import COMMAND_CLI_VARIABLES
 from gitteam.rules.idleness import Activity
 from gitteam.team.model import Role
 from gitteam.text import quoted
@@ -22,8 +23,11 @@ _PROMPT_IN_SCRIPT = (
     r"(?:^|[/\0])((?:ba|da|a|k|z|fi)?sh|python[\d.]*|node|perl|ruby)\0"
     r"(?:-\w*o\0\w+\0|-[-\w]+\0)+[^\0]*\{prompt\}"
 )
-# Those of the CLIs that a command commonly runs.
-_INSTRUCTION_FILES = r"(?i)(^|/)(\.(codex|gemini|cursor)(/|$)|(AGENTS|GEMINI)\.md$)"
+# Those of the CLIs that a command commonly runs. From .env, Gemini CLI takes its system prompt and its model's address.
+_INSTRUCTION_FILES = (
+    r"(?i)(^|/)(\.(agents|codex|gemini|opencode|cursor)(/|$)|((AGENTS|GEMINI)(\.\w+)?|CONTEXT)\.md$"
+    r"|(opencode\.jsonc?|\.geminiignore|\.cursorrules)$)|^\.env$"
+)
 # Nothing marks where a command's closing message starts, so its last lines stand for it.
 _CLOSING_LINES, _CLOSING_LINE_LENGTH = 12, 2000
 
@@ -53,7 +57,7 @@ class OwnCommand:
     reports_cost = False
     gets_brief_from_hooks = False
     has_structured_output = False
-    session_variables: tuple[str, ...] = ()
+    session_variables: tuple[str, ...] = (*COMMAND_CLI_VARIABLES, "OPENCODE_PID")
     install_hint = "put it on PATH"
 
     def program(self, role: Role) -> str:

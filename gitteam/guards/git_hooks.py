@@ -14,7 +14,7 @@ from gitteam.guards.contention import Contention
 from gitteam.guards.writes import check_and_claim, needs_more_facts
 from gitteam.ledger.guard_cache import GuardCache
 from gitteam.ledger.local import UNGUARDED_COMMIT, TaskFiles, unguarded_agent
-from gitteam.model.names import AGENT_VARIABLES, LEDGER_REF, claims_to_name
+from gitteam.model.names import CLAUDE_CODE_VARIABLES, LEDGER_REF, claims_to_name
 from gitteam.text import quoted, shown
 from gitteam.work.identity import own_marker
 
@@ -69,7 +69,7 @@ def _pre_commit(repo: Repo, marker: Marker) -> None:
     files = TaskFiles(repo, marker.task_id)
     files.check_in()
     # A person, or an agent CLI without hooks, is not expected to set any off.
-    if any(map(os.environ.get, AGENT_VARIABLES)) and not files.hook_has_fired():
+    if any(map(os.environ.get, CLAUDE_CODE_VARIABLES)) and not files.hook_has_fired():
         files.write(UNGUARDED_COMMIT, "")
         finding = unguarded_agent()
         narration.warn(f"{marker.name}: {finding.message}; {finding.hint}")

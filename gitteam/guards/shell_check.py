@@ -10,7 +10,7 @@ from gitteam.git.layout import enclosing, relative_to
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.guards.caller import Caller, GuardResult
-from gitteam.guards.shell.screen import READING_GIT_COMMANDS, WRITERS
+from gitteam.guards.shell.screen import AGENT_PROGRAMS, READING_GIT_COMMANDS, WRITERS
 from gitteam.guards.shell.script import Invocation, Script, read_script
 from gitteam.guards.shell.targets import Target, targets_of
 from gitteam.guards.shell.words import SCRATCH, UNKNOWN
@@ -24,7 +24,7 @@ MOST_COMMAND_CHARACTERS = 1_000_000
 _ACTION = "run this command"
 _GITTEAM_VALUED_OPTIONS = "--as --intent --reason --evidence --drop --step --file"
 _MAKE_BRANCHES = ("branch", "checkout", "switch")
-_CLAUDE_STARTS_NO_AGENT = ("-v", "--version", "-h", "--help", "plugin", "mcp", "doctor")
+_STARTS_NO_AGENT = ("-v", "-V", "--version", "-h", "--help", "plugin", "mcp", "doctor")
 # Beyond this many, asking git which of them the target has would pass the system's limit on arguments.
 _MOST_DELETIONS_LOOKED_UP = 1000
 
@@ -150,8 +150,8 @@ def _objections(caller: Caller, invocation: Invocation, branches: _Branches) -> 
         folders = [os.path.join(invocation.cwd, start) for start in starts] or [invocation.cwd]
         places = (locate(caller.repo, folder) for folder in folders if UNKNOWN not in folder)
         return [check_place(caller, place) for place in places if place]
-    asks_about_itself = next(iter(invocation.args), None) in _CLAUDE_STARTS_NO_AGENT
-    if invocation.program == "claude" and caller.actor.kind not in (PERSON, LEAD) and not asks_about_itself:
+    asks_about_itself = next(iter(invocation.args), None) in _STARTS_NO_AGENT
+    if invocation.program in AGENT_PROGRAMS and caller.actor.kind not in (PERSON, LEAD) and not asks_about_itself:
         return [teammate_spawns()]
     return []
 

@@ -19,9 +19,13 @@ JUDGE_VARIABLE = "GITTEAM_JUDGE"
 INCLUDED_CONFIG = "gitteam/teammate.config"
 
 # Agent CLIs set these for the commands that they run. The first kind holds the session's id.
-SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID",)
+# In a Codex subagent's shell, only CODEX_SESSION_ID is the id that hooks get. Older releases set only the thread's.
+SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID", "CODEX_THREAD_ID")
 # CLAUDECODE is not one: IDE extensions set it in a person's terminal too.
-AGENT_VARIABLES = ("CLAUDE_CODE_CHILD_SESSION", *SESSION_VARIABLES)
+CLAUDE_CODE_VARIABLES = ("CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_SESSION_ID")
+# Those of the CLIs that gitteam runs only as a role's `command`.
+COMMAND_CLI_VARIABLES = ("GEMINI_CLI", "OPENCODE", "CURSOR_AGENT")
+AGENT_VARIABLES = ("CLAUDE_CODE_CHILD_SESSION", *SESSION_VARIABLES, *COMMAND_CLI_VARIABLES)
 
 
 def record_path(task_id: str) -> str:

@@ -7,6 +7,7 @@ Also says which variables a remembered pass depends on.
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
+from gitteam.model.names import AGENT_VARIABLES
 from gitteam.team.model import Role
 
 # Shells read the files that these name, which could export anything again.
@@ -41,6 +42,7 @@ _OF_A_SESSION = (
         "AI_AGENT",
     ),
     *("CLAUDE_PLUGIN_*", "GIT_EDITOR", "COREPACK_ENABLE_AUTO_PIN", "NoDefaultCurrentDirectoryInExePath"),
+    *(*AGENT_VARIABLES, "GEMINI_CLI_*", "OPENCODE_PID", "AGENT"),
     *("GITTEAM_TEAMMATE", "GITTEAM_LAUNCHED_FOR", "GITTEAM_STARTED_IN", "GITTEAM_HIDDEN_VARIABLES"),
     *("GITTEAM_WORKTREE", "GITTEAM_PORT", "GITTEAM_PORT_LAST", "GITTEAM_PROJECT", "COMPOSE_PROJECT_NAME"),
 )

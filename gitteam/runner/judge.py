@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from gitteam.agent_clis import CLIS, cli_of
+from gitteam.agent_clis.instructions import with_references
 from gitteam.checks.pipeline import GateReport, evaluate, run_commands
 from gitteam.checks.review_input import ReviewInput
 from gitteam.errors import BadInput, CouldNotCheck, Finding, require_none
@@ -185,11 +186,11 @@ def _fit_to_judge(material: ReviewInput) -> ReviewInput:
 def _export_change(repo: Repo, judge_role: Role, report: GateReport, folder: str) -> None:
     """Write the changed code to `folder`. Instruction files are the target's, so a branch cannot instruct its judge."""
     change = report.change
-    from_target = [
-        (delta.old_mode, delta.old_oid, delta.path)
-        for delta in deltas(repo, change.target, change.tree)
-        if any(cli.is_instruction_file(judge_role, delta.path) for cli in CLIS.values())
-    ]
+    instructs = with_references(
+        repo, change.target, lambda path: any(cli.is_instruction_file(judge_role, path) for cli in CLIS.values())
+    )
+    changed = deltas(repo, change.target, change.tree)
+    from_target = [(delta.old_mode, delta.old_oid, delta.path) for delta in changed if instructs(delta.path)]
     commit = objects.write_commit(repo, change.tree, [change.target], "The change under review\n")
     export(repo, commit, folder, from_target)
 

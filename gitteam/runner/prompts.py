@@ -82,7 +82,8 @@ def for_judge(judge: Role, role: Role, material: ReviewInput) -> str:
         "Decide whether it does all that the task asked, correctly and safely, and nothing that was not asked for.",
         f"Score it from 0 to 10. At {role.judge_pass:g} or more it can land; below, your findings go to its author,"
         " so say what must change. Your working folder holds the code with the change. Change nothing.",
-        f"It is a copy with no dependencies installed. {cli_of(judge).judge_abilities(judge)}"
+        "Only agents' instructions and settings there, and the files that they name, are as before the change.",
+        f"The folder is a copy with no dependencies installed. {cli_of(judge).judge_abilities(judge)}"
         " The project's gate commands, if it has any, were run for you: see their section.",
         *([_AMENDED] if material.amendments else []),
         *(["This change weakens the checks: decide whether the task called for that."] if material.weakened else []),

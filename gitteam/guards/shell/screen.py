@@ -10,7 +10,8 @@ READING_GIT_COMMANDS = frozenset(
     "blame cat-file check-ignore describe diff diff-tree for-each-ref grep help log ls-files ls-remote ls-tree"  # noqa: SIM905
     " merge-base merge-tree name-rev range-diff rev-list rev-parse shortlog show show-ref status version".split()
 )
-_OTHER_PROGRAMS = frozenset({"gitteam", "git-team", "claude", "-delete"})
+AGENT_PROGRAMS = ("claude", "codex", "gemini", "opencode")
+_OTHER_PROGRAMS = frozenset({"gitteam", "git-team", *AGENT_PROGRAMS, "-delete"})
 _HARMLESS_REDIRECTS = ("2>&1", ">&2", ">/dev/null", "> /dev/null")
 _UNQUOTE_AND_SPLIT = str.maketrans(";|&()`{}<=", " " * 10, "'\"\\")
 

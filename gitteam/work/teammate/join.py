@@ -60,4 +60,4 @@ def required_session(command: str) -> str:
     if session := agent_session():
         return session
     hint = f"have an agent run gitteam {command} in its session"
-    raise BadInput(command, Finding("no-session", "this is not a Claude Code session", hint))
+    raise BadInput(command, Finding("no-session", "this is not a Claude Code or Codex session", hint))
