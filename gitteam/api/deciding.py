@@ -86,8 +86,8 @@ class Deciding(Calls):
         sign_key: Key = None,
     ) -> Document:
         """Let a teammate that stopped at a limit go on. By default it gets what has run out once more."""
+        from gitteam.work.overview import task_standing
         from gitteam.work.people.decide import extend
-        from gitteam.work.standing import task_standing
 
         require_positive("extend the task", rounds=rounds, budget=budget, seconds=seconds)
         given = {"rounds": rounds, "dollars": budget, "seconds": seconds}
@@ -109,8 +109,9 @@ class Deciding(Calls):
         self, call: Call, verb: str, name: str, propose: Callable[[Snapshot, Task], ProposedDecision], sign_key: Key
     ) -> Document:
         from gitteam.reports.documents import decision_document
+        from gitteam.work.overview import task_standing
         from gitteam.work.people.decide import take_decision
-        from gitteam.work.standing import Next, task_standing
+        from gitteam.work.standing import Next
 
         key = os.path.join(call.folder, sign_key) if sign_key else None
         proposal, event = take_decision(call.snapshot(), verb, name, propose, key, self._confirm)

@@ -175,8 +175,9 @@ class Running(Calls):
         A person's message `amends` the task. To a landed teammate it is a new task, which `follows` the last.
         A task that is `handed_over` to the supervisor is resumed without a further `run`, unless it is `held_up`.
         """
+        from gitteam.work.overview import task_standing
         from gitteam.work.people.tell import send
-        from gitteam.work.standing import Next, task_standing
+        from gitteam.work.standing import Next
 
         with self._call("tell") as call:
             sent = send(call.repo, call.actor, name, text)

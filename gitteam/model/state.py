@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from gitteam.model.rules import (
+    CLAIMED_PATH,
     LANDING_UNDONE,
     NO_SUPERVISOR,
     OPEN_UNCERTAINTY,
@@ -17,7 +18,10 @@ from gitteam.model.rules import (
 )
 
 # No decision settles a need with one of these rules. Its details say what to do.
-FIXED_BY_HAND = (SILENT_AGENT, LANDING_UNDONE, UNKNOWN_ROLE, STALLED, NO_SUPERVISOR, RUN_BUDGET)
+FIXED_BY_HAND = (
+    *(SILENT_AGENT, LANDING_UNDONE, UNKNOWN_ROLE, STALLED, NO_SUPERVISOR, RUN_BUDGET),
+    *(CLAIMED_PATH, "name-taken"),
+)
 
 
 class TaskState(StrEnum):

@@ -17,8 +17,9 @@ from gitteam.rules.completion import open_uncertainties
 from gitteam.rules.progress import deadlocks
 from gitteam.team.model import Role
 from gitteam.work import worktrees
+from gitteam.work.overview import Overview, overview
 from gitteam.work.setup import health
-from gitteam.work.standing import Overview, Standing, overview
+from gitteam.work.standing import Standing
 
 
 @dataclass

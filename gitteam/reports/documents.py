@@ -15,9 +15,10 @@ from gitteam.model.state import Need
 from gitteam.model.task import Decision, Task, Verdict
 from gitteam.reports.audit import LogEntry
 from gitteam.rules.allowance import spend
+from gitteam.work.overview import overview
 from gitteam.work.people.approval import review_text
 from gitteam.work.progress import progress
-from gitteam.work.standing import Standing, overview
+from gitteam.work.standing import Standing
 from gitteam.work.worktrees import head_of
 from gitteam.workspace.preparation import PORTS_EACH, first_port
 

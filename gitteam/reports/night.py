@@ -19,8 +19,9 @@ from gitteam.model.state import Progress, TaskState
 from gitteam.model.task import Task
 from gitteam.reports.documents import idle_documents, need_document, verdict_document
 from gitteam.rules.allowance import Spend, spend
+from gitteam.work.overview import overview
 from gitteam.work.progress import progress
-from gitteam.work.standing import Next, Standing, overview
+from gitteam.work.standing import Next, Standing
 from gitteam.work.worktrees import known_head
 
 OUTCOMES = ("needs-you", "landed", "reverted", "under-way", "dropped")

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from gitteam.errors import Finding
 from gitteam.model.task import Question, Task, Uncertainty
@@ -97,8 +97,20 @@ def merged_task(base: dict[str, Any] | None, ours: dict[str, Any], theirs: dict[
     return task
 
 
+class Clash(NamedTuple):
+    """`task` is the later of two that have one name or path. `command` is one way to settle it."""
+
+    task: Task
+    finding: Finding
+    command: str
+
+
 def clashes(live: Sequence[Task], spelling: PathFolding, *, share_files: bool = False) -> list[Finding]:
-    """Report the names that two teammates have at once, and the paths too unless the team may `share_files`."""
+    return [clash.finding for clash in clashing(live, spelling, share_files=share_files)]
+
+
+def clashing(live: Sequence[Task], spelling: PathFolding, *, share_files: bool) -> list[Clash]:
+    """Find the names that two teammates have at once, and the paths too unless the team may `share_files`."""
     findings = []
     named: dict[str, Task] = {}
     claimed: dict[str, Task] = {}
@@ -111,17 +123,18 @@ def clashes(live: Sequence[Task], spelling: PathFolding, *, share_files: bool = 
             holders = [claimed.setdefault(folded, task), *(other for other, held in granted if held.covers(folded))]
             if rival := next((other for other in holders if other is not task), None):
                 findings.append(_one_path(rival, task, path))
-    return list({(finding.rule, finding.path or finding.message): finding for finding in findings}.values())
+    return list({(one.finding.rule, one.finding.path or one.finding.message): one for one in findings}.values())
 
 
-def _one_name(first: Task, second: Task) -> Finding:
+def _one_name(first: Task, second: Task) -> Clash:
     message = f"tasks {quoted(first.id)} and {quoted(second.id)} are both named {quoted(second.name)}"
     hint = f"on each machine the name means its own; land or remove one {second.name} before the other opens a PR"
-    return Finding("name-taken", message, hint)
+    return Clash(second, Finding("name-taken", message, hint), command("gitteam", "show", second.name))
 
 
-def _one_path(first: Task, second: Task, path: str) -> Finding:
+def _one_path(first: Task, second: Task, path: str) -> Clash:
     message = f"{quoted(path)} is held by both {quoted(first.id)} and {quoted(second.id)}"
     release = command("gitteam", "release", "--as", second.name, path_argument(path))
     grant = command("gitteam", "grant", first.name, path_argument(path))
-    return Finding("claimed-path", message, f"give it to one of them: run {release}, or {grant}", path=path)
+    hint = f"give it to one of them: run {release}, or {grant}"
+    return Clash(second, Finding("claimed-path", message, hint, path=path), release)

@@ -12,22 +12,18 @@ from gitteam.ledger.events import latest_event
 from gitteam.ledger.landings import reverted_by
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.messages import has_unread_message
-from gitteam.ledger.queue import live_supervisor, queue_was_damaged, read_queue
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.queue import Job, Queue
-from gitteam.model.rules import NO_SUPERVISOR, RUN_BUDGET, STALLED
+from gitteam.model.rules import RUN_BUDGET, STALLED
 from gitteam.model.state import Need, Progress, TaskState
 from gitteam.model.task import Task
 from gitteam.rules.allowance import in_dollars
 from gitteam.rules.ownership import ClaimSet, PathSet, WriteContext
 from gitteam.text import listed
 from gitteam.work.progress import progress
-from gitteam.work.stopped import drop_command, run_again, stopped_entry, stopped_when
+from gitteam.work.stopped import drop_command, stopped_entry
 
 BUDGET_SPENT = "the run's budget is spent"
-# What the inbox calls an item that is about the whole queue. No teammate can have this name.
-SUPERVISOR = "(supervisor)"
-RESTART = "gitteam run --restart"
 # Unless a run has it in hand, a task in one of these states stays as it is until someone types a command.
 _IDLE = {
     TaskState.READY: "it is ready to land",
@@ -115,63 +111,6 @@ class Standing:
         return Need(now.state.value, now.detail or _IDLE[now.state], now.next_command)
 
 
-@dataclass(frozen=True)
-class Overview:
-    """Every task and entry. `unsupervised` is set if handed-over work needs a supervisor, and none is running."""
-
-    standings: list[Standing]
-    unsupervised: Need | None
-    # The id of the supervisor's process.
-    supervisor: int | None = None
-
-    def inbox(self) -> list[tuple[str, str, Need]]:
-        """List what needs a person, each with its teammate's name and its task's id."""
-        items = [(SUPERVISOR, "", self.unsupervised)] if self.unsupervised else []
-        entries: dict[tuple[str, str, str], list[Standing]] = {}
-        for one in self.standings:
-            if one.task:
-                items += [(one.name, one.task.id, need) for need in one.needs]
-            elif one.stall:
-                entries.setdefault((one.stall.kind, one.stall.message, one.stall.command), []).append(one)
-        for first, *others in entries.values():
-            also = [f"the same holds for {listed([one.name for one in others])}"] if others else []
-            items += [(first.name, "", replace(need, details=[*need.details, *also])) for need in first.needs]
-        return items
-
-
-def overview(snapshot: Snapshot) -> Overview:
-    """Say of every task what will move it. Whatever nothing will move gets a need, which puts it in the inbox."""
-    repo = snapshot.repo
-    # Asked first: a supervisor signs off in the queue before it ends.
-    was_running = live_supervisor(repo)
-    queue = read_queue(repo)
-    tasks = [_of_task(snapshot, queue, task) for task in snapshot.state.tasks.values()]
-    # An entry may be stopped after its task has reached the ledger, and before the queue has noted that.
-    spawned = {task.batch_key for task in snapshot.state.tasks.values()}
-    entries = [job for key, job in queue.unspawned().items() if not (job.is_off and key in spawned)]
-    standings = [*tasks, *(entry_standing(snapshot, queue, job) for job in entries)]
-    awaited_by: dict[str, list[str]] = {}
-    for one in standings:
-        for name in one.waits_for if one.job and one.next is Next.OTHERS else ():
-            awaited_by.setdefault(name, []).append(one.name)
-    standings = [_with_stall(queue, one, awaited_by.get(one.name, [])) for one in standings]
-    supervisor = was_running or live_supervisor(repo)
-    if gone := None if supervisor else _unsupervised(snapshot, queue, standings):
-        standings = [
-            replace(one, detail="waits for the supervisor", restart=gone.command)
-            if one.next is Next.SUPERVISOR
-            else one
-            for one in standings
-        ]
-    return Overview(standings, gone, supervisor)
-
-
-def task_standing(snapshot: Snapshot, task: Task) -> Standing:
-    """Say what will move one task, supposing that the supervisor runs or is about to be woken."""
-    queue = read_queue(snapshot.repo)
-    return _with_stall(queue, _of_task(snapshot, queue, task), [])
-
-
 def job_standings(snapshot: Snapshot, queue: Queue) -> dict[str, Standing]:
     """Work out where each job that is still on stands. It does not look at a task that has a worker or has landed."""
     found = {}
@@ -214,7 +153,7 @@ def situation(snapshot: Snapshot, task: Task, now: Progress) -> str:
     return f"{latest_event(snapshot.repo, snapshot.state.oid, task.id)} {now.state}"
 
 
-def _of_task(snapshot: Snapshot, queue: Queue, task: Task) -> Standing:
+def standing_of(snapshot: Snapshot, queue: Queue, task: Task) -> Standing:
     now, job = progress(snapshot, task), queue.job_of(task.id)
     if TaskFiles(snapshot.repo, task.id).live_worker():
         return Standing(task.name, Next.WORKER, job, task, now)
@@ -325,47 +264,3 @@ def _is_lost(snapshot: Snapshot, job: Job) -> bool:
 
 def _failed(cause: Finding, command: str) -> Need:
     return Need(STALLED, cause.message, command, details=[*filter(None, [cause.output, cause.hint])])
-
-
-def _with_stall(queue: Queue, one: Standing, awaited_by: list[str]) -> Standing:
-    """Put a task in the inbox if only a person will move it: it was stopped, or handed-over work waits for it."""
-    if one.task is None or one.now is None or one.next not in (Next.HAND, Next.NOTHING) or one.needs:
-        return one
-    state, message, command = one.now.state, "", one.now.next_command
-    off = None if one.job else queue.jobs.get(queue.key_of(one.task.id) or "")
-    was_taken_off = off is not None
-    if off and command == f"gitteam run {one.name}":
-        command = run_again([off])
-    if state is TaskState.STOPPED:
-        message = stopped_when(off) if off and off.stopped_at else one.now.detail
-    elif state is TaskState.ASSIGNED and not one.now.detail and (awaited_by or was_taken_off):
-        message = "no agent has started on it"
-    elif (state is TaskState.DONE or one.now.must_read_first) and (awaited_by or was_taken_off):
-        message = one.now.detail
-    elif state is TaskState.READY and awaited_by:
-        message = "it is ready, and nothing will land it"
-    if not message:
-        return one
-    details = [f"waiting for it: {listed(awaited_by)}"] if awaited_by else []
-    return replace(one, next=Next.PERSON, stall=Need(STALLED, message, command, details=details))
-
-
-def _unsupervised(snapshot: Snapshot, queue: Queue, standings: list[Standing]) -> Need | None:
-    if queue_was_damaged(snapshot.repo):
-        message = "the queue was damaged, so its tasks, budgets and --land are forgotten"
-        details = ["give the run's options again; a task list repeats nothing that has landed"]
-        return Need(
-            NO_SUPERVISOR, message, "gitteam run", details=[*details, "or leave it at that: gitteam stop --all"]
-        )
-    jobs = [one for one in standings if one.job]
-    moving = under_way(standings, [Next.WORKER, Next.SUPERVISOR])
-    watched = set(watched_for(snapshot, standings))
-    left = [one for one in jobs if one.name in moving or watched.intersection(one.waits_for)]
-    if not left:
-        return None
-    ending = "is gone" if queue.is_supervised else "is not running"
-    details = [f"it failed: {finding.message}" for finding in queue.failure[:1]]
-    if unstarted := [one.name for one in left if one.task is None]:
-        details.append(f"queued, and never started: {listed(unstarted)}")
-    message = f"the supervisor {ending}, with {listed([one.name for one in left])} unfinished"
-    return Need(NO_SUPERVISOR, message, RESTART, details=details)

@@ -12,7 +12,8 @@ from gitteam.model.state import Progress, TaskState
 from gitteam.model.task import Task
 from gitteam.narration import say, warn
 from gitteam.text import listed
-from gitteam.work.standing import Next, Overview, Standing, overview, under_way
+from gitteam.work.overview import Overview, overview
+from gitteam.work.standing import Next, Standing, under_way
 
 _LONGEST_PAUSE_SECONDS = 2
 # A teammate that was just spawned gets this long to show that an agent works on it.

@@ -87,6 +87,8 @@ def test_ledgers_that_began_apart_are_joined_and_their_clashes_reported(project,
 
     assert other.refusal("sync") == ["name-taken", "claimed-path"]
     assert project.refusal("sync") == ["name-taken", "claimed-path"]
+    inbox = [(item["kind"], item["decision"]) for item in project.json("inbox")["items"]]
+    assert inbox == [("name-taken", None), ("claimed-path", None)]
 
     assert project.head(LEDGER) == other.head(LEDGER) == forge.head(LEDGER)
     assert {event["commit"] for event in project.json("log")["events"] if event["event"] != "join"} == apart
