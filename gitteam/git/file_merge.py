@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
-import zlib
 
-from gitteam.git import objects
+from gitteam.git import loose, objects
 from gitteam.git.layout import Checkout
 from gitteam.git.merge_tree import merge_tree
 from gitteam.git.repo import Repo
@@ -134,14 +132,7 @@ class Scratch:
         return self._write("commit", f"tree {tree}\n{lineage}author {who}\ncommitter {who}\n\nTrial\n".encode())
 
     def _write(self, kind: str, data: bytes) -> str:
-        """Write a loose object. Through git, the dozen that one merge needs would cost a process each."""
-        whole = f"{kind} {len(data)}\0".encode() + data
-        oid = hashlib.new("sha1" if len(self._target) == 40 else "sha256", whole, usedforsecurity=False).hexdigest()
-        os.makedirs(f"{self._folder}/{oid[:2]}", exist_ok=True)
-        if not os.path.exists(path := f"{self._folder}/{oid[:2]}/{oid[2:]}"):
-            with open(path, "wb") as file:
-                file.write(zlib.compress(whole, 1))
-        return oid
+        return loose.write(self._folder, "sha1" if len(self._target) == 40 else "sha256", kind, data)
 
 
 def uncommitted_files(checkout: Checkout) -> list[str]:

@@ -6,6 +6,7 @@ import os
 import stat
 from collections.abc import Mapping, Sequence
 
+from gitteam.git import loose
 from gitteam.git.reader import is_object_id, is_plain_name
 from gitteam.git.repo import Repo
 from gitteam.git.runner import GitFailed, nul_joined
@@ -42,8 +43,7 @@ def list_tree(repo: Repo, treeish: str, *paths: str) -> TreeEntries:
             found |= {prefix + child: entry for child, entry in entries.items()}
         elif name in entries:
             found[prefix + name] = entries[name]
-    # In git's order, where a folder sorts as if its name ended in a slash.
-    return dict(sorted(found.items(), key=lambda row: os.fsencode(f"{row[0]}/" if " tree " in row[1] else row[0])))
+    return dict(sorted(found.items(), key=_tree_order))
 
 
 def _entries(repo: Repo, oid: str) -> TreeEntries:
@@ -110,13 +110,26 @@ def tree_of(repo: Repo, commit: str) -> str:
 
 
 def write_blob(repo: Repo, data: bytes) -> str:
-    return repo.git("hash-object", "-w", "--stdin", stdin=data).text
+    return _write(repo, "blob", data)
 
 
 def write_tree(repo: Repo, entries: Mapping[str, str]) -> str:
+    rows = sorted(entries.items(), key=_tree_order)
+    data = b"".join(
+        b"%o %b\0%b" % (int(entry[:6], 8), os.fsencode(name), bytes.fromhex(entry_oid(entry))) for name, entry in rows
+    )
     # Without --missing, a partial clone would download every blob that the tree names.
-    rows = [f"{entry}\t{name}" for name, entry in entries.items()]
-    return repo.git("mktree", "-z", "--missing", stdin=nul_joined(rows)).text
+    listing = nul_joined([f"{entry}\t{name}" for name, entry in rows])
+    return loose.store(repo, "tree", data) or repo.git("mktree", "-z", "--missing", stdin=listing).text
+
+
+def _write(repo: Repo, kind: str, data: bytes) -> str:
+    return loose.store(repo, kind, data) or repo.git("hash-object", "-w", "-t", kind, "--stdin", stdin=data).text
+
+
+def _tree_order(row: tuple[str, str]) -> bytes:
+    """Git sorts a folder as if its name ended in a slash."""
+    return os.fsencode(f"{row[0]}/" if " tree " in row[1] else row[0])
 
 
 def with_file(repo: Repo, treeish: str | None, path: str, blob: str) -> str:
@@ -157,7 +170,7 @@ def with_tree(repo: Repo, commit: str, tree: str) -> str:
         line for line in header.split(b"\n") if line.startswith((b"parent ", b"author ", b"committer ", b"encoding "))
     ]
     data = b"\n".join([f"tree {tree}".encode(), *kept, b"", message])
-    return repo.git("hash-object", "-w", "-t", "commit", "--stdin", stdin=data).text
+    return _write(repo, "commit", data)
 
 
 def write_commit(repo: Repo, tree: str, parents: Sequence[str], message: str, *, sign: bool = False) -> str:
