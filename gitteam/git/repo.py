@@ -178,6 +178,16 @@ class Repo:
         lines = self.git("for-each-ref", "--format=%(refname) %(objectname)", *prefixes).text.splitlines()
         return {name: oid for name, _, oid in (line.partition(" ") for line in lines)}
 
+    def refs_are_at(self, expected: Mapping[str, str | None]) -> bool:
+        """True if each ref has that value, or is missing where it is None.
+
+        A ref's own file outranks a packed value, so git is asked only if a file is missing or says otherwise.
+        """
+        if all(oid and _loose_value(f"{self.common_dir}/{ref}") == oid for ref, oid in expected.items()):
+            return True
+        found = self.refs(*expected)
+        return all(found.get(ref) == oid for ref, oid in expected.items())
+
     def has_ref(self, ref: str) -> bool:
         """True if a ref exists at all, even if its file is damaged or its commit is missing."""
         if os.path.isfile(f"{self.common_dir}/{ref}"):
@@ -259,6 +269,10 @@ class Repo:
         first = f"update {ref} {new} {old}" if old else f"create {ref} {new}"
         commands = f"{first}\nupdate {copy} {new}\n".encode()
         return self.git(*_update_ref(reason, "--stdin"), stdin=commands, ok=None).code == 0
+
+
+def _loose_value(path: str) -> str | None:
+    return read_text(path) if os.path.isfile(path) else None
 
 
 def _update_ref(reason: str, *change: str) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""What the guards need from a snapshot, cached so that a tool call costs one small git command."""
+"""What the guards need from a snapshot, cached so that a tool call needs no git command."""
 
 from __future__ import annotations
 
@@ -70,9 +70,7 @@ class GuardCache:
 
 
 def _refs_unmoved(repo: Repo, data: dict[str, Any]) -> bool:
-    target_ref = f"refs/heads/{data['target_branch']}"
-    refs = repo.refs(target_ref, LEDGER_REF)
-    return (refs.get(target_ref), refs.get(LEDGER_REF)) == (data["target"], data["ledger"])
+    return repo.refs_are_at({f"refs/heads/{data['target_branch']}": data["target"], LEDGER_REF: data["ledger"]})
 
 
 def _cached_form(snapshot: Snapshot) -> dict[str, Any]:

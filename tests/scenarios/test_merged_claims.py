@@ -184,7 +184,7 @@ def test_a_file_that_git_cannot_merge_is_claimed_exclusively(team):
     assert bob.json("declare", "--file=app.txt:why")["claimed"] == ["app.txt"]
 
 
-def test_a_write_that_nobody_contends_starts_one_git_and_loads_no_merging(team, tmp_path):
+def test_a_write_that_nobody_contends_starts_no_git_and_loads_no_merging(team, tmp_path):
     project, ann, bob = team
     ann.write({"NEWS": "ann\n"})
     write(project, bob, "app.txt", changed(3, "from bob"))
@@ -199,7 +199,7 @@ def test_a_write_that_nobody_contends_starts_one_git_and_loads_no_merging(team, 
     assert {"gitteam.guards.contention", "gitteam.git.file_merge"} & {*loaded.stdout.split()} == {
         "gitteam.guards.contention"
     }
-    assert (tmp_path / "trace").read_text().count("built-in: git") == 1
+    assert not (tmp_path / "trace").exists()
 
 
 @pytest.mark.slow

@@ -148,3 +148,33 @@ def test_it_keeps_no_lock_and_ends_with_its_repo(place):
     (second,) = readers(place)
     del repo
     assert (first.is_running(), second.is_running()) == (False, False)
+
+
+@pytest.mark.parametrize("option", ["--object-format=sha1", "--object-format=sha256"])
+@pytest.mark.parametrize("shared", ["", "group"])
+def test_written_objects_are_those_that_git_would_write(tmp_path, option, shared):
+    place = repository(tmp_path.resolve() / "repo", option)
+    if shared:
+        place.git("config", "core.sharedRepository", shared)
+    repo = Repo.open(place.path)
+    entries = dict(reversed(objects.list_tree(repo, place.head()).items()))
+    assert objects.write_tree(repo, entries) == place.head("HEAD^{tree}")
+
+    blob = objects.write_blob(repo, b"new\0")
+    tree = objects.with_file(repo, place.head(), "a/deep/new", blob)
+
+    assert place.git("show", f"{tree}:a/deep/new") == "new\0"
+    assert place.run("git", "fsck", "--strict", "--no-dangling").passes().stderr == ""
+    assert "garbage: 0" in place.git("count-objects", "-v")
+    assert bool(os.stat(f"{repo.common_dir}/objects/{blob[:2]}").st_mode & 0o020) == bool(shared)
+
+
+def test_a_ref_is_seen_to_move_whether_it_is_packed_or_not(place):
+    repo, ref, first = Repo.open(place.path), "refs/heads/trunk", place.head()
+    assert repo.refs_are_at({ref: first, "refs/heads/none": None})
+    place.git("pack-refs", "--all")
+    assert repo.refs_are_at({ref: first})
+    second = commit(place)
+    assert not repo.refs_are_at({ref: first})
+    place.git("pack-refs", "--all")
+    assert [repo.refs_are_at({ref: oid}) for oid in (first, second, None)] == [False, True, False]

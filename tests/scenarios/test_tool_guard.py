@@ -299,8 +299,8 @@ def test_an_error_refuses_a_teammates_writes_but_not_reading_stopping_or_a_perso
     assert project.write_denial(api, "src/api/app.py") is None
     env = sabotage(project, home)
 
-    assert "\nhint: " in project.write_denial(api, "src/api/app.py", env=env)
-    assert "\nhint: " in project.shell_denial(api, "echo x > src/api/app.py", env=env)
+    assert "\nhint: " in project.write_denial(api, "src/api/new.py", env=env)
+    assert "\nhint: " in project.shell_denial(api, "echo x > src/api/new.py", env=env)
     assert project.shell_denial(api, "cat README.md", env=env) is None
     assert "gitteam: " in project.hook("Stop", api, env=env).passes().json["systemMessage"]
     assert project.write_denial(project, ".gitteam/team.yaml", env=env) is None

@@ -3,8 +3,6 @@
 It may send a harmless command to the parser, but never skips one that the parser would object to.
 """
 
-from itertools import pairwise
-
 WRITERS = frozenset("chmod cp curl dd install ln mv perl rm sed sort tee touch truncate unlink wget".split())  # noqa: SIM905
 READING_GIT_COMMANDS = frozenset(
     "blame cat-file check-ignore describe diff diff-tree for-each-ref grep help log ls-files ls-remote ls-tree"  # noqa: SIM905
@@ -27,5 +25,5 @@ def may_matter(command: str) -> bool:
     words = [word.rpartition("/")[2] for word in command.translate(_UNQUOTE_AND_SPLIT).split()]
     return any(
         word in WRITERS or word in _OTHER_PROGRAMS or (word == "git" and following not in READING_GIT_COMMANDS)
-        for word, following in pairwise([*words, ""])
+        for word, following in zip(words, [*words[1:], ""], strict=False)
     )
