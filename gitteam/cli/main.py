@@ -55,10 +55,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(words: list[str], as_json: bool) -> Answer:
-    if words[:1] == ["help"] and len(words) > 1:
+    if words[:1] == ["help"] and len(words) > 1 and not words[1].startswith("-"):
         words = [words[1], "--help"]
     if not words or words[0] in ("-h", "--help", "help"):
-        return Answer({"help": (text := overview())}, text)
+        return Answer({"help": (text := overview(everything="--all" in words))}, text)
     if words[0] == "--version":
         return Answer({"version": gitteam.__version__}, f"gitteam {gitteam.__version__}")
     parser = command_parser(words[0])

@@ -12,6 +12,7 @@ from gitteam.model.names import LEDGER_REF
 from gitteam.text import quoted
 
 GROUPS = ("set up", "run a team", "look", "decide", "teammates", "CI")
+EVERYDAY = ("init", "spawn", "plan", "status", "inbox", "tell", "land", "pr")
 COMMANDS: dict[str, Command] = {
     name.lower().removesuffix("command"): found()
     for module in (setting_up, planning, running, looking, morning, deciding, working, ci)
@@ -63,12 +64,19 @@ def configure(parser: argparse.ArgumentParser, command: Command) -> None:
     parser.add_argument("--json", action="store_true", help="answer in JSON")
 
 
-def overview() -> str:
+def overview(*, everything: bool = False) -> str:
+    """The commands of an ordinary day, and the others by name. With `everything`, each has its line."""
     lines = ["usage: gitteam COMMAND [--json] [--help]", "       gitteam --version", "", gitteam.__doc__ or ""]
-    for group in GROUPS:
-        lines += ["", f"{group}:"]
-        lines += [f"  {name:<12}{summary(COMMANDS[name])}" for name in command_names() if group == COMMANDS[name].GROUP]
-    return "\n".join([*lines, "", _EXIT_CODES])
+    groups = {group: [name for name in command_names() if group == COMMANDS[name].GROUP] for group in GROUPS}
+    for title, names in groups.items() if everything else [("an ordinary day", EVERYDAY)]:
+        lines += ["", f"{title}:", *(f"  {name:<12}{summary(COMMANDS[name])}" for name in names)]
+    if not everything:
+        lines += ["", "the rest, which gitteam --help --all describes:"]
+        lines += [
+            f"  {f'{group}:':<12}{' '.join(name for name in names if name not in EVERYDAY)}"
+            for group, names in groups.items()
+        ]
+    return "\n".join([*lines, "", "New here? Try gitteam demo, which needs no account.", _EXIT_CODES])
 
 
 def completion_script(shell: str) -> str:

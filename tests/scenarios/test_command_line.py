@@ -2,11 +2,17 @@
 
 from unittest import mock
 
+from gitteam.cli.parser import command_names
+
 
 def test_help_and_json_before_the_command(project):
     overview = project.gitteam().passes().stdout
+    everything = project.gitteam("--help", "--all").passes().stdout
 
-    assert overview.index("set up:") < overview.index("  spawn ") < overview.index("CI:")
+    assert len(overview.splitlines()) <= 28
+    assert overview.index("  spawn ") < overview.index("set up:") < overview.index("uninstall")
+    assert set(command_names()) <= set(overview.split())
+    assert [name for name in command_names() if f"\n  {name} " not in everything] == []
     assert "usage: gitteam land" in project.gitteam_process("help", "land").passes().stdout
     assert project.gitteam("--json", "status").json["teammates"] == []
     assert "did you mean 'status'?" in project.gitteam("stauts").stderr
