@@ -10,12 +10,15 @@ permissions:
 
 jobs:
   checks:
-    runs-on: ubuntu-latest
-    timeout-minutes: 30
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 45
     strategy:
       fail-fast: false
       matrix:
+        os: [ubuntu-latest]
         python: ["3.11", "3.x"]
+        include:
+          - {os: macos-latest, python: "3.x"}
     steps:
       - uses: actions/checkout@v4
         with:
