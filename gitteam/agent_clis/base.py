@@ -1,14 +1,17 @@
 """What gitteam needs from an agent CLI, in terms that fit any of them."""
 
+import json
 import os
 import signal
+import subprocess
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from gitteam.errors import Finding
 from gitteam.git.layout import Checkout
 from gitteam.git.repo import Repo
+from gitteam.git.runner import outside_git_environment
 from gitteam.ledger.local import LONG_PROMPT, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.rules.idleness import Activity
@@ -16,6 +19,12 @@ from gitteam.team.model import Role
 
 # Linux refuses a single argument above 128 KiB.
 _MOST_ARGUMENT_BYTES = 120_000
+_HOOK_TIMEOUT_SECONDS = 60
+# What any CLI needs to find its saved login and to connect.
+REACHING_AN_API = (
+    *("HOME", "USER", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy"),
+    *("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR"),
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,10 @@ class Job:
     session: str = ""
     resume: bool = False
     interactive: bool = False
+    # All of its environment.
+    env: Mapping[str, str] = field(default_factory=dict)
+    # The folders beside its worktree that a sandbox of its own must let it write.
+    writable: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -80,12 +93,18 @@ class AgentResult:
     session_refused: bool = False
     # What kept it from declaring or committing, as far as its output shows.
     obstacle: str = ""
+    # For the whole session, from a CLI that reports no dollars.
+    tokens: int | None = None
 
 
 class OutputReader(Protocol):
     """Reads the standard output of one launch."""
 
     has_answered: bool
+    # The launch is not safe to go on with. `finish` says why.
+    must_end: bool
+    # The session's id, as soon as a CLI that chooses it has named it.
+    session: str | None
 
     @property
     def activity(self) -> Activity: ...
@@ -109,9 +128,12 @@ class AgentCli(Protocol):
     resumes: bool
     # It reports its cost and takes a cap, unless the session is interactive.
     reports_cost: bool
+    reports_tokens: bool
     gets_brief_from_hooks: bool
     # Its output is a stream of events, and a judge's verdict is one of them. Otherwise the output is plain text.
     has_structured_output: bool
+    # Its commands can write only their folder and `Job.writable`.
+    has_own_sandbox: bool
     # Patterns for the variables that describe one of its sessions. No agent inherits them.
     session_variables: tuple[str, ...]
     install_hint: str
@@ -129,7 +151,7 @@ class AgentCli(Protocol):
     def sign_in_variables(self, environment: Mapping[str, str]) -> dict[str, str]:
         """Pick the variables that it needs even if the role filters them. Its hooks must hide them from its shell."""
 
-    def reader(self) -> OutputReader: ...
+    def reader(self, files: TaskFiles) -> OutputReader: ...
 
     def end_signal(self, *, interactive: bool) -> signal.Signals: ...
 
@@ -170,6 +192,30 @@ def as_argument(prompt: str, files: TaskFiles) -> str:
 
 def hooks_inactive(message: str, hint: str = "run gitteam init") -> Finding:
     return Finding("hooks-inactive", message, hint)
+
+
+def probe_hook(
+    cli_name: str, argv: Sequence[str], checkout: Checkout, tool: str, tool_input: Mapping[str, str]
+) -> list[Finding]:
+    """Call a hook as its CLI would before a write, in a worktree whose task no ledger has. It must refuse."""
+    payload = {"hook_event_name": "PreToolUse", "session_id": "doctor-probe", "cwd": checkout.root}
+    env = {name: value for name, value in outside_git_environment().items() if not name.startswith("GITTEAM_")}
+    try:
+        ran = subprocess.run(
+            argv,
+            input=json.dumps(payload | {"tool_name": tool, "tool_input": tool_input}),
+            cwd=checkout.root,
+            env=env | {"CLAUDE_PROJECT_DIR": checkout.root},
+            capture_output=True,
+            text=True,
+            timeout=_HOOK_TIMEOUT_SECONDS,
+            check=False,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return [probe_failed(f"the {cli_name} hook could not be run", str(error))]
+    if '"deny"' in ran.stdout and "[removed-task]" in ran.stdout:
+        return []
+    return [probe_failed(f"the {cli_name} hook did not refuse a write as it must", ran.stdout + ran.stderr)]
 
 
 def probe_failed(message: str, output: str) -> Finding:

@@ -7,11 +7,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gitteam.agent_clis import claude_health, claude_settings
-from gitteam.agent_clis.base import HealthCheck, Invocation, Job, as_argument
+from gitteam.agent_clis.base import REACHING_AN_API, HealthCheck, Invocation, Job, as_argument
 from gitteam.agent_clis.claude_stream import Stream
 from gitteam.errors import Finding
 from gitteam.git.layout import Checkout
 from gitteam.git.repo import Repo
+from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.rules.environment import named_by
 from gitteam.team.model import Role
@@ -23,11 +24,7 @@ OF_THE_CALLING_SESSION = (
     *("CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_AGENT", "CLAUDE_CODE_SSE_PORT"),
     *("CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_SESSION_ATTENDED"),
 )
-_SIGN_IN = (
-    *("ANTHROPIC_*", "CLAUDE_CODE_*", "CLAUDE_CONFIG_DIR", "DISABLE_*", "API_TIMEOUT_MS", "HOME", "USER"),
-    *("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy"),
-    *("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR"),
-)
+_SIGN_IN = ("ANTHROPIC_*", "CLAUDE_CODE_*", "CLAUDE_CONFIG_DIR", "DISABLE_*", "API_TIMEOUT_MS", *REACHING_AN_API)
 _SIGN_IN_BY_PROVIDER = {
     "CLAUDE_CODE_USE_BEDROCK": ("AWS_*",),
     "CLAUDE_CODE_USE_MANTLE": ("AWS_*",),
@@ -45,8 +42,10 @@ _INSTRUCTION_FILES = r"(?i)(^|/)(\.claude(/|$)|CLAUDE(\.local)?\.md$|\.mcp\.json
 class ClaudeCode:
     resumes = True
     reports_cost = True
+    reports_tokens = False
     gets_brief_from_hooks = True
     has_structured_output = True
+    has_own_sandbox = False
     session_variables: tuple[str, ...] = OF_THE_CALLING_SESSION
     install_hint = "install Claude Code, or give the role a command"
 
@@ -78,7 +77,7 @@ class ClaudeCode:
     def sign_in_variables(self, environment: Mapping[str, str]) -> dict[str, str]:
         return sign_in_variables(environment)
 
-    def reader(self) -> Stream:
+    def reader(self, files: TaskFiles) -> Stream:
         return Stream()
 
     def end_signal(self, *, interactive: bool) -> signal.Signals:
@@ -115,7 +114,7 @@ class ClaudeCode:
         named = sum(role.agent is not None for role in snapshot.team.roles)
         version = claude_health.claude_version if roles else None
         return [
-            HealthCheck("Claude Code", version, skipped="each role has a command of its own"),
+            HealthCheck("Claude Code", version, skipped="no role runs it"),
             HealthCheck("agents", lambda: (f"{named} named by roles", claude_health.missing_agents(snapshot))),
         ]
 

@@ -1,6 +1,5 @@
 """Check Claude Code's setup: its version, gitteam's hooks, the roles' agents, and settings that block a teammate."""
 
-import json
 import os
 import re
 import shutil
@@ -12,12 +11,11 @@ from pathlib import Path
 import yaml
 
 from gitteam.agent_clis import claude_settings
-from gitteam.agent_clis.base import hooks_inactive, probe_failed
+from gitteam.agent_clis.base import hooks_inactive, probe_hook
 from gitteam.errors import BadInput, Finding
 from gitteam.git import objects
 from gitteam.git.layout import Checkout
 from gitteam.git.repo import Repo
-from gitteam.git.runner import outside_git_environment
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import CANNOT_COMMIT
 from gitteam.team.model import Role
@@ -27,7 +25,6 @@ TESTED_VERSION = "2.1.358"
 # Earlier versions read local settings only from the folder that they start in.
 OLDEST_VERSION = "2.1.211"
 AGENTS = ".claude/agents"
-_HOOK_TIMEOUT_SECONDS = 60
 _PROJECT_SETTINGS = ".claude/settings.json"
 # No task can be finished without these. Each is followed by arguments, as an agent would type it.
 _NEEDED = {"git commit": " -m Work", "git add": " file", "gitteam declare": " --intent Work", "gitteam done": ""}
@@ -126,30 +123,8 @@ def disabled_hooks(checkout: Checkout) -> list[Finding]:
 def probe_write_guard(repo: Repo, checkout: Checkout) -> list[Finding]:
     """Call the hook as Claude Code would, for a write to the team file."""
     handler = claude_settings.hook_settings(repo)["PreToolUse"][0]["hooks"][0]
-    payload = {
-        "hook_event_name": "PreToolUse",
-        "session_id": "doctor-probe",
-        "cwd": checkout.root,
-        "tool_name": "Write",
-        "tool_input": {"file_path": f"{checkout.root}/.gitteam/team.yaml", "content": ""},
-    }
-    env = {name: value for name, value in outside_git_environment().items() if not name.startswith("GITTEAM_")}
-    try:
-        ran = subprocess.run(
-            [handler["command"], *handler.get("args", ())],
-            input=json.dumps(payload),
-            cwd=checkout.root,
-            env=env | {"CLAUDE_PROJECT_DIR": checkout.root},
-            capture_output=True,
-            text=True,
-            timeout=_HOOK_TIMEOUT_SECONDS,
-            check=False,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return [probe_failed("the Claude Code hook could not be run", str(error))]
-    if '"deny"' in ran.stdout and "[removed-task]" in ran.stdout:
-        return []
-    return [probe_failed("the Claude Code hook did not refuse a write as it must", ran.stdout + ran.stderr)]
+    write = {"file_path": f"{checkout.root}/.gitteam/team.yaml", "content": ""}
+    return probe_hook("Claude Code", [handler["command"], *handler.get("args", ())], checkout, "Write", write)
 
 
 def _names_in(folder: Path) -> set[str]:

@@ -1,11 +1,11 @@
 """Read the events that a headless Claude Code session prints."""
 
-import json
 import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from gitteam.agent_clis.base import AgentExit, AgentResult
+from gitteam.agent_clis.events import as_object, as_objects, named, needed_command, obstacles_by_verb, parse_event
 from gitteam.rules.idleness import Activity
 from gitteam.text import one_line
 
@@ -16,13 +16,7 @@ _NOT_WORTH_RETRYING = (400, 401, 402, 403, 404, 413, 422)
 _REFUSED_STATUSES = (400, 413, 422)
 _REFUSED_REASONS = ("prompt_too_long", "blocking_limit", "image_error")
 _TOO_MANY_REQUESTS = 429
-# The shell commands without which no task can be finished.
-_NEEDED_COMMAND = r"\bgit\b[^;&|\n]*?\s(add|commit)\b|\bgitteam\s+(declare|step|done)\b"
-# gitteam's own refusals, which tell the agent what to do, and git's word that all is committed.
-_NO_OBSTACLE = r"(?m)\bcause: .* \[[a-z-]+\]$|^nothing to commit|^no(thing| changes) added to commit"
 _MOST_REMEMBERED = 100
-# Parsed, each takes far more memory than its few bytes. No event has nearly so many.
-_MOST_CONTAINERS = 100_000
 
 
 @dataclass
@@ -34,6 +28,9 @@ class Stream:
 
     result: dict[str, Any] = field(default_factory=dict)
     has_answered: bool = False
+    must_end: bool = False
+    # gitteam chooses it.
+    session: str | None = None
     _is_idle: bool = False
     _background: set[str] = field(default_factory=set)
     _init: dict[str, Any] = field(default_factory=dict)
@@ -50,7 +47,7 @@ class Stream:
         return Activity.AWAITS_BACKGROUND if self._background else Activity.ANSWERED
 
     def read(self, line: str) -> list[str]:
-        if (event := _parse(line)) is None:
+        if (event := parse_event(line)) is None:
             return [line] if line.strip() else []
         kind = event.get("type")
         if kind == "result":
@@ -62,12 +59,12 @@ class Stream:
         elif kind == "assistant" and (event.get("error") or event.get("is_api_error_message")):
             # Claude Code words an API error as if the model had said it.
             self._api_error = str(event.get("error"))
-            self._take_limit(_object(event.get("api_error_params")))
+            self._take_limit(as_object(event.get("api_error_params")))
         elif kind == "assistant":
             self.has_answered = True
             # A subagent in the background may speak while the session itself is idle.
             self._is_idle &= bool(event.get("parent_tool_use_id"))
-        blocks = _objects(_object(event.get("message")).get("content"))
+        blocks = as_objects(as_object(event.get("message")).get("content"))
         for block in blocks:
             self._follow_needed_commands(block)
         return list(filter(None, (_describe(str(kind), block) for block in blocks)))
@@ -155,7 +152,7 @@ class Stream:
         if subtype == "init":
             self._init, self._is_idle = event, False
         elif subtype == "background_tasks_changed":
-            self._background = {str(task.get("task_id"))[:100] for task in _objects(event.get("tasks"))}
+            self._background = {str(task.get("task_id"))[:100] for task in as_objects(event.get("tasks"))}
         elif subtype == "task_started" and len(self._background) < _MOST_REMEMBERED:
             self._background.add(str(event.get("task_id"))[:100])
         elif subtype == "task_notification":
@@ -165,20 +162,17 @@ class Stream:
         return []
 
     def _take_limit(self, holder: dict[str, Any]) -> None:
-        if limit := _object(holder.get("rate_limit_info")):
+        if limit := as_object(holder.get("rate_limit_info")):
             # With paid overage, work goes on although the limit is reached.
             stops_work = limit.get("status") == "rejected" and not limit.get("isUsingOverage")
             time = limit.get("resetsAt")
             self._resets_at = time if stops_work and isinstance(time, int | float) else None
 
     def _follow_needed_commands(self, block: dict[str, Any]) -> None:
-        if block.get("type") == "tool_use" and (command := _needed_command(block.get("input"))):
+        if block.get("type") == "tool_use" and (command := needed_command(block.get("input"))):
             self._needed = dict([*self._needed.items(), (str(block.get("id"))[:100], command)][-_MOST_REMEMBERED:])
         elif block.get("type") == "tool_result" and (command := self._needed.get(str(block.get("tool_use_id")), "")):
-            said = str(block.get("content"))[-20_000:]
-            failed = block.get("is_error") and not re.search(_NO_OBSTACLE, said)
-            why = f"{_named(command)} failed: {one_line(said.partition(' IMPORTANT:')[0][-300:])}" if failed else ""
-            self._failures |= {"".join(verb): why for verb in re.findall(_NEEDED_COMMAND, command)}
+            self._failures |= obstacles_by_verb(command, str(block.get("content")), failed=bool(block.get("is_error")))
 
     def _why_it_cannot_commit(self) -> str:
         tools = self._init.get("tools")
@@ -186,39 +180,13 @@ class Stream:
             return "its session has no Bash tool"
         if self._needed:
             return next(filter(None, self._failures.values()), "")
-        denied = (_needed_command(one.get("tool_input")) for one in _objects(self.result.get("permission_denials")))
-        return next((f"Claude Code denied it permission to run {_named(command)}" for command in denied if command), "")
-
-
-def _parse(line: str) -> dict[str, Any] | None:
-    if not line.lstrip().startswith("{") or line.count("{") + line.count("[") > _MOST_CONTAINERS:
-        return None
-    try:
-        return dict(json.loads(line))
-    except (ValueError, RecursionError):
-        return None
-
-
-def _object(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def _objects(value: object) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def _needed_command(tool_input: object) -> str:
-    command = str(_object(tool_input).get("command") or "")[:2000]
-    return command if re.search(_NEEDED_COMMAND, command) else ""
-
-
-def _named(command: str) -> str:
-    return f"'{one_line(command, 80)}'"
+        denied = (needed_command(one.get("tool_input")) for one in as_objects(self.result.get("permission_denials")))
+        return next((f"Claude Code denied it permission to run {named(command)}" for command in denied if command), "")
 
 
 def _describe(speaker: str, block: dict[str, Any]) -> str:
     if block.get("type") == "tool_use":
-        given = _object(block.get("input"))
+        given = as_object(block.get("input"))
         subjects = (given.get(key) for key in ("command", "file_path", "notebook_path", "pattern", "description"))
         return f"{block.get('name')} {next(filter(None, subjects), '')}".rstrip()
     if block.get("type") == "tool_result" and block.get("is_error"):

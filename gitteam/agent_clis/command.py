@@ -36,6 +36,8 @@ class PlainText:
     """Output with no structure. Only the exit code tells how the launch went."""
 
     has_answered = False
+    must_end = False
+    session: str | None = None
     activity = Activity.UNKNOWN
 
     def __init__(self) -> None:
@@ -55,8 +57,10 @@ class PlainText:
 class OwnCommand:
     resumes = False
     reports_cost = False
+    reports_tokens = False
     gets_brief_from_hooks = False
     has_structured_output = False
+    has_own_sandbox = False
     session_variables: tuple[str, ...] = (*COMMAND_CLI_VARIABLES, "OPENCODE_PID")
     install_hint = "put it on PATH"
 
@@ -81,7 +85,7 @@ class OwnCommand:
     def sign_in_variables(self, environment: Mapping[str, str]) -> dict[str, str]:
         return {}
 
-    def reader(self) -> PlainText:
+    def reader(self, files: TaskFiles) -> PlainText:
         return PlainText()
 
     def end_signal(self, *, interactive: bool) -> signal.Signals:

@@ -85,6 +85,8 @@ def _with_run(planned: Document, ran: Document, planner_spend: Spend) -> Documen
     document = planned | ran
     if not planner_spend.complete:
         document["spend"] = document["spend"] | {"usd": None}
+    if planner_spend.tokens and "spend" in ran:
+        document["spend"]["tokens"] = planner_spend.tokens + ran["spend"].get("tokens", 0)
     if "teammates" in ran or "log" in ran:
         document["next"] = "gitteam wait" if "log" in ran else "gitteam report"
     return document

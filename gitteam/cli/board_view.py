@@ -13,7 +13,7 @@ from rich.text import Text
 
 from gitteam.api import Document, GitteamError, Team
 from gitteam.model.state import TaskState
-from gitteam.rules.allowance import in_dollars
+from gitteam.rules.allowance import in_dollars, in_tokens
 from gitteam.text import counted, listed, one_line, shown
 
 _COLOURS = {
@@ -63,6 +63,8 @@ def age(seconds: float) -> str:
 
 
 def spend_cell(row: Document) -> str:
+    if tokens := row.get("tokens"):
+        return (f"{in_dollars(row['spend'])}+" if row["spend"] else "") + in_tokens(tokens)
     if row["spend_unknown"]:
         return f"{in_dollars(row['spend'])}+?" if row["spend"] else "unknown"
     return "-" if row["spend"] is None else in_dollars(row["spend"])

@@ -79,7 +79,7 @@ def team_here() -> Team:
 
 
 def spend_of(document: Document) -> Spend:
-    return Spend(document["at_least_usd"], document["usd"] is not None)
+    return Spend(document["at_least_usd"], document["usd"] is not None, document.get("tokens", 0))
 
 
 def add_teammate(parser: ArgumentParser) -> None:

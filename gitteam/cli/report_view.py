@@ -15,7 +15,7 @@ from rich.text import Text
 from gitteam.api import Document
 from gitteam.cli.command import spend_of
 from gitteam.model.task import Verdict
-from gitteam.rules.allowance import in_dollars, in_time
+from gitteam.rules.allowance import in_dollars, in_time, in_tokens
 from gitteam.rules.review import verdict_lines
 from gitteam.text import counted, one_line, printable, shown
 
@@ -267,6 +267,8 @@ def _cells(task: Document) -> tuple[str, ...]:
         else ("", "", "")
     )
     price = str(cost) if cost.complete else f"{in_dollars(cost.known)}+?" if cost.known else "$?"
+    if cost.tokens:
+        price = (f"{in_dollars(cost.known)}+" if cost.known else "") + in_tokens(cost.tokens)
     return (
         task["name"],
         *size,

@@ -67,6 +67,11 @@ def check_write(caller: Caller, paths: Sequence[str], edit: FileEdit | None = No
     return check_places(caller, list(filter(None, (locate(caller.repo, path) for path in absolute))), edit)
 
 
+def check_edits(caller: Caller, edits: Sequence[tuple[str, FileEdit]]) -> GuardResult:
+    """Check the edits of several files for conflicts with other work. Their paths have passed `check_write`."""
+    return GuardResult(WRITE, [one for path, edit in edits for one in check_write(caller, [path], edit).findings])
+
+
 def check_places(caller: Caller, places: Sequence[Place], edit: FileEdit | None = None) -> GuardResult:
     """The part of `check_write` that is about paths inside the repository."""
     actor = caller.actor

@@ -58,6 +58,8 @@ JUDGING = "judging"  # locked while the judge runs
 STOP_ASKED = "stop-asked"  # in a run's folder: `stop --all` asks it to end
 LAUNCHED = "launched"  # when the last agent was launched, for as long as it may be running
 SESSION = "session"  # the session that the next launch resumes
+STARTED_SESSION = "started-session"  # the latest session that Codex has named to a hook
+ANSWER_SCHEMA = "schema.json"  # the form of a judge's or a planner's answer, for a CLI that takes it as a file
 DELAY = "delay"  # why its agent or judge is not getting on, and until or since when
 AWAITS_GATES = "awaits-gates"  # the commit that the agent finished with, while the gates cannot pass for anyone
 LONG_PROMPT = "prompt.md"  # a prompt that is too long for a command line
@@ -96,6 +98,7 @@ class TaskFiles:
     """Small files under `gitteam/tasks/ID/` in the common git dir."""
 
     def __init__(self, repo: Repo, task_id: str) -> None:
+        self.repo = repo
         self.folder = f"{repo.local_dir}/tasks/{task_id}"
 
     def path(self, name: str) -> str:

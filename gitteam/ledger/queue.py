@@ -27,7 +27,7 @@ _KEYS: dict[type, dict[str, tuple[type, ...]]] = {
     | {"is_off": _FLAG, "has_landed": _FLAG, "rests_in": _TEXT, "ended_at": _TEXT, "ready_at": _TEXT}
     | {"after": _LIST, "wanted": _LIST, "stopped_at": _AMOUNT, "is_dropped": _FLAG},
     Run: {"jobs": _LIST, "follower": _TEXT, "has_started": _FLAG, "has_ended": _FLAG}
-    | {"spent": _AMOUNT, "spend_is_complete": _FLAG, "variables": (dict,)},
+    | {"spent": _AMOUNT, "spend_is_complete": _FLAG, "variables": (dict,), "tokens": (int,)},
     Queue: {"is_supervised": _FLAG},
 }
 
@@ -139,7 +139,7 @@ def _parse(text: str) -> Queue:
     stored = json.loads(text)
     queue = Queue(**_checked(Queue, stored), failure=[Finding(**fields) for fields in stored["failure"]])
     queue.jobs = {key: _parse_job(fields) for key, fields in stored["jobs"].items()}
-    queue.runs = {key: Run(**_checked(Run, fields)) for key, fields in stored["runs"].items()}
+    queue.runs = {key: Run(**_checked(Run, {"tokens": 0} | fields)) for key, fields in stored["runs"].items()}
     queue.budgets = {key: Budget(**_checked(Budget, fields)) for key, fields in stored["budgets"].items()}
     for job in queue.jobs.values():
         is_whole = job.run in queue.runs and (job.task_id or job.entry) and set(job.after) <= queue.jobs.keys()

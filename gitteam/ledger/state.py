@@ -61,6 +61,7 @@ FIELDS: dict[type[Stored], list[Field]] = {
         Field("hold", since=1, one=Block, attribute="block"),
         *_first("pull_request", "removed"),
         Field("model", since=2, feature="a task's own model"),
+        Field("tokens", since=2, feature="a count of tokens"),
         Field("made_branch", since=2, feature="a branch with a name of your choice"),
     ],
     Step: [*_first("text", "state", "why")],

@@ -18,6 +18,9 @@ JUDGE_VARIABLE = "GITTEAM_JUDGE"
 # The file, under the git dir, that an includeIf names to turn the hooks on in one worktree.
 INCLUDED_CONFIG = "gitteam/teammate.config"
 
+# The kind of note on a session that holds the path of its transcript.
+TRANSCRIPT_NOTE = "transcript"
+
 # Agent CLIs set these for the commands that they run. The first kind holds the session's id.
 # In a Codex subagent's shell, only CODEX_SESSION_ID is the id that hooks get. Older releases set only the thread's.
 SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID", "CODEX_THREAD_ID")

@@ -103,6 +103,7 @@ class Run:
     spend_is_complete: bool = True
     # The names of its caller's variables. Only those that say where things are have their values stored.
     variables: dict[str, str | None] = field(default_factory=dict)
+    tokens: int = 0
 
 
 @dataclass

@@ -306,7 +306,7 @@ _section(
     Rule("bad-team-file", _PERSON, "The team file has an error, or would have one after this change."),
     Rule("bad-settings", _PERSON, "Claude Code's local settings cannot be read."),
     Rule("git-too-old", _PERSON, "Git is older than gitteam needs."),
-    Rule("hooks-inactive", _PERSON, "Git or Claude Code would not call gitteam's hooks."),
+    Rule("hooks-inactive", _PERSON, "Git or an agent CLI would not call gitteam's hooks."),
     Rule("probe-failed", _PERSON, "A guard let `doctor`'s probe through."),
     Rule("hook-in-the-way", _PERSON, "The pre-receive hook cannot be installed beside the server's own."),
     Rule("file-in-the-way", _PERSON, "The workflow's file exists, and gitteam did not write it."),
@@ -321,6 +321,9 @@ _section(
     Rule("editable-install", _PERSON, "A gate's Python may import another checkout's code.", advisory=True),
     Rule("hook-manager", _PERSON, "The project's hook manager is not installed.", advisory=True),
     Rule("no-claude", _PERSON, "`claude` is not on PATH.", advisory=True),
+    Rule("no-codex", _PERSON, "`codex` is not on PATH, is not signed in, or cannot start its sandbox.", advisory=True),
+    Rule("old-codex", _PERSON, "Codex is older than the version that was tested.", advisory=True),
+    Rule("unenforced-budget", _PERSON, "A role has a `budget`, but its agent reports no dollars.", advisory=True),
     Rule("old-claude", _PERSON, "Claude Code is older than the version that was tested.", advisory=True),
 )
 _section(

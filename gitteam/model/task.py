@@ -190,6 +190,8 @@ class Task(Stored):
     model: str = ""
     # Stored only where `owns_branch` cannot tell from the branch's name.
     made_branch: bool = False
+    # Keyed like `spend`, for the launches that reported tokens in place of dollars.
+    tokens: dict[str, int] = field(default_factory=dict)
 
     @property
     def record_path(self) -> str:

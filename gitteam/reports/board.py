@@ -50,6 +50,8 @@ class BoardRow:
     prompt: Prompt | None = None
     resumes_at: float | None = None
     silent_since: float | None = None
+    # Of the launches that reported tokens in place of dollars.
+    tokens: int = 0
 
 
 @dataclass(frozen=True)
@@ -144,6 +146,7 @@ def row_document(row: BoardRow) -> dict[str, Any]:
         "score": row.score,
         "spend": row.spend,
         "spend_unknown": row.spend_unknown,
+        "tokens": row.tokens,
         "last_seen": row.last_seen,
         "waits_for": row.waits_for,
         "waits_for_person": row.prompt and str(row.prompt),
@@ -177,6 +180,7 @@ def _row(snapshot: Snapshot, task: Task, now: Progress, roles: dict[str, Role], 
         score=task.verdicts[-1].score if task.verdicts else None,
         spend=sum(known) if known else None,
         spend_unknown=len(known) < len(task.spend),
+        tokens=sum(task.tokens.values()),
         last_seen=files.last_seen(),
         waits_for=now.waits_for,
         prompt=now.prompt,

@@ -11,7 +11,7 @@ from gitteam.git.merges import trial_merge
 from gitteam.ledger import record
 from gitteam.ledger.events import closing_messages, events, summary_among
 from gitteam.ledger.landings import find_landing, last_landed, reverted_by
-from gitteam.ledger.plans import costs_since
+from gitteam.ledger.plans import costs_since, tokens_since
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.events import EventKind
 from gitteam.model.names import RECORDS
@@ -47,7 +47,8 @@ def night_document(snapshot: Snapshot, since: float, until: float) -> dict[str, 
     tasks = [(one.task, now, one) for one in standings if one.task and (now := one.shown_progress)]
     said, rows = closing_messages(repo, tip, [task.id for task, _, _ in tasks]), []
     planning = costs_since(repo, since)
-    launches = list(planning)
+    launches, planning_tokens = list(planning), tokens_since(repo, since)
+    tokens = planning_tokens
     for task, now, one in sorted(tasks, key=lambda found: (found[0].created, found[0].name)):
         revert = reverted_by(snapshot, task)
         is_news = task.id in recent or (revert and history.commits(repo, "-1", revert)[0].time >= since)
@@ -56,6 +57,7 @@ def night_document(snapshot: Snapshot, since: float, until: float) -> dict[str, 
             words = {"summary": summary_among(repo, by_task[task.id], task), "closing_messages": said[task.id]}
             rows.append(_row(snapshot, task, now, revert, needs) | words)
             launches += task.spend.values()
+            tokens += sum(task.tokens.values())
     rows += [_entry_row(one) for one in standings if one.task is None]
     return {
         "target": repo.target,
@@ -63,8 +65,8 @@ def night_document(snapshot: Snapshot, since: float, until: float) -> dict[str, 
         "until": until,
         "needs": [need_document(team.unsupervised)] if team.unsupervised else [],
         "tasks": rows,
-        "totals": _totals(rows, Spend.of(launches))
-        | {"planner_spend": Spend.of(planning).as_json() if planning else None},
+        "totals": _totals(rows, Spend.of(launches, tokens))
+        | {"planner_spend": Spend.of(planning, planning_tokens).as_json() if planning else None},
     }
 
 

@@ -11,28 +11,35 @@ from gitteam.team.model import Role
 
 @dataclass(frozen=True)
 class Spend:
-    """A sum in US dollars. `known` is a lower bound unless the sum is `complete`."""
+    """A sum in US dollars. `known` is a lower bound unless the sum is `complete`.
+
+    `tokens` were used on top of it, by agents that report no dollars.
+    """
 
     known: float
     complete: bool
+    tokens: int = 0
 
     @classmethod
-    def of(cls, amounts: Iterable[float | None]) -> "Spend":
+    def of(cls, amounts: Iterable[float | None], tokens: int = 0) -> "Spend":
         listed = list(amounts)
-        return cls(round(sum(amount or 0 for amount in listed), 6), bool(listed) and None not in listed)
+        return cls(round(sum(amount or 0 for amount in listed), 6), bool(listed) and None not in listed, tokens)
 
     def __str__(self) -> str:
         if self.complete:
             return in_dollars(self.known)
+        if self.tokens:
+            return (f"{in_dollars(self.known)} and " if self.known else "") + f"{self.tokens:,} tokens"
         return f"at least {in_dollars(self.known)}" if self.known else "unknown"
 
     def as_json(self) -> dict[str, object]:
-        return {"usd": self.known if self.complete else None, "at_least_usd": self.known}
+        tokens = {"tokens": self.tokens} if self.tokens else {}
+        return {"usd": self.known if self.complete else None, "at_least_usd": self.known, **tokens}
 
 
 def spend(task: Task) -> Spend:
     """Add up a task's spend. It is unknown if gitteam launched no agent, since a person may have started one."""
-    return Spend.of(task.spend.values())
+    return Spend.of(task.spend.values(), sum(task.tokens.values()))
 
 
 def budget(role: Role, task: Task) -> float | None:
@@ -68,6 +75,11 @@ def usual_extension(role: Role, task: Task) -> dict[str, float]:
 def in_dollars(amount: float) -> str:
     """Format an amount. Small ones keep more digits, so that none shows as zero."""
     return f"${amount:.2f}" if amount >= 0.1 or amount == round(amount, 2) else f"${amount:.3g}"
+
+
+def in_tokens(count: int) -> str:
+    """Format a count for a narrow column."""
+    return f"{count / 1e6:.1f}M tok" if count >= 999_500 else f"{max(1, round(count / 1000))}k tok"
 
 
 def in_time(seconds: float) -> str:

@@ -20,6 +20,7 @@ from gitteam.install.assets import bin_folder
 from gitteam.ledger.delays import delayed
 from gitteam.ledger.local import JUDGING, LAUNCHED, RUN_LOG, Sessions, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.ledger.store import can_hold
 from gitteam.ledger.transaction import transact
 from gitteam.model.events import Event, EventKind
 from gitteam.model.names import JUDGE_VARIABLE
@@ -44,7 +45,7 @@ _MOST_CLOSING_CHARACTERS = 6000
 _RETRY_VARIABLE, _RETRY_DELAYS = "GITTEAM_RETRY_DELAYS", "15s,1m,5m,15m"
 # Longer than the ten minutes that Claude Code allows a shell command.
 _SILENCE_VARIABLE, _SILENCE = "GITTEAM_SILENCE", "15m"
-_TOTAL = "cost"
+_TOTAL, _TOKENS = "cost", "tokens"
 
 # If set, it gets each text that an agent prints, in place of `narration`.
 agent_listener: ContextVar[Callable[[str], None] | None] = ContextVar("agent_listener", default=None)
@@ -57,7 +58,7 @@ _LONGEST_WAIT_SECONDS = 32 * 24 * 60 * 60
 def environment(repo: Repo, role: Role, visible: Mapping[str, str]) -> dict[str, str]:
     """Build an agent's environment from what its role may see.
 
-    The CLI also gets the variables that it signs in with, which a hook hides from its shell.
+    The CLI also gets the variables that it signs in with, which are hidden from its shell.
     """
     foreign = named_by([pattern for cli in CLIS.values() for pattern in cli.session_variables], os.environ)
     env = {name: value for name, value in visible.items() if name not in foreign}
@@ -151,7 +152,10 @@ def metered(repo: Repo, task_id: str, session: str, launch: Launch, *, counts_ti
         recorded = sum(cost or 0 for name, cost in task.spend.items() if name.startswith(f"{session}/"))
         task.spend[key] = _own_cost(repo, session, ending.result, recorded) if started else 0
         task.seconds = round(task.seconds + (ending.seconds if counts_time else 0), 3)
-        cost = Spend.of([task.spend[key]])
+        cost = Spend.of([task.spend[key]], _own_tokens(repo, ending.result))
+        # A ledger that is shared with an older gitteam keeps them only in the event's words.
+        if cost.tokens and can_hold(repo, snapshot.state, 2):
+            task.tokens[key] = cost.tokens
         said = shortened(ending.result.closing_message.strip(), _MOST_CLOSING_CHARACTERS) if launch.is_teammate else ""
         return Event(EventKind.SPEND, task, f"{launch.name} ended after {in_time(ending.seconds)}; cost: {cost}", said)
 
@@ -183,9 +187,16 @@ def _own_cost(repo: Repo, session: str, result: AgentResult, recorded: float) ->
     return cost_of_launch(result.dollars, recorded if noted is None else noted)
 
 
+def _own_tokens(repo: Repo, result: AgentResult) -> int:
+    before = parsed(Sessions(repo).noted(result.session, _TOKENS) or "", int)
+    return int(cost_of_launch(result.tokens or 0, before or 0))
+
+
 def _note_total(repo: Repo, session: str, result: AgentResult) -> None:
     """Note the total that the session will start from when it is resumed, even by another task or version."""
     sessions = Sessions(repo)
+    if result.session and result.tokens:
+        sessions.note(result.session, _TOKENS, str(result.tokens))
     if result.dollars is not None and not (result.cost_is_own and sessions.noted(session, _TOTAL)):
         sessions.note(session, _TOTAL, "0" if result.cost_is_own else str(result.dollars))
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from gitteam.agent_clis import cli_of
 from gitteam.agent_clis.base import Job
 from gitteam.errors import GitteamError
+from gitteam.git.layout import Checkout
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import SESSION, TaskFiles, announced_limit
 from gitteam.ledger.snapshot import Snapshot
@@ -34,7 +35,8 @@ def unenforceable_limits(role: Role, run_budget: float | None, *, interactive: b
         return []
     why = "the session is interactive" if cli.reports_cost else f"{quoted(cli.program(role))} does not report its cost"
     limits = {f"the budget of role {quoted(role.name)}": role.budget, "--budget": run_budget}
-    return [f"{name} cannot be enforced, as {why}; its spend will show as unknown" for name in limits if limits[name]]
+    shown = "in tokens, and a timeout can limit it" if cli.reports_tokens else "as unknown"
+    return [f"{name} cannot be enforced, as {why}; its spend will show {shown}" for name in limits if limits[name]]
 
 
 def block_if_at_limit(snapshot: Snapshot, task: Task) -> bool:
@@ -76,13 +78,16 @@ def launch_teammate(
     if cli.resumes and not earlier:
         feedback = [*filter(None, [prompts.work_so_far(snapshot, task)]), *feedback]
     prompt = prompts.for_teammate(snapshot, task, feedback, resumed=bool(earlier), attended=interactive)
-    job = Job(repo, role, files, prompt, identity, _cap(role, task, share), session, bool(earlier), interactive)
+    env = launch.environment(repo, role, worktree_environment(repo, checkout, role) | {"PWD": checkout.root} | identity)
+    job = Job(repo, role, files, prompt, identity, _cap(role, task, share), session, bool(earlier), interactive, env)
+    if cli.has_own_sandbox:
+        job = replace(job, writable=_needed_to_finish(repo, checkout))
     invocation = cli.teammate_invocation(job)
     argv = [launch.program(role, checkout.root), *invocation.arguments]
-    env = launch.environment(repo, role, worktree_environment(repo, checkout, role) | {"PWD": checkout.root} | identity)
     prepared = Launch(role, argv, checkout.root, env, invocation.stdin, "agent", is_teammate=True)
     prepared.is_finished = lambda _: _has_done_its_part(repo, task, has_answered=cli.has_structured_output)
     prepared.on_answer = lambda: files.write(SESSION, session)
+    prepared.on_session = lambda chosen: files.write(SESSION, chosen)
     if (limit := allowance.time_limit(role, task)) is not None and role.timeout_action == "pause":
         prepared.most_seconds = limit - task.seconds + 0.01
     elif limit is not None:
@@ -91,16 +96,22 @@ def launch_teammate(
     files.forget_check_in()
     say(f"{'resuming' if earlier else 'starting'} {os.path.basename(argv[0])} in {checkout.root}")
     ending = metered(repo, task.id, session, prepared)
-    if interactive and cli.resumes and files.last_seen() is not None:
-        files.write(SESSION, session)
-    elif ending.result.session:
+    if ending.result.session:
         files.write(SESSION, ending.result.session)
+    elif interactive and cli.resumes and files.last_seen() is not None:
+        files.write(SESSION, session)
     elif earlier and ending.result.session_forgotten:
         files.delete(SESSION)
     # Only a session that exists can be replaced.
     if not (earlier or ending.stream.has_answered):
         ending.result = replace(ending.result, session_forgotten=False, session_refused=False)
     return ending
+
+
+def _needed_to_finish(repo: Repo, checkout: Checkout) -> list[str]:
+    """List the folders that a commit and gitteam's commands write."""
+    in_git_dir = (f"{repo.common_dir}/{name}" for name in ("objects", "refs", "logs", "gitteam", "worktrees"))
+    return [*in_git_dir, checkout.git_dir, os.path.dirname(checkout.root)]
 
 
 def _has_done_its_part(repo: Repo, before: Task, *, has_answered: bool) -> bool:

@@ -85,11 +85,12 @@ class Planner:
         self._snapshot, self._goal, self._budget = snapshot, goal, budget
         self._role = snapshot.team.role(snapshot.team.planner) or _CLAUDE_CODE
         self._costs: list[float | None] = []
+        self._tokens = 0
         self.file = new_plan_file(snapshot.repo)
 
     @property
     def spend(self) -> Spend:
-        return Spend.of(self._costs)
+        return Spend.of(self._costs, self._tokens)
 
     def plan(self) -> Draft:
         """Return a list that can be run. Any error that is raised says what was spent."""
@@ -119,7 +120,9 @@ class Planner:
             launch.program(self._role)
         except CouldNotCheck as error:
             if team.planner is None:
-                error.findings[0].hint = f"install Claude Code, or set planner: in {team.file} to a role with a command"
+                error.findings[
+                    0
+                ].hint = f"install Claude Code, or set planner: in {team.file} to a role with a cli or command"
             raise
 
     def _plan(self, agent: ReadOnlyAgent) -> Draft:
@@ -178,7 +181,8 @@ class Planner:
         note_costs(self.file, [*self._costs, None])
         ending = launch.execute(prepared, agent.files)
         self._costs.append(ending.result.dollars)
-        note_costs(self.file, self._costs)
+        self._tokens += ending.result.tokens or 0
+        note_costs(self.file, self._costs, self._tokens)
         if ending.interrupted:
             raise KeyboardInterrupt
         if agent.files.read(STOP_ASKED) is not None:

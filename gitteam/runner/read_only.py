@@ -53,10 +53,10 @@ class ReadOnlyAgent:
         To the hooks and the commands, any such agent is a judge: it can write nothing and start nothing.
         """
         repo, role, cli, identity = self.snapshot.repo, self.role, cli_of(self.role), {JUDGE_VARIABLE: "1"}
-        invocation = cli.judge_invocation(Job(repo, role, self.files, prompt, identity, cap), schema)
-        argv = [launch.program(role, self.folder), *invocation.arguments]
         visible = visible_to(role, outside_git_environment()) | {"PWD": self.folder} | identity
         env = launch.environment(repo, role, visible)
+        invocation = cli.judge_invocation(Job(repo, role, self.files, prompt, identity, cap, env=env), schema)
+        argv = [launch.program(role, self.folder), *invocation.arguments]
         prepared = Launch(role, argv, self.folder, env, invocation.stdin, self.name, self._seconds)
         prepared.most_output_bytes = None if cli.has_structured_output else MOST_OUTPUT_BYTES
         prepared.is_finished = lambda output: cli.has_structured_output or is_answer(output)

@@ -84,7 +84,7 @@ def run_rows(snapshot: Snapshot, queue: Queue, run: Run) -> list[RunRow]:
 
 
 def run_spend(run: Run) -> Spend:
-    return Spend(run.spent, run.spend_is_complete)
+    return Spend(run.spent, run.spend_is_complete, run.tokens)
 
 
 def as_table(rows: list[RunRow], spent: Spend | None) -> str:

@@ -285,6 +285,7 @@ def _charge(snapshot: Snapshot, queue: Queue, key: str, shift: Shift, task: Task
     spend = Spend.of(costs or [0])
     for run in (run for run in queue.runs.values() if key in run.jobs and not run.has_ended):
         run.spent, run.spend_is_complete = round(run.spent + spend.known, 6), run.spend_is_complete and spend.complete
+        run.tokens += sum(count for launch, count in task.tokens.items() if launch not in shift.earlier)
     if (budget := queue.budgets.get(shift.budget)) is None:
         return
     budget.spent = round(budget.spent + spend.known, 6)

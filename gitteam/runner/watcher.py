@@ -156,6 +156,8 @@ class Launch:
     # Given a command's output so far, says whether the agent has done its job, so that it may be ended if it lingers.
     is_finished: Callable[[str], bool] = lambda _: False
     on_silence: Callable[[str], None] = lambda _: None
+    # Called after `on_answer` with the session's id, if the CLI chose that itself.
+    on_session: Callable[[str], None] = lambda _: None
 
 
 @dataclass
@@ -184,7 +186,7 @@ class Watcher:
 
     def __init__(self, launch: Launch, files: TaskFiles, show: Callable[[str], None], silence: float) -> None:
         cli = cli_of(launch.role)
-        self.ending, self.lingered = Ending(stream=cli.reader()), False
+        self.ending, self.lingered = Ending(stream=cli.reader(files)), False
         self.paths = [files.path(f"{launch.name}.{stream}") for stream in ("stdout", "stderr")]
         self._stdout = OutputFile(self.paths[0], launch.most_output_bytes or 0)
         self._stderr = OutputFile(self.paths[1])
@@ -207,7 +209,7 @@ class Watcher:
             say(f"the {self._launch.name} has given its result but still runs, so it is ended")
         else:
             self._flag(is_silent=self._idleness.is_silent(elapsed))
-        return not (self.lingered or self.ending.printed_too_much)
+        return not (self.lingered or self.ending.printed_too_much or self.ending.stream.must_end)
 
     def finish(self) -> None:
         self._flag(is_silent=False)
@@ -240,6 +242,8 @@ class Watcher:
         self._show(errors, lambda line: [line], every_line=False)
         if ending.stream.has_answered and not had_answered:
             self._launch.on_answer()
+            if ending.stream.session:
+                self._launch.on_session(ending.stream.session)
 
     def _show(self, lines: str, read: Callable[[str], list[str]], *, every_line: bool) -> None:
         """Go through the lines one at a time, as a list of very many short ones would take too much memory."""

@@ -50,6 +50,7 @@ class Role(NamedTuple):
     permission_mode: str | None = None
     allowed_tools: tuple[str, ...] = ()
     disallowed_tools: tuple[str, ...] = ()
+    cli: str = "claude"
 
 
 class Gate(NamedTuple):

@@ -39,6 +39,7 @@ from gitteam.text import quoted
 
 VERSION = 2
 _ACTION = "use the team file"
+_ONLY_FOR_CLAUDE = ("agent", "permission_mode", "allowed_tools", "disallowed_tools")
 
 Schema = dict[str, Any]
 
@@ -132,6 +133,12 @@ def _variable(value: str) -> str:
 
 def _role(reader: Reader, node: Node) -> Role | None:
     fields = reader.fields(node, ROLE_KEYS, ["name"])
+    if "cli" in fields and fields.get("command"):
+        reader.report(child(node, "cli").line, "a role has either a cli or a command", "take one of them out")
+    for key in _ONLY_FOR_CLAUDE if fields.get("cli") == "codex" else ():
+        if fields.get(key):
+            hint = "take it out; Codex has its own settings in config.toml"
+            reader.report(child(node, key).line, f"{key} is for Claude Code, and would do nothing for Codex", hint)
     return Role(line=node.line, **fields) if "name" in fields else None
 
 
@@ -188,8 +195,9 @@ _VARIABLES = _list(Kind(from_text(_variable), _TEXT.schema))
 ROLE_KEYS = {
     "name": Key(_NAME, "The role's name."),
     "description": Key(_TEXT, "What the role is for; part of its brief."),
+    "cli": Key(_choice("claude", "codex"), "The agent CLI that the role runs. Default: claude.", since=2),
     "agent": Key(_TEXT, "A Claude Code agent definition, by name."),
-    "model": Key(_TEXT, "The model for Claude Code."),
+    "model": Key(_TEXT, "The model for Claude Code or Codex."),
     "command": Key(Kind(_command, _TEXTS.schema), "A program in place of Claude Code; {prompt} is filled in."),
     "owns_files": Key(_PATTERNS, "Gitignore patterns of the files that only this role may write."),
     "handles": Key(_TEXTS, "The CODEOWNERS owners that this role stands for."),

@@ -15,7 +15,7 @@ FAILED = {"type": "result", "subtype": "success", "is_error": True, "terminal_re
 
 
 def result_of(role, events=(), code=0, last_words="", interactive=False, checked_in=False):
-    reader = cli_of(role).reader()
+    reader = cli_of(role).reader(None)
     for event in events:
         reader.read(json.dumps(event))
     return reader.finish(AgentExit(code, last_words, interactive, checked_in))
@@ -123,7 +123,7 @@ def test_the_obstacle_is_a_needed_command_that_still_fails(events, obstacle):
     "line", ["[1]", "{", '{"type": "assistant", "message": {"content": [1]}}', '{"a":' * 50_000], ids=range(4)
 )
 def test_a_line_that_is_no_event_changes_nothing(line):
-    reader = cli_of(CLAUDE).reader()
+    reader = cli_of(CLAUDE).reader(None)
     reader.read(line)
     assert reader.finish(AgentExit(0, "", False, False)) == AgentResult("it ended without a result")
 

@@ -12,7 +12,7 @@ LOADED_BY_HOOKS = """
     ledger/guard_cache ledger/landed ledger/local ledger/snapshot ledger/transaction
     git/file_merge guards/conflict_check guards/contention
     guards/after_shell guards/git_hooks guards/shell_check guards/writes
-    guards/claude/entry guards/claude/native guards/claude/payload guards/claude/tools
+    guards/claude/entry guards/claude/native guards/claude/payload guards/claude/tools guards/codex/entry
 """
 # These decide what a command loads, or put off a library that takes several interpreter starts.
 LOADED_BY_COMMANDS = """

@@ -40,24 +40,29 @@ _STOP_EVENTS = ("TaskCompleted", "Stop", "SubagentStop", "TeammateIdle")
 _EVENTS_WITHOUT_CONTEXT = (*_STOP_EVENTS, "ConfigChange", "PermissionRequest")
 
 
-def run() -> None:
-    """Run `main` and exit at once. Garbage collection and a normal exit would add a tenth to each tool call."""
+def run(other_main: Callable[[], int] | None = None) -> None:
+    """Run a CLI's `main` and exit at once. Garbage collection and a normal exit would add a tenth to each tool call."""
     gc.disable()
-    code = main()
+    code = (other_main or main)()
     sys.stdout.flush()
     end_all_readers()
     os._exit(code)
 
 
 def main() -> int:
+    return answer(Call, dispatch)
+
+
+def answer(kind_of_call: type[Call], handle: Callable[[Call, Reply], None]) -> int:
+    """Read the event, have it handled, print the reply and return the exit code."""
     reply = Reply()
     narration.listen_to_warnings(reply.context.append)
-    call = Call(_repository(sys.argv[1]), _read_payload())
+    call = kind_of_call(_repository(sys.argv[1]), _read_payload())
     is_slow = call.event in _STOP_EVENTS or (call.event, call.tool) == ("PreToolUse", "Agent")
     seconds = _SLOW_SECONDS if is_slow else _QUICK_SECONDS
     # Should anything but git or a lock hang, this ends the process, which hooks/claude-hook takes as a failure.
     faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True)
-    if error := _attempt(seconds, lambda: _dispatch(call, reply)):
+    if error := _attempt(seconds, lambda: handle(call, reply)):
         _fail(call, reply, error)
     if call.event == "PreToolUse":
         _attempt(_OPTIONAL_SECONDS, lambda: tools.check_in(call, reply))
@@ -70,7 +75,7 @@ def main() -> int:
     return 0
 
 
-def _dispatch(call: Call, reply: Reply) -> None:
+def dispatch(call: Call, reply: Reply) -> None:
     """Call the event's handler. Those outside `tools` load most of gitteam, so they are imported when needed."""
     if call.event == "PreToolUse":
         tools.before_tool(call, reply)

@@ -1,0 +1,1 @@
+"""Codex's hooks. Their events and replies have Claude Code's shape, so only what differs is here."""

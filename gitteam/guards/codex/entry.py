@@ -1,0 +1,66 @@
+"""Entry point of the Codex hooks. Only the agents that gitteam launches get them."""
+
+from __future__ import annotations
+
+from gitteam.errors import CouldNotCheck, Finding
+from gitteam.guards.claude import entry, tools
+from gitteam.guards.claude.payload import Call, Reply
+from gitteam.ledger.local import STARTED_SESSION, Sessions, TaskFiles
+from gitteam.model.names import TRANSCRIPT_NOTE
+from gitteam.work.identity import Teammate
+
+_IN_A_SANDBOX = (
+    "Your commands run in Codex's sandbox, and nobody can approve leaving it. git and gitteam work in there."
+    " gitteam done can take minutes: poll it until it exits, and do not start it twice."
+)
+
+
+class CodexCall(Call):
+    @property
+    def tool_started(self) -> float:
+        """Codex does not say how long a command took, so the time of the latest call stands for its start."""
+        return float(Sessions(self.repo).noted(self.session, "PreToolUse") or self.began)
+
+
+def run() -> None:
+    entry.run(main)
+
+
+def main() -> int:
+    return entry.answer(CodexCall, _dispatch)
+
+
+def _dispatch(call: Call, reply: Reply) -> None:
+    _note_fired(call)
+    if (call.event, call.tool) == ("PreToolUse", "apply_patch"):
+        _before_patch(call, reply)
+        return
+    if call.tool.endswith("spawn_agent"):
+        call.tool = "Agent"
+    if call.event == "SessionStart" and isinstance(call.actor, Teammate):
+        reply.context.append(_IN_A_SANDBOX)
+    entry.dispatch(call, reply)
+
+
+def _note_fired(call: Call) -> None:
+    """Leave proof for the launch, which looks for it: Codex skips a hook that it does not trust without a word."""
+    sessions = Sessions(call.repo)
+    if call.event in ("SessionStart", "PreToolUse"):
+        sessions.note(call.session, call.event, str(call.began))
+    if call.event == "SessionStart" and isinstance(call.actor, Teammate):
+        sessions.note(call.session, TRANSCRIPT_NOTE, call.payload.get("transcript_path") or "")
+        TaskFiles(call.repo, call.actor.task_id).write(STARTED_SESSION, call.session)
+
+
+def _before_patch(call: Call, reply: Reply) -> None:
+    from gitteam.guards.codex.patch import read_patch
+    from gitteam.guards.write_check import check_edits, check_write
+
+    if not (sections := read_patch(call.tool_input["command"])):
+        hint = "start each file's part with *** Add File:, *** Update File: or *** Delete File:"
+        raise CouldNotCheck("write", Finding("guard-failed", "the patch names no file", hint, unchecked=True))
+    # All paths first, since a patch is refused as a whole and must then have claimed nothing.
+    tools.pass_on(call, reply, check_write(call.caller, [section.path for section in sections]))
+    if call.caller.guard_cache.policy.claims_merge:
+        edits = [(section.path, edit) for section in sections if (edit := section.edit)]
+        tools.pass_on(call, reply, check_edits(call.caller, edits))
