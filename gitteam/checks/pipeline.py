@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from gitteam.checks.attribution import disagreements_on
@@ -27,6 +27,7 @@ from gitteam.git.merges import Change, changed_paths, merged_tree, trial_merge
 from gitteam.git.repo import Repo
 from gitteam.ledger import record
 from gitteam.ledger.local import FAILED_GATES, TaskFiles
+from gitteam.ledger.pull_requests import known_approvals
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import SETUP_FAILED
 from gitteam.model.task import Task
@@ -127,7 +128,8 @@ def evaluate(
     if task.record_path not in change.conflicts:
         report.add(record.stale(task, objects.read_file(repo, change.tree, task.record_path)))
     if stage is Stage.LAND:
-        report.add(review.review_findings(team, role, task, report.still_valid))
+        approvals = snapshot.ask_for_approvals or partial(known_approvals, repo)
+        report.add(review.review_findings(team, role, task, report.still_valid, lambda: approvals(task)))
         report.warnings += weakened_checks(repo, team, change) if with_warnings else []
     return report
 

@@ -9,6 +9,7 @@ from gitteam.git.filediff import FileDiff, deltas, file_diffs
 from gitteam.ledger import record
 from gitteam.ledger.amendments import Amendment, amendments_of
 from gitteam.ledger.events import closing_messages, summary_of
+from gitteam.ledger.reviews import reviewers_comments
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import WEAKENED_CHECKS
 from gitteam.model.task import Task
@@ -34,6 +35,8 @@ class ReviewInput:
     # The texts of the landed tasks that this one follows up, newest first.
     earlier_tasks: Sequence[str] = ()
     lock_file_summaries: Sequence[str] = ()
+    # What reviewers asked for on its pull request.
+    comments: Sequence[str] = ()
 
     @classmethod
     def gather(cls, snapshot: Snapshot, task: Task, report: GateReport) -> "ReviewInput":
@@ -42,7 +45,8 @@ class ReviewInput:
         said = closing_messages(repo, snapshot.state.oid, [task.id])[task.id]
         summary, amendments = summary_of(repo, snapshot.state.oid, task), amendments_of(snapshot, task)
         earlier = [one_line(one.text, 2000) for one in islice(snapshot.earlier_tasks(task), _MOST_EARLIER_TASKS)]
-        return cls(task, report, file_diffs(repo, work), summary, said, amendments, earlier)
+        comments = reviewers_comments(repo, snapshot.state.oid, task.id) if task.pull_request else []
+        return cls(task, report, file_diffs(repo, work), summary, said, amendments, earlier, comments=comments)
 
     @property
     def weakened(self) -> list[str]:
@@ -91,6 +95,7 @@ class ReviewInput:
         sections = {
             "Task, as it was given": task.text or "(none was given)",
             "What people added to the task, oldest first": "\n".join(map(_amendment, self.amendments)),
+            "What reviewers asked for on its pull request": "\n\n".join(self.comments),
             "Landed tasks that this one follows up": "\n".join(self.earlier_tasks),
             "Summary, as the teammate wrote it": self.summary,
             "Record, as the teammate declared it": record.readable(task),

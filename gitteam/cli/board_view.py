@@ -25,6 +25,8 @@ _COLOURS = {
     TaskState.READY: "bold green",
     TaskState.LANDED: "dim",
 }
+_REQUEST_COLOURS = {"checks failing": "red", "changes requested": "yellow", "approved": "green", "closed": "red"}
+_STALE_SECONDS = 600
 _COLUMNS = ("NAME", "STATE", "PLAN", "CLAIMS", "DOUBTS", "SCORE", "SPEND", "SEEN")
 _MOST_OVERLAPS = 8
 _MOST_REASONS = 5
@@ -140,11 +142,25 @@ def _table(rows: list[Document], now: float, width: int) -> Iterator[RenderableT
     yield header
     for row, values in zip(rows, cells, strict=True):
         yield line(values, ("bold", _COLOURS.get(row["state"], "")), one_line(row["task"], 200))
+        if request := row.get("pull_request"):
+            yield _pull_request(request, now)
         detail, step = Text(one_line(row["detail"], 150)), Text(shown(row["next"]), "magenta")
         if detail and len(detail) + len(step) + 4 <= width:
             yield Text.assemble("  ", detail, ": ", step)
         else:
             yield from (_Hanging(Text(" "), text) for text in (detail, step) if text)
+
+
+def _pull_request(request: Document, now: float) -> RenderableType:
+    state = request["state"].replace("-", " ")
+    notes = [f"failing: {listed(request['failing'], 3)}"] if request["failing"] else []
+    notes += ["it lacks the latest commits"] if request["ahead"] else []
+    if request["read_at"] and request["state"] != "merged" and now - request["read_at"] > _STALE_SECONDS:
+        notes.append(f"as of {age(now - request['read_at'])}")
+    notes += [one_line(request["problem"], 200)] if request["problem"] else []
+    link = f" {shown(request['url'])}" if request["url"] else ""
+    text = Text.assemble("pull request: ", (state, _REQUEST_COLOURS.get(state, "")), link)
+    return _Hanging(Text(" "), text + (f" ({'; '.join(notes)})" if notes else ""))
 
 
 def _cells(row: Document, now: float) -> tuple[str, ...]:

@@ -67,6 +67,10 @@ RUN_LOG = "run.log"  # what the worker printed
 RUN_PROGRESS = "run-progress.jsonl"  # the worker's progress reports, for the run to show
 RUN_FINDINGS = "run-findings.json"  # the findings that the worker ended with
 
+# Its pull request
+PULL_REQUEST = "pull-request.json"  # what the forge last said of it
+PULL_REQUEST_LOCK = "pull-request.lock"
+
 # What a person has been told
 LAST_SHOWN = "shown"  # the commit that `review` last showed
 FAILED_GATES = "failed-gates.json"  # the gate commands that last refused its work, and on which commit

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from gitteam.errors import BadInput, Finding, Refusal
@@ -12,6 +12,7 @@ from gitteam.git.teamfile import Rules, rules_at
 from gitteam.ledger import landed, store
 from gitteam.ledger.state import State
 from gitteam.model.events import Event
+from gitteam.model.pull_request import Approval
 from gitteam.model.task import Task
 from gitteam.rules.ownership import ClaimSet, PathSet, WriteContext
 from gitteam.rules.policy import Policy
@@ -34,6 +35,8 @@ class Snapshot:
         self.state = state
         # Whether the target shows a landing that the ledger has no event for yet.
         self.unsettled = False
+        # Set by `check`. Without it, a task's approvals on the forge are those that this clone last read.
+        self.ask_for_approvals: Callable[[Task], list[Approval]] | None = None
         self._discount_unsigned_decisions()
 
     @classmethod
@@ -50,7 +53,9 @@ class Snapshot:
 
     def moved_to(self, target: str, ledger: str | None = None) -> Snapshot:
         """Return a snapshot at a trial merge, with the same rules, and the same ledger unless another is given."""
-        return Snapshot.at(self.repo, target, ledger or self.state.oid, self._rules)
+        moved = Snapshot.at(self.repo, target, ledger or self.state.oid, self._rules)
+        moved.ask_for_approvals = self.ask_for_approvals
+        return moved
 
     def settle(self) -> Iterator[Event]:
         return landed.settle(self.repo, self.state, self.target)

@@ -36,6 +36,10 @@ class EventKind(StrEnum):
     SPEND = "spend"
     RETURNED = "returned"
     PULL_REQUEST = "pr"
+    # Reviewers' comments, or the output of failed checks, quoted in the body. A reply on the forge ends their round.
+    REVIEW = "review"
+    CHECK_FAILED = "check-failed"
+    REPLY = "reply"
     LANDED = "landed"
     # A landing's revert is up for review, or is on the target and the task is open again. The reason is its body.
     UNDO = "undo"
@@ -47,8 +51,9 @@ class EventKind(StrEnum):
 
 # These are sets, so that an unknown kind from a later release can be looked up without an error.
 TOLD_TO_EVERYONE = frozenset({EventKind.LANDED, EventKind.GRANT})
+FROM_THE_FORGE = frozenset({EventKind.REVIEW, EventKind.CHECK_FAILED})
 # What a person or an agent wrote for the teammate. Work does not land by itself while one is unread.
-MESSAGES = frozenset({EventKind.TELL, EventKind.ANSWER})
+MESSAGES = FROM_THE_FORGE | {EventKind.TELL, EventKind.ANSWER}
 # A teammate that has not read one of these is sent back when it stops.
 CALLS_FOR_WORK = MESSAGES | {EventKind.GRANT, EventKind.REJECT, EventKind.RETURNED}
 TOLD_TO_THE_TASK = (

@@ -85,6 +85,8 @@ OUT_OF_ROUNDS = "judge-rounds"
 OUT_OF_TIME = "timeout"
 OVER_BUDGET = "budget"
 REJECTED_PLAN = "rejected-plan"
+REQUEST_CLOSED = "pull-request-closed"
+REVIEW_ROUNDS = "review-rounds"
 RUN_BUDGET = "run-budget"
 STALLED = "stalled"
 NO_SUPERVISOR = "no-supervisor"
@@ -233,6 +235,8 @@ _section(
     Rule(SILENT_AGENT, _PERSON, "An agent or a judge still runs, but has shown no sign of life for a long time."),
     Rule(STUCK, _PERSON, "The agent was sent back repeatedly, and got no further.", lifted_by=("done", "override")),
     Rule(OUT_OF_ROUNDS, _PERSON, "The judge's rounds are used up.", lifted_by=("override", "amendment")),
+    Rule(REVIEW_ROUNDS, _PERSON, "The rounds of review on its pull request are used up.", lifted_by=("amendment",)),
+    Rule(REQUEST_CLOSED, _PERSON, "Its pull request was closed without a merge, and gitteam opens no other."),
     Rule(OVER_BUDGET, _PERSON, "The role's `budget` is spent."),
     Rule(OUT_OF_TIME, _PERSON, "The role's `timeout` is used up."),
     Rule(RUN_BUDGET, _PERSON, "The run's `--budget` is spent."),

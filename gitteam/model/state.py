@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from gitteam.model.pull_request import Known
 from gitteam.model.rules import (
     CLAIMED_PATH,
     LANDING_UNDONE,
     NO_SUPERVISOR,
     OPEN_UNCERTAINTY,
+    REQUEST_CLOSED,
     RETRIED_BY_RUN,
     RUN_BUDGET,
     SILENT_AGENT,
@@ -20,7 +22,7 @@ from gitteam.model.rules import (
 # No decision settles a need with one of these rules. Its details say what to do.
 FIXED_BY_HAND = (
     *(SILENT_AGENT, LANDING_UNDONE, UNKNOWN_ROLE, STALLED, NO_SUPERVISOR, RUN_BUDGET),
-    *(CLAIMED_PATH, "name-taken"),
+    *(CLAIMED_PATH, "name-taken", REQUEST_CLOSED),
 )
 
 
@@ -153,6 +155,20 @@ class Progress:
     # From a `Delay`.
     resumes_at: float | None = None
     silent_since: float | None = None
+    pull_request: Known | None = None
+
+    @property
+    def awaits_only_approval(self) -> bool:
+        return self.state is TaskState.NEEDS_HUMAN and [need.kind for need in self.needs] == [NeedKind.APPROVAL]
+
+    @property
+    def is_complete(self) -> bool:
+        """Neither its agent nor its judge has more to do."""
+        return (self.state is TaskState.READY and not self.must_read_first) or self.awaits_only_approval
+
+    @property
+    def is_in_review(self) -> bool:
+        return self.pull_request is not None and self.pull_request.is_open
 
     @property
     def stopped_at_failure(self) -> bool:

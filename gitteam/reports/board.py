@@ -8,7 +8,9 @@ from gitteam.git.layout import Checkout, teammate_checkouts
 from gitteam.git.repo import Repo
 from gitteam.ledger import store
 from gitteam.ledger.local import UNFINISHED, TaskFiles
+from gitteam.ledger.pull_requests import known
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.pull_request import Known, RequestState
 from gitteam.model.rules import NO_MERGE_GUARD
 from gitteam.model.state import Progress, Prompt, TaskState
 from gitteam.model.task import Task
@@ -18,6 +20,7 @@ from gitteam.rules.progress import deadlocks
 from gitteam.team.model import Role
 from gitteam.work import worktrees
 from gitteam.work.overview import Overview, overview
+from gitteam.work.progress import is_ahead
 from gitteam.work.setup import health
 from gitteam.work.standing import Standing
 
@@ -52,6 +55,7 @@ class BoardRow:
     silent_since: float | None = None
     # Of the launches that reported tokens in place of dollars.
     tokens: int = 0
+    pull_request: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -152,8 +156,29 @@ def row_document(row: BoardRow) -> dict[str, Any]:
         "waits_for_person": row.prompt and str(row.prompt),
         "resumes_at": row.resumes_at,
         "silent_since": row.silent_since,
+        "pull_request": row.pull_request,
         "hooks_active": row.hooks_active,
         "problems": [problem.as_json() for problem in row.problems],
+    }
+
+
+def pull_request_document(snapshot: Snapshot, task: Task, now: Progress) -> dict[str, Any] | None:
+    """Describe a task's pull request as the forge last did. None if it has none, and none is to be expected."""
+    by_request = snapshot.has_rules and snapshot.team.landing == "pr"
+    if (request := known(snapshot.repo, task)) is None:
+        if not (by_request and task.live):
+            return None
+        request = Known("", RequestState.NOT_PUSHED)
+    # The target may show a merge before the forge has been asked again.
+    is_merged = now.state is TaskState.LANDED and by_request and request.state is not RequestState.CLOSED
+    return {
+        "state": str(RequestState.MERGED if is_merged else request.state),
+        "url": request.url,
+        "number": request.number,
+        "ahead": is_ahead(snapshot.repo, task, request),
+        "failing": [] if is_merged else request.failing,
+        "read_at": request.read_at,
+        "problem": "" if is_merged else request.problem,
     }
 
 
@@ -162,7 +187,7 @@ def _row(snapshot: Snapshot, task: Task, now: Progress, roles: dict[str, Role], 
     if task.live and not roles:
         now = Progress(TaskState.NEEDS_HUMAN, "the team file has an error", "gitteam validate")
     files = TaskFiles(repo, task.id)
-    known = [dollars for dollars in task.spend.values() if dollars is not None]
+    costs = [dollars for dollars in task.spend.values() if dollars is not None]
     row = BoardRow(
         name=task.name,
         role=task.role,
@@ -178,14 +203,15 @@ def _row(snapshot: Snapshot, task: Task, now: Progress, roles: dict[str, Role], 
         claims=task.claims,
         open_uncertainties=[doubt.id for doubt in open_uncertainties(roles.get(task.role, Role(task.role)), task)],
         score=task.verdicts[-1].score if task.verdicts else None,
-        spend=sum(known) if known else None,
-        spend_unknown=len(known) < len(task.spend),
         tokens=sum(task.tokens.values()),
+        spend=sum(costs) if costs else None,
+        spend_unknown=len(costs) < len(task.spend),
         last_seen=files.last_seen(),
         waits_for=now.waits_for,
         prompt=now.prompt,
         resumes_at=now.resumes_at,
         silent_since=now.silent_since,
+        pull_request=pull_request_document(snapshot, task, now),
     )
     # Hooks are switched on as the last step of a spawn.
     if task.live and files.read(UNFINISHED) is None and (checkout or worktrees.began_here(repo, task)):

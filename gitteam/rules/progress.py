@@ -4,11 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from gitteam.errors import Finding
+from gitteam.model.pull_request import Known, Reply
 from gitteam.model.rules import (
     LANDING_UNDONE,
     LOW_SCORE,
     NO_VERDICT,
     OUT_OF_ROUNDS,
+    REQUEST_CLOSED,
     RETRIED_BY_RUN,
     SILENT_AGENT,
     UNAPPROVED,
@@ -20,8 +22,9 @@ from gitteam.rules import review
 from gitteam.rules.allowance import at_time
 from gitteam.rules.completion import cannot_start, open_uncertainties
 from gitteam.team.model import Role, Team
-from gitteam.text import command, listed, one_line, path_argument
+from gitteam.text import command, listed, one_line, path_argument, shown
 
+_UNREAD = "it has an unread message"
 # Given a teammate's name, returns the teammates that it waits for.
 Awaited = Callable[[str], Sequence[str]]
 
@@ -53,6 +56,7 @@ class Facts:
     only_claimed: Callable[[list[str]], bool]
     awaited_by: Awaited
     activity: Callable[[], Activity]
+    pull_request: Known | None = None
 
 
 def progress_from(facts: Facts) -> Progress:
@@ -60,6 +64,9 @@ def progress_from(facts: Facts) -> Progress:
     name, needs, waits_for = facts.task.name, _needs(facts), facts.waits_for
     if facts.findings is not None and not facts.findings:
         return _finished(name, needs, facts.has_unread_message())
+    if facts.pull_request and [need.kind for need in needs] == [NeedKind.APPROVAL] and facts.has_unread_message():
+        # Reviewers approve once their comments are answered.
+        return Progress(TaskState.DONE, _UNREAD, f"gitteam run {name}", must_read_first=True)
     for need in needs:
         # A claim is released when its holder lands, so a request for a claimed path can wait without a person.
         if not (need.paths and facts.only_claimed(need.paths)):
@@ -111,6 +118,19 @@ def builds_on_reverted(task: Task, earlier: Task) -> Progress:
     return needs_human(Need(LANDING_UNDONE, message, f"gitteam undo {earlier.name}", details=[without]))
 
 
+def closed_request(task: Task, request: Known) -> Need:
+    message = f"its pull request was closed without a merge: {request.url}"
+    details = [f"or reopen it, or open another for {shown(task.branch)} yourself, and run gitteam sync"]
+    return Need(REQUEST_CLOSED, message, f"gitteam remove {task.name} --force", details=details)
+
+
+def is_for_review(team: Team, now: Progress, *, lands: bool) -> bool:
+    """True if a worker is to push the task as it is: to answer a review, or to get the approval on the forge."""
+    if now.is_complete and now.is_in_review and now.pull_request and now.pull_request.reply is Reply.OWED:
+        return not (lands and team.landing != "pr" and now.state is TaskState.READY)
+    return now.awaits_only_approval and lands and team.landing == "pr" and review.counts_forge_approvals(team)
+
+
 def cycle_through(name: str, awaited_by: Awaited) -> list[str]:
     """Find the shortest chain of teammates, starting with `name`, that leads back to it. Empty if there is none."""
     chains, seen = [[name]], {name}
@@ -159,8 +179,7 @@ def _finished(name: str, needs: list[Need], has_unread_message: bool) -> Progres
         if need.kind == NeedKind.QUESTION or (has_unread_message and not need.subject):
             return needs_human(need, needs)
     if has_unread_message:
-        detail = "it has an unread message"
-        return Progress(TaskState.READY, detail, f"gitteam run {name}", needs=needs, must_read_first=True)
+        return Progress(TaskState.READY, _UNREAD, f"gitteam run {name}", needs=needs, must_read_first=True)
     failure = next((need for need in needs if need.is_failure), None)
     detail = failure.message if failure else ""
     return Progress(TaskState.READY, detail, f"gitteam land {name}", needs=needs, cause=failure)
@@ -203,8 +222,16 @@ def _needs(facts: Facts) -> list[Need]:
     if [finding.rule for finding in facts.findings or ()] == [UNAPPROVED]:
         decision = review.current_decision(task, facts.still_valid)
         if decision is None or decision.kind != "reject":
-            needs.append(Need(NeedKind.APPROVAL, "its work waits for approval", f"gitteam approve {name}"))
+            needs.append(_approval_need(facts))
     return needs
+
+
+def _approval_need(facts: Facts) -> Need:
+    name, request, details = facts.task.name, facts.pull_request, []
+    if review.counts_forge_approvals(facts.team):
+        where = request.url if request and request.url else f"once gitteam pr {name} has opened it"
+        details = [f"or someone with write access, other than its author, approves the pull request: {where}"]
+    return Need(NeedKind.APPROVAL, "its work waits for approval", f"gitteam approve {name}", details=details)
 
 
 def _block_need(task: Task, block: Block) -> Need:

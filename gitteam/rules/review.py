@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from gitteam.errors import Finding
 from gitteam.model import rules
+from gitteam.model.pull_request import Approval
 from gitteam.model.task import Completion, Decision, Task, Verdict
 from gitteam.team.model import Role, Team
 from gitteam.text import one_line, quoted
@@ -78,11 +79,19 @@ def verdict_lines(verdict: Verdict) -> list[str]:
     return lines
 
 
-def review_findings(team: Team, role: Role, task: Task, still_valid: StillValid) -> list[Finding]:
+def counts_forge_approvals(team: Team) -> bool:
+    """With `approvers`, only signed decisions count."""
+    return team.pull_request.approvals and not team.approvers
+
+
+def review_findings(
+    team: Team, role: Role, task: Task, still_valid: StillValid, on_forge: Callable[[], Sequence[Approval]] = list
+) -> list[Finding]:
+    """`on_forge` lists the approvals of the task's pull request. It is called only if one is needed."""
     return [
         *_not_done(task, still_valid),
         *_not_judged(team, role, task, still_valid),
-        *_unapproved(team, role, task, still_valid),
+        *_unapproved(team, role, task, still_valid, on_forge),
     ]
 
 
@@ -133,12 +142,18 @@ def _not_judged(team: Team, role: Role, task: Task, still_valid: StillValid) -> 
     return []
 
 
-def _unapproved(team: Team, role: Role, task: Task, still_valid: StillValid) -> list[Finding]:
+def _unapproved(
+    team: Team, role: Role, task: Task, still_valid: StillValid, on_forge: Callable[[], Sequence[Approval]]
+) -> list[Finding]:
     decision = current_decision(task, still_valid)
     if decision and decision.kind == "reject":
         message = f"{one_line(decision.by)} rejected this change: {one_line(decision.text, 300)}"
         return [Finding("unapproved", message, f"change it, then run gitteam done --as {task.name}")]
-    if role.approve and decision is None:
-        message = f"this change needs a human's approval (approve at {team.at(role.line)})"
-        return [Finding("unapproved", message, f"wait until a person runs gitteam approve {task.name}")]
-    return []
+    if decision or not role.approve:
+        return []
+    hint = f"wait until a person runs gitteam approve {task.name}"
+    if counts_forge_approvals(team):
+        if any(still_valid(approval.commit) for approval in on_forge()):
+            return []
+        hint += ", or approves its pull request; that takes write access, and the author's approval does not count"
+    return [Finding("unapproved", f"this change needs a human's approval (approve at {team.at(role.line)})", hint)]

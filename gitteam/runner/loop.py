@@ -1,10 +1,12 @@
 """Take one task through work, gates and judge, until it is ready or something other than its agent must act."""
 
+import time
 from dataclasses import dataclass
 
 from gitteam.agent_clis import cli_of
 from gitteam.checks.pipeline import evaluate
 from gitteam.errors import CouldNotCheck, GitteamError, Refusal, describe
+from gitteam.forges.client import ForgeDown, RateLimited
 from gitteam.git.merges import trial_merge
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import AWAITS_GATES, READ_CURSOR, SESSION, TaskFiles
@@ -16,12 +18,13 @@ from gitteam.model.task import Task
 from gitteam.narration import say, warn
 from gitteam.rules import allowance, review
 from gitteam.rules.completion import cannot_start
+from gitteam.rules.progress import is_for_review
 from gitteam.runner import launch, prompts
 from gitteam.runner.judge import OutOfShare, block_if_out_of_rounds, judge
 from gitteam.runner.launch import Ending, Retries
 from gitteam.runner.launch_teammate import block_if_at_limit, launch_teammate
 from gitteam.work import worktrees
-from gitteam.work.landing.deliver import deliver
+from gitteam.work.landing.deliver import Delivered, deliver, propose
 from gitteam.work.landing.send_back import assign_fault, return_failing
 from gitteam.work.people.attention import block_task, block_unchecked, notify_of_declarations, notify_unsent
 from gitteam.work.progress import progress
@@ -82,7 +85,10 @@ class Loop:
             return False
         notify_unsent(snapshot, task)
         notify_of_declarations(snapshot, task)
-        state = progress(snapshot, task).state
+        now = progress(snapshot, task)
+        state = now.state
+        if now.is_complete and is_for_review(snapshot.team, now, lands=self._orders.land):
+            return self._put_up_for_review(snapshot, task)
         if state is TaskState.LANDED or state.is_parked:
             return False
         has_message = has_unread_message(self._repo, task.id, snapshot.state.oid)
@@ -165,7 +171,7 @@ class Loop:
                 snapshot, task, told, share, interactive=self._orders.interactive, afresh=self._afresh
             )
             self._afresh &= not (ending.stream.has_answered or self._orders.interactive)
-            ran_to_end = not (ending.timed_out or ending.result.error)
+            ran_to_end = not (ending.timed_out or ending.result.error or ending.result.hit_budget)
             return ending
         finally:
             if cursor and not ran_to_end and not self._has_completed_since(task):
@@ -213,13 +219,38 @@ class Loop:
         say("\n".join(review.verdict_lines(verdict)))
         return True
 
-    def _land(self, task: Task) -> bool:
+    def _put_up_for_review(self, snapshot: Snapshot, task: Task) -> bool:
+        """Push the work, and reply if it answers a review. Fixes that were left uncommitted would be missing."""
+        if self._launches and worktrees.uncommitted_paths(worktrees.worktree_of(self._repo, task), task):
+            try:
+                done_unattended(self._repo, task)
+            except Refusal as refusal:
+                self._refused(refusal)
+                return self._work(snapshot, task)
+        return self._land(task, only_for_review=True)
+
+    def _deliver(self, task: Task, *, only_for_review: bool) -> Delivered:
+        """A forge that is down is tried again, as an agent's API is."""
+        delays = launch.retry_delays()
+        while True:
+            try:
+                if only_for_review:
+                    return propose(self._repo, task.name, may_await_review=True)
+                return deliver(self._repo, task.name)
+            except ForgeDown as error:
+                if not delays:
+                    raise
+                pause = max(delays.pop(0), error.wait_seconds if isinstance(error, RateLimited) else 0)
+                say(f"{error.findings[0].message}; trying again in {allowance.in_time(pause)}")
+                time.sleep(pause)
+
+    def _land(self, task: Task, *, only_for_review: bool = False) -> bool:
         try:
-            say(deliver(self._repo, task.name).describe(self._repo.target))
+            say(self._deliver(task, only_for_review=only_for_review).describe(self._repo.target))
         except (Refusal, CouldNotCheck) as error:
             snapshot = Snapshot.take(self._repo)
             task = snapshot.task(self._id)
-            if progress(snapshot, task).state == TaskState.READY:
+            if (now := progress(snapshot, task)).state == TaskState.READY or now.awaits_only_approval:
                 self._not_landed(snapshot, task, error)
             elif isinstance(error, CouldNotCheck):
                 raise
@@ -230,7 +261,7 @@ class Loop:
     def _not_landed(self, snapshot: Snapshot, task: Task, error: GitteamError) -> None:
         """Send back work that fails a command, or stop at a person for anything else, such as uncommitted edits."""
         # The merge queue has tried the target alone already. Opening a pull request has not.
-        if snapshot.team.landing == "pr":
+        if snapshot.team.landing == "pr" or task.pull_request:
             error = assign_fault(self._repo, self._id, error)
         if not (failing := [one for one in error.findings if rule(one.rule).from_command and not one.unchecked]):
             block_unchecked(self._repo, self._id, error.findings[0])

@@ -7,7 +7,7 @@ import os
 import time
 
 from gitteam.agent_clis import cli_of
-from gitteam.errors import Finding, GitteamError
+from gitteam.errors import Finding
 from gitteam.git.repo import Repo
 from gitteam.ledger import store
 from gitteam.ledger.local import TaskFiles
@@ -21,6 +21,7 @@ from gitteam.narration import say, warn
 from gitteam.rules.allowance import Spend, in_dollars
 from gitteam.runner.launch import end_leftovers
 from gitteam.runner.loop import Orders
+from gitteam.runner.polling import Poller, needs_remote
 from gitteam.runner.stopping import end_processes
 from gitteam.runner.summary import Journal
 from gitteam.runner.task_list import spawn_queued
@@ -30,13 +31,11 @@ from gitteam.text import listed
 from gitteam.work.people.attention import notify
 from gitteam.work.progress import progress
 from gitteam.work.standing import Next, Standing, job_standings, situation, under_way, watched_for
-from gitteam.work.sync import sync
 
 _PAUSE_SECONDS = 0.05
 _LOOK_SECONDS = 0.25
-_SYNC_SECONDS = 60
-# How long it watches for a merge, or for work that is done by hand, while nothing at all happens.
-_IDLE_SECONDS = 12 * 3600
+# How long it watches for work that is done by hand, and for news from the remote, while nothing at all happens.
+_IDLE_SECONDS, _IDLE_SECONDS_OF_REMOTE = 12 * 3600, 14 * 24 * 3600
 
 
 class RepositoryGone(Exception):
@@ -48,8 +47,7 @@ class Supervisor:
         self._repo, self._lock, self._environments, self._journal = repo, lock, environments, journal
         self._workers: dict[str, Worker] = {}
         self._awaited_merges: list[str] = []
-        self._sync_obstacles: list[str] = []
-        self._synced = time.monotonic()
+        self._poller = Poller(repo)
 
     def run(self) -> None:
         """Work until only a person's command can move anything. That command starts the next supervisor."""
@@ -61,13 +59,14 @@ class Supervisor:
             self._journal.queue = queue
             has_ended = self._collect(queue)
             snapshot = Snapshot.take(self._repo)
+            self._poller.note(snapshot)
             standings = job_standings(snapshot, queue)
             if has_ended or self._move(snapshot, queue, standings):
                 continue
             watched = watched_for(snapshot, list(standings.values()))
             if not (stamp := self._settle(snapshot, stamp, standings, watched)):
                 return
-            if not self._wait_for_change(snapshot, stamp, polls_remote=bool(watched)):
+            if not self._wait_for_change(snapshot, stamp, polls_remote=needs_remote(snapshot, watched)):
                 with editing_queue(self._repo) as fresh:
                     if not self._has_changed(snapshot, stamp):
                         self._journal.end_runs(snapshot, fresh, set())
@@ -195,14 +194,14 @@ class Supervisor:
     def _wait_for_change(self, seen: Snapshot, stamp: tuple[int, ...], *, polls_remote: bool) -> bool:
         """Pass the workers' progress on until one ends or something changes. False if it was idle for too long."""
         looked = since = time.monotonic()
-        while self._workers or time.monotonic() - since < _IDLE_SECONDS:
+        while self._workers or time.monotonic() - since < (_IDLE_SECONDS_OF_REMOTE if polls_remote else _IDLE_SECONDS):
             self._require_repository()
             all_running = all(worker.is_running() for worker in self._workers.values())
             self._relay()
             if not all_running or queue_stamp(self._repo) != stamp:
                 return True
-            if polls_remote and time.monotonic() - self._synced > _SYNC_SECONDS:
-                self._sync(seen)
+            if polls_remote and self._poller.poll(seen, time.monotonic() - since):
+                return True
             if time.monotonic() - looked > _LOOK_SECONDS:
                 if self._has_changed(seen, stamp):
                     return True
@@ -223,19 +222,6 @@ class Supervisor:
             return os.path.samestat(os.fstat(self._lock), os.stat(supervisor_lock(self._repo)))
         except OSError:
             return False
-
-    def _sync(self, seen: Snapshot) -> None:
-        self._synced = time.monotonic()
-        if not seen.has_rules or seen.team.landing != "pr":
-            return
-        try:
-            obstacles = sync(self._repo).notes
-        except GitteamError as error:
-            obstacles = [f"merges could not be checked: {error.findings[0].message}"]
-        for obstacle in (one for one in obstacles if one not in self._sync_obstacles):
-            warn(obstacle)
-            notify(seen, obstacle)
-        self._sync_obstacles = obstacles
 
     def _relay(self) -> None:
         for key, worker in self._workers.items():
@@ -270,10 +256,10 @@ def _note_outcome(snapshot: Snapshot, job: Job, task: Task, now: Progress, worke
     job.is_off |= worker.was_stopped and worker.was_seen_running
     if not (job.failure or worker.exit_code in (SETTLED, OUT_OF_SHARE)):
         return
-    is_ready = now.state is TaskState.READY and not now.must_read_first
+    is_ready = now.is_complete and (now.state is TaskState.READY or now.is_in_review)
     job.ready_at = (snapshot.repo.branch_tip(task.branch) or "") if is_ready else ""
     ended_at, job.ended_at = job.ended_at, f"{snapshot.state.oid} {snapshot.target} {worker.orders.share}"
-    was_delivered = is_ready and worker.orders.land and worker.exit_code == SETTLED
+    was_delivered = now.is_complete and (worker.orders.land or now.is_in_review) and worker.exit_code == SETTLED
     if ended_at == job.ended_at and not (job.failure or was_delivered or now.state.is_parked):
         job.failure = [Finding(STUCK, "two workers in a row changed nothing", f"see gitteam show {task.name} --output")]
     if job.failure or was_delivered:

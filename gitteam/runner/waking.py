@@ -31,7 +31,7 @@ from gitteam.workspace.ending import MARK_VARIABLE
 # None is a secret, and a teammate's worktree or shell changes several.
 _STORED = (
     *("PATH", "PYTHONPATH", "VIRTUAL_ENV", "HOME", "TMPDIR", "USER", "SHELL", "SHLVL", "LANG"),
-    *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GITTEAM_RETRY_DELAYS"),
+    *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GITTEAM_RETRY_DELAYS", "GITTEAM_POLL_SECONDS"),
 )
 _OF_THE_CALLER = (TEAMMATE_VARIABLE, JUDGE_VARIABLE, MARK_VARIABLE, *AGENT_VARIABLES, "_", "PWD", "OLDPWD")
 _PATIENCE_SECONDS = 10

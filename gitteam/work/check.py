@@ -25,6 +25,7 @@ from gitteam.model.names import LEDGER_BRANCH
 from gitteam.model.rules import NO_LEDGER
 from gitteam.narration import say
 from gitteam.text import counted, listed, quoted
+from gitteam.work.review.approvals import verify_with_forge
 
 
 class Range(NamedTuple):
@@ -52,6 +53,9 @@ class Gatherer:
     @cached_property
     def _remote(self) -> Remote | None:
         return Remote(self._repo, self._remote_name) if self._may_fetch and self._remote_name else None
+
+    def remote(self) -> Remote | None:
+        return self._remote
 
     def range(self, base: str | None, head: str | None, branch: str | None) -> Range:
         """Resolve the arguments to commits. Those left out come from the CI job, or else from this clone."""
@@ -161,6 +165,7 @@ def check(repo: Repo, gatherer: Gatherer, commits: Range, role: str | None, *, g
 
     def with_ledger(ledger: str | None) -> tuple[Snapshot, ProposedChange]:
         snapshot = Snapshot.at(repo, commits.base, ledger)
+        verify_with_forge(snapshot, gatherer.remote)
         return snapshot, check_proposal(snapshot, commits.head, commits.branch, role, queued=commits.queued)
 
     snapshot, proposal = with_ledger(gatherer.ledger())

@@ -10,7 +10,7 @@ from gitteam.model.state import Need, TaskState
 from gitteam.model.task import Task
 from gitteam.rules.joining import Clash, clashing
 from gitteam.text import listed
-from gitteam.work.standing import Next, Standing, entry_standing, standing_of, under_way, watched_for
+from gitteam.work.standing import Next, Standing, entry_standing, is_elsewhere, standing_of, under_way, watched_for
 from gitteam.work.stopped import run_again, stopped_when
 
 # What the inbox calls an item that is about the whole queue. No teammate can have this name.
@@ -61,6 +61,10 @@ def overview(snapshot: Snapshot) -> Overview:
     for one in standings:
         for name in one.waits_for if one.job and one.next is Next.OTHERS else ():
             awaited_by.setdefault(name, []).append(one.name)
+    # Another clone looks after its own tasks, and a pull request is landed by whoever merges it.
+    for one in tasks:
+        if one.task and one.name in awaited_by and (is_elsewhere(snapshot, one.task) or _awaits_merge(one)):
+            del awaited_by[one.name]
     standings = [_with_stall(queue, one, awaited_by.get(one.name, [])) for one in standings]
     supervisor = was_running or live_supervisor(repo)
     if gone := None if supervisor else _unsupervised(snapshot, queue, standings):
@@ -103,6 +107,14 @@ def _with_stall(queue: Queue, one: Standing, awaited_by: list[str]) -> Standing:
     return replace(one, next=Next.PERSON, stall=Need(STALLED, message, command, details=details))
 
 
+def _awaits_merge(one: Standing) -> bool:
+    return one.now is not None and one.now.is_complete and one.now.is_in_review
+
+
+def _reviewed(one: Standing) -> list[str]:
+    return [one.name] if one.now and one.now.is_in_review else []
+
+
 def _unsupervised(snapshot: Snapshot, queue: Queue, standings: list[Standing]) -> Need | None:
     if queue_was_damaged(snapshot.repo):
         message = "the queue was damaged, so its tasks, budgets and --land are forgotten"
@@ -113,7 +125,7 @@ def _unsupervised(snapshot: Snapshot, queue: Queue, standings: list[Standing]) -
     jobs = [one for one in standings if one.job]
     moving = under_way(standings, [Next.WORKER, Next.SUPERVISOR])
     watched = set(watched_for(snapshot, standings))
-    left = [one for one in jobs if one.name in moving or watched.intersection(one.waits_for)]
+    left = [one for one in jobs if one.name in moving or watched.intersection([*one.waits_for, *_reviewed(one)])]
     if not left:
         return None
     ending = "is gone" if queue.is_supervised else "is not running"

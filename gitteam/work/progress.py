@@ -1,15 +1,19 @@
 """Look up the facts that a task's state depends on. `rules/progress.py` decides the state."""
 
 import time
+from dataclasses import replace
 
 from gitteam.checks.pipeline import GateReport, evaluate
 from gitteam.errors import Finding, GitteamError
+from gitteam.git.repo import Repo
 from gitteam.ledger.delays import current_delay
 from gitteam.ledger.landed import is_being_undone, is_undone, undone
 from gitteam.ledger.landings import reverted_by, unaware_of_revert
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.messages import has_unread_message
+from gitteam.ledger.pull_requests import known
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.pull_request import Known, Reply, RequestState
 from gitteam.model.rules import CLAIMED_PATH, COULD_NOT_CHECK
 from gitteam.model.state import Need, Progress, Prompt, TaskState
 from gitteam.model.task import Task, Verdict
@@ -19,6 +23,7 @@ from gitteam.rules.progress import (
     Activity,
     Facts,
     builds_on_reverted,
+    closed_request,
     low_verdict,
     needs_human,
     progress_from,
@@ -52,10 +57,23 @@ def progress(snapshot: Snapshot, task: Task) -> Progress:
                 return builds_on_reverted(task, earlier)
         if snapshot.team.role(task.role) is None:
             return _to_fix_by_hand(lost_role(snapshot.team, task), f"gitteam remove {name} --force")
-        delay = current_delay(TaskFiles(snapshot.repo, task.id))
-        return with_delay(progress_from(_facts(snapshot, task)), name, delay, time.time())
+        request = known(snapshot.repo, task)
+        if request and request.state is RequestState.CLOSED:
+            return replace(needs_human(closed_request(task, request)), pull_request=request)
+        now = replace(progress_from(_facts(snapshot, task, request)), pull_request=request)
+        if request and now.state is TaskState.READY and not now.detail:
+            now = replace(now, next_command=_next_in_review(snapshot, task, request) or now.next_command)
+        return with_delay(now, name, current_delay(TaskFiles(snapshot.repo, task.id)), time.time())
     except GitteamError as error:
         return needs_human(Need(COULD_NOT_CHECK, error.findings[0].message, f"gitteam show {name}"))
+
+
+def is_ahead(repo: Repo, task: Task, request: Known) -> bool:
+    """True if the task's branch here has commits that its pull request lacks."""
+    tip = repo.branch_tip(task.branch)
+    if tip is None or tip == request.head or not (request.head and task.live and repo.commit(request.head)):
+        return False
+    return not repo.is_ancestor(tip, request.head)
 
 
 def verdict_to_fix(snapshot: Snapshot, task: Task) -> Verdict | None:
@@ -70,6 +88,12 @@ def verdict_to_fix(snapshot: Snapshot, task: Task) -> Verdict | None:
         return low_verdict(role, task, _never_valid)
 
 
+def _next_in_review(snapshot: Snapshot, task: Task, request: Known) -> str | None:
+    if request.reply is Reply.OWED or is_ahead(snapshot.repo, task, request):
+        return f"gitteam pr {task.name}"
+    return "gitteam sync" if snapshot.team.landing == "pr" or request.number else None
+
+
 def _after_removal(snapshot: Snapshot, task: Task) -> Progress:
     log = f"gitteam log {task.name}"
     if not task.has_landed or is_undone(snapshot.repo, task, snapshot.target):
@@ -82,7 +106,7 @@ def _to_fix_by_hand(finding: Finding, next_command: str) -> Progress:
     return needs_human(Need(finding.rule, finding.message, next_command, details=[finding.hint]))
 
 
-def _facts(snapshot: Snapshot, task: Task) -> Facts:
+def _facts(snapshot: Snapshot, task: Task, request: Known | None) -> Facts:
     report = _gate_report(snapshot, task) if task.completion or task.decided("override") else None
     if report and report.findings and not current_completion(task, report.still_valid):
         report = None
@@ -98,6 +122,7 @@ def _facts(snapshot: Snapshot, task: Task) -> Facts:
         only_claimed=lambda paths: all(one.rule == CLAIMED_PATH for one in still_refused(snapshot, task, paths)),
         awaited_by=lambda name: _awaited_teammates(snapshot, snapshot.state.named(name)),
         activity=lambda: _activity(TaskFiles(snapshot.repo, task.id)),
+        pull_request=request,
     )
 
 

@@ -13,15 +13,18 @@ from gitteam.ledger.landings import reverted_by
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.messages import has_unread_message
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.names import REMOTE_KEY
 from gitteam.model.queue import Job, Queue
 from gitteam.model.rules import RUN_BUDGET, STALLED
 from gitteam.model.state import Need, Progress, TaskState
 from gitteam.model.task import Task
 from gitteam.rules.allowance import in_dollars
 from gitteam.rules.ownership import ClaimSet, PathSet, WriteContext
+from gitteam.rules.progress import is_for_review
 from gitteam.text import listed
 from gitteam.work.progress import progress
 from gitteam.work.stopped import drop_command, stopped_entry
+from gitteam.work.worktrees import began_here
 
 BUDGET_SPENT = "the run's budget is spent"
 # Unless a run has it in hand, a task in one of these states stays as it is until someone types a command.
@@ -104,10 +107,12 @@ class Standing:
             return None
         if now.state not in _IDLE or (now.state is TaskState.ASSIGNED and now.detail):
             return None
-        if now.state is TaskState.READY and task.pull_request and not now.detail:
-            return Need(
-                now.state.value, f"it is up for review at {task.pull_request}; once it is merged", "gitteam sync"
-            )
+        if now.state is TaskState.READY and (request := now.pull_request) and not now.detail:
+            link, details = request.url or request.link, [*filter(None, [request.problem])]
+            if now.next_command == f"gitteam pr {task.name}":
+                return Need(now.state.value, f"{link} lacks its latest work or its reply", now.next_command)
+            message = f"it is up for review at {link}" + (f" ({request.state})" if request.number else "")
+            return Need(now.state.value, f"{message}; once it is merged", "gitteam sync", details=details)
         return Need(now.state.value, now.detail or _IDLE[now.state], now.next_command)
 
 
@@ -136,16 +141,23 @@ def under_way(standings: list[Standing], kinds: Collection[Next], also: Collecti
 
 
 def watched_for(snapshot: Snapshot, standings: list[Standing]) -> list[str]:
-    """Name what jobs wait for that may come without a person's command: a merge, or work that is done by hand."""
+    """Name the tasks that may move without a command here: by a review, a merge, or work by hand or elsewhere."""
     # The ledger may record a merge before the target here has it.
     jobs = {one.name: one for one in standings if one.job and (one.job.shift or not one.task or one.task.live)}
-    names = []
+    names = [name for name, one in jobs.items() if one.now and one.now.is_in_review]
     for name in dict.fromkeys(name for one in jobs.values() if one.next is Next.OTHERS for name in one.waits_for):
         if name in jobs:
             names += [name] if jobs[name].next is Next.MERGE else []
-        elif (task := snapshot.state.find(name)) and not progress(snapshot, task).state.has_stalled:
-            names.append(name)
-    return names
+        elif task := snapshot.state.find(name):
+            now = progress(snapshot, task)
+            names += [name] if now.is_in_review or not now.state.has_stalled or is_elsewhere(snapshot, task) else []
+    return list(dict.fromkeys(names))
+
+
+def is_elsewhere(snapshot: Snapshot, task: Task) -> bool:
+    """True if another clone has the task, and only the shared ledger tells of it here."""
+    repo = snapshot.repo
+    return REMOTE_KEY in repo.config and not began_here(repo, task) and repo.worktree_of(task.id) is None
 
 
 def situation(snapshot: Snapshot, task: Task, now: Progress) -> str:
@@ -170,13 +182,15 @@ def standing_of(snapshot: Snapshot, queue: Queue, task: Task) -> Standing:
 
 def _of_job(snapshot: Snapshot, queue: Queue, job: Job, task: Task, now: Progress) -> Standing:
     name, standing = task.name, Standing(task.name, Next.PERSON, job, task, now)
-    if now.state is TaskState.NEEDS_HUMAN or (now.stopped_at_failure and now.state is not TaskState.WAITING):
+    for_review = now.is_complete and is_for_review(snapshot.team, now, lands=job.land)
+    needs_person = now.state is TaskState.NEEDS_HUMAN and not for_review
+    if needs_person or (now.stopped_at_failure and now.state is not TaskState.WAITING):
         return standing
     if now.state is TaskState.WAITING:
         return replace(standing, next=Next.OTHERS, waits_for=now.waits_for)
-    only_landing = now.state is TaskState.READY and not now.must_read_first
-    if only_landing and not job.land:
-        return replace(standing, next=Next.NOTHING)
+    only_landing = now.is_complete
+    if only_landing and not (job.land or for_review):
+        return replace(standing, next=Next.MERGE if now.is_in_review else Next.NOTHING)
     if job.rests_in and job.rests_in == situation(snapshot, task, now):
         if job.failure:
             return replace(standing, stall=_failed(job.failure[0], f"gitteam run {name}"))

@@ -22,6 +22,7 @@ from gitteam.narration import warn
 from gitteam.rules.joining import clashes
 from gitteam.text import command, counted, quoted
 from gitteam.work.identity import require_permission
+from gitteam.work.review.reading import read_pull_requests
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ def sync(repo: Repo, remote_name: str | None = None) -> Synced:
             if ours is None or ledger_sync.push(remote, theirs, ours):
                 break
     ledger_sync.share(remote)
+    notes += read_pull_requests(repo)
     snapshot = Snapshot.take(repo)
     # Fetch other machines' branches: finished ones to be reviewed here, and all if writes are compared with them.
     wanted = (task for task in snapshot.state.live() if task.completion or snapshot.claims_merge)

@@ -70,6 +70,7 @@ def deliver_all(repo: Repo, names: Sequence[str] | None) -> dict[str, Delivered 
     for task in map(snapshot.state.named, names):
         _warn_of_loose_ends(snapshot, task)
     if snapshot.team.landing != "pr":
+        _ask_about_approvals(snapshot, names)
         landed = land_all(repo, names).items()
         return {name: one if isinstance(one, GitteamError) else Delivered.of(one) for name, one in landed}
 
@@ -82,6 +83,14 @@ def deliver_all(repo: Repo, names: Sequence[str] | None) -> dict[str, Delivered 
         except GitteamError as error:
             outcomes[name] = error
     return outcomes
+
+
+def _ask_about_approvals(snapshot: Snapshot, names: Sequence[str]) -> None:
+    if snapshot.team.pull_request.approvals:
+        from gitteam.work.review.reading import before_landing
+
+        for task in map(snapshot.state.named, names):
+            before_landing(snapshot, task)
 
 
 def _warn_of_loose_ends(snapshot: Snapshot, task: Task) -> None:
@@ -98,6 +107,7 @@ def deliver(repo: Repo, name: str) -> Delivered:
     if Snapshot.take(repo).team.landing == "pr":
         return propose(repo, name, may_await_review=False)
     catch_up(repo)
+    _ask_about_approvals(Snapshot.take(repo), [name])
     return Delivered.of(land(repo, name))
 
 

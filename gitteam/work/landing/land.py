@@ -16,6 +16,7 @@ from gitteam.model.rules import CONFLICT, SETUP_FAILED, TARGET_BROKEN
 from gitteam.model.state import TaskState
 from gitteam.model.task import Task
 from gitteam.narration import say, warn
+from gitteam.rules.progress import is_for_review
 from gitteam.rules.reproducible import is_reproducible
 from gitteam.team.model import Gate
 from gitteam.text import quoted
@@ -50,7 +51,8 @@ def ready_names(repo: Repo) -> list[str]:
     names = []
     for task in in_order:
         now = progress(snapshot, task)
-        if now.state != TaskState.READY:
+        is_unpushed = now.awaits_only_approval and not now.pull_request
+        if now.state != TaskState.READY and not (is_unpushed and is_for_review(snapshot.team, now, lands=True)):
             continue
         if now.must_read_first:
             name = task.name

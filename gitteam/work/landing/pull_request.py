@@ -20,13 +20,14 @@ from gitteam.ledger.landed import changed_since_landing, ledger_before_landing
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.transaction import transact
 from gitteam.model.events import Event, EventKind
-from gitteam.model.rules import rule
+from gitteam.model.rules import UNAPPROVED, rule
 from gitteam.model.task import Task
 from gitteam.narration import warn
-from gitteam.rules.review import current_decision
+from gitteam.rules.review import counts_forge_approvals, current_decision
 from gitteam.text import command, quoted
 from gitteam.work.commit_message import Wording
 from gitteam.work.people.attention import note_refusal
+from gitteam.work.review.reading import after_push, before_push
 from gitteam.work.sync import follow_target, sync
 from gitteam.work.worktrees import head_of
 
@@ -47,6 +48,7 @@ def pull_request(repo: Repo, name: str, *, may_await_review: bool = True) -> Pul
 
     With `may_await_review`, the verdict and the approval may come later; `check` fails until they do.
     """
+    before_push(repo, name)
     branch = Snapshot.take(repo).state.named(name).branch
     remote = ledger_sync.team_remote(repo)
     with ledger_sync.remote_lock(remote):
@@ -75,6 +77,7 @@ def pull_request(repo: Repo, name: str, *, may_await_review: bool = True) -> Pul
     text = description.body(snapshot, task, report)
     outcome, link, _ = publish(remote, snapshot.team, Proposal(repo.target, branch, title, text))
     _record_link(repo, task, link or f"{remote.name}/{branch}")
+    after_push(repo, task.id, report.change.head, awaits_review=bool(report.findings))
     return PullRequest(task, outcome, link, title, text)
 
 
@@ -95,8 +98,10 @@ def _gated(snapshot: Snapshot, task: Task, may_await_review: bool) -> GateReport
     require_none(action, target_ahead(snapshot, task, head))
     report = evaluate(snapshot, task, head)
     decision = current_decision(task, report.still_valid)
-    may_wait = may_await_review and not (decision and decision.kind == "reject")
-    waiting = [finding for finding in report.findings if may_wait and rule(finding.rule).awaits_review]
+    # An approval on the forge can only come once the pull request is open.
+    later = (UNAPPROVED,) if counts_forge_approvals(snapshot.team) else ()
+    awaited = [] if decision and decision.kind == "reject" else report.findings
+    waiting = [one for one in awaited if rule(one.rule).awaits_review and (may_await_review or one.rule in later)]
     report.findings = [finding for finding in report.findings if finding not in waiting]
     run_commands(snapshot, report)
     if report.findings:
