@@ -66,8 +66,12 @@ class CodexStream:
         return []
 
     def finish(self, ended: AgentExit) -> AgentResult:
-        if ended.interactive:
-            return self._finish_interactive(ended)
+        result = self._finish_interactive(ended) if ended.interactive else self._finish_headless(ended)
+        for kind in (*_PROVEN_EVENTS, TRANSCRIPT_NOTE):
+            self._sessions.take(self.session or "", kind)
+        return result
+
+    def _finish_headless(self, ended: AgentExit) -> AgentResult:
         failure = str(as_object(self._last_event.get("error")).get("message") or "")[:2000]
         error, at_limit = self._error(failure, ended), re.search(_USAGE_LIMIT, failure) is not None
         tokens = _tokens(self._last_event.get("usage")) or self._tokens_in_transcript()
