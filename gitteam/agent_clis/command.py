@@ -8,14 +8,16 @@ from collections.abc import Mapping, Sequence
 
 from gitteam.agent_clis.base import AgentExit, AgentResult, HealthCheck, Invocation, Job, as_argument
 from gitteam.errors import BadInput, Finding
-from gitteam.git.layout import Checkout
+from gitteam.git.layout import Checkout, read_text
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import COMMAND_CLI_VARIABLES
+from gitteam.model.rules import CANNOT_COMMIT
 from gitteam.rules.idleness import Activity
 from gitteam.team.model import Role
 from gitteam.text import quoted
+from gitteam.vendor_sandbox import GIT_DIR_IS_READ_ONLY
 
 PROMPT = "{prompt}"
 # In words joined by NULs: an interpreter, its options, and the prompt in the first word after the options.
@@ -27,6 +29,15 @@ _PROMPT_IN_SCRIPT = (
 _INSTRUCTION_FILES = (
     r"(?i)(^|/)(\.(agents|codex|gemini|opencode|cursor)(/|$)|((AGENTS|GEMINI)(\.\w+)?|CONTEXT)\.md$"
     r"|(opencode\.jsonc?|\.geminiignore|\.cursorrules)$)|^\.env$"
+)
+READ_ONLY_GIT_DIR = (
+    f"the sandbox of its command {GIT_DIR_IS_READ_ONLY}\n"
+    "let that sandbox write the git dir, or use the role's sandbox: true in its place; for Codex, use cli: codex"
+)
+_GITS_DENIAL = "index.lock': Read-only file system"
+# With any of these in its arguments or its settings, Codex may be able to write the git dir.
+_OPENS_CODEX = (
+    r"danger-full-access|--dangerously-bypass-approvals|--yolo|--add-dir|writable_roots|permissions|--profile|-p\0"
 )
 # Nothing marks where a command's closing message starts, so its last lines stand for it.
 _CLOSING_LINES, _CLOSING_LINE_LENGTH = 12, 2000
@@ -42,16 +53,23 @@ class PlainText:
 
     def __init__(self) -> None:
         self._last_lines: deque[str] = deque(maxlen=_CLOSING_LINES)
+        self._was_denied = False
 
     def read(self, line: str) -> list[str]:
         # Of a progress bar, only what a terminal would be left showing.
         self._last_lines.append(line.rstrip().rpartition("\r")[2][-_CLOSING_LINE_LENGTH:])
+        self._was_denied = self._was_denied or _shows_denial(line)
         return [line]
 
     def finish(self, ended: AgentExit) -> AgentResult:
+        obstacle = READ_ONLY_GIT_DIR if self._was_denied or _shows_denial(ended.last_words) else ""
         if ended.code:
-            return AgentResult(f"it exited with {ended.code}")
-        return AgentResult(closing_message="\n".join(self._last_lines))
+            return AgentResult("; ".join(filter(None, [f"it exited with {ended.code}", obstacle])))
+        return AgentResult(closing_message="\n".join(self._last_lines), obstacle=obstacle)
+
+
+def _shows_denial(output: str) -> bool:
+    return GIT_DIR_IS_READ_ONLY in output or _GITS_DENIAL in output
 
 
 class OwnCommand:
@@ -115,7 +133,15 @@ class OwnCommand:
         return []
 
     def commit_obstacles(self, snapshot: Snapshot, role: Role, checkout: Checkout) -> list[Finding]:
-        return []
+        """Codex is the one known CLI whose sandbox is on unless it is turned off."""
+        if os.path.basename(role.command[0]) != "codex":
+            return []
+        codex_home = os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")
+        files = (f"{codex_home}/config.toml", f"{checkout.root}/.codex/config.toml")
+        if re.search(_OPENS_CODEX, "\0".join([*role.command, *(read_text(path) or "" for path in files)])):
+            return []
+        message = f"role {quoted(role.name)} runs Codex as a command, and Codex's sandbox {GIT_DIR_IS_READ_ONLY}"
+        return [Finding(CANNOT_COMMIT, message, f"replace its command with cli: codex ({snapshot.team.at(role.line)})")]
 
     def health_checks(self, snapshot: Snapshot, roles: Sequence[Role]) -> list[HealthCheck]:
         return []

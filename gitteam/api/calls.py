@@ -5,7 +5,7 @@ The methods import their operations as they are called, so that a command loads 
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +31,10 @@ _ONLY_LOOK_OR_STOP = (
     *("status", "show", "log", "owner", "review", "check", "inbox", "brief", "lead", "report", "exec"),
     *("validate", "doctor", "init", "uninstall", "wait", "stop", "run", "ui"),
 )
+# These move no ref, so they can do without writing the repository.
+_ONLY_LOOK = ("status", "show", "log", "owner", "review", "check", "inbox", "report", "wait")
+# Half done, as they would be in an agent CLI's sandbox, these leave a mess.
+_MANAGE_THE_MACHINE = ("spawn", "run", "plan", "judge", "land", "pr", "undo", "remove", "stop", "init", "uninstall")
 # The only commands with which a teammate can free another.
 _FREE_OTHERS = ("release", "tell", "sync")
 
@@ -69,10 +73,14 @@ class Calls:
         earlier = narration.listen_for_now(self._on_message)
         try:
             call = Call(self.path)
-            with closing(call.repo):
+            with _as_sandboxes_allow(call, command), closing(call.repo):
                 repair(call.repo, scripts=command != "doctor")
                 if command in RESTRICTED:
                     require_permission(call.actor, command)
+                if command in _MANAGE_THE_MACHINE and call.actor.agent_sign:
+                    from gitteam.vendor_sandbox import require_outside
+
+                    require_outside(call.repo.common_dir, f"run gitteam {command}")
                 if has_needless_include(call.repo):
                     from gitteam.work.setup.install import upgrade
 
@@ -90,6 +98,28 @@ class Calls:
             raise unexpected(error) from error
         finally:
             narration.restore(earlier)
+
+
+@contextmanager
+def _as_sandboxes_allow(call: Call, command: str) -> Iterator[None]:
+    """Look at a read-only repository without writing it, and name a sandbox that may have made the call fail."""
+    common_dir = call.repo.common_dir
+    try:
+        with ExitStack() as opened:
+            places = (f"{common_dir}/objects", f"{common_dir}/refs", call.repo.local_dir)
+            if command in _ONLY_LOOK and not any(os.access(place, os.W_OK) for place in places):
+                from gitteam.git.read_only import with_temporary_objects
+
+                call.repo.close()
+                with suppress(OSError):
+                    call.repo = opened.enter_context(with_temporary_objects(call.repo))
+            yield
+    except BrokenPipeError:
+        raise
+    except (GitteamError, OSError) as error:
+        from gitteam.vendor_sandbox import explained
+
+        raise explained(error, common_dir) from error.__cause__
 
 
 def _after(call: Call, command: str) -> None:

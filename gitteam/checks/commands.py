@@ -18,7 +18,7 @@ from gitteam.text import listed, one_line, quoted
 from gitteam.workspace.editable import weak_redirects, with_stand_ins
 from gitteam.workspace.preparation import gate_environment
 from gitteam.workspace.processes import Ran, run_shell
-from gitteam.workspace.scratch import scratch_worktree
+from gitteam.workspace.scratch import require_room, scratch_worktree
 
 # The name of the result that stands for all gates when the worktree could not be set up.
 SETUP = "setup"
@@ -74,7 +74,8 @@ def run_gates(
         remembered = zip(gates, outputs, strict=True)
         return [GateResult(gate.name, output, seconds, cached=True) for gate, (output, seconds) in remembered]
 
-    # First, so that a gate that hangs until gitteam is killed cancels the pass too.
+    require_room(repo, team)
+    # Before the run, so that a gate that hangs until gitteam is killed cancels the pass too.
     passes.forget()
     tested = commit if tree == whole else objects.with_tree(repo, commit, tree)
     results = []

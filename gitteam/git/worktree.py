@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 
 from gitteam.errors import Finding, Refusal
 from gitteam.git.layout import Checkout, linked_checkouts, read_text
@@ -97,11 +98,14 @@ class Worktree:
                 changed.append(row.split(" ", 10)[10])
             elif row[0] == "1":
                 _, state, _, _, mode, mode_on_disk, _, blob, path = row.split(" ", 8)
+                if state[0] == "." and is_placeholder(f"{self.root}/{path}", is_tracked=True):
+                    continue
                 changed.append(path)
                 if state == ".M" and mode == mode_on_disk and mode.startswith("100"):
                     blobs[path] = blob
         unedited = self._as_checked_out(blobs)
         untracked = [row[2:] for row in rows if row[0] == "?"]
+        untracked = [path for path in untracked if not is_placeholder(f"{self.root}/{path}", is_tracked=False)]
         return Status([path for path in changed if path not in unedited], untracked, sorted(unedited))
 
     def staged(self, against: str) -> list[str]:
@@ -201,6 +205,20 @@ class Worktree:
         """Run a hook that was put off while the lock was held. Returns its output if it fails."""
         result = self.git("hook", "run", "--ignore-missing", name, "--", *arguments, ok=None)
         return result.err if result.code else None
+
+
+def is_placeholder(path: str, *, is_tracked: bool) -> bool:
+    """True for what a sandbox puts at a path that it guards: /dev/null from inside, which git cannot store.
+
+    From outside, and after a kill, the mount point shows instead: an empty, read-only dotfile.
+    """
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return False
+    is_mount_point = status.st_mode == stat.S_IFREG | 0o444 and status.st_size == 0
+    is_dotfile = any(part.startswith(".") for part in path.split("/")[-2:])
+    return stat.S_ISCHR(status.st_mode) or (is_mount_point and is_dotfile and not is_tracked)
 
 
 def worktree_on(repo: Repo, branch: str) -> Worktree | None:

@@ -6,7 +6,7 @@ import os
 import sys
 
 from gitteam import narration
-from gitteam.errors import CouldNotCheck, Finding, GitteamError, Refusal, describe, require_none
+from gitteam.errors import CouldNotCheck, Finding, GitteamError, Refusal, describe, require_none, unexpected
 from gitteam.git.layout import Marker, find_checkout, write_file
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
@@ -41,7 +41,11 @@ def main() -> None:
             _pre_commit(repo, marker)
         elif marker and hook == "pre-push":
             _pre_push(repo, marker, sys.stdin.read())
-    except GitteamError as error:
+    except (GitteamError, OSError) as failed:
+        from gitteam.vendor_sandbox import explained
+
+        error = explained(failed, repo.common_dir)
+        error = unexpected(error) if isinstance(error, OSError) else error
         narration.to_stderr(str(error))
         if marker and isinstance(error, Refusal):
             from gitteam.work.people.attention import note_refusal

@@ -79,6 +79,8 @@ ANNOUNCED = "announced"  # the notifications that have been sent
 UNSENT = "unsent"  # those that could not be sent from the agent's environment
 AUTOMATIC_QUESTIONS = "automatic-questions"  # the ids of the questions that gitteam filed after repeated refusals
 
+# Longer than any shell command of an agent's takes.
+_QUIET_SECONDS = 15 * 60
 # The guard writes these during tool calls, so they do not wait for the disk. Losing one repeats a message at worst.
 _NOT_DURABLE = (COMPARED, CONFLICTS_SHOWN, READ_CURSOR, REPORTED, PROVISIONAL_CLAIMS, SUBAGENTS, _SEEN)
 
@@ -182,10 +184,16 @@ class TaskFiles:
         if worker := self.live_worker():
             return worker
         pid, started = self.read_as(_PROCESS, _parse_process) or (0, None)
-        if started is None or (now := _started(pid)) is None:
+        if started is None:
             return None
+        now = _started(pid)
         # 0.1.0 noted the time by the clock.
-        return pid if abs(now - started) < 1.5 or abs(now + _boot_time() - started) < 5 else None
+        if now is not None and (abs(now - started) < 1.5 or abs(now + _boot_time() - started) < 5):
+            return pid
+        from gitteam.vendor_sandbox import vendor
+
+        # An agent CLI's sandbox hides every other process, so there only the last check-in tells.
+        return pid if time.time() - (self.last_seen() or 0) < _QUIET_SECONDS and vendor() else None
 
     def log_refusal(self, checkpoint: str, findings: Sequence[Finding]) -> None:
         """Append refusals to the task's log. They change no state, so they stay out of the ledger."""

@@ -351,6 +351,7 @@ _section(
     Rule(LOCKED, _RETRY, "Another gitteam command holds a lock."),
     Rule("out-of-time", _RETRY, "A guard, or `wait --timeout`, ran out of time."),
     Rule("system-error", _RETRY, "The operating system refused something."),
+    Rule("sandboxed", _PERSON, "An agent CLI's own sandbox keeps the command from doing its job, or may."),
     Rule("guard-failed", _PERSON, "A hook crashed, so the write was refused."),
     Rule("demo-failed", _PERSON, "A step of the demo did not go as told."),
     Rule("internal-error", _PERSON, "A bug in gitteam."),

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 
 from gitteam.agent_clis import cli_of
+from gitteam.agent_clis.command import READ_ONLY_GIT_DIR
 from gitteam.checks.pipeline import evaluate
 from gitteam.errors import CouldNotCheck, GitteamError, Refusal, describe
 from gitteam.forges.client import ForgeDown, RateLimited
@@ -113,6 +114,7 @@ class Loop:
             return False
         share = self._share_left(task)
         feedback += catch_up(snapshot, task)
+        head = self._repo.branch_tip(task.branch)
         ending = self._launch(snapshot, task, feedback, share)
         if ending.timed_out or ending.result.hit_budget:
             return True
@@ -127,7 +129,7 @@ class Loop:
         # Plain output does not show what the agent tried.
         is_plain = not cli_of(snapshot.role(task.role)).has_structured_output
         if (ending.result.obstacle or (is_plain and self._refusal)) and not self._has_completed_since(task):
-            self._name_obstacle(ending.result.obstacle)
+            self._name_obstacle(ending.result.obstacle, head)
         return True
 
     def _give_up(self, feedback: list[str]) -> None:
@@ -139,8 +141,8 @@ class Loop:
         else:
             block_task(self._repo, self._id, STUCK, message)
 
-    def _name_obstacle(self, obstacle: str) -> None:
-        """Stop at once if a setting explains why the agent could not commit, or if it is stuck already."""
+    def _name_obstacle(self, obstacle: str, head_before: str | None) -> None:
+        """Stop at once if a setting or a sandbox explains why the agent could not commit, or if it is stuck already."""
         snapshot = Snapshot.take(self._repo)
         task = snapshot.task(self._id)
         role, checkout = snapshot.role(task.role), worktrees.worktree_of(self._repo, task).checkout
@@ -148,6 +150,8 @@ class Loop:
             self._block_at_obstacle(*(line for one in causes for line in (one.message, one.hint)), obstacle)
         elif obstacle and task.block and task.block.rule == STUCK:
             self._block_at_obstacle(obstacle, task.block.message)
+        elif obstacle == READ_ONLY_GIT_DIR and self._repo.branch_tip(task.branch) == head_before:
+            self._block_at_obstacle(obstacle)
 
     def _block_at_obstacle(self, *lines: str) -> None:
         block_task(self._repo, self._id, CANNOT_COMMIT, "its agent cannot declare or commit: " + "\n".join(lines))

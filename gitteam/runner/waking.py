@@ -25,6 +25,7 @@ from gitteam.narration import say
 from gitteam.rules.environment import named_by
 from gitteam.runner.worker import python, start_detached
 from gitteam.text import listed
+from gitteam.vendor_sandbox import require_outside
 from gitteam.work.standing import Next, job_standings, watched_for
 from gitteam.workspace.ending import MARK_VARIABLE
 
@@ -133,6 +134,7 @@ def wake(repo: Repo, *, by_teammate: bool) -> None:
     has_workers = any(one.next is Next.WORKER for one in standings)
     if not due and (by_teammate or not (has_workers or watched_for(snapshot, standings))):
         return
+    require_outside(repo.common_dir, "start the supervisor")
     with editing_queue(repo) as queue:
         env = callers_environment()
         if by_teammate:

@@ -18,6 +18,7 @@ from gitteam.rules.manifests import sways_setup
 from gitteam.rules.reproducible import DEPENDENCY_FOLDERS
 from gitteam.team.model import Role, Team
 from gitteam.text import listed
+from gitteam.vendor_sandbox import require_writable
 from gitteam.workspace.ending import end_started_in
 from gitteam.workspace.lifeline import Lifeline
 from gitteam.workspace.own_code import BUILDS, relink_workspace_packages
@@ -29,6 +30,12 @@ _INSTALLED_FOR = "gitteam-installed-for"
 # Every run writes into these, and their tools check them against the sources.
 _CHECKED_BY_THEIR_TOOLS = ("__pycache__", ".tox", ".nox", ".gradle")
 _NODE_CACHES = (".cache", ".tmp", ".vite", ".vite-temp", ".vitest")
+
+
+def require_room(repo: Repo, team: Team) -> None:
+    """Raise if a sandbox leaves no place for a scratch worktree, which says nothing about the code to test."""
+    first = f"{worktrees_root(repo, team)}/{SCRATCH_PREFIX}1"
+    require_writable("run the gates", first, f"{repo.common_dir}/worktrees", repo.local_dir)
 
 
 @contextmanager

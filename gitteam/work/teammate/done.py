@@ -1,7 +1,9 @@
 """Run the completion gates on a teammate's branch, and record a pass."""
 
 import copy
+import os
 
+from gitteam import vendor_sandbox
 from gitteam.checks.branch import target_behind
 from gitteam.checks.pipeline import GateReport, Stage, evaluate, note_failed_gates, run_commands
 from gitteam.errors import Finding, GitteamError, Refusal, failure, require_none
@@ -9,10 +11,12 @@ from gitteam.git.merges import trial_merge
 from gitteam.git.repo import Repo
 from gitteam.ledger import record
 from gitteam.ledger.landings import unaware_of_revert
+from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import now
 from gitteam.ledger.transaction import transact
 from gitteam.model.events import Event, EventKind
+from gitteam.model.names import TEAMMATE_VARIABLE
 from gitteam.model.rules import blocks_lifted_by
 from gitteam.model.task import Completion, Task
 from gitteam.narration import warn
@@ -31,8 +35,17 @@ def done(repo: Repo, task_id: str, given: WrapUp | None = None) -> GateReport:
     try:
         return _complete(repo, task_id, given or WrapUp())
     except GitteamError as error:
+        for finding in error.findings:
+            if finding.rule == vendor_sandbox.SANDBOXED and _is_completed_from_outside(repo, task_id):
+                finding.hint = "nothing else is missing, so end your turn: gitteam then runs the gates from outside"
         note_refusal(repo, task_id, "done", error.findings)
         raise
+
+
+def _is_completed_from_outside(repo: Repo, task_id: str) -> bool:
+    """True if `run` or a Stop hook, which no CLI's sandbox confines, runs `done` when this agent stops."""
+    has_hooks = vendor_sandbox.vendor() == vendor_sandbox.CLAUDE_CODE and TaskFiles(repo, task_id).hook_has_fired()
+    return has_hooks or TEAMMATE_VARIABLE in os.environ
 
 
 def _complete(repo: Repo, task_id: str, given: WrapUp) -> GateReport:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from gitteam import vendor_sandbox
 from gitteam.errors import Finding, Refusal, require_none
 from gitteam.git.merges import conclude_merge, merge_into, trial_merge
 from gitteam.git.worktree import Worktree
@@ -27,6 +28,9 @@ def update(snapshot: Snapshot, task: Task) -> bool:
     status = worktree.status()
     in_the_way = {*worktree.staged(head), *({*status.changed, *status.untracked} & set(incoming))}
     require_none(action, [_in_the_way(path) for path in sorted(in_the_way)])
+    if vendor_sandbox.vendor():
+        # Git would stop at a file that the sandbox guards, with the others already written.
+        vendor_sandbox.require_writable(action, *(f"{worktree.root}/{path}" for path in incoming))
     message = _merge_message(snapshot, task, worktree, head)
     with making_way(worktree, status, incoming):
         conflicts = merge_into(worktree, snapshot.target, message)
