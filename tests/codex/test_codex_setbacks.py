@@ -14,7 +14,10 @@ pytestmark = pytest.mark.slow
 
 TEAM = """\
     version: 2
-    roles: [{name: dev, cli: codex, budget: 1}, {name: lead, cli: codex, read_only: true}, {name: qa, owns_files: [/qa/]}]
+    roles:
+      - {name: dev, cli: codex, budget: 1}
+      - {name: lead, cli: codex, read_only: true}
+      - {name: qa, owns_files: [/qa/]}
     planner: lead
     require: []
     claims: merge
