@@ -52,7 +52,9 @@ class GitHub:
             # That event checks out the base, so checking HEAD would pass any pull request.
             if env.get("GITHUB_EVENT_NAME") == "pull_request_target" and not head:
                 raise _unreadable("the event of pull_request_target names no head")
-            return Job(base, head, env.get("GITHUB_HEAD_REF"))
+            source, home = (_field(event, "pull_request", side, "repo", "full_name") for side in ("head", "base"))
+            # A fork names its branches as it likes, so the name says nothing of this team's tasks or roles.
+            return Job(base, head, None if source and home and source != home else env.get("GITHUB_HEAD_REF"))
         queue = re.fullmatch(r"refs/heads/gh-readonly-queue/(.+)/[^/]+", ref)
         if base := _field(event, "merge_group", "base_ref") or (queue and queue[1]):
             return Job(base.removeprefix("refs/heads/"), _field(event, "merge_group", "head_sha"), queued=True)
