@@ -11,7 +11,8 @@ from gitteam.checks.segments import Segment, Splitter, first_parents, merged_bra
 from gitteam.errors import BadInput, Finding
 from gitteam.git import history, objects
 from gitteam.git.history import Commit
-from gitteam.git.merges import Change, trial_merge
+from gitteam.git.merges import Change, merged_tree, trial_merge
+from gitteam.git.repo import Repo
 from gitteam.git.teamfile import rules_at
 from gitteam.ledger import landed
 from gitteam.ledger.landings import landing_of, without_landing
@@ -140,8 +141,11 @@ def refuse_unattributed(snapshot: Snapshot, result: RangeResult) -> None:
         return
     allowed = {author.lower() for author in team.ci.allow}
     for part in (part for part in result.segments if part.is_persons and not _is_undo(snapshot, part)):
-        commits = part.segment.commits
-        strangers = [one for one in commits if not allowed & {one.author.lower(), one.email.lower()}]
+        strangers = [
+            one
+            for one in part.segment.commits
+            if not allowed & {one.author.lower(), one.email.lower()} and not _only_updates(snapshot.repo, one, part)
+        ]
         if authors := list(dict.fromkeys(f"{commit.author} <{commit.email}>" for commit in strangers)):
             source = team.at(team.key_lines["ci"])
             message = f"{listed(part.change.paths)}: changed by {listed(authors)}, in no task or role ({source})"
@@ -174,6 +178,13 @@ def _is_one_change(
         return False
     task = snapshot.state.tasks.get(task_ids.pop())
     return task is not None and not any(completion.landed for completion in task.completions)
+
+
+def _only_updates(repo: Repo, commit: Commit, part: SegmentResult) -> bool:
+    """True for a merge of the target into a branch that adds nothing of its own, as a forge's update button makes."""
+    if len(commit.parents) != 2 or not repo.is_ancestor(commit.parents[1], part.segment.onto):
+        return False
+    return merged_tree(repo, *commit.parents) == (objects.tree_of(repo, commit.oid), [])
 
 
 def _is_undo(snapshot: Snapshot, part: SegmentResult) -> bool:
