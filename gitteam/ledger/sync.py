@@ -20,7 +20,7 @@ from gitteam.model.names import LEDGER_BRANCH, REMOTE_KEY
 from gitteam.model.task import Task
 from gitteam.narration import warn
 from gitteam.rules.joining import clashes, merged, merged_task, new_ids, renumbered
-from gitteam.text import listed, quoted
+from gitteam.text import command, listed, quoted
 
 _LONGEST_PAUSE_SECONDS = 2
 # Where CI is configured: YAML anywhere, Jenkinsfiles, and whatever is hidden at the top, such as .github.
@@ -41,6 +41,17 @@ def share(remote: Remote) -> None:
     if remote.repo.config.get(REMOTE_KEY) != remote.name:
         with team_lock(remote.repo):
             remote.repo.set_config(REMOTE_KEY, remote.name)
+
+
+def start(repo: Repo) -> str:
+    """Return the ledger's tip. If there is none, make an empty ledger, by which later clones know to share theirs."""
+    with team_lock(repo):
+        while (tip := store.tip(repo)) is None:
+            state = store.read(repo, None)
+            store.write(repo, state, "Start the team's ledger\n")
+            assert state.oid is not None
+            store.move(repo, state.oid, None, "start")
+        return tip
 
 
 def remote_lock(remote: Remote) -> AbstractContextManager[None]:
@@ -75,13 +86,24 @@ def push(remote: Remote, theirs: str | None, ours: str, branch: tuple[str, str |
 
     `branch` is a name with its old and new commit. It moves in the same step, and the project's hooks run.
     """
-    pushed = _push(remote, theirs, ours, branch)
     repo = remote.repo
+    if theirs is None and not branch:
+        _require_a_branch(remote)
+    pushed = _push(remote, theirs, ours, branch)
     if pushed and ours and repo.config.get(REMOTE_KEY) != remote.name:
         version = store.read(repo, ours).version
         if version > store.read(repo, theirs).version:
             warn(upgrade_notice(repo, version))
     return pushed
+
+
+def _require_a_branch(remote: Remote) -> None:
+    """Refuse to push the ledger to an empty remote, since a forge makes the first branch that it gets its default."""
+    target = remote.repo.target
+    if not (remote.tips(target) or remote.default_branch()):
+        message = f"{quoted(remote.name)} has no branch {quoted(target)} yet, and the ledger must not be its first"
+        hint = f"run {command('git', 'push', remote.name, target)}, then gitteam sync"
+        raise RemoteFailed("no-target", message, hint)
 
 
 def _push(remote: Remote, theirs: str | None, ours: str, branch: tuple[str, str | None, str] | None) -> bool:

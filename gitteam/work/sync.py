@@ -51,7 +51,8 @@ def sync(repo: Repo, remote_name: str | None = None) -> Synced:
             theirs = ledger_sync.pull(remote)
             for target in dict.fromkeys(filter(None, [their_target, repo.target_tip()])):
                 ours = note_landings(repo, target).state.oid
-            if ours is None or ledger_sync.push(remote, theirs, ours):
+            ours = ours or ledger_sync.start(repo)
+            if ledger_sync.push(remote, theirs, ours):
                 break
     ledger_sync.share(remote)
     notes += read_pull_requests(repo)
