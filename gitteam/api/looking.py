@@ -44,7 +44,7 @@ class Looking(Calls):
         from gitteam.team.document import suggestion
 
         with self._call("log") as call:
-            trail = audit_trail(call.repo)
+            trail = audit_trail(call.repo, last if name is None else None)
         entries = [entry for entry in trail if name in (None, entry.teammate)]
         if name is not None and not entries:
             hint = suggestion(name, dict.fromkeys(entry.teammate for entry in trail if entry.teammate), "teammates")

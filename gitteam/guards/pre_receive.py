@@ -10,9 +10,8 @@ from gitteam.git.repo import TARGET_KEY, Repo, require_recent_git
 from gitteam.git.teamfile import TEAM_FILES
 from gitteam.git.worktree import Worktree
 from gitteam.ledger import store
-from gitteam.ledger.events import events
+from gitteam.ledger.events import earlier_events, events
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.model.events import EventKind
 from gitteam.model.names import LEDGER_BRANCH
 from gitteam.model.rules import rule
 from gitteam.narration import say, warn
@@ -62,11 +61,9 @@ def _rewritten_ledger(repo: Repo, old: str | None, new: str | None) -> list[Find
 def _grows_from(repo: Repo, old: str, new: str) -> bool:
     """True if the new ledger has every event of the old one.
 
-    Being an ancestor is not enough, as the second parent of most events is not part of the ledger.
+    Being an ancestor is not enough, as only a join's second parent is part of the ledger.
     """
-    return old == new or any(
-        old in event.parents[: 2 if event.value("Event") == EventKind.JOIN else 1] for event in events(repo, new, old)
-    )
+    return old == new or any(old in earlier_events(event) for event in events(repo, new, old))
 
 
 def _target_findings(repo: Repo, target: str, old: str, new: str | None, ledger: str | None) -> list[Finding]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from gitteam.git import history
 from gitteam.git.history import Commit
-from gitteam.ledger.events import events
+from gitteam.ledger.events import task_events
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.actor import A_PERSON
 from gitteam.model.events import EventKind
@@ -45,11 +45,8 @@ def amendments_of(snapshot: Snapshot, task: Task) -> list[Amendment]:
         kind: [decision for decision in task.decisions if decision.kind == kind]
         for kind in (EventKind.ANSWER.value, EventKind.REJECT.value)
     }
-    tip, kinds = snapshot.state.oid, [EventKind.TELL, EventKind.ANSWER, EventKind.REJECT]
     found: list[Amendment | None] = []
-    for event in events(snapshot.repo, tip, kinds=kinds) if tip else []:
-        if event.value("Task") != task.id:
-            continue
+    for event in task_events(snapshot.repo, snapshot.state.oid, task.id):
         if event.value("Event") == EventKind.TELL:
             found.append(_from_message(snapshot, event))
         elif waiting := decided.get(event.value("Event")):

@@ -1,6 +1,7 @@
 """Read the ledger's history."""
 
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 from gitteam.git import history
 from gitteam.git.history import Commit
@@ -8,31 +9,77 @@ from gitteam.git.repo import Repo
 from gitteam.model.events import EventKind
 from gitteam.model.task import Task
 
+# Git reads the number into an int.
+_MOST_SKIPPED = 2**31 - 1
+_ANY_EVENT = f"--grep=^{history.PREFIX}Event: "
+
 
 def events(repo: Repo, tip: str, since: str | None = None, kinds: Sequence[EventKind] = ()) -> list[Commit]:
     """List the events up to `tip` that are not in the history of `since`, oldest first.
 
-    With `kinds`, git leaves out all other events but the joins.
+    With `kinds`, all other events but the joins are left out.
     """
-    wanted = [f"--grep=^{history.trailer('Event', kind)}$" for kind in (*kinds, EventKind.JOIN)] if kinds else []
-    found: dict[str, Commit] = {}
-    chains = [(tip, since)]
-    while chains:
-        start, stop = chains.pop()
-        chain = history.commits(
-            repo,
-            "--first-parent",
-            "--reverse",
-            "--basic-regexp",
-            *wanted,
-            start,
-            *(f"^{end}" for end in (stop, since) if end),
-        )
-        fresh = [commit for commit in chain if commit.oid not in found]
-        found |= {commit.oid: commit for commit in fresh}
-        joins = (commit for commit in fresh if commit.value("Event") == EventKind.JOIN and len(commit.parents) > 1)
-        chains += [(commit.parents[1], commit.parents[0]) for commit in joins]
-    return sorted(found.values(), key=lambda commit: commit.time)
+    span = ["--reverse", "--basic-regexp", tip, *([f"^{since}"] if since else [])]
+    wanted = [_having("Event", kind) for kind in (*kinds, EventKind.JOIN)] if kinds else []
+    found = history.commits(repo, "--first-parent", *wanted, *span)
+    if any(map(_is_join, found)):
+        found = _reached_from(tip, history.commits(repo, "--date-order", _ANY_EVENT, *span))
+    chosen = {*kinds, EventKind.JOIN}
+    found = [one for one in found if (kind := one.value("Event")) and (not kinds or kind in chosen)]
+    return sorted(found, key=lambda commit: commit.time)
+
+
+def earlier_events(event: Commit) -> list[str]:
+    """List an event's parents within the ledger. Earlier releases gave some events a project's commit as well."""
+    return event.parents[: 2 if _is_join(event) else 1]
+
+
+def last_events(repo: Repo, tip: str, count: int) -> list[Commit]:
+    """List at least the newest `count` events, oldest first, without reading all the others."""
+    before = history.commits(repo, "--first-parent", f"--skip={min(max(count, 0), _MOST_SKIPPED)}", "-1", tip)
+    return events(repo, tip, before[0].oid if before else None)
+
+
+def task_events(repo: Repo, tip: str | None, task_id: str) -> list[Commit]:
+    """List one task's events, oldest first. It reads the ledger back to the task's spawn, and no further."""
+    if tip is None:
+        return []
+    known = _tasks_read(repo, tip)
+    if task_id not in known:
+        its_spawn = ("--all-match", _having("Event", EventKind.SPAWN), _having("Task", task_id))
+        spawns = history.commits(repo, "--basic-regexp", "-1", *its_spawn, tip)
+        found: dict[str, list[Commit]] = {task_id: []}
+        for event in events(repo, tip, spawns[0].parents[0] if spawns and spawns[0].parents else None):
+            found.setdefault(event.value("Task"), []).append(event)
+        # Every event follows its task's spawn, so the tasks that began since then are complete too.
+        known |= {
+            one: own
+            for one, own in found.items()
+            if one == task_id or any(event.value("Event") == EventKind.SPAWN for event in own)
+        }
+    return known[task_id]
+
+
+@lru_cache(maxsize=1)
+def _tasks_read(repo: Repo, tip: str) -> dict[str, list[Commit]]:
+    return {}
+
+
+def _having(key: str, value: str) -> str:
+    return f"--grep=^{history.trailer(key, value)}$"
+
+
+def _is_join(event: Commit) -> bool:
+    return len(event.parents) > 1 and event.value("Event") == EventKind.JOIN
+
+
+def _reached_from(tip: str, commits: list[Commit]) -> list[Commit]:
+    """Keep the commits that are part of the ledger. Any commit of the project could carry an event's trailers."""
+    unseen, ahead = {commit.oid: commit for commit in commits}, [tip]
+    while ahead:
+        if event := unseen.pop(ahead.pop(), None):
+            ahead += earlier_events(event)
+    return [commit for commit in commits if commit.oid not in unseen]
 
 
 def latest_event(repo: Repo, tip: str | None, task_id: str) -> str:
@@ -47,7 +94,7 @@ def summary_of(repo: Repo, tip: str | None, task: Task) -> str:
 
     It is stored in an event, not in the task or its record, so that every ledger format can hold it.
     """
-    return summary_among(repo, events(repo, tip, kinds=[EventKind.WRAP_UP, EventKind.LANDED]) if tip else [], task)
+    return summary_among(repo, task_events(repo, tip, task.id), task)
 
 
 def summary_among(repo: Repo, found: Sequence[Commit], task: Task) -> str:
@@ -67,10 +114,9 @@ def closing_messages(repo: Repo, tip: str | None, task_ids: Collection[str]) -> 
 
     A message is the body of the event that ends the launch, so it is still there after the task is removed.
     """
-    found: dict[str, list[str]] = {task_id: [] for task_id in task_ids}
-    for event in events(repo, tip, kinds=[EventKind.SPEND]) if tip else []:
-        if event.value("Event") != EventKind.SPEND or event.value("Task") not in found:
-            continue
-        if text := history.body_of(repo, event.oid):
-            found[event.value("Task")] = [*(one for one in found[event.value("Task")] if one != text), text]
+    found: dict[str, list[str]] = {}
+    for task_id in task_ids:
+        ends = (event for event in task_events(repo, tip, task_id) if event.value("Event") == EventKind.SPEND)
+        texts = list(filter(None, (history.body_of(repo, event.oid) for event in ends)))
+        found[task_id] = list(dict.fromkeys(reversed(texts)))[::-1]
     return found

@@ -8,7 +8,7 @@ from gitteam.git.merges import Change, changed_paths, trial_merge
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.ledger import store
-from gitteam.ledger.events import events
+from gitteam.ledger.events import task_events
 from gitteam.ledger.state import State
 from gitteam.model.events import Event, EventKind
 from gitteam.model.names import REMOTE_KEY
@@ -87,8 +87,8 @@ def ledger_before_landing(repo: Repo, state: State, task: Task, change: Change) 
     done = recorded_completion(repo, task.record_path, change.tree) if elsewhere else ""
     if state.oid is None or done not in elsewhere or is_on(repo, task, elsewhere[done], change.target):
         return None
-    for event in events(repo, state.oid):
-        if (event.value("Event"), event.value("Task")) == (EventKind.LANDED, task.id):
+    for event in task_events(repo, state.oid, task.id):
+        if event.value("Event") == EventKind.LANDED:
             then = store.read(repo, event.oid).tasks.get(task.id)
             if then and any(one.commit == done and one.landed for one in then.completions):
                 return event.parents[0]

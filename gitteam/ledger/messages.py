@@ -4,7 +4,7 @@ from gitteam.git import history
 from gitteam.git.history import Commit
 from gitteam.git.lock import lock_if_free
 from gitteam.git.repo import Repo
-from gitteam.ledger.events import events
+from gitteam.ledger.events import events, task_events
 from gitteam.ledger.local import READ_CURSOR, READING_LOCK, TaskFiles
 from gitteam.model.events import CALLS_FOR_WORK, MESSAGES, TOLD_TO_EVERYONE, TOLD_TO_THE_TASK, EventKind
 from gitteam.text import indented
@@ -46,8 +46,8 @@ def take_messages(
         pieces = others[-_MOST_OF_OTHERS:]
         pieces += [event for event in own if event.value("Event") in TOLD_TO_THE_TASK]
         if repeating:
-            messages = (event for event in events(repo, ledger) if event.value("Event") in MESSAGES)
-            pieces[:0] = [event for event in messages if event.value("Task") == task_id and event not in own]
+            messages = (event for event in task_events(repo, ledger, task_id) if event.value("Event") in MESSAGES)
+            pieces[:0] = [event for event in messages if event not in own]
         text = _render(repo, pieces, room)
         files.write(READ_CURSOR, ledger)
         return text

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from gitteam.git.repo import Repo
 from gitteam.ledger import store
-from gitteam.ledger.events import events
+from gitteam.ledger.events import events, last_events
 from gitteam.ledger.local import TaskFiles
 
 
@@ -21,9 +21,10 @@ class LogEntry:
     commit: str = ""
 
 
-def audit_trail(repo: Repo) -> list[LogEntry]:
-    """List every event and refusal, oldest first."""
-    tip = store.tip(repo)
+def audit_trail(repo: Repo, last: int | None = None) -> list[LogEntry]:
+    """List the events and refusals, oldest first. With `last`, entries older than that many may be left out."""
+    if (tip := store.tip(repo)) is None:
+        return []
     entries = [
         LogEntry(
             commit.time,
@@ -33,9 +34,12 @@ def audit_trail(repo: Repo) -> list[LogEntry]:
             commit.subject.removeprefix(f"{commit.value('Teammate')}: "),
             commit.oid,
         )
-        for commit in (events(repo, tip) if tip else [])
+        for commit in (events(repo, tip) if last is None else last_events(repo, tip, last))
     ]
     names = {entry.task_id: entry.teammate for entry in entries}
+    if last is not None:
+        # A task may have been refused lately, long after its last event.
+        names |= {task.id: task.name for task in store.read(repo, tip).tasks.values()}
     for task_id, name in names.items():
         files = TaskFiles(repo, task_id)
         for refusal in files.refusals() if task_id and os.path.isdir(files.folder) else ():
