@@ -213,7 +213,8 @@ def probe_hook(
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return [probe_failed(f"the {cli_name} hook could not be run", str(error))]
-    if '"deny"' in ran.stdout and "[removed-task]" in ran.stdout:
+    refusal = ran.stderr if ran.returncode == 2 else ran.stdout if '"deny"' in ran.stdout else ""
+    if "[removed-task]" in refusal:
         return []
     return [probe_failed(f"the {cli_name} hook did not refuse a write as it must", ran.stdout + ran.stderr)]
 

@@ -32,7 +32,12 @@ def examine(snapshot: Snapshot, roles: Sequence[Role]) -> tuple[str, list[Findin
     if (found := re.search(r"(?m)^codex-cli (\d+)\.(\d+)\.(\d+)", said)) is None:
         return "", [Finding(_NO_CODEX, f"{quoted(program)} did not tell its version", INSTALL_HINT, output=said)]
     version = ".".join(found.groups())
-    findings = [*_untrusted_hooks(program, snapshot.repo, version), *_sign_in(program), *_sandbox(program)]
+    findings = [
+        *_untrusted_hooks(program, snapshot.repo, version),
+        *_noisy_shell(),
+        *_sign_in(program),
+        *_sandbox(program),
+    ]
     if list(map(int, found.groups())) < list(map(int, TESTED_VERSION.split("."))):
         message = f"Codex {version} is older than {TESTED_VERSION}, on which gitteam's hooks were tested"
         findings.append(Finding("old-codex", message, "run codex update"))
@@ -51,6 +56,16 @@ def probe_write_guard(repo: Repo, checkout: Checkout) -> list[Finding]:
     codex_settings.install_hook_script(repo)
     patch = "*** Begin Patch\n*** Delete File: .gitteam/team.yaml\n*** End Patch\n"
     return probe_hook("Codex", [script, "PreToolUse"], checkout, "apply_patch", {"command": patch})
+
+
+def _noisy_shell() -> list[Finding]:
+    """Codex runs a hook through the user's shell, and drops a reply that has anything before it."""
+    shell = os.environ.get("SHELL") or "/bin/sh"
+    works, said = _ask("/bin/sh", "-c", '"$0" -c : 2>/dev/null', shell)
+    if not (works and said):
+        return []
+    message = f"{quoted(shell)} prints as it starts, so Codex would lose gitteam's messages and warnings"
+    return [hooks_inactive(message, "have its start-up files print only in an interactive shell")]
 
 
 def _sign_in(program: str) -> list[Finding]:

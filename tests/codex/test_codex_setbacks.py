@@ -26,11 +26,13 @@ TEAM = """\
 
 
 def codex_check(project, env):
-    [check] = [one for one in project.gitteam("doctor", "--json", env=env).json["checks"] if one["name"] == "Codex"]
+    checks = project.gitteam("doctor", "--json", env=env).json["checks"]
+    assert "probe-failed" not in json.dumps(checks)
+    [check] = [one for one in checks if one["name"] == "Codex"]
     return [finding["rule"] for finding in check["findings"]]
 
 
-def test_codex_plans_and_its_teammate_meets_the_guards_and_a_usage_limit(make_project, codex):
+def test_codex_plans_and_its_teammate_meets_the_guards_and_a_usage_limit(make_project, codex, home):
     project = make_project(TEAM, {"qa/defects.md": "", "port.py": "PORT = 1\n"}, name="the repo's ü")
     project.spawn("qa").commit({"port.py": "PORT = 2\n"})
     task = {"id": "work", "role": "dev", "task": "Work", "files": None, "after": None}
@@ -44,6 +46,10 @@ def test_codex_plans_and_its_teammate_meets_the_guards_and_a_usage_limit(make_pr
     resets = int(time.time()) + 3 * 86400
     hook = project.path / ".git/gitteam/codex-hook"
 
+    def with_a_quiet_shell(_):
+        (home / "greeting").write_text("")
+        return shell("python3 -c \"open('qa/sly.md', 'w')\"")
+
     def without_the_hook(_):
         hook.unlink()
         return patch("*** Add File: unchecked.py", "+x")
@@ -54,12 +60,13 @@ def test_codex_plans_and_its_teammate_meets_the_guards_and_a_usage_limit(make_pr
         patch("*** Add File: fine.py", "+x", "*** Update File: port.py", "@@", "-PORT = 1", "+PORT = 3"),
         call("spawn_agent", task_name="kid", message="Help", fork_turns="none") | {"namespace": "collaboration"},
         shell("bash", tty=True),
-        shell("python3 -c \"open('qa/sly.md', 'w')\""),
+        with_a_quiet_shell,
         without_the_hook,
         Failure(429, {"type": "usage_limit_reached", "resets_at": resets}),
     )
     dev = project.spawn("dev", task=marker)
-    project.gitteam("run", "dev", "--detach", env=codex.env).passes()
+    (home / "greeting").write_text("echo Good morning\n")
+    project.gitteam("run", "dev", "--detach", env=codex.env | {"BASH_ENV": str(home / "greeting")}).passes()
     try:
         resumes_at = until(lambda: project.show("dev")["resumes_at"])
     finally:
@@ -95,5 +102,5 @@ def test_a_codex_that_skips_the_hooks_is_ended_and_doctor_says_why(make_project,
 
     assert "Codex skipped gitteam's PreToolUse hook" in project.gitteam("inbox", "--list").stdout
     assert not (dev.path / "late.py").exists()
-    found = codex_check(project, env | {"SCRIPTED_MODEL_KEY": ""})
-    assert found == ["hooks-inactive", "no-codex", "old-codex", "unenforced-budget"]
+    found = codex_check(project, env | {"SCRIPTED_MODEL_KEY": "", "SHELL": "/bin/echo"})
+    assert found == ["hooks-inactive", "hooks-inactive", "no-codex", "old-codex", "unenforced-budget"]

@@ -68,6 +68,8 @@ def answer(kind_of_call: type[Call], handle: Callable[[Call, Reply], None]) -> i
         _attempt(_OPTIONAL_SECONDS, lambda: tools.check_in(call, reply))
     if call.event in _EVENTS_WITHOUT_CONTEXT:
         reply.context.clear()
+    if call.refuses_by_exit_code and (reason := reply.fields.get("permissionDecisionReason")):
+        reply.block = "\n\n".join([str(reason), *reply.context])
     if reply.block:
         narration.to_stderr(reply.block)
         return _BLOCK

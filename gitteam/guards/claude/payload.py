@@ -24,6 +24,9 @@ _INTERACTIVE_ENTRY_POINTS = ("cli", "claude-vscode", "claude-desktop")
 class Call:
     """The payload of a hook. `caller` is the part that the checks take."""
 
+    # A refusal goes to stderr, in place of JSON.
+    refuses_by_exit_code = False
+
     def __init__(self, repo: Repo, payload: dict[str, Any]) -> None:
         self.repo = repo
         self.began = time.time()

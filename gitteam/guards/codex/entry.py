@@ -16,6 +16,9 @@ _IN_A_SANDBOX = (
 
 
 class CodexCall(Call):
+    # Codex runs a hook in the user's shell. If a start-up file prints anything, it takes a denial in JSON for prose.
+    refuses_by_exit_code = True
+
     @property
     def tool_started(self) -> float:
         """Codex does not say how long a command took, so the time of the latest call stands for its start."""
