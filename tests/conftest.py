@@ -13,6 +13,7 @@ pytest.register_assert_rewrite("support")
 from support import states  # noqa: E402
 from support.agents import AGENT, JUDGE  # noqa: E402
 from support.codex import codex  # noqa: E402, F401
+from support.forges import gitea_server, host  # noqa: E402, F401
 from support.game_report import pytest_report_header, pytest_terminal_summary  # noqa: E402, F401
 from support.loopback import loopback_only, pytest_itemcollected  # noqa: E402, F401
 from support.project import TEAM, Project  # noqa: E402

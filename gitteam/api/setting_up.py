@@ -19,7 +19,7 @@ class SettingUp(Calls):
 
         `commit` also commits the team file, if the target has none.
         """
-        from gitteam.forges import FORGES, WITH_WORKFLOW
+        from gitteam.forges import FORGES, workflow
         from gitteam.work.setup.install import init, install_pre_receive
 
         with self._call("init") as call:
@@ -30,11 +30,13 @@ class SettingUp(Calls):
             if pre_receive:
                 hook, target = install_pre_receive(repo, target)
                 return passed({"hook": hook, "target": target})
-            if ci and ci not in WITH_WORKFLOW:
-                raise bad_usage("set up", f"there is no CI job for {quoted(ci)}", f"use {', '.join(WITH_WORKFLOW)}")
-            source = FORGES[ci].prepare_workflow(repo.here.root, ci_source) if ci else ""
+            if ci and ci not in FORGES:
+                raise bad_usage("set up", f"there is no CI job for {quoted(ci)}", f"use {', '.join(FORGES)}")
+            root = repo.here.root
+            file = FORGES[ci].job_file(root) if ci else None
+            source = workflow.prepare(file, root, ci_source) if file else ""
             result = init(repo, target, commit=commit)
-            job = FORGES[ci].write_workflow(repo.here.root, result.target, source) if ci else None
+            job = workflow.write_workflow(file, root, result.target, source) if file else None
             starter = result.starter
             return passed(
                 {
@@ -46,7 +48,8 @@ class SettingUp(Calls):
                     "commit_command": result.commit_command,
                     "merge_guard": result.merge_guard,
                     "remote": result.remote,
-                    "workflow": job and {"file": job.file, "source": job.source, "changed": job.changed},
+                    "workflow": job
+                    and {"file": job.file, "source": job.source, "changed": job.changed, "next_step": job.next_step},
                 }
             )
 

@@ -1,14 +1,17 @@
 """What became of `gitteam.forge`."""
 
 import copy
-import shutil
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from gitteam.compat.old_modules import Names, old_keywords
 from gitteam.errors import Finding
-from gitteam.forges import FORGES, current_job, description, forge, github_actions
+from gitteam.forges import FORGES, current_job, description, forge, github_actions, publishing, site, workflow
+from gitteam.forges.client import Proposal
+from gitteam.forges.github import WORKFLOW
 from gitteam.git.remote import Remote
+from gitteam.team.model import PullRequestOptions
 from gitteam.work import check
 from gitteam.work.landing import deliver, pull_request
 
@@ -27,7 +30,14 @@ def defuse(findings: Sequence[Finding]) -> None:
 
 
 def open_or_update(remote: Remote, base: str, branch: str, title: str, body: str) -> tuple[str, str] | None:
-    return FORGES["github"].open_or_update(remote, base, branch, title, body) if shutil.which("gh") else None
+    done = publishing.try_gh(remote, site.site_of(remote), Proposal(base, branch, title, body), PullRequestOptions())
+    return (done.outcome, done.url or "") if done else None
+
+
+def compare_link(remote_url: str, base: str, branch: str) -> str | None:
+    if (page := site.web_address(remote_url)) is None:
+        return None
+    return FORGES["gitlab" if "gitlab" in page.split("/")[2] else "github"].link_to_open(page, base, branch)
 
 
 MODULES = {
@@ -37,8 +47,14 @@ MODULES = {
     "gitteam.forge.ci": Names(forge, current_job=current_job),
     "gitteam.forge.deliver": Names(deliver),
     "gitteam.forge.gather": Names(check),
-    "gitteam.forge.github": Names(forge, open_or_update=open_or_update),
+    "gitteam.forge.github": Names(site, compare_link=compare_link, open_or_update=open_or_update),
     "gitteam.forge.markdown": Names(description),
     "gitteam.forge.pull_request": Names(pull_request),
-    "gitteam.forge.workflow": Names(github_actions),
+    "gitteam.forge.workflow": Names(
+        forge,
+        FILE=WORKFLOW.path,
+        pinned_source=partial(workflow.pinned_source, WORKFLOW),
+        require_writable=partial(workflow.require_writable, WORKFLOW),
+        write_workflow=partial(workflow.write_workflow, WORKFLOW),
+    ),
 }

@@ -1,27 +1,22 @@
 """The forges that host pull requests and run CI. To add one, implement `Forge` and give it a row in `FORGES`."""
 
-import shutil
 from collections.abc import Mapping
 
 from gitteam.forges.client import Client
 from gitteam.forges.forge import Forge, Job
+from gitteam.forges.gitea import Gitea
 from gitteam.forges.github import GitHub
-from gitteam.forges.plain_push import PlainPush
+from gitteam.forges.gitlab import GitLab
+from gitteam.forges.site import Site, site_of
 from gitteam.git.remote import Remote
 from gitteam.team.model import Team
 
-# The plain push comes last, as it takes any CI job for its own.
-FORGES: dict[str, Forge] = {"github": GitHub(), "plain-push": PlainPush()}
-# The names that `init --ci` takes.
-WITH_WORKFLOW = tuple(name for name, forge in FORGES.items() if forge.has_workflow)
+FORGES: dict[str, Forge] = {"github": GitHub(), "gitlab": GitLab(), "gitea": Gitea()}
 
 
-def forge_of(remote: Remote) -> Forge:
-    """The forge that opens pull requests on a remote.
-
-    `gh` is tried whatever the remote's URL, since GitHub Enterprise can have any host name.
-    """
-    return FORGES["github" if shutil.which("gh") else "plain-push"]
+def forge_of(site: Site | None, team: Team) -> Forge | None:
+    """The forge that the team file names, or else the remote's host."""
+    return FORGES.get(team.forge or (site and site.forge) or "")
 
 
 def client_of(remote: Remote, team: Team) -> Client | None:
@@ -29,9 +24,12 @@ def client_of(remote: Remote, team: Team) -> Client | None:
 
     This asks the forge nothing.
     """
-    return None
+    site = site_of(remote)
+    forge = forge_of(site, team)
+    return forge.client(remote, site) if forge else None
 
 
 def current_job(env: Mapping[str, str]) -> Job | None:
     """The CI job that these variables describe, or None outside CI."""
-    return next(filter(None, (forge.ci_job(env) for forge in FORGES.values())), None)
+    unknown = Job() if env.get("CI", "").lower() not in ("", "0", "false") else None
+    return next(filter(None, (forge.ci_job(env) for forge in FORGES.values())), unknown)

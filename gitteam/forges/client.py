@@ -3,6 +3,7 @@
 All text in these records was written by whoever can reach the forge. Times are in seconds since the epoch.
 """
 
+import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
@@ -141,6 +142,16 @@ class NotSignedIn(ForgeFailed):
 
 class NotFound(ForgeFailed):
     """There is no such thing, or this user may not see it."""
+
+
+def marked_reply(markdown: str, to: Comment | None = None) -> str:
+    """A reply's text. Outside the thread of the comment that it answers, it names that comment in `to`."""
+    has_link = to and re.fullmatch(r"https?://[^\s<>]+", to.url)
+    return "\n\n".join([REPLY_MARK, *([f"On [this comment](<{to.url}>):"] if to and has_link else []), markdown])
+
+
+def not_an_issue(number: int) -> NotFound:
+    return NotFound(f"#{number} is a pull request, not an issue", "give the number of an issue")
 
 
 class Client(Protocol):

@@ -13,7 +13,13 @@ from gitteam.git.runner import NO_HOOKS, Output, inside_git_dir, outside_git_env
 from gitteam.text import quoted
 
 PATIENT_SECONDS = 30 * 60
-_NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "SSH_ASKPASS_REQUIRE": "never"}
+# An empty GIT_ASKPASS also keeps git from core.askPass and SSH_ASKPASS.
+_NO_PROMPTS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS_REQUIRE": "never",
+}
 _PLAIN_FETCH = ("--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head")
 _PLAIN_PUSH = ("--quiet", "--no-follow-tags", "--recurse-submodules=no")
 

@@ -1,6 +1,6 @@
-"""Hide secrets from a role that sets `env_allow` or `env_deny`.
+"""Hide a forge's tokens from every role, and other secrets from a role that sets `env_allow` or `env_deny`.
 
-Its agent and the gates that run its code get a filtered environment, and no copies of files that look secret.
+That role's agent and the gates that run its code get a filtered environment, and no copies of files that look secret.
 Also says which variables a remembered pass depends on.
 """
 
@@ -9,6 +9,15 @@ from fnmatch import fnmatchcase
 
 from gitteam.model.names import AGENT_VARIABLES
 from gitteam.team.model import Role
+
+# With one of these, an agent could approve or merge its own work.
+FORGE_TOKENS = (
+    *("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
+    *("GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "GLAB_TOKEN", "OAUTH_TOKEN", "CI_JOB_TOKEN"),
+    *("GITEA_TOKEN", "GITEA_SERVER_TOKEN", "FORGEJO_TOKEN"),
+)
+# A shorter value is no real token, and may be any word.
+_SHORTEST_TOKEN = 8
 
 # Shells read the files that these name, which could export anything again.
 _START_UP_FILES = ("BASH_ENV", "ENV")
@@ -85,12 +94,25 @@ def environment_filter(role: Role | None) -> tuple[object, ...]:
 
 
 def visible_to(role: Role | None, environment: Mapping[str, str]) -> dict[str, str]:
-    """Filter an environment for a role. A restricted role's shells also read no start-up files."""
+    """Filter an environment for a role. A restricted role's shells also read no start-up files.
+
+    A forge's token passes only if `env_allow` spells out its name.
+    """
+    hidden = set(FORGE_TOKENS) - set(role.env_allow or () if role else ())
+    environment = {name: value for name, value in environment.items() if name not in hidden}
     if role is None or not is_restricted(role):
-        return dict(environment)
+        return environment
     allowed = environment if role.env_allow is None else named_by(role.env_allow, environment)
     denied = named_by((*role.env_deny, *_START_UP_FILES), environment)
     return {name: value for name, value in allowed.items() if name not in denied} | _NO_START_UP_FILES
+
+
+def without_tokens(text: str, environment: Mapping[str, str]) -> str:
+    """Mask the forges' tokens in text that is on its way to an agent, a log or the ledger."""
+    for name in FORGE_TOKENS:
+        if len(token := environment.get(name, "").strip()) >= _SHORTEST_TOKEN:
+            text = text.replace(token, "***")
+    return text
 
 
 def swaying_gates(environment: Mapping[str, str]) -> dict[str, str]:

@@ -2,10 +2,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from gitteam.compat.forge import compare_link
 from gitteam.errors import Finding
 from gitteam.forges import description, github_actions
 from gitteam.forges.description import code, prose
-from gitteam.forges.forge import compare_link
 from gitteam.git.remote import without_credentials
 from gitteam.ledger.amendments import Amendment
 from gitteam.model.task import FileNote, Step, Task, Uncertainty

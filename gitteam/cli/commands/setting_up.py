@@ -23,7 +23,9 @@ class Init(_SettingUp):
     def configure(self, parser: ArgumentParser) -> None:
         parser.add_argument("--target", metavar="BRANCH", help="the branch that work lands on")
         parser.add_argument("--commit", action="store_true", help="also commit the team file, if the target has none")
-        parser.add_argument("--ci", choices=("github",), help="also write a workflow that runs gitteam check")
+        parser.add_argument(
+            "--ci", choices=("github", "gitlab", "gitea"), help="also write a CI job that runs gitteam check"
+        )
         parser.add_argument("--ci-source", metavar="URL", help="where CI installs gitteam from (default: as here)")
         parser.add_argument("--pre-receive", action="store_true", help="on a server: install only the hook for pushes")
 
@@ -51,7 +53,7 @@ class Init(_SettingUp):
             lines += [f"missing: {what}" for what in starter["missing"]]
         lines.append("next:")
         if job and job["changed"]:
-            lines.append(f"  commit {job['file']}, and make its job a required check")
+            lines.append(f"  commit {job['file']}, then {job['next_step']}")
         if not document["committed"]:
             lines.append(f"  read {file}, then commit it on {target}:")
             lines.append(f"  {document['commit_command']}")

@@ -1,0 +1,70 @@
+"""Gitea and Forgejo: their pages and their workflow."""
+
+import os
+from collections.abc import Mapping
+
+from gitteam.errors import BadInput, Finding
+from gitteam.forges.client import Client
+from gitteam.forges.forge import Job, JobFile, span
+from gitteam.forges.gitea_client import GiteaClient
+from gitteam.forges.site import URL_KEY, Site
+from gitteam.git.remote import Remote
+from gitteam.text import quoted
+
+# Only the first of these that exists is read, so a new folder could switch off the project's own workflows.
+_FOLDERS = (".forgejo/workflows", ".gitea/workflows", ".github/workflows")
+_WORKFLOW = """\
+# Checks each pull request against the team file on its base branch. Require the status "gitteam / *".
+# A pull request runs its own copy of this file, so have a code owner review changes to it.
+name: gitteam
+
+on:
+  pull_request:
+    branches: [<TARGET>]
+    # "edited" covers a change of the base branch.
+    types: [opened, synchronize, reopened, edited]
+  # An approval may be all that the check was waiting for.
+  pull_request_review:
+    types: [submitted]
+
+jobs:
+  gitteam:
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      # Before the checkout, and with -I, so that no file of the pull request is ever run.
+      - name: Install gitteam
+        env:
+          GITTEAM_SOURCE: <SOURCE>
+        run: python -I -m pip install "$GITTEAM_SOURCE"
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - name: Check
+        env:
+          GITEA_TOKEN: ${{ secrets.GITTEAM_TOKEN || github.token }}
+        run: python -I -m gitteam check
+"""
+
+
+class Gitea:
+    def client(self, remote: Remote, site: Site | None) -> Client:
+        if site is None or "/" not in site.path:
+            message = f"the URL of the remote {quoted(remote.name)} does not say where its Gitea is"
+            hint = f"run git config {URL_KEY} https://HOST/OWNER/REPO"
+            raise BadInput("use the forge", Finding("bad-usage", message, hint))
+        return GiteaClient(site)
+
+    def link_to_open(self, page: str, base: str, branch: str) -> str:
+        return f"{page}/compare/{span(base, branch)}"
+
+    def job_file(self, root: str) -> JobFile:
+        folder = next((folder for folder in _FOLDERS if os.path.isdir(f"{root}/{folder}")), ".gitea/workflows")
+        return JobFile(f"{folder}/gitteam.yml", _WORKFLOW, 'require the status "gitteam / *"')
+
+    def ci_job(self, env: Mapping[str, str]) -> Job | None:
+        """Its jobs have GitHub's variables, and are read as GitHub's."""
+        return None

@@ -1,0 +1,216 @@
+"""A repository on GitHub, through `gh`."""
+
+import re
+from typing import Any
+from urllib.parse import quote
+
+from gitteam.forges.client import (
+    Check,
+    CheckState,
+    Comment,
+    ForgeFailed,
+    Issue,
+    NotFound,
+    Proposal,
+    Request,
+    Review,
+    User,
+    Verdict,
+    marked_reply,
+    not_an_issue,
+)
+from gitteam.forges.programs import Program
+from gitteam.forges.rest import Rest, as_warning, moment, with_log
+from gitteam.forges.site import Site
+from gitteam.git.remote import Remote
+from gitteam.team.model import PullRequestOptions
+from gitteam.text import quoted
+
+_VERDICTS: dict[str, Verdict] = {"APPROVED": "approved", "CHANGES_REQUESTED": "changes-requested"}
+# A run that was cancelled, or awaits a person, says nothing about the work.
+_STATES: dict[str | None, CheckState] = {
+    "success": "passed",
+    "neutral": "passed",
+    "skipped": "passed",
+    "failure": "failed",
+    "error": "failed",
+    "timed_out": "failed",
+    "startup_failure": "failed",
+}
+
+
+class GitHubClient:
+    def __init__(self, remote: Remote, site: Site | None) -> None:
+        self._gh = Program("gh", "GitHub", remote, site)
+        self._rest = Rest(self._gh, {"per_page": 100})
+        self._site = site
+        # gh fills these in.
+        self._repo = f"repos/{site.path if site else '{owner}/{repo}'}"
+        self._writers: dict[User, bool] = {}
+        self._owner = ""
+
+    def me(self) -> User:
+        return self._rest.get("user", _user)
+
+    def can_write(self, user: User) -> bool:
+        if user not in self._writers:
+            self._writers[user] = bool(user.login) and self._has_write_access(user)
+        return self._writers[user]
+
+    def find(self, branch: str) -> Request | None:
+        # The remote's URL may have the name of an earlier owner, by which no head is found.
+        self._owner = self._owner or self._rest.get(self._repo, lambda row: str(row["owner"]["login"]))
+        every = self._rest.each(f"{self._repo}/pulls", _request, state="all", head=f"{self._owner}:{branch}")
+        ours = [one for one in every if one.branch == branch and not one.from_fork]
+        return max(ours, key=lambda one: (one.state == "open", one.number), default=None)
+
+    def request(self, number: int) -> Request:
+        return self._rest.get(f"{self._repo}/pulls/{number}", _request)
+
+    def open(self, proposal: Proposal, options: PullRequestOptions) -> Request:
+        where = [f"--repo={self._site.host}/{self._site.path}"] if self._site else []
+        done = self._gh.run(*create_arguments(proposal, options), *where, stdin=proposal.body)
+        if done.returncode or not (link := re.search(r"/pull/(\d+)\s*$", done.stdout)):
+            hint = "fix what gh reports, then run the command again"
+            raise ForgeFailed(f"gh pr create opened nothing, with exit code {done.returncode}", hint, done.stderr)
+        number = int(link[1])
+        # As flags of `gh pr create`, one unknown name would keep the pull request from opening.
+        if options.labels:
+            with as_warning("add the labels"):
+                self._rest.send("POST", f"{self._repo}/issues/{number}/labels", {"labels": options.labels})
+        for reviewer in options.reviewers:
+            _, is_team, name = reviewer.lstrip("@").rpartition("/")
+            with as_warning(f"ask {quoted(reviewer)} for a review"):
+                asked = {"team_reviewers" if is_team else "reviewers": [name]}
+                self._rest.send("POST", f"{self._repo}/pulls/{number}/requested_reviewers", asked)
+        return self.request(number)
+
+    def edit(self, number: int, *, body: str | None = None, base: str | None = None) -> None:
+        fields = {key: value for key, value in (("body", body), ("base", base)) if value is not None}
+        self._rest.send("PATCH", f"{self._repo}/pulls/{number}", fields)
+
+    def reviews(self, number: int) -> list[Review]:
+        found = filter(None, self._rest.each(f"{self._repo}/pulls/{number}/reviews", _review))
+        return sorted(found, key=lambda one: one.at)
+
+    def comments(self, number: int) -> list[Comment]:
+        on_lines = [*self._rest.each(f"{self._repo}/pulls/{number}/comments", _line_comment)]
+        general = self._rest.each(f"{self._repo}/issues/{number}/comments", _comment)
+        return sorted([*on_lines, *general], key=lambda one: one.at)
+
+    def reply(self, number: int, markdown: str, to: Comment | None = None) -> None:
+        if to and to.thread:
+            try:
+                path = f"{self._repo}/pulls/{number}/comments/{to.thread}/replies"
+                self._rest.send("POST", path, {"body": marked_reply(markdown)})
+                return
+            except ForgeFailed as error:
+                # The thread is deleted, or this user has a review under way.
+                if error.status not in (404, 422):
+                    raise
+        self._rest.send("POST", f"{self._repo}/issues/{number}/comments", {"body": marked_reply(markdown, to)})
+
+    def checks(self, commit: str) -> list[Check]:
+        runs = self._rest.each(f"{self._repo}/commits/{commit}/check-runs", _check_run, "check_runs")
+        # Each event starts a suite of its own, so a commit may have a red run and a later green one.
+        latest = {key: check for _, key, check in sorted(runs, key=lambda run: run[0])}
+        return [*latest.values(), *self._rest.each(f"{self._repo}/commits/{commit}/status", _status, "statuses")]
+
+    def output_of(self, check: Check) -> str:
+        if check.job is None:
+            return check.summary
+        return with_log(
+            check.summary, lambda: self._rest.send("GET", f"{self._repo}/actions/jobs/{check.job}/logs").text
+        )
+
+    def issue(self, number: int) -> Issue:
+        if found := self._rest.get(f"{self._repo}/issues/{number}", _issue):
+            return found
+        raise not_an_issue(number)
+
+    def _has_write_access(self, user: User) -> bool:
+        try:
+            path = f"{self._repo}/collaborators/{quote(user.login, safe='')}/permission"
+            return self._rest.get(path, lambda row: row["permission"] in ("write", "admin"))
+        except NotFound:
+            return False
+
+
+def create_arguments(proposal: Proposal, options: PullRequestOptions) -> list[str]:
+    """For `gh`, which then reads the description from its input."""
+    named = [f"--base={proposal.base}", f"--head={proposal.branch}", f"--title={proposal.title}"]
+    return ["pr", "create", *named, "--body-file=-", *(["--draft"] if options.draft else [])]
+
+
+def _user(row: Any) -> User:
+    return User(row["login"], row["id"], row["type"] == "Bot") if row else User("")
+
+
+def _request(row: Any) -> Request:
+    head, base, is_merged = row["head"], row["base"], bool(row["merged_at"])
+    return Request(
+        number=int(row["number"]),
+        url=row["html_url"],
+        state="merged" if is_merged else "open" if row["state"] == "open" else "closed",
+        head=head["sha"],
+        branch=head["ref"],
+        base=base["ref"],
+        author=_user(row["user"]),
+        title=row["title"],
+        body=row["body"] or "",
+        is_draft=bool(row.get("draft")),
+        from_fork=(head["repo"] or {}).get("id") != base["repo"]["id"],
+        # Before the merge, this is a trial.
+        merge_commit=row.get("merge_commit_sha") if is_merged else None,
+    )
+
+
+def _review(row: Any) -> Review | None:
+    if row["state"] == "PENDING":
+        return None
+    return Review(
+        f"review-{row['id']}",
+        _user(row["user"]),
+        _VERDICTS.get(row["state"], "commented"),
+        row["commit_id"],
+        row["body"] or "",
+        row["state"] == "DISMISSED",
+        moment(row.get("submitted_at")),
+        row["html_url"],
+    )
+
+
+def _comment(row: Any) -> Comment:
+    at = moment(row["created_at"])
+    return Comment(f"comment-{row['id']}", _user(row["user"]), row.get("body") or "", at=at, url=row["html_url"])
+
+
+def _line_comment(row: Any) -> Comment:
+    return _comment(row)._replace(
+        id=f"line-{row['id']}",
+        path=row["path"],
+        line=row.get("line") or row.get("original_line"),
+        # Only the first comment of a thread can be answered.
+        thread=str(int(row.get("in_reply_to_id") or row["id"])),
+    )
+
+
+def _check_run(row: Any) -> tuple[int, tuple[str | None, str], Check]:
+    """Its number, what it shares with other runs of the same check, and the check."""
+    number, app = int(row["id"]), (row["app"] or {}).get("slug")
+    summary = "\n\n".join(filter(None, (row["output"][key] for key in ("title", "summary", "text"))))
+    state, job = _STATES.get(row["conclusion"], "pending"), number if app == "github-actions" else None
+    return number, (app, row["name"]), Check(f"run-{number}", row["name"], state, summary, row["html_url"] or "", job)
+
+
+def _status(row: Any) -> Check:
+    state = _STATES.get(row["state"], "pending")
+    return Check(f"status-{row['id']}", row["context"], state, row["description"] or "", row["target_url"] or "")
+
+
+def _issue(row: Any) -> Issue | None:
+    if "pull_request" in row:
+        return None
+    return Issue(
+        row["number"], row["html_url"], row["title"], row.get("body") or "", _user(row["user"]), row["state"] == "open"
+    )
