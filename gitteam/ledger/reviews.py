@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from gitteam.git import history
 from gitteam.git.repo import Repo
-from gitteam.ledger.events import events
+from gitteam.ledger.events import task_events
 from gitteam.model.events import FROM_THE_FORGE, EventKind
 
 # Its value is a label such as R1, and the key of a comment or a failed check.
@@ -31,9 +31,8 @@ class Rounds:
 
 def rounds_of(repo: Repo, tip: str | None, task_id: str) -> Rounds:
     rounds = Rounds()
-    kinds = [*FROM_THE_FORGE, EventKind.REPLY, EventKind.SPEND, EventKind.EXTEND]
-    for event in events(repo, tip, kinds=kinds) if tip else []:
-        kind = event.value("Event") if event.value("Task") == task_id else None
+    for event in task_events(repo, tip, task_id):
+        kind = event.value("Event")
         if kind in FROM_THE_FORGE:
             if not rounds.began:
                 rounds.began, rounds.count = event.oid, rounds.count + 1
@@ -51,7 +50,6 @@ def rounds_of(repo: Repo, tip: str | None, task_id: str) -> Rounds:
 
 def reviewers_comments(repo: Repo, tip: str | None, task_id: str) -> list[str]:
     """Return the comments that the task has been given, oldest first, as the teammate read them."""
-    found = events(repo, tip, kinds=[EventKind.REVIEW]) if tip else []
-    own = (one for one in found if (one.value("Task"), one.value("Event")) == (task_id, EventKind.REVIEW))
+    own = (event for event in task_events(repo, tip, task_id) if event.value("Event") == EventKind.REVIEW)
     # The first paragraph tells the teammate what to do.
     return [history.body_of(repo, event.oid).partition("\n\n")[2] for event in own]

@@ -126,6 +126,8 @@ def _read(
         snapshot = Snapshot.take(snapshot.repo)
     reviews = client.reviews(request.number) if request.state != "closed" else []
     standing = selection.standing_reviews(request, reviews, client.can_write)
+    role = snapshot.team.role(task.role)
+    facts.awaited_review |= bool(role and role.approve and counts_forge_approvals(snapshot.team))
     was_closed, failed = facts.state is RequestState.CLOSED, _failed_checks(client, request, facts)
     facts.url, facts.number, facts.head = request.url, request.number, request.head
     facts.approvals = usable_approvals(remote, request, standing)

@@ -90,7 +90,7 @@ def _replies(
 def _what_changed(snapshot: Snapshot, task: Task, facts: Known) -> str:
     """Say what was pushed, from git and not from the agent's account."""
     repo, name = snapshot.repo, description.code(task.name)
-    before = repo.commit(facts.reviewed) if facts.reviewed else None
+    before = repo.commit(facts.reviewed) if facts.reviewed and repo.commit(facts.head) else None
     if before and set(changed_paths(repo, before, facts.head)) <= {task.record_path}:
         return f"Teammate {name} has read this round of review, and changed nothing."
     own = ["--no-merges", "--reverse", facts.head, f"^{before}", f"^{snapshot.target}"]
