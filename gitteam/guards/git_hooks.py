@@ -15,6 +15,7 @@ from gitteam.guards.writes import check_and_claim, needs_more_facts
 from gitteam.ledger.guard_cache import GuardCache
 from gitteam.ledger.local import UNGUARDED_COMMIT, TaskFiles, unguarded_agent
 from gitteam.model.names import CLAUDE_CODE_VARIABLES, LEDGER_REF, claims_to_name
+from gitteam.sandbox import client
 from gitteam.text import quoted, shown
 from gitteam.work.identity import own_marker
 
@@ -23,6 +24,8 @@ _TRAILERS_FILE = "gitteam-trailers"
 
 
 def main() -> None:
+    if sys.argv[1] != "merge":
+        client.forward(client.GIT_HOOK, sys.argv[1:])
     narration.listen(narration.to_stderr)
     checkout = find_checkout(".")
     if checkout is None:

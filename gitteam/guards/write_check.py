@@ -16,6 +16,7 @@ from gitteam.model.actor import JUDGE, LEAD, PERSON, judge_writes, unassigned
 from gitteam.model.names import record_path
 from gitteam.rules import conduct
 from gitteam.rules.ownership import edited_record, wrong_checkout
+from gitteam.sandbox import client
 from gitteam.work.identity import Teammate
 
 TYPE_CHECKING = False
@@ -48,6 +49,9 @@ def locate(repo: Repo, path: str, *, follow_link: bool = True) -> Place | None:
     if relative_to(resolved, repo.common_dir) is not None:
         return Place(resolved, None)
     for checkout in enclosing(os.path.dirname(resolved) if os.path.islink(resolved) else resolved):
+        # A confined agent can make a folder pass for a checkout, whose config would then run programs out here.
+        if client.asked_from and all(checkout.root != real.root for real in repo.checkouts()):
+            continue
         # Compared by inode, since a case-insensitive disk keeps whatever spelling it is given.
         if checkout.common_dir == repo.common_dir or os.path.samefile(checkout.common_dir, repo.common_dir):
             relative = relative_to(resolved, checkout.root) or ""

@@ -15,6 +15,9 @@ MESSAGE_WIDTH = 72
 # gitteam sets these for the agents that it starts.
 TEAMMATE_VARIABLE = "GITTEAM_TEAMMATE"
 JUDGE_VARIABLE = "GITTEAM_JUDGE"
+# A confined agent's mailbox for gitteam's commands and hooks, and the sign of a process that carries one out.
+RELAY_VARIABLE = "GITTEAM_RELAY"
+RELAYED_VARIABLE = "GITTEAM_RELAYED_FROM"
 # The file, under the git dir, that an includeIf names to turn the hooks on in one worktree.
 INCLUDED_CONFIG = "gitteam/teammate.config"
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from gitteam.errors import BadInput, Finding
 from gitteam.git.layout import enclosing, relative_to
 from gitteam.git.repo import Repo
+from gitteam.sandbox import client
 from gitteam.text import quoted
 
 MOST_TASK_CHARACTERS = 100_000
@@ -27,6 +28,9 @@ def checked_text(text: str, what: str, limit: int = MOST_NOTE_CHARACTERS, *, may
 def read_file(name: str, folder: str = "") -> bytes:
     """The bytes of a file that the user named from `folder`, or of standard input for "-"."""
     action = f"read {quoted(name)}"
+    if name != "-" and client.asked_from:
+        message = "gitteam runs outside your sandbox, and reads no file for you"
+        raise BadInput(action, Finding("not-relayed", message, "give - in its place, and pipe the file in"))
     if name == "-" and sys.stdin.isatty():
         raise BadInput(
             action, Finding("bad-usage", "nothing is piped to standard input", "pipe it in, or use a heredoc")
@@ -51,7 +55,7 @@ def read_text_file(name: str) -> str:
 
 def repository_paths(repo: Repo, given: Sequence[str], cwd: str = "") -> list[str]:
     """Turn paths that were given from `cwd` into paths from the top of the repository. A folder ends in a slash."""
-    return list(dict.fromkeys(_repository_path(repo, path, cwd) for path in given))
+    return list(dict.fromkeys(_repository_path(repo, path, client.asked_from or cwd) for path in given))
 
 
 def _repository_path(repo: Repo, given: str, cwd: str) -> str:

@@ -20,6 +20,7 @@ from gitteam.git.repo import Repo
 from gitteam.guards.claude import tools
 from gitteam.guards.claude.payload import Call, Reply
 from gitteam.model.actor import LEAD, PERSON
+from gitteam.sandbox import client
 from gitteam.work.identity import Teammate
 
 TYPE_CHECKING = False
@@ -43,6 +44,7 @@ _EVENTS_WITHOUT_CONTEXT = (*_STOP_EVENTS, "ConfigChange", "PermissionRequest")
 def run(other_main: Callable[[], int] | None = None) -> None:
     """Run a CLI's `main` and exit at once. Garbage collection and a normal exit would add a tenth to each tool call."""
     gc.disable()
+    client.forward(client.CODEX_HOOK if other_main else client.CLAUDE_HOOK, [])
     code = (other_main or main)()
     sys.stdout.flush()
     end_all_readers()
