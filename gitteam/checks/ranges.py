@@ -7,6 +7,7 @@ from itertools import pairwise
 from gitteam.checks.attribution import Attribution, Identity, records_brought, role_of_branch, task_of_record
 from gitteam.checks.branch import broken_by, changes_rules, deletes_team_file
 from gitteam.checks.pipeline import GateReport, evaluate, evaluate_role, run_commands
+from gitteam.checks.pushed import as_pushed, with_push_hints
 from gitteam.checks.segments import Segment, Splitter, first_parents, merged_branch
 from gitteam.errors import BadInput, Finding
 from gitteam.git import history, objects
@@ -250,13 +251,13 @@ def _check_segment(
         part.findings.append(removed_task(task.id))
         return part
     try:
-        part.report = evaluate(snapshot, task, segment.head, identified=segment.commits)
+        part.report = evaluate(snapshot, as_pushed(snapshot, task, change), segment.head, identified=segment.commits)
     except BadInput as error:
         if error.findings[0].rule != UNKNOWN_ROLE:
             raise
         part.findings += error.findings
     else:
-        part.findings += part.report.findings
+        part.findings += with_push_hints(snapshot, task, change, part.report.findings)
     return part
 
 
