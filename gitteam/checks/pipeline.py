@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import cache, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 from gitteam.checks.attribution import disagreements_on
@@ -14,16 +14,16 @@ from gitteam.checks.branch import (
     broken_by,
     conflict_markers,
     outside_references,
-    rests_on_unpushed,
     stale_base,
     target_behind,
     weakened_checks,
 )
 from gitteam.checks.gate_runs import note_gate_run
+from gitteam.checks.validity import validity
 from gitteam.errors import Finding
 from gitteam.git import history, objects
 from gitteam.git.history import Commit
-from gitteam.git.merges import Change, changed_paths, merged_tree, trial_merge
+from gitteam.git.merges import Change, trial_merge
 from gitteam.git.repo import Repo
 from gitteam.ledger import record
 from gitteam.ledger.local import FAILED_GATES, TaskFiles
@@ -106,7 +106,7 @@ def evaluate(
     change = trial_merge(repo, snapshot.target, head)
     chain = history.commits(repo, "--first-parent", head, f"^{change.target}") if identified is None else identified
     parents = next((commit.parents for commit in chain if commit.oid == head), [])
-    report = GateReport(change, task.role, task, _validity(repo, change, task, parents))
+    report = GateReport(change, task.role, task, validity(snapshot, change, task, parents))
     # While the change holds other people's work too, every other finding would be about that.
     if identified is None:
         report.add(target_behind(snapshot, task, head) or stale_base(repo, task, change))
@@ -210,21 +210,3 @@ def _lands_first(snapshot: Snapshot, task: Task, change: Change) -> list[Task]:
     stacked = [other for other in snapshot.state.live() if other is not task and other.record_path in brought]
     beneath = [other for other in stacked if other.id != task.id and not other.has_landed]
     return list({other.id: other for other in [*snapshot.pending_before(task), *beneath]}.values())
-
-
-def _validity(repo: Repo, change: Change, task: Task, parents: list[str]) -> review.StillValid:
-    @cache
-    def still_valid(reviewed: str) -> bool:
-        """True if merging the reviewed commit and merging the head give the same tree, apart from the record."""
-        if reviewed == change.head:
-            return True
-        # As `done` leaves a branch: the record's commit on top of the one that passed.
-        # The work is the same even if it conflicts with the target, which has a finding of its own.
-        if parents == [reviewed] and changed_paths(repo, reviewed, change.head) == [task.record_path]:
-            return True
-        if repo.commit(reviewed) != reviewed or rests_on_unpushed(repo, reviewed, change.head):
-            return False
-        tree, conflicts = merged_tree(repo, change.target, reviewed)
-        return {*conflicts, *changed_paths(repo, tree, change.tree)} <= {task.record_path}
-
-    return still_valid

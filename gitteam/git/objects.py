@@ -181,6 +181,12 @@ def write_commit(repo: Repo, tree: str, parents: Sequence[str], message: str, *,
     return repo.git(*command, stdin=message.encode(), env=_identity(repo)).text
 
 
+def write_commits_from(repo: Repo, files: Sequence[str]) -> None:
+    """Store the commits whose raw forms are in these files."""
+    paths = os.fsencode("".join(f"{file}\n" for file in files))
+    repo.git("hash-object", "-w", "-t", "commit", "--no-filters", "--stdin-paths", stdin=paths)
+
+
 def committer(repo: Repo) -> str:
     """Return who `write_commit` commits as, in the form "Name <email>"."""
     return repo.git("var", "GIT_COMMITTER_IDENT", env=_identity(repo)).text.rsplit(" ", 2)[0]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from gitteam.git import history
 from gitteam.git.history import Commit
 from gitteam.ledger.events import task_events
+from gitteam.ledger.reviewed import recorded_fingerprints
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.actor import A_PERSON
 from gitteam.model.events import EventKind
@@ -69,6 +70,8 @@ def _from_decision(snapshot: Snapshot, task: Task, decision: Decision) -> Amendm
         return None
     if decision.kind == "answer":
         return Amendment("answer", decision.by, decision.text, decision.subject, task.asked().get(decision.subject, ""))
-    # The subject is a commit, which its event keeps in the ledger, or else the digest of a plan.
-    about = f"the work at {decision.subject[:12]}" if snapshot.repo.commit(decision.subject) else "the plan"
+    # The subject is a commit, which only its event may tell of here, or else the digest of a plan.
+    repo, subject = snapshot.repo, decision.subject
+    is_work = repo.commit(subject) or recorded_fingerprints(repo, snapshot.state.oid, task, subject)
+    about = f"the work at {subject[:12]}" if is_work else "the plan"
     return Amendment("reject", decision.by, decision.text, about)

@@ -6,14 +6,18 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from gitteam.errors import BadInput, CouldNotCheck, Finding
 from gitteam.git.cache import Cache
+from gitteam.git.repo import Repo
+from gitteam.ledger.reviewed import Fingerprint
 from gitteam.model.task import Decision
 from gitteam.text import quoted
 
 NAMESPACE = "gitteam-decision"
+_SIGNED_CHANGE = "\nSigned-Change: "
 
 
 def payload(task_id: str, decision: Decision) -> bytes:
@@ -23,13 +27,37 @@ def payload(task_id: str, decision: Decision) -> bytes:
     return json.dumps(signed, sort_keys=True).encode()
 
 
-def sign(task_id: str, decision: Decision, key: str) -> str:
-    """Sign a decision. `key` is a private key's file, or a public one's if ssh-agent has the private key."""
+def sign(task_id: str, decision: Decision, key: str, fingerprint: Fingerprint | None = None) -> str:
+    """Sign a decision. `key` is a private key's file, or a public one's if ssh-agent has the private key.
+
+    The `fingerprint` of its commit gets a second signature, after the first, where earlier releases ignore it.
+    """
+    signed = [decision, *([_on_change(decision, fingerprint)] if fingerprint else [])]
     # The payload goes in a file: on a desktop, OpenSSH asks for a passphrase on the terminal only if stdin is one.
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "decision").write_bytes(payload(task_id, decision))
-        _with_key(key, "-Y", "sign", "-n", NAMESPACE, f"{folder}/decision")
-        return Path(folder, "decision.sig").read_text().strip()
+        files = [f"{folder}/decision-{number}" for number in range(len(signed))]
+        for file, one in zip(files, signed, strict=True):
+            Path(file).write_bytes(payload(task_id, one))
+        _with_key(key, "-Y", "sign", "-n", NAMESPACE, *files)
+        return f"{_SIGNED_CHANGE}{fingerprint}\n".join(Path(f"{file}.sig").read_text().strip() for file in files)
+
+
+def signed_fingerprints(
+    repo: Repo, task_id: str, decisions: Sequence[Decision], approvers: Sequence[str]
+) -> list[Fingerprint]:
+    """List the fingerprints that an approver signed along with these decisions."""
+    found = []
+    for decision in decisions:
+        text, _, signature = decision.signature.partition(_SIGNED_CHANGE)[2].partition("\n")
+        if fingerprint := Fingerprint.parse(text):
+            signed = replace(_on_change(decision, fingerprint), signature=signature)
+            if is_signed_by_approver(task_id, signed, approvers, Cache(repo.local_dir)):
+                found.append(fingerprint)
+    return found
+
+
+def _on_change(decision: Decision, fingerprint: Fingerprint) -> Decision:
+    return Decision("fingerprint", decision.by, decision.at, decision.subject, str(fingerprint))
 
 
 def public_key(key: str) -> str:

@@ -183,7 +183,7 @@ def append(repo: Repo, state: State, event: Event) -> None:
     """Commit the state as one event on top of `state.oid`, and set that to the new commit. No ref moves."""
     identity = [("Event", event.kind), ("Teammate", event.task.name), ("Task", event.task.id)]
     message = history.compose(f"{event.task.name}: {event.summary}", [*identity, *event.trailers], event.body)
-    write(repo, state, message, [event.keeps] if event.keeps else [])
+    write(repo, state, message)
 
 
 def write(repo: Repo, state: State, message: str, more_parents: Sequence[str] = ()) -> None:

@@ -5,9 +5,11 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from pathlib import Path
 
 from gitteam.errors import BadInput, Finding
 from gitteam.git import history, objects
+from gitteam.git.layout import write_file
 from gitteam.git.lock import team_lock, waiting_lock
 from gitteam.git.remote import Remote, RemoteFailed
 from gitteam.git.repo import TARGET_KEY, Repo
@@ -15,6 +17,7 @@ from gitteam.ledger import store
 from gitteam.ledger.remote_refs import remote_name
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import VERSION, from_json, to_json
+from gitteam.ledger.unloading import drop_project_commits
 from gitteam.model.events import EventKind
 from gitteam.model.names import LEDGER_BRANCH, REMOTE_KEY
 from gitteam.model.task import Task
@@ -23,6 +26,7 @@ from gitteam.rules.joining import clashes, merged, merged_task, new_ids, renumbe
 from gitteam.text import command, listed, quoted
 
 _LONGEST_PAUSE_SECONDS = 2
+_OVERDUE = "push-overdue"
 # Where CI is configured: YAML anywhere, Jenkinsfiles, and whatever is hidden at the top, such as .github.
 _CI_FILE = re.compile(r"^\.|\.ya?ml$|Jenkinsfile")
 _PIN = re.compile(rb"GITTEAM_SOURCE[\"']?\s*[:=]")
@@ -61,8 +65,10 @@ def remote_lock(remote: Remote) -> AbstractContextManager[None]:
 
 
 def pull(remote: Remote) -> str | None:
-    """Fetch the remote's events into the local ledger, and return the tip of the remote's."""
-    if theirs := remote.fetch(LEDGER_BRANCH).get(LEDGER_BRANCH):
+    """Fetch the remote's events into the local ledger, make that fit to push, and return the tip of the remote's."""
+    theirs = remote.fetch(LEDGER_BRANCH).get(LEDGER_BRANCH)
+    drop_project_commits(remote.repo, theirs)
+    if theirs:
         absorb(remote.repo, theirs)
     return theirs
 
@@ -90,11 +96,22 @@ def push(remote: Remote, theirs: str | None, ours: str, branch: tuple[str, str |
     if theirs is None and not branch:
         _require_a_branch(remote)
     pushed = _push(remote, theirs, ours, branch)
+    if pushed:
+        Path(repo.local_dir, _OVERDUE).unlink(missing_ok=True)
     if pushed and ours and repo.config.get(REMOTE_KEY) != remote.name:
         version = store.read(repo, ours).version
         if version > store.read(repo, theirs).version:
             warn(upgrade_notice(repo, version))
     return pushed
+
+
+def note_overdue(repo: Repo) -> None:
+    """Have the next change of any kind push the ledger, since an urgent event could not go out."""
+    write_file(f"{repo.local_dir}/{_OVERDUE}", b"")
+
+
+def is_overdue(repo: Repo) -> bool:
+    return Path(repo.local_dir, _OVERDUE).exists()
 
 
 def _require_a_branch(remote: Remote) -> None:
@@ -108,8 +125,6 @@ def _require_a_branch(remote: Remote) -> None:
 
 def _push(remote: Remote, theirs: str | None, ours: str, branch: tuple[str, str | None, str] | None) -> bool:
     moves = {LEDGER_BRANCH: (theirs, ours)} if ours != theirs else {}
-    if moves:
-        remote.upload_large_files(_reviewed_commits(remote.repo, ours, theirs))
     if branch:
         moves[branch[0]] = branch[1:]
     complaint = None
@@ -200,13 +215,8 @@ def join_ledgers(repo: Repo, ours: str, theirs: str) -> str:
     return joined.oid
 
 
-def _reviewed_commits(repo: Repo, ours: str, theirs: str | None) -> list[str]:
-    merges = history.commits(repo, "--merges", ours, *([f"^{theirs}"] if theirs else []))
-    return [event.parents[1] for event in merges if event.value("Event") not in ("", EventKind.JOIN)]
-
-
 def _last_common_event(repo: Repo, ours: str, theirs: str) -> str | None:
-    """Find the newest event in both ledgers. A merge base may instead be a project commit that both keep."""
+    """Find the newest event in both ledgers. A merge base may be a project commit that an earlier release kept."""
     bases = repo.merge_bases(ours, theirs)
     common = history.commits(repo, "--no-walk", *bases) if bases else []
     return next((commit.oid for commit in common if commit.value("Event")), None)

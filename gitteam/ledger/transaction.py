@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from gitteam.errors import CouldNotCheck, Finding
@@ -17,6 +18,7 @@ from gitteam.ledger.state import State
 from gitteam.model.events import Event
 from gitteam.model.names import REMOTE_KEY
 from gitteam.model.rules import LOCKED
+from gitteam.model.task import Task
 from gitteam.narration import warn
 from gitteam.text import listed, quoted
 
@@ -27,11 +29,14 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 Edit = Callable[[Snapshot], Event | None]
+_Holdings = dict[tuple[str, str | int | None], str]
 
 # Claude Code gives a hook 45 seconds, and a claim must answer well within them.
 REMOTE_SECONDS = 30
 ANSWER_SECONDS = 10
 _SILENCE_REMEMBERED_SECONDS = 60
+# Each takes a git process, so one push is cheaper for more.
+_MOST_FILES_PROBED = 50
 
 
 class _Draft(NamedTuple):
@@ -40,6 +45,7 @@ class _Draft(NamedTuple):
     start: str | None
     snapshot: Snapshot
     taken: list[str]
+    is_urgent: bool
 
 
 def transact(repo: Repo, edit: Edit = lambda _: None) -> Snapshot:
@@ -49,8 +55,8 @@ def transact(repo: Repo, edit: Edit = lambda _: None) -> Snapshot:
     agent or hook and change nothing else. If it raises or returns None, its changes are dropped.
     Landings that the target shows are recorded first.
 
-    A shared ledger is fetched first and pushed after. While the remote is out of reach, an event that takes
-    a name or a path, or holds a decision, raises `CouldNotCheck`; any other stays here until the next push.
+    A shared ledger is fetched first, and pushed after an urgent event. While the remote is out of reach, an event
+    that takes a name or an exclusive claim, or holds a decision, raises `CouldNotCheck`; any other stays here.
     """
     if REMOTE_KEY not in repo.config:
         return _locally(repo, edit).snapshot
@@ -105,8 +111,10 @@ def _through(remote: Remote, edit: Edit, silence: str) -> Snapshot:
                 theirs = sync.pull(remote)
                 with team_lock(repo):
                     draft = _draft(repo, edit)
-                end = draft.snapshot.state.oid
-                if end is None or sync.push(remote, theirs, end):
+                    end, can_wait = draft.snapshot.state.oid, not (draft.is_urgent or sync.is_overdue(repo))
+                    if end and can_wait and end != draft.start:
+                        store.move(repo, end, draft.start, "event")
+                if end is None or can_wait or sync.push(remote, theirs, end):
                     break
                 draft = None
     except CouldNotCheck as error:
@@ -132,18 +140,52 @@ def _draft(repo: Repo, edit: Edit, target: str | None = None) -> _Draft:
     snapshot = Snapshot(repo, target or repo.target_tip(), store.read(repo, start))
     for landing in snapshot.settle():
         store.append(repo, snapshot.state, landing)
-    is_shared = REMOTE_KEY in repo.config
-    before = _holdings(snapshot.state) if is_shared else {}
+    saw_landing = snapshot.state.oid != start
+    before = _holdings(snapshot.state) if REMOTE_KEY in repo.config else None
     if not (event := edit(snapshot)):
-        return _Draft(start, snapshot, [])
-    taken = [what for key, what in _holdings(snapshot.state).items() if key not in before] if is_shared else []
-    store.append(repo, snapshot.state, event)
-    return _Draft(start, snapshot, taken)
+        return _Draft(start, snapshot, [], saw_landing)
+    taken, is_urgent = ([], False) if before is None else _stakes(snapshot, event, before)
+    store.append(repo, snapshot.state, _with_fingerprint(snapshot, event) if event.keeps else event)
+    return _Draft(start, snapshot, taken, saw_landing or is_urgent)
 
 
-def _holdings(state: State) -> dict[tuple[str, str | int | None], str]:
+def _with_fingerprint(snapshot: Snapshot, event: Event) -> Event:
+    """Keep the event's reviewed commit in this clone, and return the event with the trailer that stands in for it."""
+    from gitteam.ledger.reviewed import fingerprint_of, keep, reviewed_trailer
+
+    assert event.keeps
+    if not (fingerprint := fingerprint_of(snapshot.repo, event.task, event.keeps, snapshot.target)):
+        return event
+    keep(snapshot.repo, event.keeps)
+    return replace(event, trailers=[*event.trailers, reviewed_trailer(event.keeps, fingerprint)])
+
+
+def _stakes(snapshot: Snapshot, event: Event, before: _Holdings) -> tuple[list[str], bool]:
+    """List what the event takes that other machines must agree to, and say whether to push it at once."""
+    from gitteam.rules.urgency import Circumstances, is_urgent
+
+    task, after = event.task, _holdings(snapshot.state)
+    changed = before.keys() ^ after.keys()
+    paths = {what for _, what in changed if isinstance(what, str)}
+    loose = paths if _may_be_shared(snapshot, task, paths) else set()
+    contested = {key for key in changed if key[1] not in loose}
+    had_claims = any(task_id == task.id and isinstance(what, str) for task_id, what in before)
+    is_here = snapshot.repo.worktree_of(task.id) is not None
+    circumstances = Circumstances(bool(contested), bool(task.claims) and not had_claims, is_here)
+    role = snapshot.team.role(task.role) if snapshot.has_rules else None
+    return [after[key] for key in after if key in contested], is_urgent(event.kind, task, role, circumstances)
+
+
+def _may_be_shared(snapshot: Snapshot, task: Task, paths: set[str]) -> bool:
+    """True if a claim on these paths keeps nobody from them. Under `claims: merge`, one on a binary file does."""
+    if snapshot.claims_merge:
+        return len(paths) <= _MOST_FILES_PROBED and not any(snapshot.cannot_merge(path, task) for path in paths)
+    return snapshot.has_rules and snapshot.policy.claims_only_warn
+
+
+def _holdings(state: State) -> _Holdings:
     """Map each task's name, claims and decisions to how a message names them."""
-    held: dict[tuple[str, str | int | None], str] = {}
+    held: _Holdings = {}
     for task in state.tasks.values():
         held[task.id, None] = f"the name {quoted(task.name)}"
         held |= {(task.id, path): quoted(path) for path in task.claims}
@@ -159,5 +201,9 @@ def _unconfirmed(taken: list[str], cause: Finding) -> CouldNotCheck:
 
 
 def _unshared(draft: _Draft, cause: str) -> Snapshot:
+    from gitteam.ledger import sync
+
+    if draft.is_urgent:
+        sync.note_overdue(draft.snapshot.repo)
     warn(f"{cause}, so other machines' changes were not checked; gitteam sync shares this one later")
     return draft.snapshot

@@ -45,7 +45,9 @@ class EventKind(StrEnum):
     UNDO = "undo"
     REMOVE = "remove"
     UPGRADE = "upgrade"
-    # A join's second parent is another ledger. Any other event's second parent is a reviewed commit.
+    # A reviewed change has a new fingerprint, since the target has moved.
+    REBASED = "rebased"
+    # A join's second parent is another ledger. Earlier releases gave other events a reviewed commit as theirs.
     JOIN = "join"
 
 
@@ -65,7 +67,7 @@ TOLD_TO_THE_TASK = (
 
 @dataclass
 class Event:
-    """One commit of the ledger. `keeps` is a reviewed commit that must stay reachable from it."""
+    """One commit of the ledger. `keeps` is a reviewed commit: this clone keeps it, and the event names it."""
 
     kind: EventKind
     task: Task

@@ -4,6 +4,8 @@ LEDGER_BRANCH = "gitteam/ledger"
 LEDGER_REF = f"refs/heads/{LEDGER_BRANCH}"
 # Follows the ledger's branch, where a clean-up of branches does not reach.
 LEDGER_BACKUP_REF = "refs/gitteam/ledger-backup"
+# Keeps reviewed commits in this clone. It is never pushed.
+REVIEWED_REF = "refs/gitteam/reviewed"
 # The git config key that names the remote through which this clone shares its ledger.
 REMOTE_KEY = "gitteam.remote"
 RECORDS = ".gitteam/tasks"

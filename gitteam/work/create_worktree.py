@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 
 from gitteam.agent_clis import install_agent_hooks
-from gitteam.errors import require_none
+from gitteam.errors import Finding, Refusal, require_none
 from gitteam.git import worktree_admin
 from gitteam.git.inventory import noting_setup_files, take_inventory
 from gitteam.git.layout import Checkout, Marker, relative_to, teammate_checkouts
@@ -92,6 +92,10 @@ def make_room(snapshot: Snapshot, task: Task) -> None:
             say(f"saved {saved.what} of its old worktree; to see them: {saved.command}")
     if repo.branch_tip(task.branch) is None:
         start = branch_to_adopt(repo, task.branch) or (task.completion.commit if task.completion else task.base)
+        if not repo.commit(start):
+            message = f"the work of {quoted(task.name)} at {start[:12]} is only in the clone where it was done"
+            hint = f"run gitteam pr {task.name} there; to drop the task instead, gitteam remove {task.name} --force"
+            raise Refusal("spawn", Finding("no-branch", message, hint))
         say(f"the branch {task.branch} starts again at {start[:12]}")
         with team_lock(repo):
             repo.swap_ref(f"refs/heads/{task.branch}", start, None, "spawn")

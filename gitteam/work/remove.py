@@ -237,7 +237,7 @@ def _close(snapshot: Snapshot, removed: Task, saved: list[Saved]) -> Event | Non
 def _unlanded(snapshot: Snapshot, task: Task, tip: str) -> str:
     """Describe the branch's commits that the target lacks, or return "" if they add nothing.
 
-    Being reachable from some ref proves nothing, since the ledger keeps each commit that passed `done`.
+    Being reachable from some ref proves nothing, since this clone keeps each commit that passed `done`.
     """
     repo = snapshot.repo
     landings = [] if task.was_reopened or is_undone(repo, task, snapshot.target) else reversed(task.completions)

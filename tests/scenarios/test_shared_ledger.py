@@ -199,7 +199,7 @@ def test_spawn_adopts_a_branch_that_a_cloud_agent_pushed(project, forge):
 
 
 @pytest.mark.slow
-def test_large_files_reach_the_remote_although_the_ledger_carries_their_commits_first(project, forge):
+def test_large_files_reach_the_remote_with_their_branch(project, forge):
     if project.run("git", "lfs", "version").code:
         pytest.skip("git-lfs is not installed")
     project.git("lfs", "install")

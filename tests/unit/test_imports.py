@@ -20,7 +20,8 @@ LOADED_BY_COMMANDS = """
     cli/commands/setting_up
     api/calls api/deciding api/landing api/looking api/morning api/planning api/running api/setting_up
     api/working
-    checks/pipeline git/advance git/filediff git/remote team/document work/landing/deliver work/setup/repair
+    checks/pipeline checks/validity
+    git/advance git/filediff git/remote team/document work/landing/deliver work/setup/repair
 """
 # It runs at each start of the project's own Python.
 LOADED_BY_THE_PROJECT = "workspace/redirect_imports"

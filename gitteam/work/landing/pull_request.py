@@ -26,6 +26,7 @@ from gitteam.narration import warn
 from gitteam.rules.review import counts_forge_approvals, current_decision
 from gitteam.text import command, quoted
 from gitteam.work.commit_message import Wording
+from gitteam.work.landing.rebased import note_rebase
 from gitteam.work.people.attention import note_refusal
 from gitteam.work.review.reading import after_push, before_push
 from gitteam.work.sync import follow_target, sync
@@ -67,6 +68,7 @@ def pull_request(repo: Repo, name: str, *, may_await_review: bool = True) -> Pul
         snapshot = _before_local_landing(snapshot, task)
         task = snapshot.task(task.id)
         report = _gated(snapshot, task, may_await_review)
+        note_rebase(snapshot, task, report)
         _push(ledger_sync.team_remote(repo), snapshot, task, tips.get(branch), report.change.head)
     except Refusal:
         # `update` and `done` use this clone's target, so it must catch up before the teammate can fix anything.

@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 
 from gitteam.errors import BadInput, Finding, Refusal, require_none
 from gitteam.git.cache import Cache
+from gitteam.git.reader import is_object_id
 from gitteam.git.repo import Repo
 from gitteam.ledger import signatures
 from gitteam.ledger.record import view
+from gitteam.ledger.reviewed import fingerprint_of
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import now
 from gitteam.ledger.transaction import transact_with_result
@@ -74,7 +76,10 @@ class Person:
         named = replace(decision, by=self.name)
         if self.key is None:
             return named
-        signed = replace(named, signature=signatures.sign(task_id, named, self.key))
+        fingerprint = None
+        if snapshot.team.approvers and is_object_id(named.subject):
+            fingerprint = fingerprint_of(snapshot.repo, snapshot.task(task_id), named.subject, snapshot.target)
+        signed = replace(named, signature=signatures.sign(task_id, named, self.key, fingerprint))
         approvers, cache = snapshot.team.approvers, Cache(snapshot.repo.local_dir)
         if approvers and not signatures.is_signed_by_approver(task_id, signed, approvers, cache):
             message = f"the signature made with {quoted(self.key)} does not verify for {quoted(self.name)}"
