@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import gitteam
 from gitteam.cli.command import Command
-from gitteam.cli.commands import ci, deciding, looking, morning, planning, running, setting_up, working
+from gitteam.cli.commands import ci, deciding, looking, morning, page, planning, running, setting_up, working
 from gitteam.errors import BadInput, Finding
 from gitteam.model.names import LEDGER_REF
 from gitteam.text import quoted
@@ -15,7 +15,7 @@ GROUPS = ("set up", "run a team", "look", "decide", "teammates", "CI")
 EVERYDAY = ("init", "spawn", "plan", "status", "inbox", "tell", "land", "pr")
 COMMANDS: dict[str, Command] = {
     name.lower().removesuffix("command"): found()
-    for module in (setting_up, planning, running, looking, morning, deciding, working, ci)
+    for module in (setting_up, planning, running, looking, page, morning, deciding, working, ci)
     for name, found in vars(module).items()
     if isinstance(found, type) and found.__module__ == module.__name__ and not name.startswith("_")
 }

@@ -23,6 +23,18 @@ def note_costs(plan_file: str, costs: Sequence[float | None], tokens: int = 0) -
         write_file(plan_file + _TOKENS, str(tokens).encode())
 
 
+def kept_plans(repo: Repo) -> dict[str, str]:
+    """Map the id of each list that a planner wrote to its file, newest first."""
+    noted = glob.glob(f"{glob.escape(repo.local_dir)}/plans/*.yaml{_COSTS}")
+    paths = sorted((path.removesuffix(_COSTS) for path in noted), reverse=True)
+    return {os.path.basename(path).removesuffix(".yaml"): path for path in paths if os.path.exists(path)}
+
+
+def costs_of(plan_file: str) -> list[float | None]:
+    """A damaged note counts as one unknown cost."""
+    return read_local(plan_file + _COSTS, _parse) or [None]
+
+
 def costs_since(repo: Repo, since: float) -> list[float | None]:
     """List the costs of the plans made since that time. A damaged note counts as one unknown cost."""
     return [cost for path in _notes(repo, _COSTS, since) for cost in read_local(path, _parse) or [None]]

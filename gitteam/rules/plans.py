@@ -77,6 +77,12 @@ def as_task_list(goal: str, tasks: list[object], notes: str) -> str:
     return "\n".join([*head, "", "\n".join(entries)])
 
 
+def heading(text: str, title: str) -> str:
+    """Read back the goal or the notes from the head of a list that `as_task_list` wrote."""
+    found = re.search(rf"^# {title}: (.*(?:\n#   .*)*)", text, re.MULTILINE)
+    return found[1].replace("\n#   ", " ") if found else ""
+
+
 def is_plan(data: bytes) -> bool:
     """True for a file that `as_task_list` wrote, or an empty one."""
     return not data or data.startswith(b"# Goal: ")

@@ -20,7 +20,7 @@ def rules_of(raised):
 
 
 def test_each_command_has_a_method():
-    assert [name for name in command_names() if not hasattr(Team, name)] == ["completion", "demo"]
+    assert [name for name in command_names() if not hasattr(Team, name)] == ["completion", "demo", "ui"]
 
 
 def test_a_method_returns_what_json_prints(project):

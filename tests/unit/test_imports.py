@@ -17,9 +17,9 @@ LOADED_BY_HOOKS = """
 # These decide what a command loads, or put off a library that takes several interpreter starts.
 LOADED_BY_COMMANDS = """
     __main__ cli/parser cli/commands/ci cli/commands/looking cli/commands/morning cli/commands/running
-    cli/commands/setting_up
+    cli/commands/page cli/commands/setting_up
     api/calls api/deciding api/landing api/looking api/morning api/planning api/running api/setting_up
-    api/working
+    api/reviewing api/task_lists api/watching api/working
     checks/pipeline checks/validity
     git/advance git/filediff git/remote team/document work/landing/deliver work/setup/repair
 """
