@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from gitteam.errors import BadInput, CouldNotCheck, Finding
@@ -55,9 +55,17 @@ class Demo:
         install_script("hooks/gitteam", str(folder / "bin" / "gitteam"))
         inherited = outside_git_environment().items()
         # The user's git settings, and any agent session around the demo, must not change the story.
-        self._env = {name: value for name, value in inherited if not name.startswith(("CLAUDE", "GITTEAM_", "GIT_"))}
-        self._env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        self._env["PATH"] = f"{folder / 'bin'}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+        self.env = {name: value for name, value in inherited if not name.startswith(("CLAUDE", "GITTEAM_", "GIT_"))}
+        self.env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        self.env["PATH"] = f"{folder / 'bin'}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+
+    def create(self, files: Mapping[str, str]) -> None:
+        """Make the repository, with these files as its first commit."""
+        for name, content in files.items():
+            (self.repo / name).parent.mkdir(exist_ok=True)
+            (self.repo / name).write_text(content)
+        identity = "git config user.name Demo && git config user.email demo@example.com"
+        self.run(PERSON, f"git init -b main && {identity} && git add . && git commit -m 'Open the shop'", quiet=True)
 
     def tell(self, text: str) -> None:
         self._show(f"\n# {text}")
@@ -89,7 +97,7 @@ class Demo:
         return self.repo if who == PERSON else self.repo.with_suffix(".team") / who
 
     def _execute(self, who: str, argv: list[str], stdin: str) -> tuple[int, str]:
-        env = self._env | {"CLAUDE_PROJECT_DIR": str(self._place(who))}
+        env = self.env | {"CLAUDE_PROJECT_DIR": str(self._place(who))}
         done = subprocess.run(
             argv, cwd=self._place(who), env=env, input=stdin.encode(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         )
@@ -98,12 +106,16 @@ class Demo:
 
 def run_demo(folder: str | None, show: Callable[[str], None]) -> str:
     """Play the story in a new folder, and return its repository's path."""
+    demo = Demo(new_folder(folder), show)
+    play(demo)
+    return str(demo.repo)
+
+
+def new_folder(folder: str | None) -> Path:
     require_recent_git(Git("."))
     if folder and os.path.exists(folder) and not (os.path.isdir(folder) and not os.listdir(folder)):
         raise BadInput("run the demo", Finding("bad-usage", f"{quoted(folder)} is in use", "name a new folder"))
-    demo = Demo(Path(folder).resolve() if folder else scratch_folder(), show)
-    play(demo)
-    return str(demo.repo)
+    return Path(folder).resolve() if folder else scratch_folder()
 
 
 def play(demo: Demo) -> None:
@@ -121,11 +133,7 @@ def scratch_folder() -> Path:
 
 
 def _set_up(demo: Demo) -> None:
-    for name, content in _FILES.items():
-        (demo.repo / name).parent.mkdir(exist_ok=True)
-        (demo.repo / name).write_text(content)
-    identity = "git config user.name Demo && git config user.email demo@example.com"
-    demo.run(PERSON, f"git init -b main && {identity} && git add . && git commit -m 'Open the shop'", quiet=True)
+    demo.create(_FILES)
     demo.tell("The teammates and the judge here are scripts, not models. Git, the hooks and the gates are real.")
     demo.run(PERSON, "cat .gitteam/team.yaml")
     demo.run(PERSON, "gitteam init", quiet=True)

@@ -18,10 +18,9 @@ from gitteam.ledger.landings import find_landing
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import GATE_FAILED, GATE_UNCHECKED, UNAPPROVED, rule
 from gitteam.model.task import Decision, Task
-from gitteam.reports.documents import decision_document, idle_documents, need_document, verdict_document
-from gitteam.reports.overview import teammate_facts
+from gitteam.reports.documents import decision_document, verdict_document
 from gitteam.reports.owners import owned
-from gitteam.reports.teammate import standing_of
+from gitteam.reports.teammate import standing_document
 from gitteam.rules import review
 from gitteam.rules.manifests import is_lock_file
 from gitteam.rules.path_matching import matching
@@ -36,14 +35,11 @@ _GENERATED_MARK = re.compile(r"@generated|\bgenerated\b.*\bdo not edit\b", re.IG
 
 def changes_document(snapshot: Snapshot, task: Task, at: str | None, reviewer: str, only_new: bool) -> dict[str, Any]:
     """Describe the work at the commit `at`, or else as it is now; for a landed task, what its landing changed."""
-    standing = standing_of(snapshot, task)
     return {
-        **standing.as_json(),
-        **teammate_facts(snapshot, standing),
+        **standing_document(snapshot, task),
         "task_id": task.id,
         "task": task.text,
         "summary": summary_of(snapshot.repo, snapshot.state.oid, task),
-        "needs": [need_document(need) for need in standing.needs] or idle_documents(standing),
         "is_open": task.live,
         "removed": task.removed or None,
         **(_open_work(snapshot, task, at, reviewer, only_new) if task.live else _landed_work(snapshot, task)),

@@ -36,6 +36,7 @@ def overview_document(snapshot: Snapshot) -> dict[str, Any]:
         row["task"] = entry.job.entry.task if entry.job and entry.job.entry else ""
     roles = snapshot.team.roles if snapshot.has_rules else ()
     launches = [cost for task in snapshot.state.tasks.values() for cost in task.spend.values()]
+    tokens = sum(row["tokens"] for row in document["teammates"])
     return document | {
         "needs": [{"name": name, "task_id": task_id, **need_document(need)} for name, task_id, need in team.inbox()],
         "idle": [
@@ -46,7 +47,7 @@ def overview_document(snapshot: Snapshot) -> dict[str, Any]:
         "roles": writing_roles(snapshot) if roles else [],
         "totals": {
             "states": dict(Counter(row["state"] for row in [*document["teammates"], *document["queued"]])),
-            "spend": allowance.Spend.of(launches).as_json() if launches else None,
+            "spend": allowance.Spend.of(launches, tokens).as_json() if launches else None,
             "budget": _budget(snapshot, queue),
         },
     }
@@ -72,7 +73,6 @@ def teammate_facts(snapshot: Snapshot, standing: Standing) -> dict[str, Any]:
         "time_limit": allowance.time_limit(role, task),
         "judge_pass": role.judge_pass if role.judge else None,
         "rounds_left": allowance.rounds_left(role, task) if role.judge else None,
-        "pull_request_url": task.pull_request or None,
         "is_running": is_running,
         "handed_over": standing.job is not None and task.live,
         "lands": standing.job is not None and standing.job.land,

@@ -4,31 +4,39 @@ from typing import Any
 
 from gitteam.checks.gate_runs import gate_runs
 from gitteam.ledger.amendments import amendments_of
-from gitteam.ledger.events import events
+from gitteam.ledger.events import task_events
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.task import Task
+from gitteam.reports.board import pull_request_document
 from gitteam.reports.documents import idle_documents, need_document, task_document
 from gitteam.reports.overview import teammate_facts
+from gitteam.work.overview import task_standing
 from gitteam.work.progress import progress
-from gitteam.work.standing import Next, Standing, task_standing
+from gitteam.work.standing import Next, Standing
 
 
 def teammate_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
     repo, tip = snapshot.repo, snapshot.state.oid
-    standing = standing_of(snapshot, task)
-    own = [event for event in (events(repo, tip) if tip else []) if event.value("Task") == task.id]
     return {
         **task_document(snapshot, task),
-        **standing.as_json(),
-        **teammate_facts(snapshot, standing),
-        "needs": [need_document(need) for need in standing.needs] or idle_documents(standing),
+        **standing_document(snapshot, task),
         "plan_digest": task.plan_digest,
         "amendments": [amendment.as_json() for amendment in amendments_of(snapshot, task)],
         "gate_runs": gate_runs(repo, task.id),
         "history": [
             {"time": one.time, "event": one.value("Event"), "summary": one.subject.removeprefix(f"{task.name}: ")}
-            for one in own
+            for one in task_events(repo, tip, task.id)
         ],
+    }
+
+
+def standing_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
+    standing = standing_of(snapshot, task)
+    return {
+        **standing.as_json(),
+        **teammate_facts(snapshot, standing),
+        "pull_request": standing.now and pull_request_document(snapshot, task, standing.now),
+        "needs": [need_document(need) for need in standing.needs] or idle_documents(standing),
     }
 
 

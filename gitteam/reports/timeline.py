@@ -33,13 +33,14 @@ def timeline_document(snapshot: Snapshot, since: float, until: float) -> dict[st
             lanes.append(_lane(snapshot, task, own, since, until))
     planning = costs_since(repo, since)
     launches = [*planning, *(launch["usd"] for lane in lanes for launch in lane["launches"])]
+    tokens = sum(launch["tokens"] for lane in lanes for launch in lane["launches"])
     return {
         "since": since,
         "until": until,
         "lanes": lanes,
         "totals": {
             "seconds": {phase: sum(lane["seconds"][phase] for lane in lanes) for phase in phases.PHASES},
-            "spend": Spend.of(launches).as_json() if launches else None,
+            "spend": Spend.of(launches, tokens).as_json() if launches else None,
             "planner_spend": Spend.of(planning).as_json() if planning else None,
             "landed": sum(bool(lane["landed"]) for lane in lanes),
         },
@@ -55,6 +56,7 @@ def _lane(snapshot: Snapshot, task: Task, own: list[Commit], since: float, until
     found = phases.spans(moments, runs, _present_phase(snapshot, task) if task.live else None, until)
     found = [span._replace(start=max(span.start, since)) for span in found if span.end > since]
     launches = [launch for launch in _launches(task, moments) if launch["time"] >= since]
+    spend = Spend.of((one["usd"] for one in launches), sum(one["tokens"] for one in launches))
     return {
         "name": task.name,
         "task_id": task.id,
@@ -65,7 +67,7 @@ def _lane(snapshot: Snapshot, task: Task, own: list[Commit], since: float, until
         "seconds": {phase: sum(one.end - one.start for one in found if one.phase == phase) for phase in phases.PHASES},
         "landed": [one.time for one in moments if one.kind == EventKind.LANDED and one.time >= since],
         "launches": launches,
-        "spend": Spend.of(launch["usd"] for launch in launches).as_json() if launches else None,
+        "spend": spend.as_json() if launches else None,
     }
 
 
@@ -76,12 +78,13 @@ def _is_about_judge(event: Commit) -> bool:
 
 def _launches(task: Task, moments: list[Moment]) -> list[dict[str, Any]]:
     """Date each launch's cost by its end. The task has the costs in the order in which the launches began."""
-    costs = iter(task.spend.values())
+    keys = iter(task.spend)
     launches: list[dict[str, Any]] = []
     running: dict[bool, dict[str, Any]] = {}
     for moment in moments:
         if moment.kind == EventKind.LAUNCH:
-            running[moment.of_judge] = {"time": moment.time, "usd": next(costs, None), "of_judge": moment.of_judge}
+            cost = {"usd": task.spend.get(key := next(keys, "")), "tokens": task.tokens.get(key, 0)}
+            running[moment.of_judge] = {"time": moment.time, "of_judge": moment.of_judge, **cost}
             launches.append(running[moment.of_judge])
         elif moment.kind == EventKind.SPEND and moment.of_judge in running:
             running.pop(moment.of_judge)["time"] = moment.time

@@ -181,7 +181,10 @@ def _changed_parts(lines: list[Line], old: list[str], new: list[str]) -> dict[tu
 
 def _alike(one: str, other: str) -> int:
     """Count the characters with which both begin."""
-    return next((count for count, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), min(len(one), len(other)))
+    return next(
+        (count for count, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]),
+        min(len(one), len(other)),
+    )
 
 
 def _html(pieces: Pieces, mark: tuple[int, int] | None) -> Markup:

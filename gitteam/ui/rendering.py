@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from gitteam.api import Document
-from gitteam.rules.allowance import at_time, in_dollars
+from gitteam.rules.allowance import at_time, in_dollars, in_tokens
 from gitteam.text import counted, printable, shown
 from gitteam.ui.offers import offer
 
@@ -61,6 +61,8 @@ def spend(amount: Document | None) -> str:
         return ""
     if amount["usd"] is not None:
         return in_dollars(amount["usd"])
+    if tokens := amount.get("tokens"):
+        return (f"{in_dollars(amount['at_least_usd'])} + " if amount["at_least_usd"] else "") + in_tokens(tokens)
     return f"≥ {in_dollars(amount['at_least_usd'])}" if amount["at_least_usd"] else "unknown"
 
 

@@ -19,6 +19,7 @@ from gitteam.ui.app import Page
 
 # The same port each time keeps bookmarks working.
 USUAL_PORT = 7417
+_FAREWELL = "Ctrl-C closes the page, and the team works on"
 _LOOPBACK = "127.0.0.1"
 # Without one of these, Python would start a text browser in this very terminal.
 _SIGNS_OF_A_DESKTOP = ("DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME", "BROWSER")
@@ -31,13 +32,15 @@ def require_terminal() -> None:
         raise Refusal("open the page", Finding("human-only", message, "run it in a terminal, with no redirect"))
 
 
-def serve(path: str, *, port: int | None, opens_browser: bool, sign_key: str | None = None) -> None:
+def serve(
+    path: str, *, port: int | None, opens_browser: bool, sign_key: str | None = None, farewell: str = _FAREWELL
+) -> None:
     """Run until Ctrl-C, or until the terminal closes."""
     require_terminal()
     with serving(path, port, sign_key) as page:
         print(printable(f"{page.viewer['repository']}: you decide as {page.viewer['person']}"))
         address = _show_address(page)
-        print("Enter prints a new address; Ctrl-C closes the page, and the team works on", flush=True)
+        print(f"Enter prints a new address; {farewell}", flush=True)
         if opens_browser and (sys.platform == "darwin" or any(map(os.environ.get, _SIGNS_OF_A_DESKTOP))):
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
         try:

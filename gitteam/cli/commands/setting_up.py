@@ -4,7 +4,9 @@ import json
 from argparse import ArgumentParser, Namespace
 
 from gitteam.api import Document, Team
+from gitteam.api.calls import bad_usage
 from gitteam.cli.command import Answer, Command
+from gitteam.cli.commands.page import add_page_options
 from gitteam.model.rules import rule
 from gitteam.narration import say
 from gitteam.text import command, counted, one_line, printable
@@ -131,15 +133,24 @@ class Uninstall(_SettingUp):
 class Demo(_SettingUp):
     """Watch a scripted team at work in a scratch repository.
 
-    It needs no account, and leaves the repository there to look at.
+    It needs no account, and leaves the repository there to look at; with --ui, only if you give --dir.
     """
 
     def configure(self, parser: ArgumentParser) -> None:
         parser.add_argument("--dir", metavar="FOLDER", help="a new folder for it (default: a temporary one)")
+        parser.add_argument("--ui", action="store_true", help="open the page on a team that is waiting for you")
+        add_page_options(parser)
 
     def run(self, args: Namespace) -> Answer:
         from gitteam.cli.demo_story import run_demo
 
+        if args.ui:
+            from gitteam.cli.demo_page import visit
+
+            visit(args.dir, port=args.port, opens_browser=not args.no_open)
+            return Answer(text="\nthe demo has ended\nnext: in a project of yours, gitteam init, then gitteam ui")
+        if args.port is not None or args.no_open:
+            raise bad_usage("run the demo", "--port and --no-open are for the page", "add --ui")
         repository = run_demo(args.dir, say if args.json else lambda text: print(printable(text), flush=True))
         look = f"{command('cd', repository)}, then try gitteam status, gitteam log or git log --graph"
         return Answer({"repository": repository}, f"\n# The repository is still there: {look}")
