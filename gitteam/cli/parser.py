@@ -12,7 +12,7 @@ from gitteam.model.names import LEDGER_REF
 from gitteam.text import quoted
 
 GROUPS = ("set up", "run a team", "look", "decide", "teammates", "CI")
-EVERYDAY = ("init", "spawn", "plan", "status", "inbox", "tell", "land", "pr")
+EVERYDAY = ("init", "spawn", "plan", "ui", "status", "inbox", "tell", "land", "pr")
 COMMANDS: dict[str, Command] = {
     name.lower().removesuffix("command"): found()
     for module in (setting_up, planning, running, looking, page, morning, deciding, working, ci)
