@@ -48,7 +48,9 @@ def test_a_pull_request_from_opening_to_merge(name, make_project, host):
     forge.set_check(first, "tests", "failed", "test_up: 2 != 3")
     client.reply(pull.number, "It is three now", next(one for one in client.comments(pull.number) if one.path))
 
-    seen = {(one.author.login, one.from_gitteam): one for one in client.comments(pull.number)}
+    # On GitLab, a review's text is a comment too.
+    comments = [one for one in client.comments(pull.number) if one.body != "Not yet"]
+    seen = {(one.author.login, one.from_gitteam): one for one in comments}
     line, strangers, reply = (seen.pop(key) for key in [("reviewer", False), ("stranger", False), ("dev", True)])
     assert (line.path, line.line, line.body, strangers.path, seen) == ("src/api/up.py", 2, "Why two?", None, {})
     assert forge.said_by(pull.number) == [reply.body] and reply.body.endswith("It is three now")

@@ -6,8 +6,10 @@ Gitea is real. For GitHub and GitLab, the real `gh` and `glab` talk to stand-ins
 import pytest
 
 from support.forges.gitea import GiteaRepository, GiteaServer
+from support.forges.github import GitHubStandIn
+from support.forges.gitlab import GitLabStandIn
 
-FORGES = ("gitea",)
+FORGES = ("gitea", "github", "gitlab")
 
 
 @pytest.fixture(scope="session")
@@ -24,7 +26,8 @@ def host(gitea_server, monkeypatch):
     made = []
 
     def make(forge, project):
-        made.append({"gitea": lambda: GiteaRepository(gitea_server)}[forge]())
+        kinds = {"gitea": lambda: GiteaRepository(gitea_server), "github": GitHubStandIn, "gitlab": GitLabStandIn}
+        made.append(kinds[forge]())
         made[-1].adopt(project, monkeypatch)
         return made[-1]
 
