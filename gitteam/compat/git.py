@@ -1,10 +1,11 @@
 """What became of `gitteam.git`."""
 
 from gitteam.compat.old_modules import Names
-from gitteam.git import inventory, layout, lock, merge_tree, merges, worktree, worktree_admin
+from gitteam.git import inventory, layout, lock, merge_tree, merges, trailers, worktree, worktree_admin
 
 MODULES = {
     "gitteam.git.export": Names(worktree_admin),
+    "gitteam.git.history": Names(compose=trailers.compose, trailer=trailers.trailer),
     "gitteam.git.holders": Names(worktree),
     "gitteam.git.layout": Names(read_line=layout.read_text),
     "gitteam.git.merging": Names(merges, conflicts_of_pairs=merge_tree.conflicts_of_pairs),

@@ -1,4 +1,4 @@
-"""Read commits and their trailers, and write commit messages."""
+"""Read commits and their trailers."""
 
 import os
 from collections.abc import Iterable
@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 from gitteam.git.layout import read_text
 from gitteam.git.repo import Repo
-from gitteam.text import indented, one_line, shown
+from gitteam.git.trailers import PREFIX
 
-PREFIX = "Gitteam-"
 _FIELDS = ("%H", "%P", "%an", "%ae", "%ct", "%s", "%(trailers:only,unfold)")
 
 
@@ -108,16 +107,6 @@ def body_of(repo: Repo, commit: str) -> str:
     (found,) = repo.reader.contents([f"{commit}^{{commit}}"])
     raw = os.fsdecode(found.data).partition("\n\n")[2]
     return "\n".join(line[4:] for line in raw.splitlines() if line.startswith("    "))
-
-
-def compose(subject: str, trailers: Iterable[tuple[str, str]], body: str = "") -> str:
-    """Build a commit message. The body is indented, so that no text in it can pass for a trailer."""
-    paragraphs = [one_line(subject), indented(body), "\n".join(trailer(key, value) for key, value in trailers)]
-    return "\n\n".join(filter(None, paragraphs)) + "\n"
-
-
-def trailer(key: str, value: str) -> str:
-    return f"{PREFIX}{key}: {shown(value)}"
 
 
 def _own_trailers(block: str) -> list[tuple[str, str]]:

@@ -46,6 +46,10 @@ def check_and_claim(
     worth_asking = checked.findings and guard_cache.is_shared
     if not (worth_asking or (checked.to_claim and (already_written or not checked.findings))):
         return checked
+    from gitteam.ledger.plain_claim import try_plain_claim
+
+    if not checked.findings and try_plain_claim(repo, guard_cache, task_id, list(dict.fromkeys(checked.to_claim))):
+        return checked
     from gitteam.work.teammate.claim import claim
 
     refused = {finding.path for finding in checked.findings}

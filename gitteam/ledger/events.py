@@ -6,12 +6,13 @@ from functools import lru_cache
 from gitteam.git import history
 from gitteam.git.history import Commit
 from gitteam.git.repo import Repo
+from gitteam.git.trailers import PREFIX, trailer
 from gitteam.model.events import EventKind
 from gitteam.model.task import Task
 
 # Git reads the number into an int.
 _MOST_SKIPPED = 2**31 - 1
-_ANY_EVENT = f"--grep=^{history.PREFIX}Event: "
+_ANY_EVENT = f"--grep=^{PREFIX}Event: "
 
 
 def events(repo: Repo, tip: str, since: str | None = None, kinds: Sequence[EventKind] = ()) -> list[Commit]:
@@ -66,7 +67,7 @@ def _tasks_read(repo: Repo, tip: str) -> dict[str, list[Commit]]:
 
 
 def _having(key: str, value: str) -> str:
-    return f"--grep=^{history.trailer(key, value)}$"
+    return f"--grep=^{trailer(key, value)}$"
 
 
 def _is_join(event: Commit) -> bool:
@@ -84,7 +85,7 @@ def _reached_from(tip: str, commits: list[Commit]) -> list[Commit]:
 
 def latest_event(repo: Repo, tip: str | None, task_id: str) -> str:
     """Return the commit of the task's latest event, or an empty string."""
-    about = f"--grep={history.trailer('Task', task_id)}"
+    about = f"--grep={trailer('Task', task_id)}"
     found = history.commits(repo, "--fixed-strings", "-1", about, tip) if tip else []
     return found[0].oid if found else ""
 

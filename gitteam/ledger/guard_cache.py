@@ -21,6 +21,8 @@ _CACHE_KEY = "standing"
 
 class GuardCache:
     def __init__(self, data: dict[str, Any], repo: Repo | None = None) -> None:
+        self._data = data
+        self.ledger: str | None = data["ledger"]
         self.policy = Policy(data["policy"], repo.is_submodule) if repo else Policy(data["policy"])
         self.target: str = data["target"]
         self.target_branch: str = data["target_branch"]
@@ -44,7 +46,7 @@ class GuardCache:
     @classmethod
     def current(cls, repo: Repo) -> GuardCache:
         data = Cache(repo.local_dir).get(_CACHE_KEY)
-        if data and data["config"] == repo.config_stamp() and _refs_unmoved(repo, data):
+        if data and _is_current(repo, data):
             return cls(data, repo)
         from gitteam.ledger.snapshot import Snapshot
 
@@ -56,6 +58,18 @@ class GuardCache:
         data = _cached_form(snapshot)
         Cache(snapshot.repo.local_dir).put(_CACHE_KEY, data)
         return cls(data, snapshot.repo)
+
+    def is_current(self, repo: Repo) -> bool:
+        return _is_current(repo, self._data)
+
+    def remember_claim(self, repo: Repo, ledger: str, task_id: str, paths: list[str]) -> None:
+        """Cache the state at `ledger`, which differs from this one only by a task's new claims."""
+        added = PathSet.of(paths, self.policy.spelling).packed[1:]
+        holders = [
+            (name, holder, role, claims + added if holder == task_id else claims, grants)
+            for name, holder, role, claims, grants in self._data["holders"]
+        ]
+        Cache(repo.local_dir).put(_CACHE_KEY, self._data | {"ledger": ledger, "holders": holders})
 
     def write_context(self, task_id: str) -> WriteContext:
         own = next((holder for holder in self.holders if holder.task_id == task_id), None)
@@ -69,8 +83,9 @@ class GuardCache:
         return [Finding(*blocker) for blocker in self._blockers.get(task_id, ())]
 
 
-def _refs_unmoved(repo: Repo, data: dict[str, Any]) -> bool:
-    return repo.refs_are_at({f"refs/heads/{data['target_branch']}": data["target"], LEDGER_REF: data["ledger"]})
+def _is_current(repo: Repo, data: dict[str, Any]) -> bool:
+    refs = {f"refs/heads/{data['target_branch']}": data["target"], LEDGER_REF: data["ledger"]}
+    return data["config"] == repo.config_stamp() and repo.refs_are_at(refs)
 
 
 def _cached_form(snapshot: Snapshot) -> dict[str, Any]:

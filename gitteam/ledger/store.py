@@ -17,6 +17,7 @@ from gitteam.git import history, objects
 from gitteam.git.objects import entry_oid
 from gitteam.git.repo import Repo
 from gitteam.git.runner import GitFailed
+from gitteam.git.trailers import event_message, trailer
 from gitteam.ledger.state import VERSION, State, damaged, decode, encode, fields_newer_than, require_known_version
 from gitteam.model.events import Event
 from gitteam.model.names import LEDGER_BACKUP_REF, LEDGER_BRANCH, LEDGER_REF, REMOTE_KEY
@@ -161,7 +162,7 @@ def closed_named(repo: Repo, state: State, name: str) -> list[Task]:
     ids = [task_id for task_id in closed_ids(repo, state) if name in (task_id, task_id.rpartition("-")[0])]
     if len(ids) > 1 and state.oid:
         # By their last events, as two removals can bear the same time.
-        about = (f"--grep={history.trailer('Task', task_id)}" for task_id in ids)
+        about = (f"--grep={trailer('Task', task_id)}" for task_id in ids)
         found = history.commits(repo, "--fixed-strings", "--date-order", "--reverse", *about, state.oid)
         last = {event.value("Task"): position for position, event in enumerate(found)}
         ids.sort(key=lambda task_id: last.get(task_id, -1))
@@ -181,8 +182,7 @@ def reopen_closed(repo: Repo, state: State, task_id: str) -> Task:
 
 def append(repo: Repo, state: State, event: Event) -> None:
     """Commit the state as one event on top of `state.oid`, and set that to the new commit. No ref moves."""
-    identity = [("Event", event.kind), ("Teammate", event.task.name), ("Task", event.task.id)]
-    message = history.compose(f"{event.task.name}: {event.summary}", [*identity, *event.trailers], event.body)
+    message = event_message(event.kind, event.task.name, event.task.id, event.summary, event.trailers, event.body)
     write(repo, state, message)
 
 

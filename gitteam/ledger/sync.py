@@ -13,6 +13,7 @@ from gitteam.git.layout import write_file
 from gitteam.git.lock import team_lock, waiting_lock
 from gitteam.git.remote import Remote, RemoteFailed
 from gitteam.git.repo import TARGET_KEY, Repo
+from gitteam.git.trailers import compose
 from gitteam.ledger import store
 from gitteam.ledger.remote_refs import remote_name
 from gitteam.ledger.snapshot import Snapshot
@@ -166,7 +167,7 @@ def upgrade(remote: Remote) -> None:
             if state.version < VERSION:
                 state.raise_version(VERSION)
                 summary = f"upgraded the ledger to format {VERSION}"
-                store.write(repo, state, history.compose(summary, [("Event", EventKind.UPGRADE)]))
+                store.write(repo, state, compose(summary, [("Event", EventKind.UPGRADE)]))
             assert state.oid is not None
             if push(remote, theirs, state.oid):
                 absorb(repo, state.oid)
@@ -208,9 +209,7 @@ def join_ledgers(repo: Repo, ours: str, theirs: str) -> str:
     )
     joined.root_entries = _merged_entries(repo, *others) | rewritten
     joined.raise_version(own.version)
-    store.write(
-        repo, joined, history.compose("joined the events of another machine", [("Event", EventKind.JOIN)]), [ours]
-    )
+    store.write(repo, joined, compose("joined the events of another machine", [("Event", EventKind.JOIN)]), [ours])
     assert joined.oid is not None
     return joined.oid
 

@@ -15,6 +15,7 @@ from gitteam.errors import Finding, Refusal
 from gitteam.git import history, objects
 from gitteam.git.merges import changed_paths
 from gitteam.git.runner import Git
+from gitteam.git.trailers import PREFIX, trailer
 from gitteam.git.worktree import Worktree, persons_checkout
 from gitteam.ledger.landed import is_on
 from gitteam.ledger.snapshot import Snapshot
@@ -31,7 +32,7 @@ _MOST_BORROWED = 2
 _HOOK_SECONDS = 300
 _LONGEST_WORD = MESSAGE_WIDTH - 8
 _IDENTITY = ("Teammate", "Role", "Task")
-_OUR_TRAILER = re.compile(rf"^{history.PREFIX}.*\n(?:[ \t]+\S.*\n)*", re.IGNORECASE | re.MULTILINE)
+_OUR_TRAILER = re.compile(rf"^{PREFIX}.*\n(?:[ \t]+\S.*\n)*", re.IGNORECASE | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Message:
 
     def trailer_lines(self) -> list[str]:
         """Fold long trailers, as git allows."""
-        return [_wrapped(history.trailer(key, value), " ") for key, value in self.trailers]
+        return [_wrapped(trailer(key, value), " ") for key, value in self.trailers]
 
     def narrowed(self) -> "Message":
         """Cut the words that no line can hold, such as links. The record has them whole."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from gitteam.checks.pipeline import GateReport
 from gitteam.git import objects
+from gitteam.git.trailers import claim_trailers
 from gitteam.ledger.events import summary_of
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import claims_to_name
@@ -12,7 +13,6 @@ from gitteam.rules import review
 from gitteam.rules.commit_style import conventional_title, footers, shortened
 from gitteam.text import one_line
 from gitteam.work.commit_message import Message, Wording
-from gitteam.work.teammate.claim import claim_trailers
 from gitteam.work.teammate.declare import doubt_trailers
 from gitteam.work.teammate.record_commit import identity_trailers
 

@@ -10,11 +10,12 @@ from gitteam.agent_clis import CLIS, cli_of
 from gitteam.agent_clis.base import probe_failed
 from gitteam.checks.commands import lack_of_gates, run_gates
 from gitteam.errors import Finding, GitteamError
-from gitteam.git import history, objects, probing, worktree_admin
+from gitteam.git import objects, probing, worktree_admin
 from gitteam.git.layout import Checkout, Marker, teammate_checkouts, write_file
 from gitteam.git.lock import team_lock, waiting_lock
 from gitteam.git.repo import Repo
 from gitteam.git.teamfile import rules_at
+from gitteam.git.trailers import compose
 from gitteam.git.worktree import Worktree, worktree_on
 from gitteam.install import git_hooks
 from gitteam.ledger import store
@@ -211,7 +212,7 @@ def probe_merge(snapshot: Snapshot, holder: Worktree) -> list[Finding]:
     """Start a plain merge of unchecked work in `holder`, which has the target checked out."""
     repo = snapshot.repo
     tree = objects.with_file(repo, snapshot.target, record_path(STRANGER.task_id), objects.write_blob(repo, b""))
-    commit = objects.write_commit(repo, tree, [snapshot.target], history.compose("Probe", [("Task", STRANGER.task_id)]))
+    commit = objects.write_commit(repo, tree, [snapshot.target], compose("Probe", [("Task", STRANGER.task_id)]))
     refused, said = probing.try_start_of_merge(holder, commit)
     if refused and "cause: " in said:
         return []

@@ -5,20 +5,16 @@ from collections.abc import Sequence
 from gitteam.errors import Finding, require_none
 from gitteam.git.merges import trial_merge
 from gitteam.git.repo import Repo
+from gitteam.git.trailers import claim_trailers
 from gitteam.git.worktree import Worktree
 from gitteam.ledger.guard_cache import GuardCache
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.transaction import transact, transact_with_result
 from gitteam.model.events import Event, EventKind
-from gitteam.model.names import MOST_CLAIM_TRAILERS
 from gitteam.model.task import Task
 from gitteam.rules.conflicts import update_first
 from gitteam.rules.ownership import PathSet, WriteCheck, check_paths
 from gitteam.text import listed, one_line, quoted
-
-
-def claim_trailers(paths: Sequence[str]) -> list[tuple[str, str]]:
-    return [("Claim", path) for path in paths[:MOST_CLAIM_TRAILERS]]
 
 
 def claim(repo: Repo, task_id: str, paths: Sequence[str], *, even_if_some_refused: bool = False) -> WriteCheck:

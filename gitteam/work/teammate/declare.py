@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from gitteam.errors import BadInput, Finding, require_none
 from gitteam.git import history
 from gitteam.git.repo import Repo
+from gitteam.git.trailers import claim_trailers
 from gitteam.git.worktree import Worktree
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.transaction import transact, transact_with_result
@@ -22,7 +23,7 @@ from gitteam.team.patterns import parse_pattern
 from gitteam.text import counted, listed, one_line, quoted
 from gitteam.work.inputs import checked_text
 from gitteam.work.people.attention import notify_of_declarations
-from gitteam.work.teammate.claim import behind_target, claim_trailers
+from gitteam.work.teammate.claim import behind_target
 from gitteam.work.teammate.declaration import Declaration, WrapUp
 
 
