@@ -9,10 +9,11 @@ import tempfile
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-from gitteam.git import history, objects
+from gitteam.git import objects
 from gitteam.git.history import Commit
 from gitteam.git.lock import team_lock
 from gitteam.git.repo import TARGET_KEY, Repo
+from gitteam.git.trailers import trailer
 from gitteam.ledger import store
 from gitteam.ledger.events import earlier_events, events
 from gitteam.ledger.local import READ_CURSOR, TaskFiles
@@ -65,4 +66,4 @@ def _fingerprint_line(repo: Repo, state: State, event: Commit) -> bytes:
     if earlier_events(event) == event.parents or task is None or task.has_landed or not target:
         return b""
     fingerprint = fingerprint_of(repo, task, event.parents[1], target)
-    return f"{history.trailer(*reviewed_trailer(event.parents[1], fingerprint))}\n".encode() if fingerprint else b""
+    return f"{trailer(*reviewed_trailer(event.parents[1], fingerprint))}\n".encode() if fingerprint else b""
