@@ -40,7 +40,7 @@ class Job:
     session: str = ""
     resume: bool = False
     interactive: bool = False
-    # All of its environment.
+    # Its environment, with what only the commands in its own sandbox get.
     env: Mapping[str, str] = field(default_factory=dict)
     # The folders beside its worktree that a sandbox of its own must let it write.
     writable: Sequence[str] = ()

@@ -2,13 +2,12 @@
 
 import os
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from gitteam.agent_clis import cli_of
 from gitteam.agent_clis.base import Job
 from gitteam.errors import GitteamError
-from gitteam.git.layout import Checkout
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import SESSION, TaskFiles, announced_limit
 from gitteam.ledger.snapshot import Snapshot
@@ -20,6 +19,7 @@ from gitteam.rules import allowance
 from gitteam.rules.allowance import in_dollars, in_time
 from gitteam.runner import launch, prompts
 from gitteam.runner.launch import Ending, Launch, metered
+from gitteam.runner.own_sandbox import with_a_way_out
 from gitteam.team.model import Role
 from gitteam.text import quoted
 from gitteam.work import worktrees
@@ -80,22 +80,11 @@ def launch_teammate(
     prompt = prompts.for_teammate(snapshot, task, feedback, resumed=bool(earlier), attended=interactive)
     env = launch.environment(repo, role, worktree_environment(repo, checkout, role) | {"PWD": checkout.root} | identity)
     job = Job(repo, role, files, prompt, identity, _cap(role, task, share), session, bool(earlier), interactive, env)
-    if cli.has_own_sandbox:
-        job = replace(job, writable=_needed_to_finish(repo, checkout))
-    invocation = cli.teammate_invocation(job)
-    argv = [launch.program(role, checkout.root), *invocation.arguments]
-    prepared = Launch(role, argv, checkout.root, env, invocation.stdin, "agent", is_teammate=True)
-    prepared.is_finished = lambda _: _has_done_its_part(repo, task, has_answered=cli.has_structured_output)
-    prepared.on_answer = lambda: files.write(SESSION, session)
-    prepared.on_session = lambda chosen: files.write(SESSION, chosen)
-    if (limit := allowance.time_limit(role, task)) is not None and role.timeout_action == "pause":
-        prepared.most_seconds = limit - task.seconds + 0.01
-    elif limit is not None:
-        message = f"it has used up its {in_time(limit)}"
-        prepared.reminder = (limit - task.seconds, lambda: _announce_once(snapshot, task, OUT_OF_TIME, limit, message))
-    files.forget_check_in()
-    say(f"{'resuming' if earlier else 'starting'} {os.path.basename(argv[0])} in {checkout.root}")
-    ending = metered(repo, task.id, session, prepared)
+    with with_a_way_out(job, checkout, task.branch) as job:
+        prepared = _prepare(snapshot, task, job, env)
+        files.forget_check_in()
+        say(f"{'resuming' if earlier else 'starting'} {os.path.basename(prepared.argv[0])} in {checkout.root}")
+        ending = metered(repo, task.id, session, prepared)
     if ending.result.session:
         files.write(SESSION, ending.result.session)
     elif interactive and cli.resumes and files.last_seen() is not None:
@@ -108,10 +97,20 @@ def launch_teammate(
     return ending
 
 
-def _needed_to_finish(repo: Repo, checkout: Checkout) -> list[str]:
-    """List the folders that a commit and gitteam's commands write."""
-    in_git_dir = (f"{repo.common_dir}/{name}" for name in ("objects", "refs", "logs", "gitteam", "worktrees"))
-    return [*in_git_dir, checkout.git_dir, os.path.dirname(checkout.root)]
+def _prepare(snapshot: Snapshot, task: Task, job: Job, env: Mapping[str, str]) -> Launch:
+    repo, role, files, cli, folder = job.repo, job.role, job.files, cli_of(job.role), env["PWD"]
+    invocation = cli.teammate_invocation(job)
+    argv = [launch.program(role, folder), *invocation.arguments]
+    prepared = Launch(role, argv, folder, env, invocation.stdin, "agent", is_teammate=True)
+    prepared.is_finished = lambda _: _has_done_its_part(repo, task, has_answered=cli.has_structured_output)
+    prepared.on_answer = lambda: files.write(SESSION, job.session)
+    prepared.on_session = lambda chosen: files.write(SESSION, chosen)
+    if (limit := allowance.time_limit(role, task)) is not None and role.timeout_action == "pause":
+        prepared.most_seconds = limit - task.seconds + 0.01
+    elif limit is not None:
+        message = f"it has used up its {in_time(limit)}"
+        prepared.reminder = (limit - task.seconds, lambda: _announce_once(snapshot, task, OUT_OF_TIME, limit, message))
+    return prepared
 
 
 def _has_done_its_part(repo: Repo, before: Task, *, has_answered: bool) -> bool:

@@ -41,16 +41,25 @@ def env(model, codex, home):
 def test_a_codex_teammate_is_judged_by_claude_code_and_lands(make_project, model, codex, env, home):
     role = "cli: codex, model: gpt-5.5, budget: 5, env_allow: [PATH, HOME]"
     project = make_project(team_file(role, "agent: reviewer"), FILES)
+
+    def after_a_gc(_):
+        project.git("pack-refs", "--all")
+        return shell(f"git commit -qam 'Check the password' && {FINISH}")
+
+    in_git_dir = [
+        f"{project.path}/.git/{name}" for name in ("refs/heads/x", "refs/heads/gitteam/x", "gitteam/x", "config")
+    ]
+    outside = [str(home / "escaped"), *in_git_dir]
     marker = codex.script(
         "coder",
         patch("*** Update File: auth.py", "@@", "-ok = True", "+ok = given == stored"),
         shell(DECLARE),
         patch("*** Add File: notes.md", "+mine", "*** Update File: qa/defects.md", "@@", "+none"),
         shell("echo none >>defects.md", workdir="qa"),
-        shell(f"python3 -c \"open('{home}/escaped', 'w')\"; env"),
+        shell("".join(f"python3 -c \"open('{path}', 'a')\"; " for path in outside) + "env"),
         patch("*** Update File: auth.py", "@@", "-ok = True", "+ok = given == stored"),
         "I stop here, with nothing committed.",
-        shell(f"git commit -qam 'Check the password' && {FINISH}"),
+        after_a_gc,
         "Finished.",
         shell(commits("auth.py", "constant_time")),
         "Fixed.",
@@ -70,9 +79,9 @@ def test_a_codex_teammate_is_judged_by_claude_code_and_lands(make_project, model
     undeclared, _, foreign_patch, foreign_command, looked, _, finished, _ = codex.results("coder")
     assert "[undeclared]" in undeclared and "[foreign-path]" in foreign_patch and "[foreign-path]" in foreign_command
     assert "notes.md" not in project.show("coder")["claims"]
-    assert "Read-only file system" in looked and not (home / "escaped").exists()
+    assert looked.count("Read-only file system") == len(outside) and not (home / "escaped").exists()
     assert "GITTEAM_TEAMMATE=coder" in looked and SECRET not in looked and API_KEY not in looked
-    assert "exited with code 0" in finished
+    assert "exited with code 0" in finished and "as these differ" not in ran.stderr
 
     # One session was sent back, and then got the findings.
     assert "the task of coder is not finished" in codex.heard("coder")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from gitteam.errors import CouldNotCheck, Finding
 from gitteam.guards.claude import entry, tools
 from gitteam.guards.claude.payload import Call, Reply
@@ -43,6 +45,16 @@ def _dispatch(call: Call, reply: Reply) -> None:
     if call.event == "SessionStart" and isinstance(call.actor, Teammate):
         reply.context.append(_IN_A_SANDBOX)
     entry.dispatch(call, reply)
+    if (call.event, call.tool) == ("PreToolUse", "Bash") and isinstance(call.actor, Teammate):
+        _keep_branch_folder(call, call.actor)
+
+
+def _keep_branch_folder(call: Call, actor: Teammate) -> None:
+    """git gc removes the folder of the branch once its refs are packed, and a commit in the sandbox cannot make it."""
+    heads = f"{call.repo.common_dir}/refs/heads"
+    for _, task_id, _, branch in call.caller.guard_cache.live_tasks:
+        if task_id == actor.task_id and os.path.isdir(heads):
+            os.makedirs(os.path.dirname(f"{heads}/{branch}"), exist_ok=True)
 
 
 def _note_fired(call: Call) -> None:

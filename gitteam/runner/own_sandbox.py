@@ -1,0 +1,35 @@
+"""Let a teammate commit and run gitteam from inside the sandbox that its CLI brings."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from gitteam.agent_clis import cli_of
+from gitteam.agent_clis.base import Job
+from gitteam.git.layout import Checkout
+from gitteam.model.names import RELAY_VARIABLE
+from gitteam.sandbox.relay import Client, serving
+
+
+@contextmanager
+def with_a_way_out(job: Job, checkout: Checkout, branch: str) -> Iterator[Job]:
+    """Serve the agent's gitteam commands and git hooks from outside, and open to it only what a commit writes."""
+    if not cli_of(job.role).has_own_sandbox:
+        yield job
+        return
+    with serving(Client(checkout.common_dir, checkout.root, job.identity)) as mailbox:
+        writable = [mailbox, *_written_by_a_commit(checkout, branch)]
+        yield replace(job, env={**job.env, RELAY_VARIABLE: mailbox}, writable=writable)
+
+
+def _written_by_a_commit(checkout: Checkout, branch: str) -> list[str]:
+    common = checkout.common_dir
+    # git renames a lock file over a ref, so no less than the ref's folder will do.
+    of_branch = [os.path.dirname(f"{common}/{top}/heads/{branch}") for top in ("refs", "logs/refs")]
+    if os.path.isdir(f"{common}/reftable"):
+        of_branch = [f"{common}/reftable"]
+    for folder in of_branch:
+        os.makedirs(folder, exist_ok=True)
+    if_in_use = filter(os.path.isdir, (f"{common}/lfs", f"{common}/rr-cache"))
+    return [checkout.git_dir, f"{common}/objects", *of_branch, *if_in_use]
