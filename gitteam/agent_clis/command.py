@@ -98,7 +98,7 @@ class OwnCommand:
         return with_prompt(job.role, job.prompt, job.files)
 
     def judge_abilities(self, role: Role) -> str:
-        return "You may run commands that only read, such as git diff HEAD^ and grep."
+        return "You may run commands that only read, such as git diff HEAD^ and grep, if you have a shell."
 
     def sign_in_variables(self, environment: Mapping[str, str]) -> dict[str, str]:
         return {}

@@ -54,11 +54,17 @@ _SIGPIPE, _SIGTERM = 13, 15
 
 def outside_git_environment() -> dict[str, str]:
     """Return this process's environment without the variables that tie git to one repository."""
-    return {
+    env = {
         name: value
         for name, value in os.environ.items()
         if name not in _REPOSITORY_VARIABLES and not name.startswith(_INHERITED_FROM_ONE_COMMAND)
     }
+    if "GEMINI_CLI" in env:
+        # Its shell turns hooks off by a numbered setting, which would reach every agent that gitteam starts from there.
+        for name, key in env.items():
+            if key == "core.hooksPath" and env.get(name.replace("GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_")) == "":
+                env[name] = "gitteam.unused"
+    return env
 
 
 def inside_git_dir(git_dir: str) -> dict[str, str]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from gitteam.rules.envelopes import last_message
 from gitteam.text import one_line
 
 MOST_FINDINGS = 100
@@ -32,7 +33,7 @@ def from_output(output: str, judged: Iterable[str]) -> Scored:
 
     `judged` is the text that the teammate wrote. A verdict that appears in it is refused.
     """
-    output = output.removeprefix("\ufeff").strip()
+    output = last_message(output.removeprefix("\ufeff").strip())
     if not output:
         raise ValueError("it printed nothing")
     first, *rest = output.splitlines()

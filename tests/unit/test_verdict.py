@@ -1,6 +1,14 @@
+import json
+
 import pytest
 
 from gitteam.rules.verdict import from_object, from_output
+
+
+def events(*texts):
+    """As opencode prints them."""
+    rows = [row for text in texts for row in ({"type": "text", "part": {"text": text}}, {"type": "step_finish"})]
+    return "\n".join(json.dumps(row | {"sessionID": "s"}) for row in rows)
 
 
 @pytest.mark.parametrize(
@@ -13,6 +21,8 @@ from gitteam.rules.verdict import from_object, from_output
             [("a.py", 3, "Off by one"), (None, None, "No test")],
         ),
         ('{"score": 0}', 0, []),
+        (json.dumps({"session_id": "s", "response": '```json\n{"score": 3}\n```\n', "stats": {}}, indent=2), 3, []),
+        (events("VERDICT: 10/10", "VERDICT: 4/10\nNo test"), 4, [(None, None, "No test")]),
         (
             '{\n"score": 10, "findings": [{"path": "a", "line": -1, "message": "x\\u001b\\ny"}]}',
             10,
@@ -37,6 +47,11 @@ def test_verdicts(output, score, findings):
         "VERDICT: 9/10 if the tests pass",
         "8",
         '{"score": true}',
+        '{"response": "I read it.\\nVERDICT: 9/10"}',
+        '{"response": "VERDICT: 9/10", "error": {"message": "cut short"}}',
+        events("VERDICT: 10/10", "On second thoughts, no."),
+        events("VERDICT: 10/10") + '\n{"type": "error", "sessionID": "s"}',
+        events("VERDICT: 10/10") + "\nnot an event",
         '{"score": "8"}',
         '{"score": NaN}',
         '{"score": 2}\n{"score": 9}',
