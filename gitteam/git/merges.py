@@ -1,9 +1,11 @@
 """Merge commits: on trial without a worktree, or for real in a teammate's worktree."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gitteam.errors import Finding, Refusal
 from gitteam.git import objects
+from gitteam.git.layout import write_file
 from gitteam.git.merge_tree import merge_tree
 from gitteam.git.reader import is_object_id
 from gitteam.git.repo import SUBMODULE_MODE, Repo
@@ -48,6 +50,13 @@ def replayed(repo: Repo, old: str, new: str, onto: str) -> tuple[str, list[str]]
     return merged_tree(repo, ours, theirs)
 
 
+def as_if_holding(repo: Repo, commit: str, others: Sequence[str]) -> str:
+    """Write a stand-in for `commit` that also descends from `others`, so that a merge takes them as common ground."""
+    if not others:
+        return commit
+    return objects.write_commit(repo, objects.tree_of(repo, commit), [commit, *others], "Stand-in\n")
+
+
 def changed_paths(repo: Repo, old: str, new: str) -> list[str]:
     """List the paths that differ between two trees. A rename counts as a deletion and an addition."""
     if is_object_id(old) and is_object_id(new):
@@ -64,6 +73,16 @@ def merge_into(worktree: Worktree, commit: str, message: str) -> list[str]:
     if result.code and not conflicts:
         raise GitFailed(("merge",), f"failed with exit code {result.code}", result.err or result.text)
     return conflicts
+
+
+def start_merge_as(worktree: Worktree, commit: str, stand_in: str, message: str) -> list[str]:
+    """Stage a merge of `commit`, worked out with `stand_in` in its place. Returns the conflicting paths."""
+    options = [option for option in _PLAIN_MERGE if option != "--ff"]
+    result = worktree.git("merge", *options, "--no-ff", "--no-commit", "-m", message, stand_in, ok=None)
+    if not worktree.merge_heads():
+        raise GitFailed(("merge",), f"failed with exit code {result.code}", result.err or result.text)
+    write_file(f"{worktree.checkout.git_dir}/MERGE_HEAD", f"{commit}\n".encode())
+    return worktree.unmerged()
 
 
 def conclude_merge(worktree: Worktree) -> None:

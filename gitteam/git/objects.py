@@ -187,6 +187,16 @@ def write_commits_from(repo: Repo, files: Sequence[str]) -> None:
     repo.git("hash-object", "-w", "-t", "commit", "--no-filters", "--stdin-paths", stdin=paths)
 
 
+def copy_commit(repo: Repo, commit: str, tree: str, parent: str) -> str:
+    """Commit `tree` on `parent` with the author and message of `commit`, as a rebase does."""
+    plain = ("--no-show-signature", "--no-notes", "--encoding=UTF-8", "--date=raw")
+    name, email, date, message = repo.git("log", "-1", "-z", *plain, "--format=%an%x00%ae%x00%ad%x00%B", commit).fields
+    author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": f"@{date}"}
+    signing = "-S" if repo.config_flag("commit.gpgsign") else "--no-gpg-sign"
+    command = ("-c", "i18n.commitEncoding=UTF-8", "commit-tree", signing, "-p", parent, tree)
+    return repo.git(*command, stdin=os.fsencode(message), env=_identity(repo) | author).text
+
+
 def committer(repo: Repo) -> str:
     """Return who `write_commit` commits as, in the form "Name <email>"."""
     return repo.git("var", "GIT_COMMITTER_IDENT", env=_identity(repo)).text.rsplit(" ", 2)[0]

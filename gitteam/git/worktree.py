@@ -6,7 +6,7 @@ import os
 import stat
 
 from gitteam.errors import Finding, Refusal
-from gitteam.git.layout import Checkout, linked_checkouts, read_text
+from gitteam.git.layout import Checkout, linked_checkouts, read_text, write_file
 from gitteam.git.repo import TARGET_KEY, Repo
 from gitteam.git.runner import NO_HOOKS, Git, GitFailed, inside_git_dir, nul_joined
 from gitteam.text import command, listed, quoted
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _OPERATIONS = {"rebase-merge": "rebase", "rebase-apply": "rebase", "MERGE_HEAD": "merge", "BISECT_LOG": "bisect"}
 # Under reftable these two are refs, not files.
 _PICKS = {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
+_INCOMING = "gitteam-incoming"
 _LARGE_FILE = 1_000_000
 _MOST_PATHSPECS = 50
 
@@ -71,9 +72,18 @@ class Worktree:
         return (read_text(f"{self.checkout.git_dir}/MERGE_HEAD") or "").split()
 
     def versions_of_target(self, target: str) -> list[str]:
-        """Return the target's tip, and the newest target commit in this branch, counting a merge under way."""
+        """Return the target's tip, and the newest target commit in this branch, counting a merge under way.
+
+        Before them comes the commit of `note_incoming`, if there is one.
+        """
         base = self.merge_base(target, "HEAD", *self.merge_heads())
-        return list(dict.fromkeys(filter(None, [target, base])))
+        noted = read_text(f"{self.checkout.git_dir}/{_INCOMING}")
+        incoming = self.commit(noted) if noted and noted.isalnum() else None
+        return list(dict.fromkeys(filter(None, [incoming, target, base])))
+
+    def note_incoming(self, commit: str) -> None:
+        """Note a commit from a pull request that gitteam brings in, so that no guard blames the teammate for it."""
+        write_file(f"{self.checkout.git_dir}/{_INCOMING}", commit.encode())
 
     def merge_base(self, commit: str, *others: str) -> str | None:
         """Find the best common ancestor of a commit and a merge of the others."""
