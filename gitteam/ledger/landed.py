@@ -1,6 +1,7 @@
 """Find out which tasks have landed. A task has landed once the target has the record that its `done` wrote."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from gitteam.errors import Finding
 from gitteam.git import objects
@@ -13,7 +14,7 @@ from gitteam.ledger.state import State
 from gitteam.model.events import Event, EventKind
 from gitteam.model.names import REMOTE_KEY
 from gitteam.model.rules import LANDING_UNDONE
-from gitteam.model.task import Completion, Task
+from gitteam.model.task import Completion, Decision, Task
 from gitteam.rules.ownership import PathSet
 from gitteam.text import quoted
 
@@ -32,6 +33,8 @@ def settle(repo: Repo, state: State, target: str) -> Iterator[Event]:
         if arrived := [completion for completion in _unlanded(task) if completion.commit == done]:
             for completion in arrived:
                 completion.landed = target
+            if not task.has_landed and _is_all_there(repo, task, target):
+                task.completions.append(replace(arrived[-1]))
             _free_paths(repo, task, target)
             yield Event(EventKind.LANDED, task, f"landed on {target[:12]}")
 
@@ -71,6 +74,19 @@ def undone(repo: Repo, task: Task) -> Finding:
     message = f"{quoted(task.name)} landed, but {quoted(repo.target)} no longer holds its work"
     hint = f"to land it again, run gitteam done --as {task.name}; to drop it, gitteam remove {task.name} --force"
     return Finding("landing-undone", message, hint)
+
+
+def rejection_of_landing(repo: Repo, task: Task) -> Decision | None:
+    """Find a rejection that still stood when the task's work was merged. A forge does not check again for one."""
+    latest = next((one for one in reversed(task.decisions) if one.counts and one.kind in ("approve", "reject")), None)
+    landing = task.completion
+    if latest is None or latest.kind != "reject" or landing is None or not landing.landed:
+        return None
+    if latest.at > landing.at:
+        return latest
+    are_here = repo.commit(latest.subject) and repo.commit(landing.commit)
+    is_same_work = are_here and set(changed_paths(repo, latest.subject, landing.commit)) <= {task.record_path}
+    return latest if is_same_work else None
 
 
 def is_being_undone(task: Task) -> bool:
@@ -132,6 +148,12 @@ def _deleted_records(repo: Repo, tasks: list[Task], target: str) -> dict[str, st
         return blobs
 
     return repo.remembered(("deleted records", target, *paths), search)
+
+
+def _is_all_there(repo: Repo, task: Task, target: str) -> bool:
+    """True if the latest pass of `done` adds only its record, as when a suggestion is merged before that is pushed."""
+    latest = task.completions[-1].commit
+    return bool(repo.commit(latest)) and set(trial_merge(repo, target, latest).paths) <= {task.record_path}
 
 
 def _unlanded(task: Task) -> list[Completion]:

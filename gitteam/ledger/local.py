@@ -70,6 +70,9 @@ RUN_FINDINGS = "run-findings.json"  # the findings that the worker ended with
 # Its pull request
 PULL_REQUEST = "pull-request.json"  # what the forge last said of it
 PULL_REQUEST_LOCK = "pull-request.lock"
+PUSHING = "pushing"  # locked while the branch is pushed, or takes in what others have pushed
+TO_MERGE = "to-merge"  # commits there that conflict with the work, for `update`: their tip, then the last one shared
+STACKED_ON = "stacked-on"  # the other task's branch that the pull request goes into
 
 # What a person has been told
 LAST_SHOWN = "shown"  # the commit that `review` last showed

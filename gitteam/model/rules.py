@@ -73,6 +73,7 @@ GATE_FAILED = "gate-failed"
 GATE_UNCHECKED = "gate-unchecked"
 LANDING_UNDONE = "landing-undone"
 LOCKED = "locked"
+REJECTED_LANDING = "rejected-landing"
 LOW_SCORE = "low-score"
 NAME_TAKEN = "name-taken"
 NO_LEDGER = "no-ledger"
@@ -182,6 +183,7 @@ _section(
         "A gate fails on the target with no branch merged.",
         lifted_by=("run", "done", "override", "amendment"),
     ),
+    Rule(REJECTED_LANDING, _PERSON, "The forge has merged work that a person had rejected."),
     Rule("waived-gate", _NOTHING, "A warning: a gate did not pass, and a person has overridden that."),
     Rule("flaky-gate", _NOTHING, "A warning: a gate failed, and then passed on the same tree."),
     Rule("target-busy", _RETRY, "The target keeps moving, is locked, or its checkout is in mid-operation."),
@@ -190,7 +192,7 @@ _section(
     Rule("target-ahead", _PERSON, "A pull request would publish commits that only this clone's target has."),
     Rule("target-rewritten", _CALLER, "A push would drop commits from the target."),
     Rule("octopus-merge", _CALLER, "`git merge` of several branches at once cannot be checked."),
-    Rule("remote-ahead", _TEAMMATE, "The remote's branch has commits that the teammate's lacks."),
+    Rule("remote-ahead", _TEAMMATE, "The remote's branch has commits that cannot be taken into the teammate's."),
     Rule("forge-down", _RETRY, "The forge gave no answer, or one that makes no sense."),
     Rule("forge-rate-limit", _RETRY, "The forge asks for a pause between requests."),
     Rule("forge-sign-in", _PERSON, "The forge's token or client program is missing, or the forge refuses the token."),

@@ -9,6 +9,7 @@ from gitteam.model.rules import (
     LANDING_UNDONE,
     NO_SUPERVISOR,
     OPEN_UNCERTAINTY,
+    REJECTED_LANDING,
     REQUEST_CLOSED,
     RETRIED_BY_RUN,
     RUN_BUDGET,
@@ -21,6 +22,7 @@ from gitteam.model.rules import (
 
 # No decision settles a need with one of these rules. Its details say what to do.
 FIXED_BY_HAND = (
+    REJECTED_LANDING,
     *(SILENT_AGENT, LANDING_UNDONE, UNKNOWN_ROLE, STALLED, NO_SUPERVISOR, RUN_BUDGET),
     *(CLAIMED_PATH, "name-taken", REQUEST_CLOSED),
 )

@@ -10,6 +10,7 @@ from gitteam.model.rules import (
     LOW_SCORE,
     NO_VERDICT,
     OUT_OF_ROUNDS,
+    REJECTED_LANDING,
     REQUEST_CLOSED,
     RETRIED_BY_RUN,
     SILENT_AGENT,
@@ -17,7 +18,7 @@ from gitteam.model.rules import (
     UNAPPROVED_PLAN,
 )
 from gitteam.model.state import Delay, DelayKind, Need, NeedKind, Progress, Prompt, TaskState
-from gitteam.model.task import UNDONE_BY, Block, Question, Task, Verdict
+from gitteam.model.task import UNDONE_BY, Block, Decision, Question, Task, Verdict
 from gitteam.rules import review
 from gitteam.rules.allowance import at_time
 from gitteam.rules.completion import cannot_start, open_uncertainties
@@ -110,6 +111,13 @@ def reverted(task: Task, revert: str, *, was_asked_for: bool) -> Progress:
     if was_asked_for:
         return needs_human(Need(LANDING_UNDONE, f"{detail}, and has yet to be reopened", reopen))
     return Progress(TaskState.LANDED, f"{detail} ({reopen} reopens it)", f"gitteam remove {task.name}")
+
+
+def merged_though_rejected(task: Task, rejection: Decision) -> Progress:
+    message = f"it was merged although {one_line(rejection.by)} had rejected it: {one_line(rejection.text, 200)}"
+    keep = f"or keep the work: gitteam remove {task.name}"
+    need = Need(REJECTED_LANDING, message, f"gitteam undo {task.name}", details=[keep])
+    return Progress(TaskState.LANDED, message, need.command, needs=[need], cause=need)
 
 
 def builds_on_reverted(task: Task, earlier: Task) -> Progress:
