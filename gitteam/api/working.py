@@ -100,11 +100,14 @@ class Working(Running, Landing, Looking, Deciding):
 
     def update(self, *, name: str | None = None) -> Document:
         """Merge the target into the teammate's branch."""
-        from gitteam.work.teammate.update import update
+        from gitteam.work.target import with_awaited_merges
+        from gitteam.work.teammate.update import bring_in
 
         with self._call("update") as call:
             snapshot, task = _acting(call, name)
-            return passed({"merged": update(snapshot, task), "target": call.repo.target, "branch": task.branch})
+            sources = bring_in(with_awaited_merges(snapshot), task)
+            data = {"merged": bool(sources), "sources": sources, "target": call.repo.target, "branch": task.branch}
+            return passed(data)
 
     def done(
         self,

@@ -19,6 +19,7 @@ from gitteam.checks.branch import (
     weakened_checks,
 )
 from gitteam.checks.gate_runs import note_gate_run
+from gitteam.checks.stack import base_of
 from gitteam.checks.validity import validity
 from gitteam.errors import Finding
 from gitteam.git import history, objects
@@ -96,12 +97,16 @@ def evaluate(
     *,
     with_warnings: bool = True,
     identified: Sequence[Commit] | None = None,
+    may_stack: bool = True,
 ) -> GateReport:
     """Check every gate but the commands, for merging `head` into the snapshot's target.
 
     Looking for weakened checks reads files, which a caller that shows no warnings can do without.
     `identified` is the first-parent chain, from a caller that has worked the task out from its attribution already.
+    With `may_stack`, a task that is stacked on an open pull request is checked against that one's branch.
     """
+    if may_stack and identified is None:
+        snapshot = base_of(snapshot, task, head).snapshot
     repo, team, role = snapshot.repo, snapshot.team, snapshot.role(task.role)
     change = trial_merge(repo, snapshot.target, head)
     chain = history.commits(repo, "--first-parent", head, f"^{change.target}") if identified is None else identified

@@ -23,6 +23,7 @@ from gitteam.runner.waking import callers_environment, send, start_supervisor, t
 from gitteam.text import listed
 from gitteam.work.people.attention import unblock
 from gitteam.work.progress import progress
+from gitteam.work.target import with_awaited_merges
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def hand_over(repo: Repo, plan: Plan, follower: str = "") -> HandedOver:
 
     A task keeps its `--land` unless it was taken off, and its budget, even a spent one, unless another is given.
     """
-    snapshot, env = Snapshot.take(repo), callers_environment()
+    snapshot, env = with_awaited_merges(Snapshot.take(repo)), callers_environment()
     spawned = spawned_earlier(snapshot, plan.entries)
     for task_id in dict.fromkeys([*plan.task_ids, *spawned.values()]):
         if (task := snapshot.state.tasks.get(task_id)) and task.block:

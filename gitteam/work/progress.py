@@ -4,10 +4,11 @@ import time
 from dataclasses import replace
 
 from gitteam.checks.pipeline import GateReport, evaluate
+from gitteam.checks.stack import base_of
 from gitteam.errors import Finding, GitteamError
 from gitteam.git.repo import Repo
 from gitteam.ledger.delays import current_delay
-from gitteam.ledger.landed import is_being_undone, is_undone, undone
+from gitteam.ledger.landed import is_being_undone, is_undone, rejection_of_landing, undone
 from gitteam.ledger.landings import reverted_by, unaware_of_revert
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.messages import has_unread_message
@@ -25,6 +26,7 @@ from gitteam.rules.progress import (
     builds_on_reverted,
     closed_request,
     low_verdict,
+    merged_though_rejected,
     needs_human,
     progress_from,
     reverted,
@@ -49,6 +51,8 @@ def progress(snapshot: Snapshot, task: Task) -> Progress:
             return _to_fix_by_hand(findings[0], f"gitteam undo {name}")
     if task.block and is_being_undone(task):
         return Progress(TaskState.LANDED, task.block.message.partition("\n")[0], "gitteam sync")
+    if not task.live and (rejection := rejection_of_landing(snapshot.repo, task)):
+        return merged_though_rejected(task, rejection)
     if not task.live:
         return Progress(TaskState.LANDED, "", f"gitteam remove {name}")
     try:
@@ -128,7 +132,8 @@ def _facts(snapshot: Snapshot, task: Task, request: Known | None) -> Facts:
 
 def _gate_report(snapshot: Snapshot, task: Task) -> GateReport | None:
     head = known_head(snapshot.repo, task)
-    return evaluate(snapshot, task, head, with_warnings=False) if head else None
+    may_stack = snapshot.team.landing == "pr"
+    return evaluate(snapshot, task, head, with_warnings=False, may_stack=may_stack) if head else None
 
 
 def _never_valid(_commit: str) -> bool:
@@ -143,7 +148,10 @@ def _activity(files: TaskFiles) -> Activity:
 
 def _awaited_teammates(snapshot: Snapshot, task: Task) -> list[str]:
     """List the teammates that must land first, and those that have claimed a path that this one asked for."""
-    names = [other.name for other in snapshot.pending_before(task)]
+    pending = snapshot.pending_before(task)
+    if pending and snapshot.team.landing == "pr" and (head := known_head(snapshot.repo, task)):
+        pending = base_of(snapshot, task, head).snapshot.pending_before(task)
+    names = [other.name for other in pending]
     if asked := [path for question in open_questions(snapshot, task) for path in question.paths]:
         write_context = snapshot.write_context(task)
         for path in asked:

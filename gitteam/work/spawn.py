@@ -32,6 +32,7 @@ from gitteam.work.create_worktree import branch_to_adopt, can_hand_on, create_wo
 from gitteam.work.inputs import MOST_TASK_CHARACTERS, checked_text
 from gitteam.work.people import decide
 from gitteam.work.rescue import RESCUE_REFS
+from gitteam.work.target import with_merges
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ def spawn(repo: Repo, request: Request) -> Spawned:
             return replace(restore_worktree(snapshot, task), adopted=True)
     for problem in unshared_ledger(repo):
         warn(f"{problem.message}; {problem.hint}")
+    snapshot = with_merges(snapshot)
     adopted = _adopted_tip(repo, request)
     base = adopted or (snapshot.target if request.start is None else repo.require_commit(request.start))
     _warn_if_apart(snapshot)

@@ -24,6 +24,7 @@ from gitteam.rules.progress import is_for_review
 from gitteam.text import listed
 from gitteam.work.progress import progress
 from gitteam.work.stopped import drop_command, stopped_entry
+from gitteam.work.teammate.turn_end import awaits_only_gates
 from gitteam.work.worktrees import began_here
 
 BUDGET_SPENT = "the run's budget is spent"
@@ -196,6 +197,7 @@ def _of_job(snapshot: Snapshot, queue: Queue, job: Job, task: Task, now: Progres
             return replace(standing, stall=_failed(job.failure[0], f"gitteam run {name}"))
         return replace(standing, next=Next.MERGE)
     was_edited = now.state.needs_agent and job.ready_at not in ("", snapshot.repo.branch_tip(task.branch))
+    was_edited = was_edited and not awaits_only_gates(snapshot.repo, task)
     if was_edited and not has_unread_message(snapshot.repo, task.id, snapshot.state.oid):
         message, other_way = "its branch has changed since it was ready", f"or give it to its agent: gitteam run {name}"
         return replace(standing, stall=Need(STALLED, message, f"gitteam done --as {name}", details=[other_way]))

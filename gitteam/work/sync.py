@@ -4,30 +4,32 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from gitteam.errors import Finding, Refusal
-from gitteam.git.advance import advance
 from gitteam.git.lock import team_lock
-from gitteam.git.remote import Remote
 from gitteam.git.repo import Repo
-from gitteam.git.worktree import worktree_to_follow
 from gitteam.ledger import store
 from gitteam.ledger import sync as ledger_sync
 from gitteam.ledger.events import events
+from gitteam.ledger.landed import rejection_of_landing
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import VERSION
 from gitteam.ledger.transaction import note_landings
 from gitteam.model.actor import UPGRADE_LEDGER, Actor
 from gitteam.model.names import REMOTE_KEY
 from gitteam.model.rules import DECLINED
+from gitteam.model.task import Task
 from gitteam.narration import warn
 from gitteam.rules.joining import clashes
-from gitteam.text import command, counted, quoted
+from gitteam.rules.progress import merged_though_rejected
 from gitteam.work.identity import require_permission
+from gitteam.work.landing.follow import follow_all
+from gitteam.work.people.attention import notify
 from gitteam.work.review.reading import read_pull_requests
+from gitteam.work.target import follow_target
 
 
 @dataclass(frozen=True)
 class Synced:
-    """`received` and `sent` count events. `notes` say why the target is not the same here as on the remote."""
+    """`received` and `sent` count events. `notes` say what keeps the target or a branch behind the remote's."""
 
     remote: str
     received: int
@@ -56,7 +58,10 @@ def sync(repo: Repo, remote_name: str | None = None) -> Synced:
                 break
     ledger_sync.share(remote)
     notes += read_pull_requests(repo)
+    notes += follow_all(remote, their_target)
     snapshot = Snapshot.take(repo)
+    for task in (task for task in snapshot.state.tasks.values() if task.id in unlanded):
+        _report_if_rejected(snapshot, task)
     # Fetch other machines' branches: finished ones to be reviewed here, and all if writes are compared with them.
     wanted = (task for task in snapshot.state.live() if task.completion or snapshot.claims_merge)
     if missing := [task.branch for task in wanted if not repo.branch_tip(task.branch)]:
@@ -70,6 +75,13 @@ def sync(repo: Repo, remote_name: str | None = None) -> Synced:
         notes=notes,
         conflicts=clashes(snapshot.state.live(), repo.spelling, share_files=snapshot.claims_merge),
     )
+
+
+def _report_if_rejected(snapshot: Snapshot, task: Task) -> None:
+    if rejection := rejection_of_landing(snapshot.repo, task):
+        now = merged_though_rejected(task, rejection)
+        warn(line := f"{task.name}: {now.detail}; to revert it, run {now.next_command}")
+        notify(snapshot, line)
 
 
 def confirm_upgrade(repo: Repo, actor: Actor, confirm: Callable[[str], bool]) -> None:
@@ -93,29 +105,3 @@ def upgrade_ledger(repo: Repo) -> int:
 def stop_sharing(repo: Repo) -> None:
     with team_lock(repo):
         repo.unset_config(REMOTE_KEY)
-
-
-def follow_target(remote: Remote, theirs: str | None) -> list[str]:
-    """Fast-forward the target to the remote's. Returns what keeps the two apart, if anything."""
-    repo, target = remote.repo, remote.repo.target
-    ours, push = repo.target_tip(), command("git", "push", remote.name, target)
-    if theirs is None:
-        return [f"{quoted(remote.name)} has no branch {quoted(target)}; run {push}"]
-    ahead, behind = repo.ahead_behind(ours, theirs)
-    if ahead and behind:
-        pull = command("git", "pull", "--no-rebase", remote.name, target)
-        return [f"{quoted(target)} here and on {quoted(remote.name)} have diverged; on that branch, run {pull}"]
-    if ahead:
-        return [f"{quoted(target)} has {counted(ahead, 'commit')} that other machines cannot see; run {push}"]
-    if not behind:
-        return []
-    try:
-        with team_lock(repo):
-            worktree = worktree_to_follow(repo, target)
-            moved = advance(repo, target, ours, theirs, worktree, "sync")
-    except Refusal as refusal:
-        obstacle = refusal.findings[0]
-        return [f"{quoted(target)} stays behind {quoted(remote.name)}: {obstacle.message}; {obstacle.hint}"]
-    if moved and worktree and (complaint := worktree.run_hook("post-merge", "0")):
-        warn(f"the project's post-merge hook failed:\n{complaint}")
-    return [] if moved else follow_target(remote, theirs)

@@ -157,8 +157,9 @@ class Update(_Working):
         return team.update(name=args.acting)
 
     def text(self, document: Document, args: Namespace) -> str:
-        target = document["target"]
-        return f"merged {target} into {document['branch']}" if document["merged"] else f"already has {target}"
+        if document["merged"]:
+            return f"merged {' and '.join(document['sources'])} into {document['branch']}"
+        return f"already has {document['target']}"
 
 
 class Done(_Working):

@@ -149,7 +149,7 @@ class _Queue:
                 if all(map(is_reproducible, since)):
                     self.outcomes[task_id] = Landed(task, task.completion.landed, None)
                     return None
-            report = evaluate(snapshot, task, head_of(self._repo, task))
+            report = evaluate(snapshot, task, head_of(self._repo, task), may_stack=False)
             if not report.findings:
                 # Here, a commit-msg hook that refuses stops this task alone, and before any gate has run.
                 landing_message(snapshot, task, report)

@@ -1,15 +1,15 @@
 """Check a teammate's branch against the remote's target, push it with the ledger, and open its pull request."""
 
 from dataclasses import dataclass
-from urllib.parse import quote
 
 from gitteam.checks.branch import target_ahead
 from gitteam.checks.pipeline import GateReport, evaluate, note_failed_gates, run_commands
+from gitteam.checks.stack import base_of
 from gitteam.errors import BadInput, Finding, Refusal, failure, require_none
 from gitteam.forges import description
 from gitteam.forges.client import Proposal
 from gitteam.forges.publishing import publish
-from gitteam.git.layout import read_local, write_file
+from gitteam.git.lock import waiting_lock
 from gitteam.git.merges import trial_merge
 from gitteam.git.remote import Remote
 from gitteam.git.repo import Repo
@@ -17,6 +17,8 @@ from gitteam.install.git_hooks import project_hooks_folder
 from gitteam.ledger import store
 from gitteam.ledger import sync as ledger_sync
 from gitteam.ledger.landed import changed_since_landing, ledger_before_landing
+from gitteam.ledger.local import AWAITS_GATES, PUSHING, STACKED_ON, TaskFiles
+from gitteam.ledger.pushed import last_pushed, note_pushed
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.transaction import transact
 from gitteam.model.events import Event, EventKind
@@ -26,10 +28,14 @@ from gitteam.narration import warn
 from gitteam.rules.review import counts_forge_approvals, current_decision
 from gitteam.text import command, quoted
 from gitteam.work.commit_message import Wording
+from gitteam.work.landing.follow import follow
 from gitteam.work.landing.rebased import note_rebase
 from gitteam.work.people.attention import note_refusal
 from gitteam.work.review.reading import after_push, before_push
-from gitteam.work.sync import follow_target, sync
+from gitteam.work.sync import sync
+from gitteam.work.target import follow_target
+from gitteam.work.teammate.done import done
+from gitteam.work.teammate.turn_end import awaits_only_gates
 from gitteam.work.worktrees import head_of
 
 
@@ -50,10 +56,16 @@ def pull_request(repo: Repo, name: str, *, may_await_review: bool = True) -> Pul
     With `may_await_review`, the verdict and the approval may come later; `check` fails until they do.
     """
     before_push(repo, name)
-    branch = Snapshot.take(repo).state.named(name).branch
+    state = Snapshot.take(repo).state
+    task, in_review = state.named(name), [one.branch for one in state.live() if one.pull_request]
+    with waiting_lock(TaskFiles(repo, task.id).path(PUSHING), f"another push of {task.branch}"):
+        return _pull_request(repo, name, task.branch, in_review, may_await_review)
+
+
+def _pull_request(repo: Repo, name: str, branch: str, in_review: list[str], may_await_review: bool) -> PullRequest:
     remote = ledger_sync.team_remote(repo)
     with ledger_sync.remote_lock(remote):
-        tips = remote.fetch(repo.target, branch)
+        tips = remote.fetch(repo.target, branch, *in_review)
         ledger_sync.pull(remote)
     if repo.target not in tips:
         message = f"{quoted(remote.name)} has no branch {quoted(repo.target)}"
@@ -65,7 +77,7 @@ def pull_request(repo: Repo, name: str, *, may_await_review: bool = True) -> Pul
         sync(repo)
         return PullRequest(snapshot.task(task.id), "merged", task.pull_request or None)
     try:
-        snapshot = _before_local_landing(snapshot, task)
+        snapshot = _before_local_landing(_followed(remote, snapshot, task, tips.get(branch)), task)
         task = snapshot.task(task.id)
         report = _gated(snapshot, task, may_await_review)
         note_rebase(snapshot, task, report)
@@ -75,12 +87,30 @@ def pull_request(repo: Repo, name: str, *, may_await_review: bool = True) -> Pul
         for note in follow_target(remote, tips[repo.target]):
             warn(note)
         raise
+    base, snapshot = base_of(snapshot, task, report.change.head)
     title = description.title(task, Wording(snapshot, task, report.change.head).conventional_title)
     text = description.body(snapshot, task, report)
-    outcome, link, _ = publish(remote, snapshot.team, Proposal(repo.target, branch, title, text))
+    outcome, link, _ = publish(remote, snapshot.team, Proposal(base, branch, title, text))
+    if base != repo.target:
+        TaskFiles(repo, task.id).write(STACKED_ON, base)
     _record_link(repo, task, link or f"{remote.name}/{branch}")
     after_push(repo, task.id, report.change.head, awaits_review=bool(report.findings))
     return PullRequest(task, outcome, link, title, text)
+
+
+def _followed(remote: Remote, snapshot: Snapshot, task: Task, theirs: str | None) -> Snapshot:
+    """Take in what has happened on the forge, and run `done` again if that has changed finished work."""
+    repo = snapshot.repo
+    has_news = follow(snapshot, task.id, theirs)
+    needs_gates = bool(task.pull_request) and awaits_only_gates(repo, task)
+    if not (has_news or needs_gates):
+        return snapshot
+    for note in follow_target(remote, snapshot.target):
+        warn(note)
+    if needs_gates:
+        done(repo, task.id)
+        TaskFiles(repo, task.id).delete(AWAITS_GATES)
+    return Snapshot.at(repo, snapshot.target, store.tip(repo))
 
 
 def _before_local_landing(snapshot: Snapshot, task: Task) -> Snapshot:
@@ -119,8 +149,7 @@ def _gated(snapshot: Snapshot, task: Task, may_await_review: bool) -> GateReport
 
 def _push(remote: Remote, snapshot: Snapshot, task: Task, old: str | None, head: str) -> None:
     repo = remote.repo
-    last_pushed = f"{repo.local_dir}/pushed/{quote(task.branch, safe='')}"
-    pushed, _, pusher_id = (read_local(last_pushed, str) or "").partition(" ")
+    pushed, pusher_id = last_pushed(repo, task.branch)
     pusher = snapshot.any_task(pusher_id) if pusher_id else task
     # A rebase rewrites what the task pushed before. Anyone else's commits there must not be lost.
     is_known = old == task.base or (old == pushed and pusher and (pusher.id == task.id or pusher.has_landed))
@@ -137,7 +166,7 @@ def _push(remote: Remote, snapshot: Snapshot, task: Task, old: str | None, head:
             their_ledger = ledger_sync.pull(remote)
         if ledger_sync.push(remote, their_ledger, store.tip(repo) or "", (task.branch, old, head)):
             break
-    write_file(last_pushed, f"{head} {task.id}".encode())
+    note_pushed(repo, task, head)
     ledger_sync.share(remote)
 
 

@@ -100,7 +100,7 @@ def return_failing(
         company = f"with {snapshot.repo.target}" + (f", where {listed(newcomers)} landed" if newcomers else "")
     hint = f"it went back to {task.name}, who runs gitteam update, fixes it, commits and runs gitteam done"
     named = [Finding(one.rule, f"{one.message} {company}", hint, output=one.output) for one in findings]
-    _send_back(snapshot, task, f"fails the gates {company}", named)
+    send_back(snapshot, task, f"fails the gates {company}", named)
     return named
 
 
@@ -109,7 +109,7 @@ def return_conflicting(snapshot: Snapshot, task: Task, report: GateReport) -> No
     conflicts = report.change.conflicts
     rivals = _landed_since(snapshot, report, conflicts) or [snapshot.repo.target]
     findings = [finding for finding in report.findings if finding.rule == CONFLICT]
-    _send_back(snapshot, task, f"conflicts with {listed(rivals)} in {listed(conflicts, 3)}", findings)
+    send_back(snapshot, task, f"conflicts with {listed(rivals)} in {listed(conflicts, 3)}", findings)
 
 
 def _landed_since(snapshot: Snapshot, report: GateReport, paths: list[str] | None) -> list[str]:
@@ -125,7 +125,7 @@ def _landed_since(snapshot: Snapshot, report: GateReport, paths: list[str] | Non
     return list(dict.fromkeys(names))
 
 
-def _send_back(snapshot: Snapshot, checked: Task, summary: str, findings: Sequence[Finding]) -> None:
+def send_back(snapshot: Snapshot, checked: Task, summary: str, findings: Sequence[Finding]) -> None:
     def edit(fresh: Snapshot) -> Event | None:
         task = fresh.state.tasks.get(checked.id)
         # A newer completion is not the one that failed.

@@ -35,7 +35,7 @@ from gitteam.work.commit_message import Message, Wording
 from gitteam.work.landing.batches import retry
 from gitteam.work.landing.deliver import catch_up
 from gitteam.work.landing.reopen import note_request, reopen
-from gitteam.work.sync import follow_target
+from gitteam.work.target import follow_target
 
 _ATTEMPTS = 50
 

@@ -11,10 +11,12 @@ from gitteam.ledger.guard_cache import GuardCache
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.transaction import transact, transact_with_result
 from gitteam.model.events import Event, EventKind
+from gitteam.model.rules import CLAIMED_PATH
 from gitteam.model.task import Task
 from gitteam.rules.conflicts import update_first
-from gitteam.rules.ownership import PathSet, WriteCheck, check_paths
+from gitteam.rules.ownership import PathSet, WriteCheck, check_paths, exclusive_holder
 from gitteam.text import listed, one_line, quoted
+from gitteam.work.target import fetch_target
 
 
 def claim(repo: Repo, task_id: str, paths: Sequence[str], *, even_if_some_refused: bool = False) -> WriteCheck:
@@ -31,7 +33,28 @@ def claim(repo: Repo, task_id: str, paths: Sequence[str], *, even_if_some_refuse
 
     snapshot, checked = transact_with_result(repo, edit)
     GuardCache.remember(snapshot)
+    checked.findings = _noting_merges(snapshot, task_id, checked.findings)
     return checked
+
+
+def _noting_merges(snapshot: Snapshot, task_id: str, findings: list[Finding]) -> list[Finding]:
+    """Reword each refusal whose path is held by work that the forge has merged. A hook must not move the target."""
+    repo, holders = snapshot.repo, {}
+    for finding in (one for one in findings if one.rule == CLAIMED_PATH and one.path):
+        rival = exclusive_holder(snapshot.policy, snapshot.write_context(snapshot.task(task_id)), finding.path or "")
+        if rival and (holder := snapshot.task(rival.task_id or "")).pull_request:
+            holders[finding.path] = holder
+    if not (holders and (fetched := fetch_target(snapshot))):
+        return findings
+    merged, reworded = snapshot.moved_to(fetched[1]), []
+    for finding in findings:
+        if (other := holders.get(finding.path)) and merged.holds_landing(merged.task(other.id)):
+            message = f"{finding.message}, whose pull request has been merged into {quoted(repo.target)}"
+            hint = f"run gitteam update --as {snapshot.task(task_id).name}, then try again"
+            reworded.append(Finding(finding.rule, message, hint, path=finding.path))
+        else:
+            reworded.append(finding)
+    return reworded
 
 
 def release(repo: Repo, task_id: str, paths: Sequence[str]) -> list[str]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gitteam.errors import BadInput, Finding, require_none
+from gitteam.errors import BadInput, Finding, Refusal, require_none
 from gitteam.git import history
 from gitteam.git.repo import Repo
 from gitteam.git.trailers import claim_trailers
@@ -12,6 +12,7 @@ from gitteam.git.worktree import Worktree
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.transaction import transact, transact_with_result
 from gitteam.model.events import Event, EventKind
+from gitteam.model.rules import CLAIMED_PATH
 from gitteam.model.task import FileNote, Step, Task, Uncertainty
 from gitteam.narration import say, warn
 from gitteam.rules.completion import declare_command, pattern_for, undescribed
@@ -23,6 +24,7 @@ from gitteam.team.patterns import parse_pattern
 from gitteam.text import counted, listed, one_line, quoted
 from gitteam.work.inputs import checked_text
 from gitteam.work.people.attention import notify_of_declarations
+from gitteam.work.target import with_awaited_merges
 from gitteam.work.teammate.claim import behind_target
 from gitteam.work.teammate.declaration import Declaration, WrapUp
 
@@ -50,7 +52,14 @@ def declare(repo: Repo, task_id: str, declaration: Declaration) -> Declared:
         summary = f"declared {one_line(task.intent, 100)}"
         return Event(EventKind.DECLARE, task, summary, trailers=claim_trailers(checked.to_claim)), checked
 
-    snapshot, checked = transact_with_result(repo, edit)
+    try:
+        snapshot, checked = transact_with_result(repo, edit)
+    except Refusal as refusal:
+        before = Snapshot.take(repo)
+        is_claimed = any(finding.rule == CLAIMED_PATH for finding in refusal.findings)
+        if not is_claimed or with_awaited_merges(before).target == before.target:
+            raise
+        snapshot, checked = transact_with_result(repo, edit)
     task, claimed = snapshot.task(task_id), checked.to_claim
     for warning in [*checked.warnings, *behind_target(snapshot, task, claimed)]:
         warn(warning.message)

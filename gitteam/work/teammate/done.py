@@ -6,6 +6,7 @@ import os
 from gitteam import vendor_sandbox
 from gitteam.checks.branch import target_behind
 from gitteam.checks.pipeline import GateReport, Stage, evaluate, note_failed_gates, run_commands
+from gitteam.checks.stack import base_of
 from gitteam.errors import Finding, GitteamError, Refusal, failure, require_none
 from gitteam.git.merges import trial_merge
 from gitteam.git.repo import Repo
@@ -24,6 +25,7 @@ from gitteam.rules.review import current_completion
 from gitteam.text import listed, quoted
 from gitteam.work import worktrees
 from gitteam.work.people.attention import note_refusal, notify
+from gitteam.work.target import with_awaited_merges
 from gitteam.work.teammate import record_commit
 from gitteam.work.teammate.claim import claim
 from gitteam.work.teammate.declaration import WrapUp
@@ -50,6 +52,8 @@ def _is_completed_from_outside(repo: Repo, task_id: str) -> bool:
 
 def _complete(repo: Repo, task_id: str, given: WrapUp) -> GateReport:
     snapshot = Snapshot.take(repo)
+    if snapshot.pending_before(snapshot.task(task_id)):
+        snapshot = with_awaited_merges(snapshot)
     task = snapshot.task(task_id)
     action = f"complete {quoted(task.name)}"
     worktree = worktrees.worktree_of(repo, task)
@@ -59,7 +63,8 @@ def _complete(repo: Repo, task_id: str, given: WrapUp) -> GateReport:
     require_none(action, target_behind(snapshot, task, head))
     require_none(action, unaware_of_revert(snapshot, task, head))
     uncommitted = [_uncommitted(path) for path in worktrees.uncommitted_paths(worktree, task)]
-    changed = [path for path in trial_merge(repo, snapshot.target, head).paths if path != task.record_path]
+    base = base_of(snapshot, task, head).snapshot.target
+    changed = [path for path in trial_merge(repo, base, head).paths if path != task.record_path]
     if task.has_landed and not (changed or uncommitted):
         raise Refusal(action, Finding("already-landed", "its work has landed, and nothing has changed since"))
     wrap_up(snapshot, task, given, changed)

@@ -1,12 +1,15 @@
-"""Bring the target into a teammate's branch. It merges, so no commit is rewritten."""
+"""Bring the target, or the branch that a task is stacked on, into a teammate's branch. No commit is rewritten."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from gitteam import vendor_sandbox
+from gitteam.checks.stack import base_of, replaced_commits
 from gitteam.errors import Finding, Refusal, require_none
-from gitteam.git.merges import conclude_merge, merge_into, trial_merge
+from gitteam.git.merges import as_if_holding, conclude_merge, merge_into, start_merge_as, trial_merge
 from gitteam.git.worktree import Worktree
 from gitteam.git.worktree_admin import making_way
+from gitteam.ledger.local import TO_MERGE, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.task import Task
 from gitteam.text import quoted
@@ -14,39 +17,32 @@ from gitteam.work import worktrees
 from gitteam.work.commit_message import Message, Wording
 from gitteam.work.teammate.record_commit import identity_trailers, stage_record
 
+PULL_REQUEST = "its pull request"
+
 
 def update(snapshot: Snapshot, task: Task) -> bool:
     """Merge the target into the branch. Returns False if the branch has it already."""
-    repo = snapshot.repo
-    action = f"bring {quoted(repo.target)} into {quoted(task.branch)}"
+    return bool(bring_in(snapshot, task))
+
+
+def bring_in(snapshot: Snapshot, task: Task) -> list[str]:
+    """Merge commits of the pull request that wait for the teammate, and then the base. Names what was merged."""
+    repo, files = snapshot.repo, TaskFiles(snapshot.repo, task.id)
     worktree = worktrees.worktree_of(repo, task)
-    require_none(action, worktrees.off_branch(worktree, task))
+    require_none(f"bring {quoted(repo.target)} into {quoted(task.branch)}", worktrees.off_branch(worktree, task))
+    merged = []
+    waiting = (files.read(TO_MERGE) or "").split()
+    if waiting and all(map(repo.commit, waiting)):
+        merged += _merge(snapshot, task, worktree, PULL_REQUEST, waiting[0], waiting[1:])
+    files.delete(TO_MERGE)
     head = worktrees.head_of(repo, task)
-    if repo.is_ancestor(snapshot.target, head):
-        return False
-    incoming = trial_merge(repo, head, snapshot.target).paths
-    status = worktree.status()
-    in_the_way = {*worktree.staged(head), *({*status.changed, *status.untracked} & set(incoming))}
-    require_none(action, [_in_the_way(path) for path in sorted(in_the_way)])
-    if vendor_sandbox.vendor():
-        # Git would stop at a file that the sandbox guards, with the others already written.
-        vendor_sandbox.require_writable(action, *(f"{worktree.root}/{path}" for path in incoming))
-    message = _merge_message(snapshot, task, worktree, head)
-    with making_way(worktree, status, incoming):
-        conflicts = merge_into(worktree, snapshot.target, message)
-    # After a squash both sides have the record. It is rendered from the ledger, so no side is lost.
-    if task.record_path in conflicts:
-        conflicts.remove(task.record_path)
-        stage_record(repo, worktree, task)
-        if not conflicts:
-            conclude_merge(worktree)
-    require_none("finish the merge", [_conflict(path) for path in conflicts])
-    return True
+    name, base = base_of(snapshot, task, head)
+    return merged + _merge(snapshot, task, worktree, name, base.target, replaced_commits(base, task, head))
 
 
-def _merge_message(snapshot: Snapshot, task: Task, worktree: Worktree, head: str) -> str:
-    """Choose a message that the project's commit-msg hook accepts. Git runs the hook again, and has the last word."""
-    merging = f"{snapshot.repo.target} into {task.branch}"
+def merge_message(snapshot: Snapshot, task: Task, worktree: Worktree, head: str, name: str) -> str:
+    """Choose a message that the project's commit-msg hook accepts, if there is one."""
+    merging = f"{'the pull request' if name == PULL_REQUEST else name} into {task.branch}"
     message = Message(f"Merge {merging}", identity_trailers(task))
     if not snapshot.repo.is_ancestor(head, snapshot.target):
         subjects = [message.subject, f"chore: merge {merging}"]
@@ -55,11 +51,48 @@ def _merge_message(snapshot: Snapshot, task: Task, worktree: Worktree, head: str
     return message.text()
 
 
+def _merge(
+    snapshot: Snapshot, task: Task, worktree: Worktree, name: str, commit: str, shared: Sequence[str]
+) -> list[str]:
+    """Merge `commit`, which holds the work of the branch's commits `shared`, even if it does not descend from them."""
+    repo, head = snapshot.repo, worktrees.head_of(snapshot.repo, task)
+    if repo.is_ancestor(commit, head):
+        return []
+    stand_in = as_if_holding(repo, commit, [one for one in shared if not repo.is_ancestor(one, commit)])
+    incoming = trial_merge(repo, head, stand_in).paths
+    status = worktree.status()
+    in_the_way = {*worktree.staged(head), *({*status.changed, *status.untracked} & set(incoming))}
+    source = name if name == PULL_REQUEST else quoted(name)
+    action = f"bring {source} into {quoted(task.branch)}"
+    require_none(action, [_in_the_way(path) for path in sorted(in_the_way)])
+    if vendor_sandbox.vendor():
+        # Git would stop at a file that the sandbox guards, with the others already written.
+        vendor_sandbox.require_writable(action, *(f"{worktree.root}/{path}" for path in incoming))
+    message = merge_message(snapshot, task, worktree, head, name)
+    if name != repo.target:
+        worktree.note_incoming(commit)
+    with making_way(worktree, status, incoming):
+        if stand_in == commit:
+            conflicts = merge_into(worktree, commit, message)
+        else:
+            conflicts = start_merge_as(worktree, commit, stand_in, message)
+    # After a squash both sides have the record. It is rendered from the ledger, so no side is lost.
+    if task.record_path in conflicts:
+        conflicts.remove(task.record_path)
+        stage_record(repo, worktree, task)
+    if not conflicts and worktree.merge_heads():
+        conclude_merge(worktree)
+    require_none("finish the merge", [_conflict(path, source, name == repo.target) for path in conflicts])
+    return [name]
+
+
 def _in_the_way(path: str) -> Finding:
     message = f"{quoted(path)} has uncommitted changes that the merge would meet"
     return Finding("uncommitted-work", message, "commit them, then run gitteam update again", path=path)
 
 
-def _conflict(path: str) -> Finding:
+def _conflict(path: str, source: str, is_target: bool) -> Finding:
     hint = "edit it to keep what both sides meant (regenerate a lock file), then git add it and git commit --no-edit"
-    return Finding("conflict", f"{quoted(path)} conflicts with the target", hint, path=path)
+    return Finding(
+        "conflict", f"{quoted(path)} conflicts with {'the target' if is_target else source}", hint, path=path
+    )
