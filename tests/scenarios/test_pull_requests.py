@@ -91,12 +91,10 @@ def test_pr_never_overwrites_someone_elses_commit(project, gh):
     suggestion = reviewer.commit({"src/api/x.py": "better\n"})
     reviewer.git("push", "--quiet")
 
-    assert project.refusal("pr", "api") == ["remote-ahead"]
-    assert forge.head("team/api") == suggestion
-
-    api.git("merge", "origin/team/api")
-    api.finish()
     project.gitteam("pr", "api").passes()
+
+    assert forge.git("merge-base", "team/api", suggestion) == suggestion
+    assert (api.read("src/api/x.py"), api.head()) == ("better\n", forge.head("team/api"))
 
 
 def test_under_landing_pr_land_opens_it_and_dependants_start_once_it_is_merged(make_project, gh):
