@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from gitteam.api.calls import (
     Call,
@@ -41,11 +41,15 @@ class Running(Calls):
         model: str | None = None,
         grant: str | Iterable[str] = (),
         sign_key: str | os.PathLike[str] | None = None,
+        issue: int | None = None,
+        confirm: Callable[[str], bool] | None = None,
     ) -> Document:
         """Give a new teammate a task, a branch and a worktree. With `run`, its agent starts in the background.
 
         With `land` too, its work lands once it is ready. `budget` is that of the run, in US dollars.
         If only one role writes, `spawn("Add a flag")` is enough. `grant` is a decision, and needs `sign_key`.
+        With `issue`, the task is that issue's text and then `task`. If its author has no write access, the text
+        goes to `on_message`, and `confirm` puts a question to the person.
         """
         from gitteam.work.naming import role_and_task
         from gitteam.work.spawn import Request, spawn, spawn_with_grant
@@ -54,11 +58,23 @@ class Running(Calls):
             raise bad_usage("spawn", "--land needs a run that does the landing", "add --run")
         if budget is not None and not run:
             raise bad_usage("spawn", "--budget needs a run that it limits", "add --run")
-        require_positive("spawn", budget=budget)
+        require_positive("spawn", budget=budget, issue=issue)
         with self._call("spawn") as call:
-            chosen, task, is_implied = role_and_task(call.snapshot().team, role, task)
+            chosen, task, is_implied = role_and_task(call.snapshot().team, role, task, has_issue=bool(issue))
+            if issue:
+                from gitteam.work.issues import task_from_issue
+
+                task = f"{task_from_issue(call.snapshot(), issue, call.actor, confirm)}\n\n{task}"
             request = Request(
-                chosen, task, name, several(after), start, branch, model=model or "", named_after_task=is_implied
+                chosen,
+                task,
+                name,
+                several(after),
+                start,
+                branch,
+                model=model or "",
+                named_after_task=is_implied,
+                issue=issue,
             )
             if paths := call.paths(several(grant)):
                 require_permission(call.actor, "grant")
@@ -74,7 +90,7 @@ class Running(Calls):
             data: Document = {"name": new.name, "role": new.role, "task_id": new.id, "branch": new.branch}
             data |= {"worktree": spawned.checkout.root, "base": new.base}
             data |= {"from": start or (branch if spawned.adopted else call.repo.target)}
-            data |= {"model": new.model or None, "grants": new.held_grants()}
+            data |= {"model": new.model or None, "grants": new.held_grants(), "issue": issue}
             if not run:
                 return passed(data)
             try:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from gitteam.checks.pipeline import GateReport
 from gitteam.ledger.amendments import Amendment, amendments_of
-from gitteam.ledger.events import summary_of
+from gitteam.ledger.events import issue_of, summary_of
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.task import Step, Task, Uncertainty
 from gitteam.rules import review
@@ -30,8 +30,10 @@ def title(task: Task, conventional: str | None = None) -> str:
 def body(snapshot: Snapshot, task: Task, report: GateReport) -> str:
     confidence = f"Confidence: **{prose(task.confidence)}**. {prose(task.reason, 500)}" if task.confidence else ""
     warnings = [f"{prose(finding.message)} {code(finding.rule)}" for finding in report.warnings]
+    issue = issue_of(snapshot.repo, snapshot.state.oid, task)
     return document(
         _START,
+        f"Closes #{issue}" if issue else "",
         f"Teammate {code(task.name)} in role {code(task.role)}. The whole record is {code(task.record_path)}.",
         _quotation("Task", task.text),
         section("What people added to the task", [*map(_amendment, amendments_of(snapshot, task))], _PART),

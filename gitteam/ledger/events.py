@@ -90,6 +90,12 @@ def latest_event(repo: Repo, tip: str | None, task_id: str) -> str:
     return found[0].oid if found else ""
 
 
+def issue_of(repo: Repo, tip: str | None, task: Task) -> int | None:
+    """Return the number of the issue that the task was taken from. Its spawn has that, in every ledger format."""
+    numbers = (one.value("Issue") for one in task_events(repo, tip, task.id) if one.value("Event") == EventKind.SPAWN)
+    return next((int(number) for number in numbers if number.isdecimal()), None)
+
+
 def summary_of(repo: Repo, tip: str | None, task: Task) -> str:
     """Return the latest summary of the task's present work, or an empty string.
 

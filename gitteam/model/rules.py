@@ -202,6 +202,11 @@ _section(
 _section(
     "Who may do what",
     Rule("human-only", _PERSON, "Only a person may run the command."),
+    Rule(
+        "untrusted-issue",
+        _PERSON,
+        "The issue is by a bot or by someone without write access, and no person has read it.",
+    ),
     Rule("lead-only", _CALLER, "Only the lead or a person may run the command."),
     Rule("lead-delegates", _CALLER, "The lead must delegate this work."),
     Rule("teammate-spawns", _CALLER, "A teammate cannot start more teammates."),

@@ -20,9 +20,9 @@ _MOST_WORDS, _MOST_CHARACTERS = 4, 32
 _FILLERS = {"a", "an", "the", "to", "of", "for", "in", "on", "at", "by", "and", "with", "that", "is", "please"}
 
 
-def role_and_task(team: Team, first: str | None, task: str) -> tuple[str, str, bool]:
+def role_and_task(team: Team, first: str | None, task: str, *, has_issue: bool = False) -> tuple[str, str, bool]:
     """Read the arguments of `spawn [ROLE] [TASK]`. Returns the role, the task, and whether the role was left out."""
-    if first is None and not task.strip():
+    if first is None and not (task.strip() or has_issue):
         raise BadInput("spawn", Finding("bad-usage", "there is no task", "say what to do: gitteam spawn 'TASK'"))
     if first is None or (not task and _is_task(team, first)):
         return _only_writing_role(team), first or task, True

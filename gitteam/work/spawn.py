@@ -49,6 +49,8 @@ class Request:
     named_after_task: bool = False
     # It takes over from the landed task of this name, whatever branch that had.
     follows: bool = False
+    # The number of the issue that `text` comes from.
+    issue: int | None = None
 
 
 @dataclass(frozen=True)
@@ -177,7 +179,8 @@ def _record_task(
             return None, task
         fresh.state.tasks[task.id] = task
         summary = f"spawned as {task.role}: {one_line(text, 100)}"
-        return Event(EventKind.SPAWN, task, summary, trailers=[("Role", task.role)]), task
+        trailers = [("Role", task.role), *([("Issue", str(request.issue))] if request.issue else [])]
+        return Event(EventKind.SPAWN, task, summary, trailers=trailers), task
 
     # Spawns that choose a name take turns, or each would try the same one.
     turn = waiting_lock(f"{repo.local_dir}/locks/naming", "another spawn")

@@ -28,6 +28,12 @@ class Spawn(_Running):
         parser.add_argument("--name", help="the teammate's name (default: ROLE if given, else from TASK)")
         parser.add_argument("--task-file", metavar="FILE", help="read the task from a file, or - for stdin")
         parser.add_argument(
+            "--issue",
+            metavar="N",
+            type=option_value(values.whole_number(1)),
+            help="take the task from this issue, which its pull request closes",
+        )
+        parser.add_argument(
             "--after", metavar="NAME", action="append", default=[], help="land only after this teammate"
         )
         parser.add_argument("--from", dest="start", metavar="REV", help="start here instead of at the target")
@@ -60,6 +66,8 @@ class Spawn(_Running):
             model=args.model,
             grant=args.grant,
             sign_key=args.sign_key,
+            issue=args.issue,
+            confirm=confirmed if args.issue and at_terminal() else None,
         )
 
     def text(self, document: Document, args: Namespace) -> str:
