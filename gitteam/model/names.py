@@ -17,6 +17,8 @@ MESSAGE_WIDTH = 72
 # gitteam sets these for the agents that it starts.
 TEAMMATE_VARIABLE = "GITTEAM_TEAMMATE"
 JUDGE_VARIABLE = "GITTEAM_JUDGE"
+# Set for the agents, setup and gates of a role that has a sandbox.
+SANDBOX_VARIABLE = "GITTEAM_SANDBOX"
 # A confined agent's mailbox for gitteam's commands and hooks, and the sign of a process that carries one out.
 RELAY_VARIABLE = "GITTEAM_RELAY"
 RELAYED_VARIABLE = "GITTEAM_RELAYED_FROM"

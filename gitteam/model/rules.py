@@ -266,6 +266,8 @@ _section(
     Rule("queued", _OTHERS, "An entry of the task list waits for its turn."),
     Rule("parked", _PERSON, "An entry of the task list waits for one that failed."),
     Rule("already-running", _OTHERS, "Another process works on the task."),
+    Rule("no-sandbox", _PERSON, "The role has a sandbox, and would run without it or in one that does not hold."),
+    Rule("sandbox-denied", _TEAMMATE, "A confined teammate's index or commits hold what git must not use outside."),
     Rule("no-relay", _RETRY, "A confined agent's command found nobody outside the sandbox to carry it out."),
     Rule("not-relayed", _TEAMMATE, "A confined agent may not run this command, or have it read a file."),
     Rule("no-agent", _PERSON, "The role's program is missing, or could not be started."),

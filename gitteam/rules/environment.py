@@ -7,7 +7,7 @@ Also says which variables a remembered pass depends on.
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
-from gitteam.model.names import AGENT_VARIABLES
+from gitteam.model.names import AGENT_VARIABLES, SANDBOX_VARIABLE
 from gitteam.team.model import Role
 
 # With one of these, an agent could approve or merge its own work.
@@ -57,6 +57,13 @@ _OF_A_SESSION = (
     *("GITTEAM_WORKTREE", "GITTEAM_PORT", "GITTEAM_PORT_LAST", "GITTEAM_PROJECT", "COMPOSE_PROJECT_NAME"),
 )
 
+# A role with a sandbox gets none of these unless its `env_allow` lists them. Its model's key is not among them.
+_CREDENTIALS = (
+    *("AWS_*", "AZURE_*", "ARM_*", "CLOUDSDK_*", "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CREDENTIALS", "KUBECONFIG"),
+    *("*_TOKEN", "*SECRET*", "*PASSWORD*", "*_PRIVATE_KEY", "*_ACCESS_KEY", "SSH_AUTH_SOCK", "GIT_CONFIG_GLOBAL"),
+)
+_OF_THE_MODEL = ("ANTHROPIC_*", "CLAUDE_CODE_*")
+
 _SECRET_FILES = (
     ".env*",
     "*.env",
@@ -86,11 +93,17 @@ _SECRET_FILES = (
 
 
 def is_restricted(role: Role) -> bool:
+    return _has_filter(role) or role.sandbox is not None
+
+
+def _has_filter(role: Role) -> bool:
     return role.env_allow is not None or bool(role.env_deny)
 
 
 def environment_filter(role: Role | None) -> tuple[object, ...]:
     """Return a key that is equal for roles whose gates see the same variables and files."""
+    if role and role.sandbox:
+        return role.env_allow, role.env_deny, role.sandbox
     return (role.env_allow, role.env_deny) if role else (None, ())
 
 
@@ -105,7 +118,11 @@ def visible_to(role: Role | None, environment: Mapping[str, str]) -> dict[str, s
         return environment
     allowed = environment if role.env_allow is None else named_by(role.env_allow, environment)
     denied = named_by((*role.env_deny, *_START_UP_FILES), environment)
-    return {name: value for name, value in allowed.items() if name not in denied} | _NO_START_UP_FILES
+    if role.sandbox and role.env_allow is None:
+        of_model = named_by(_OF_THE_MODEL, environment)
+        denied |= {name: "" for name in named_by(_CREDENTIALS, environment) if name not in of_model}
+    added = _NO_START_UP_FILES | ({SANDBOX_VARIABLE: "1"} if role.sandbox else {})
+    return {name: value for name, value in allowed.items() if name not in denied} | added
 
 
 def without_tokens(text: str, environment: Mapping[str, str]) -> str:
@@ -128,7 +145,7 @@ def named_by(patterns: Iterable[str], environment: Mapping[str, str]) -> dict[st
 
 
 def is_withheld(role: Role | None, path: str) -> bool:
-    """True if the role is restricted and the path looks like a file of secrets."""
-    if role is None or not is_restricted(role):
+    """True if the role filters its environment and the path looks like a file of secrets."""
+    if role is None or not _has_filter(role):
         return False
     return any(fnmatchcase(part, name) for part in path.lower().split("/") for name in _SECRET_FILES)

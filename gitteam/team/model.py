@@ -24,6 +24,14 @@ class Pattern(NamedTuple):
         return self.text.startswith("!")
 
 
+class Sandbox(NamedTuple):
+    """What a confined role may reach beyond its own work."""
+
+    network: tuple[str, ...] = ()
+    read: tuple[str, ...] = ()
+    write: tuple[str, ...] = ()
+
+
 class Role(NamedTuple):
     name: str
     line: int = 0
@@ -51,6 +59,7 @@ class Role(NamedTuple):
     allowed_tools: tuple[str, ...] = ()
     disallowed_tools: tuple[str, ...] = ()
     cli: str = "claude"
+    sandbox: Sandbox | None = None
 
 
 class Gate(NamedTuple):

@@ -31,6 +31,7 @@ from gitteam.team.model import (
     Pattern,
     PullRequestOptions,
     Role,
+    Sandbox,
     Team,
     WorktreeOptions,
 )
@@ -131,6 +132,12 @@ def _variable(value: str) -> str:
     return value
 
 
+def _sandbox(reader: Reader, node: Node) -> Sandbox | None:
+    if node.text is None:
+        return Sandbox(**reader.fields(node, SANDBOX_KEYS))
+    return Sandbox() if from_text(values.flag)(reader, node) else None
+
+
 def _role(reader: Reader, node: Node) -> Role | None:
     fields = reader.fields(node, ROLE_KEYS, ["name"])
     if "cli" in fields and fields.get("command"):
@@ -191,7 +198,13 @@ _AT_LIMIT = _choice("pause", "notify")
 _TEXTS = _list(_TEXT)
 _PATTERNS = _list(Kind(pattern, _TEXT.schema))
 _VARIABLES = _list(Kind(from_text(_variable), _TEXT.schema))
+_PATHS = _list(Kind(from_text(values.path), _TEXT.schema))
 
+SANDBOX_KEYS = {
+    "network": Key(_list(Kind(from_text(values.host), _TEXT.schema)), "Hosts that it may reach: NAME or *.DOMAIN."),
+    "read": Key(_PATHS, "Hidden files and folders that it may read."),
+    "write": Key(_PATHS, "Folders that it may write."),
+}
 ROLE_KEYS = {
     "name": Key(_NAME, "The role's name."),
     "description": Key(_TEXT, "What the role is for; part of its brief."),
@@ -215,6 +228,11 @@ ROLE_KEYS = {
     "timeout_action": Key(_AT_LIMIT, "What happens when the time is up. Default: pause."),
     "env_allow": Key(_VARIABLES, "The only variables that the agent sees: names, or PREFIX_*."),
     "env_deny": Key(_VARIABLES, "Variables that the agent never sees."),
+    "sandbox": Key(
+        Kind(_sandbox, {"anyOf": [_FLAG.schema, object_schema(SANDBOX_KEYS)]}),
+        "Confine its agent, setup and gates: true, or what they may also reach.",
+        since=2,
+    ),
     "permission_mode": Key(
         _choice("dontAsk", "acceptEdits", "auto", "default", "plan", "bypassPermissions"),
         "Claude Code's permission mode.",

@@ -74,3 +74,16 @@ def branch_template(value: str) -> str:
     if value.startswith(("gitteam/", "refs/")):
         raise ValueError(f"branch names that start with {value.partition('/')[0]}/ are reserved", hint)
     return value
+
+
+def host(value: str) -> str:
+    match = re.fullmatch(r"(?:(?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?", value.lower())
+    if not match or int(match[1] or 0) > 65535:
+        raise ValueError(f"{quoted(value)} is not a host", "write example.com, '*.example.com' or example.com:8443")
+    return value.lower()
+
+
+def path(value: str) -> str:
+    if not value.strip() or re.search(r"[*\0$]", value):
+        raise ValueError(f"{quoted(value)} is not a path", "name one file or folder, such as ~/data, with no * or $")
+    return value
