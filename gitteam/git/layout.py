@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 MARKER = "gitteam-teammate"
+# In the git dir of a worktree whose files a confined process writes. githooks/teammate-hook reads it too.
+CONFINED = "gitteam-confined"
 DAMAGED_SUFFIX = ".damaged"
 _EINVAL = 22
 
@@ -51,6 +53,10 @@ class Checkout:
             return False
         named = (read_text(f"{self.root}/.git") or "").removeprefix("gitdir: ")
         return os.path.realpath(os.path.join(self.root, named)) == os.path.realpath(self.git_dir)
+
+    @property
+    def is_confined(self) -> bool:
+        return self.is_linked and os.path.exists(f"{self.git_dir}/{CONFINED}")
 
     def marker(self) -> Marker | None:
         """Name the teammate that this worktree belongs to. None if it has no marker, or a damaged one."""

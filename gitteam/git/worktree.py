@@ -42,6 +42,10 @@ class Worktree:
         self.checkout = checkout
         self.root = checkout.root
         env = {"GIT_INDEX_FILE": index_file} if index_file else {}
+        if checkout.is_confined:
+            from gitteam.git.confined import guarding_variables
+
+            env |= guarding_variables(checkout.common_dir)
         is_only_git_dir = checkout.root == checkout.git_dir
         self.git = Git(checkout.root, env | (inside_git_dir(checkout.git_dir) if is_only_git_dir else {}))
 

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from gitteam.git.confined import guarding_variables
 from gitteam.git.layout import Checkout, find_checkout, linked_checkouts, write_file
 from gitteam.git.lock import locked_for_git, waiting_lock
 from gitteam.git.repo import Repo
@@ -116,10 +117,13 @@ def checked_out_submodules(worktree: Worktree) -> list[str]:
     ]
 
 
-def export(repo: Repo, commit: str, folder: str, replaced: Sequence[tuple[str, str, str]] = ()) -> None:
+def export(
+    repo: Repo, commit: str, folder: str, replaced: Sequence[tuple[str, str, str]] = (), *, confined: bool = False
+) -> None:
     """Check a commit out into `folder`, as a separate repository that borrows this one's objects.
 
     `replaced` lists the mode, object id and path of files to use instead; mode 000000 leaves a file out.
+    With `confined`, the commit is the work of a role that has a sandbox.
     """
     copy = Git(folder)
     copy("init", "--quiet", "--template=", f"--object-format={repo.config.get('extensions.objectformat', 'sha1')}")
@@ -129,6 +133,7 @@ def export(repo: Repo, commit: str, folder: str, replaced: Sequence[tuple[str, s
     copy(*NO_HOOKS, "update-ref", "--no-deref", "HEAD", commit)
     # Our own repository writes the files: only it has the filters, and a partial clone's remote.
     ours = Git(folder, {"GIT_DIR": repo.common_dir, "GIT_WORK_TREE": folder, "GIT_INDEX_FILE": f"{folder}/.git/index"})
+    ours.env |= guarding_variables(repo.common_dir) if confined else {}
     off = ("core.sparseCheckout", "core.splitIndex", "core.fsmonitor", "index.sparse")
     plain = (*NO_HOOKS, *(word for key in off for word in ("-c", f"{key}=false")))
     ours(*plain, "read-tree", commit)

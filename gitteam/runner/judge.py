@@ -143,7 +143,7 @@ def _run_judge(snapshot: Snapshot, material: ReviewInput, most_dollars: float | 
     role_cap, files = own_cap(judge_role), TaskFiles(snapshot.repo, material.task.id)
     cap = min((amount for amount in (role_cap, most_dollars) if amount is not None), default=None)
     with throwaway_folder("judge") as folder:
-        _export_change(snapshot.repo, judge_role, material.report, folder)
+        _export_change(snapshot.repo, judge_role, material.report, folder, confined=role.sandbox is not None)
         agent = ReadOnlyAgent(snapshot, judge_role, "judge", material.task.name, folder, files)
         prepared = agent.prepare(prompts.for_judge(judge_role, role, material), verdict.SCHEMA, cap, _is_verdict)
         retries = Retries(files)
@@ -183,7 +183,7 @@ def _fit_to_judge(material: ReviewInput) -> ReviewInput:
     raise CouldNotCheck(f"judge {quoted(name)}", Finding("too-large", message, hint, unchecked=True))
 
 
-def _export_change(repo: Repo, judge_role: Role, report: GateReport, folder: str) -> None:
+def _export_change(repo: Repo, judge_role: Role, report: GateReport, folder: str, *, confined: bool) -> None:
     """Write the changed code to `folder`. Instruction files are the target's, so a branch cannot instruct its judge."""
     change = report.change
     instructs = with_references(
@@ -192,7 +192,7 @@ def _export_change(repo: Repo, judge_role: Role, report: GateReport, folder: str
     changed = deltas(repo, change.target, change.tree)
     from_target = [(delta.old_mode, delta.old_oid, delta.path) for delta in changed if instructs(delta.path)]
     commit = objects.write_commit(repo, change.tree, [change.target], "The change under review\n")
-    export(repo, commit, folder, from_target)
+    export(repo, commit, folder, from_target, confined=confined)
 
 
 def _is_verdict(output: str) -> bool:

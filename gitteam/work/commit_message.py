@@ -137,7 +137,7 @@ class Wording:
     def _run_hook(self, message: Message, worktree: Worktree | None) -> tuple[str, str]:
         """Return the text as the hook leaves it, or no text and the hook's complaint."""
         repo, text = self._repo, message.text()
-        if worktree:
+        if worktree and not worktree.checkout.is_confined:
             # The teammate can edit what runs there, so it sees no more than the teammate may.
             git, visible = worktree.git, visible_to(self._role, worktree.git.env)
             env: dict[str, str | None] = dict.fromkeys(git.env) | visible

@@ -10,7 +10,7 @@ PACKAGE = Path(gitteam.__file__).parent
 LOADED_BY_HOOKS = """
     agent_clis/claude_settings text git/teamfile rules/path_matching rules/policy work/identity workspace/preparation
     ledger/guard_cache ledger/landed ledger/local ledger/snapshot ledger/transaction
-    sandbox/client git/file_merge guards/conflict_check guards/contention
+    sandbox/client git/worktree git/file_merge guards/conflict_check guards/contention
     guards/after_shell guards/git_hooks guards/shell_check guards/writes
     guards/claude/entry guards/claude/native guards/claude/payload guards/claude/tools guards/codex/entry
 """

@@ -159,7 +159,8 @@ def _push(remote: Remote, snapshot: Snapshot, task: Task, old: str | None, head:
         hint = f"if they belong to this task, run {command('git', 'merge', theirs)} in its worktree, then gitteam done"
         hint += f"; if nobody needs them, a person runs {command('git', 'push', '--delete', remote.name, task.branch)}"
         raise Refusal("push the branch", Finding("remote-ahead", message, hint))
-    if checkout := repo.worktree_of(task.id):
+    # In a confined worktree, a pre-push hook would run the teammate's code outside its sandbox.
+    if (checkout := repo.worktree_of(task.id)) and not checkout.is_confined:
         remote.run_hooks_in(checkout.root, project_hooks_folder(repo))
     for _ in ledger_sync.attempts(remote):
         with ledger_sync.remote_lock(remote):
