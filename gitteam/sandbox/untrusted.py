@@ -8,7 +8,7 @@ import errno
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import IO
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -79,6 +79,15 @@ class UntrustedFolder:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError), self._parent(path) as (folder, name):
             _delete(folder, name)
 
+    def clear(self, path: str = ".", but: Sequence[str] = ()) -> None:
+        """Delete all in a folder but some paths."""
+        for inner in (os.path.normpath(f"{path}/{name}") for name in self.names(path)):
+            status = self.status(inner)
+            if not (status and stat.S_ISDIR(status.st_mode) and any(f"{one}/".startswith(f"{inner}/") for one in but)):
+                self.delete(inner)
+            elif inner not in but:
+                self.clear(inner, but)
+
     def make_folder(self, path: str) -> None:
         """Make a folder and those above it, in place of any link or file that is in the way."""
         with self._parent(f"{path}/.", make=True):
@@ -118,6 +127,9 @@ def _make(folder: int, name: str) -> None:
 
 def _delete(folder: int, name: str) -> None:
     if stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
+        # Some tools take the right to write off their caches.
+        for *_, descriptor in os.fwalk(name, dir_fd=folder):
+            os.fchmod(descriptor, 0o700)
         shutil.rmtree(name, dir_fd=folder)
     else:
         os.remove(name, dir_fd=folder)

@@ -26,6 +26,7 @@ from gitteam.text import counted, quoted
 from gitteam.work import worktrees
 from gitteam.work.rescue import rescue_history
 from gitteam.work.setup.health import worktree_problems
+from gitteam.workspace.confinement import note_confinement, require_sandbox
 from gitteam.workspace.preparation import prepare, worktrees_root
 from gitteam.workspace.processes import saying_if_slow
 
@@ -33,7 +34,9 @@ from gitteam.workspace.processes import saying_if_slow
 def create_worktree(snapshot: Snapshot, task: Task) -> Checkout:
     """Make the worktree, check its files out, run the setup and install the hooks."""
     repo = snapshot.repo
+    require_sandbox(repo, role := snapshot.role(task.role))
     checkout = _make_worktree(snapshot, task)
+    note_confinement(checkout, role)
     worktree = Worktree(checkout)
     if not worktree_admin.is_filled(checkout):
         with saying_if_slow(f"checking out {task.branch}"):
@@ -47,7 +50,7 @@ def create_worktree(snapshot: Snapshot, task: Task) -> Checkout:
         git_hooks.deactivate(repo, checkout)
     with noting_setup_files(checkout), _ignoring_new_links(snapshot, worktree):
         try:
-            prepare(repo, snapshot.team, snapshot.role(task.role), checkout)
+            prepare(repo, snapshot.team, role, checkout)
         finally:
             _install_hooks(repo, checkout)
     for problem in [*worktree_problems(repo, checkout), *git_hooks.uninstalled_managers(Repo(repo.here))]:

@@ -14,6 +14,7 @@ from pathlib import Path
 from gitteam.errors import Finding
 from gitteam.git.layout import Checkout, relative_to, write_file
 from gitteam.git.repo import Repo
+from gitteam.model.names import SANDBOX_VARIABLE
 from gitteam.team.model import Gate
 from gitteam.workspace.own_code import REDIRECT
 
@@ -30,7 +31,14 @@ def with_stand_ins(repo: Repo, checkout: Checkout, env: dict[str, str]) -> dict[
     shutil.rmtree(stand_ins, ignore_errors=True)
     for number, folder in enumerate(env["PATH"].split(os.pathsep)):
         original = Path(os.path.realpath(os.path.join(checkout.root, folder))).parent
-        if _is_virtual(original) and Path(folder).name == "bin" and _installed(repo, checkout.root, original):
+        # Copying from one that a confined process has made could follow its links to any file.
+        is_theirs = SANDBOX_VARIABLE in env and original.is_relative_to(checkout.root)
+        if (
+            not is_theirs
+            and _is_virtual(original)
+            and Path(folder).name == "bin"
+            and _installed(repo, checkout.root, original)
+        ):
             stand_in = stand_ins / str(number)
             _mirror(original, original, stand_in, f"{checkout.git_dir}/{REDIRECT}")
             path.append(f"{stand_in}/bin")

@@ -21,6 +21,9 @@ _UNREADABLE = (psutil.Error, OSError, SystemError)
 
 def end_tree(pid: int, first: signal.Signals, grace: float = GRACE_SECONDS) -> None:
     """Ask the process to end with the signal `first`, then end it and its descendants for certain."""
+    # No process of gitteam's has such an id, and every process descends from it.
+    if pid <= 1:
+        return
     with contextlib.suppress(psutil.NoSuchProcess):
         root = psutil.Process(pid)
         family = root.children(recursive=True)

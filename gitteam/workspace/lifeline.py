@@ -9,14 +9,16 @@ from typing import Self
 # The watcher is no child of the command, so a `wait` there does not wait for it.
 _WRAPPER = """exec 3<&0 </dev/null
 ( { cd /; read -r line <&3 || kill -s KILL -- -$$; } >/dev/null 2>&1 & )
-exec /bin/sh -c "$1" 3<&-"""
+exec "$@" 3<&-"""
 
 
 class Lifeline:
     """A pipe whose writing end only this process has. The kernel closes it however this process ends.
 
-    Start a command as `argv(command)`, in a session of its own, with `stdin` as its standard input.
+    Start a command behind `wrapper`, in a session of its own, with `stdin` as its standard input.
     """
+
+    wrapper = ("/bin/sh", "-c", _WRAPPER, "sh")
 
     def __init__(self) -> None:
         self.stdin, self._writer = os.pipe()
@@ -32,9 +34,6 @@ class Lifeline:
                 os.killpg(group, signal.SIGKILL)
         os.close(self._writer)
         os.close(self.stdin)
-
-    def argv(self, command: str) -> list[str]:
-        return ["/bin/sh", "-c", _WRAPPER, "sh", command]
 
     def hold(self, group: int) -> None:
         """Note the process group of a command that has exited, to end what is left of it on leaving the block."""

@@ -114,13 +114,14 @@ def prepare(
     from gitteam.workspace.own_code import without_persons_environment
     from gitteam.workspace.processes import run_shell
 
+    confined = role if role and role.sandbox else None
     first_port(repo, checkout)
     copy_files(repo, team, role, checkout, quiet=for_gates)
     link_neighbours(repo, team, checkout)
     if not (setup := team.worktree.setup):
         return
     say(f"setting up {checkout.root}: {one_line(setup)}")
-    env = gate_environment(repo, checkout, role) if for_gates else worktree_environment(repo, checkout)
+    env = gate_environment(repo, checkout, role) if for_gates else worktree_environment(repo, checkout, confined)
     env = without_persons_environment(checkout, env) | {STARTED_IN_VARIABLE: checkout.root}
     with keeping_main_hooks(repo, checkout), Lifeline() as own:
         ran = run_shell(

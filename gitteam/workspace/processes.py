@@ -5,6 +5,7 @@ All of them go through `run_process`. The role decides which row of `HOSTS` star
 
 import contextlib
 import contextvars
+import fcntl
 import os
 import re
 import signal
@@ -13,13 +14,17 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Protocol
 
+from gitteam.git.layout import find_checkout
+from gitteam.git.runner import outside_git_environment
 from gitteam.narration import say
+from gitteam.rules.environment import named_by
 from gitteam.team.model import Role
 from gitteam.text import one_line
-from gitteam.workspace.ending import MARK_VARIABLE, end_marked, end_tree
+from gitteam.workspace import confinement
+from gitteam.workspace.ending import MARK_VARIABLE, STARTED_IN_VARIABLE, end_marked, end_tree
 from gitteam.workspace.lifeline import Lifeline
 
 _OUTPUT_KEPT_BYTES = 6000
@@ -44,6 +49,9 @@ class Command:
     mark: str | None = None
     # If it succeeds, what it started in the background keeps running.
     leaves_services: bool = False
+    # Words that go before the program, and stay outside any sandbox.
+    wrapper: Sequence[str] = ()
+    inherited: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -52,7 +60,7 @@ class Exit:
     seconds: float
     timed_out: bool
     interrupted: bool
-    pid: int = 0
+    pid: int
 
 
 class CouldNotStart(OSError):
@@ -74,14 +82,17 @@ class PlainHost:
 
     def start(self, command: Command, role: Role | None) -> subprocess.Popen[bytes]:
         stdin, stdout, stderr = command.streams or (None, None, None)
+        if role and command.mark:
+            confinement.note_confinement(find_checkout(command.directory), role)
         return subprocess.Popen(
-            command.argv,
+            [*command.wrapper, *command.argv],
             cwd=command.directory,
             env={**command.env, MARK_VARIABLE: command.mark} if command.mark else command.env,
             stdin=stdin,
             stdout=stdout,
             stderr=stderr,
             start_new_session=command.streams is not None,
+            pass_fds=command.inherited,
         )
 
     def end(self, process: subprocess.Popen[bytes], command: Command) -> None:
@@ -94,12 +105,33 @@ class PlainHost:
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-HOSTS: dict[str, ProcessHost] = {"plain": PlainHost()}
+class SandboxHost(PlainHost):
+    """Runs each process in a sandbox. What is started and ended here is its keeper, which passes signals on."""
+
+    def start(self, command: Command, role: Role | None) -> subprocess.Popen[bytes]:
+        assert role is not None
+        # The lifeline's script takes descriptor 3 for itself.
+        with tempfile.TemporaryFile() as first, open(fcntl.fcntl(first, fcntl.F_DUPFD_CLOEXEC, 10), "w+b") as file:
+            argv = confinement.keeper_command(
+                command.argv,
+                command.directory,
+                command.env,
+                command.mark,
+                role,
+                services=command.leaves_services,
+                file=file,
+            )
+            # The command's own PATH leads into its worktree, so it is for the inside alone.
+            env = outside_git_environment() | named_by([STARTED_IN_VARIABLE], command.env)
+            return super().start(replace(command, argv=argv, directory="/", env=env, inherited=[file.fileno()]), None)
+
+
+HOSTS: dict[str, ProcessHost] = {"plain": PlainHost(), "sandbox": SandboxHost()}
 
 
 def host_of(role: Role | None) -> ProcessHost:
-    """Every role gets the plain host. `role` is None for a command that runs no teammate's code."""
-    return HOSTS["plain"]
+    """`role` is None for a command that runs no teammate's code."""
+    return HOSTS["sandbox" if role and role.sandbox else "plain"]
 
 
 @dataclass(frozen=True)
@@ -189,7 +221,8 @@ def run_shell(
     # A pipe would stay open for as long as any daemon that the command leaves behind.
     with tempfile.TemporaryFile() as output, contextlib.nullcontext(services) if services else Lifeline() as line:
         streams = (line.stdin, output, output)
-        shell = Command(line.argv(command), directory, env, streams, leaves_services=services is not None)
+        argv = ["/bin/sh", "-c", command]
+        shell = Command(argv, directory, env, streams, leaves_services=services is not None, wrapper=line.wrapper)
         ended = run_process(shell, role, timeout=timeout, watch=_progress_reporter(output.fileno(), label))
         if services and ended.code == 0:
             services.hold(ended.pid)

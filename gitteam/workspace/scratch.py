@@ -19,6 +19,7 @@ from gitteam.rules.reproducible import DEPENDENCY_FOLDERS
 from gitteam.team.model import Role, Team
 from gitteam.text import listed
 from gitteam.vendor_sandbox import require_writable
+from gitteam.workspace.confinement import start_afresh
 from gitteam.workspace.ending import end_started_in
 from gitteam.workspace.lifeline import Lifeline
 from gitteam.workspace.own_code import BUILDS, relink_workspace_packages
@@ -49,6 +50,8 @@ def scratch_worktree(repo: Repo, team: Team, commit: str, role: Role | None) -> 
             if free and (checkout := _obtain(repo, f"{worktrees_root(repo, team)}/{SCRATCH_PREFIX}{number}", commit)):
                 with _ending_processes(f"{lock}.running", checkout.root), Lifeline() as services:
                     wanted = _dependencies(repo, commit, team.worktree.setup) if team.worktree.setup else None
+                    if start_afresh(repo, checkout, role):
+                        Path(checkout.git_dir, _INSTALLED_FOR).unlink(missing_ok=True)
                     _reset(checkout, commit, wanted)
                     prepare(repo, team, role, checkout, for_gates=True, services=services)
                     if wanted and (relinked := relink_workspace_packages(repo, checkout)):
