@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from gitteam.agent_clis import CLIS, cli_of
 from gitteam.agent_clis.base import probe_failed
@@ -25,10 +26,11 @@ from gitteam.ledger.remote_refs import unshared_ledger
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import LEDGER_BRANCH, record_path
 from gitteam.model.rules import NO_MERGE_GUARD, rule
+from gitteam.team.model import Role
 from gitteam.text import counted, listed, quoted
 from gitteam.work import worktrees
 from gitteam.work.naming import branches_in_the_way
-from gitteam.work.setup import health
+from gitteam.work.setup import doctor_sandbox, health
 from gitteam.work.setup.obstacles import commit_obstacles
 from gitteam.work.setup.validate import idle_gates, version_advice
 from gitteam.workspace.editable import weak_redirects
@@ -67,6 +69,10 @@ def examine(repo: Repo, *, gates: bool = False) -> Iterator[Check]:
     snapshot = Snapshot.take(repo)
     yield _check("worktrees", lambda: _worktrees(snapshot))
     yield from _guards(snapshot, hooks)
+    # Roles with equal settings get the same sandbox.
+    for role in {role.sandbox: role for role in snapshot.team.roles[::-1] if role.sandbox}.values():
+        names = [one.name for one in snapshot.team.roles if one.sandbox == role.sandbox]
+        yield _check(f"sandbox of {listed(names)}", partial(_sandbox, snapshot, role))
     yield _check("committing", lambda: _committing(snapshot))
     for cli in CLIS.values():
         for one in cli.health_checks(snapshot, [role for role in snapshot.team.roles if cli_of(role) is cli]):
@@ -130,6 +136,11 @@ def _worktrees(snapshot: Snapshot) -> _Result:
         for problem in health.task_problems(snapshot, task, checkouts.get(task.id))
     ]
     return f"{len(tasks)} with active hooks", findings
+
+
+def _sandbox(snapshot: Snapshot, role: Role) -> _Result:
+    with throwaway_worktree(snapshot) as checkout:
+        return doctor_sandbox.SUMMARY, doctor_sandbox.probe_sandbox(snapshot.repo, role, checkout)
 
 
 def _committing(snapshot: Snapshot) -> _Result:
