@@ -91,6 +91,7 @@ class Running(Calls):
             data |= {"worktree": spawned.checkout.root, "base": new.base}
             data |= {"from": start or (branch if spawned.adopted else call.repo.target)}
             data |= {"model": new.model or None, "grants": new.held_grants(), "issue": issue}
+            data["sandbox"] = spawned.checkout.is_confined
             if not run:
                 return passed(data)
             try:

@@ -27,6 +27,7 @@ from gitteam.git.history import Commit
 from gitteam.git.merges import Change, trial_merge
 from gitteam.git.repo import Repo
 from gitteam.ledger import record
+from gitteam.ledger.denied import note_gates_denials
 from gitteam.ledger.local import FAILED_GATES, TaskFiles
 from gitteam.ledger.pull_requests import known_approvals
 from gitteam.ledger.snapshot import Snapshot
@@ -169,6 +170,9 @@ def command_results(snapshot: Snapshot, report: GateReport, commit: str | None =
     commit = commit or objects.write_commit(repo, change.tree, [change.target, change.head], "Trial merge\n")
     results = commands.run_gates(repo, snapshot.team, gates, commit, snapshot.role(report.role))
     note_gate_run(repo, report.task, change.head, results)
+    if report.task:
+        outputs = [result.finding.output for result in results if result.finding]
+        note_gates_denials(repo, report.task.id, snapshot.role(report.role), outputs)
     return results
 
 

@@ -20,10 +20,12 @@ from gitteam.runner import launch
 from gitteam.runner.launch_teammate import unenforceable_limits
 from gitteam.runner.task_list import spawned_earlier
 from gitteam.runner.waking import callers_environment, send, start_supervisor, to_store
+from gitteam.team.model import Role
 from gitteam.text import listed
 from gitteam.work.people.attention import unblock
 from gitteam.work.progress import progress
 from gitteam.work.target import with_awaited_merges
+from gitteam.workspace.confinement import require_sandbox
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class HandedOver:
 def check_plan(snapshot: Snapshot, plan: Plan, *, interactive: bool = False) -> None:
     """Fail before anything starts if a program is missing, and warn of limits that cannot be enforced."""
     launch.retry_delays()
+    launched: dict[str, Role] = {}
     tasks = [snapshot.task(task_id) for task_id in plan.task_ids]
     for name in dict.fromkeys([*(task.role for task in tasks), *(entry.role for entry in plan.entries)]):
         role = snapshot.role(name)
@@ -59,11 +62,17 @@ def check_plan(snapshot: Snapshot, plan: Plan, *, interactive: bool = False) -> 
         own = [task for task in tasks if task.role == name]
         if not own or any(progress(snapshot, task).state.needs_agent for task in own):
             for needed in (role, *judges):
+                require_sandbox(snapshot.repo, needed)
                 launch.program(needed)
+                launched[needed.name] = needed
         warnings = unenforceable_limits(role, plan.budget, interactive=interactive)
         warnings += [line for one in judges for line in unenforceable_limits(one, plan.budget, interactive=False)]
         for warning in warnings:
             warn(warning)
+    if unconfined := [name for name, role in launched.items() if not role.sandbox]:
+        say(
+            f"no sandbox for {listed(unconfined, 20)}; to confine a role, give it sandbox: true in {snapshot.team.file}"
+        )
     if not plan.land and any(entry.after for entry in plan.entries):
         warn("without --land, a task with `after` starts only once someone lands what it waits for")
 

@@ -8,6 +8,7 @@ from gitteam.checks.stack import base_of
 from gitteam.errors import Finding, GitteamError
 from gitteam.git.repo import Repo
 from gitteam.ledger.delays import current_delay
+from gitteam.ledger.denied import denials
 from gitteam.ledger.landed import is_being_undone, is_undone, rejection_of_landing, undone
 from gitteam.ledger.landings import reverted_by, unaware_of_revert
 from gitteam.ledger.local import TaskFiles
@@ -16,7 +17,7 @@ from gitteam.ledger.pull_requests import known
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.pull_request import Known, Reply, RequestState
 from gitteam.model.rules import CLAIMED_PATH, COULD_NOT_CHECK
-from gitteam.model.state import Need, Progress, Prompt, TaskState
+from gitteam.model.state import Need, NeedKind, Progress, Prompt, TaskState
 from gitteam.model.task import Task, Verdict
 from gitteam.rules.completion import lost_role
 from gitteam.rules.ownership import exclusive_holder
@@ -67,7 +68,8 @@ def progress(snapshot: Snapshot, task: Task) -> Progress:
         now = replace(progress_from(_facts(snapshot, task, request)), pull_request=request)
         if request and now.state is TaskState.READY and not now.detail:
             now = replace(now, next_command=_next_in_review(snapshot, task, request) or now.next_command)
-        return with_delay(now, name, current_delay(TaskFiles(snapshot.repo, task.id)), time.time())
+        now = with_delay(now, name, current_delay(TaskFiles(snapshot.repo, task.id)), time.time())
+        return _with_denials(snapshot, task, now)
     except GitteamError as error:
         return needs_human(Need(COULD_NOT_CHECK, error.findings[0].message, f"gitteam show {name}"))
 
@@ -90,6 +92,17 @@ def verdict_to_fix(snapshot: Snapshot, task: Task) -> Verdict | None:
         return low_verdict(role, task, report.still_valid if report else _never_valid)
     except GitteamError:
         return low_verdict(role, task, _never_valid)
+
+
+def _with_denials(snapshot: Snapshot, task: Task, now: Progress) -> Progress:
+    """Add what the sandbox has denied to the first need that it may explain."""
+    for need in (one for one in now.needs if one.kind not in (NeedKind.APPROVAL, NeedKind.PLAN)):
+        told = "\n".join(need.details)
+        new = [line for line in denials(snapshot.repo, task.id, snapshot.role(task.role)) if line not in told]
+        return replace(
+            now, needs=[replace(one, details=[*new, *one.details]) if one is need else one for one in now.needs]
+        )
+    return now
 
 
 def _next_in_review(snapshot: Snapshot, task: Task, request: Known) -> str | None:

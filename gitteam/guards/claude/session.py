@@ -5,7 +5,7 @@ import os
 import shlex
 
 from gitteam.agent_clis.claude_settings import events_without_hook, main_settings_reach_worktrees, settings_path
-from gitteam.errors import describe
+from gitteam.errors import Finding, Refusal, describe
 from gitteam.git.config import has_needless_include
 from gitteam.git.repo import Repo
 from gitteam.guards.claude import native, subagents
@@ -17,10 +17,12 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.actor import LEAD, PERSON, UNASSIGNED, unassigned
 from gitteam.reports.brief import lead_brief, teammate_brief
 from gitteam.rules.conduct import claude_settings
+from gitteam.text import quoted
 from gitteam.work.identity import Teammate
 from gitteam.work.people.attention import note_refusal
 from gitteam.work.setup.install import upgrade
 from gitteam.work.setup.repair import repair
+from gitteam.workspace.confinement import note_confinement
 from gitteam.workspace.preparation import worktree_variables
 
 
@@ -53,12 +55,23 @@ def brief_teammate(call: Call, reply: Reply, actor: Teammate) -> None:
     snapshot = Snapshot.take(call.repo)
     if actor.is_subagent:
         reply.context.append(f"You are a subagent of {actor.name}. Its rules bind you; leave gitteam done to it.")
+    note_confinement(actor.checkout, snapshot.team.role(snapshot.task(actor.task_id).role))
     if not call.caller.is_at_home(actor):
         reply.context.append(
             "Your session did not start in your worktree. Give every file by its absolute path there, "
             "and start each shell command with cd to it."
         )
     reply.context.append(teammate_brief(snapshot, snapshot.task(actor.task_id)))
+
+
+def refuse_outside_sandbox(call: Call, actor: Teammate) -> None:
+    """Stop a session that was started by hand, or by a lead, for a role that has a sandbox."""
+    snapshot = Snapshot.take(call.repo)
+    note_confinement(actor.checkout, role := snapshot.role(snapshot.task(actor.task_id).role))
+    if role.sandbox:
+        message = f"role {quoted(role.name)} has a sandbox, and this session runs outside it"
+        hint = f"end this session; gitteam run {actor.name} starts it inside, and with --interactive in a terminal"
+        raise Refusal("work", Finding("no-sandbox", message, hint))
 
 
 def prepare_shell(call: Call) -> None:

@@ -8,6 +8,7 @@ from gitteam.guards.claude.payload import Call, Reply
 from gitteam.guards.shell.screen import may_matter
 from gitteam.ledger.guard_cache import GuardCache
 from gitteam.ledger.local import READ_CURSOR, TaskFiles
+from gitteam.sandbox import client
 from gitteam.work.identity import Teammate
 
 EDIT_TOOLS = ("Write", "Edit", "NotebookEdit")
@@ -18,6 +19,10 @@ _LEAST_ROOM_FOR_MESSAGES = 4500
 def before_tool(call: Call, reply: Reply) -> None:
     """PreToolUse. Raises `Refusal` to deny the call."""
     actor = call.actor
+    if isinstance(actor, Teammate) and client.asked_from is None and actor.checkout.is_confined:
+        from gitteam.guards.claude.session import refuse_outside_sandbox
+
+        refuse_outside_sandbox(call, actor)
     if call.tool in EDIT_TOOLS:
         from gitteam.guards.write_check import check_write
 
