@@ -10,13 +10,14 @@ from gitteam.git.layout import enclosing, relative_to
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.guards.caller import Caller, GuardResult
-from gitteam.guards.shell.screen import AGENT_PROGRAMS, READING_GIT_COMMANDS, WRITERS
+from gitteam.guards.shell.screen import AGENT_PROGRAMS, FORGE_PROGRAMS, READING_GIT_COMMANDS, WRITERS
 from gitteam.guards.shell.script import Invocation, Script, read_script
 from gitteam.guards.shell.targets import Target, targets_of
 from gitteam.guards.shell.words import SCRATCH, UNKNOWN
 from gitteam.guards.write_check import WRITE, Place, check_place, check_places, locate, settings_writes
 from gitteam.model.actor import LEAD, PERSON, TEAMMATE_COMMANDS, UNASSIGNED, Actor, may_not_run, teammate_spawns
 from gitteam.rules import conduct, git_usage
+from gitteam.rules.forge_usage import forge_objection
 from gitteam.rules.options import Arguments
 from gitteam.work.identity import Teammate, wrong_teammate
 
@@ -144,6 +145,8 @@ def _objections(caller: Caller, invocation: Invocation, branches: _Branches) -> 
     if invocation.program == "git":
         git = git_usage.read_git_command(invocation.args, invocation.cwd, invocation.env)
         return _git_objections(caller, git, invocation.env, branches)
+    if invocation.program in FORGE_PROGRAMS:
+        return [forge_objection(caller.actor, invocation.program, invocation.args)]
     if invocation.program == "find" and _find_changes_files(invocation.args):
         # The files that it will find are unknown, but their checkout is known.
         starts = takewhile(lambda arg: not arg.startswith(("-", "(", "!")), invocation.args)

@@ -64,6 +64,15 @@ def test_the_shared_stash_and_skipped_hooks_are_refused(project):
     assert project.shell_denial(project, "git stash && git commit --no-verify") is None
 
 
+def test_a_teammate_neither_approves_nor_merges_through_a_forges_cli(project):
+    api = project.start("api")
+
+    assert "[human-only]" in project.shell_denial(api, "gh pr checks && gh pr review --approve")
+    assert "[lead-only]" in project.shell_denial(api, "timeout 60 glab mr merge --yes")
+    assert project.shell_denial(api, "gh run view --log-failed | tail") is None
+    assert project.shell_denial(project, "gh pr merge 3") is None
+
+
 def test_a_scripts_writes_are_reported_once_and_can_be_undone(project):
     api = project.start("api")
     for command in ("sed -i s/1/2/ src/web/a.ts", "echo | tee src/web/a.ts", "rm -r src", "git mv src/web/a.ts a.ts"):

@@ -9,13 +9,14 @@ READING_GIT_COMMANDS = frozenset(
     " merge-base merge-tree name-rev range-diff rev-list rev-parse shortlog show show-ref status version".split()
 )
 AGENT_PROGRAMS = ("claude", "codex", "gemini", "opencode")
-_OTHER_PROGRAMS = frozenset({"gitteam", "git-team", *AGENT_PROGRAMS, "-delete"})
+FORGE_PROGRAMS = ("gh", "glab", "tea")
+_OTHER_PROGRAMS = frozenset({"gitteam", "git-team", *AGENT_PROGRAMS, *FORGE_PROGRAMS, "-delete"})
 _HARMLESS_REDIRECTS = ("2>&1", ">&2", ">/dev/null", "> /dev/null")
 _UNQUOTE_AND_SPLIT = str.maketrans(";|&()`{}<=", " " * 10, "'\"\\")
 
 
 def may_matter(command: str) -> bool:
-    """True if the command may write a file, change something through git, or run gitteam or an agent."""
+    """True if the command may write a file, change something through git, or run gitteam, an agent or a forge's CLI."""
     command = command.replace("\\\n", "") + " "
     for redirect in _HARMLESS_REDIRECTS:
         for end in " ;)|\n":
