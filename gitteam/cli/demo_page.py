@@ -17,7 +17,7 @@ from gitteam.narration import say
 from gitteam.runner.worker import python
 from gitteam.ui.server import require_terminal, serve
 
-_WAITING_FOR_THE_VISITOR = {"question", "out-of-rounds", "approval"}
+_WAITING_FOR_THE_VISITOR = {"question", "judge-rounds", "approval"}
 _PATIENCE_SECONDS = 180
 
 

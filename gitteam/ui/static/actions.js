@@ -13,6 +13,7 @@ export async function onSubmit(event, then) {
   if (!form.dataset.do) return;
   event.preventDefault();
   if (form.ariaBusy) return;
+  if (form.dataset.ask && !(await ask({ question: form.dataset.ask, shown: "" }))) return;
   const fields = {};
   for (const [name, value] of new FormData(form)) (fields[name] ??= []).push(value);
   const comments = form.querySelector("[data-comment-list]") && commentsToSend();
