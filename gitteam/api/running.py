@@ -75,6 +75,7 @@ class Running(Calls):
                 model=model or "",
                 named_after_task=is_implied,
                 issue=issue,
+                by_person=call.actor.is_human and not issue,
             )
             if paths := call.paths(several(grant)):
                 require_permission(call.actor, "grant")
@@ -127,9 +128,8 @@ class Running(Calls):
 
                 wake(call.repo, by_teammate=False)
                 return passed({"pid": live_supervisor(call.repo)})
-            return _run(
-                call, names, os.fspath(tasks) if tasks else None, land, budget, budget_action, detach, interactive
-            )
+            file, is_human = os.fspath(tasks) if tasks else None, call.actor.is_human
+            return _run(call, names, file, land, budget, budget_action, detach, interactive, by_person=is_human)
 
     def wait(self, *names: str, for_any: bool = False, timeout: float | None = None) -> Document:
         """Block until the teammates are finished or need someone, or for at most `timeout` seconds."""
@@ -232,6 +232,7 @@ def _run(
     detach: bool = False,
     interactive: bool = False,
     spent: float = 0,
+    by_person: bool = False,
 ) -> Document:
     """Hand tasks to the supervisor, and follow them unless `detach`. `spent` counts against the budget."""
     from gitteam.runner import follow, handover, summary, task_list
@@ -239,6 +240,7 @@ def _run(
 
     repo, snapshot, queue = call.repo, call.snapshot(), read_queue(call.repo)
     entries = task_list.parse_tasks(read_file(task_file, call.folder), task_file, snapshot.team) if task_file else []
+    entries = [entry.written_by_a_person() if by_person else entry for entry in entries]
     names = list(dict.fromkeys(names))
     queued = {key: job.name for key, job in queue.unspawned().items() if job.name in names or not (names or entries)}
     # A teammate comes before a stopped entry of the same name.

@@ -7,7 +7,7 @@ from typing import Any
 
 from gitteam.compat.old_modules import Names, old_keywords
 from gitteam.errors import Finding
-from gitteam.forges import FORGES, current_job, description, forge, github_actions, publishing, site, workflow
+from gitteam.forges import FORGES, current_job, description, forge, github_actions, markdown, publishing, site, workflow
 from gitteam.forges.client import Proposal
 from gitteam.forges.github import WORKFLOW
 from gitteam.git.remote import Remote
@@ -48,7 +48,7 @@ MODULES = {
     "gitteam.forge.deliver": Names(deliver),
     "gitteam.forge.gather": Names(check),
     "gitteam.forge.github": Names(site, compare_link=compare_link, open_or_update=open_or_update),
-    "gitteam.forge.markdown": Names(description),
+    "gitteam.forge.markdown": Names(markdown),
     "gitteam.forge.pull_request": Names(pull_request),
     "gitteam.forge.workflow": Names(
         forge,

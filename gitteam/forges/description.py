@@ -1,22 +1,33 @@
-"""A pull request's title and description, in Markdown where text from people and agents stays text."""
+"""A pull request's title and description: the summary, what needs attention, the results, and the rest folded."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable
 
 from gitteam.checks.pipeline import GateReport
+from gitteam.forges.markdown import (
+    bullets,
+    closing_phrases,
+    code,
+    document,
+    paragraphs,
+    persons_quote,
+    prose,
+    quote,
+    remark,
+)
 from gitteam.ledger.amendments import Amendment, amendments_of
-from gitteam.ledger.events import issue_of, summary_of
+from gitteam.ledger.events import is_by_a_person, issue_of, summary_of
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.model.task import Step, Task, Uncertainty
+from gitteam.model.rules import UNAPPROVED
+from gitteam.model.task import Step, Task, Uncertainty, Verdict
 from gitteam.rules import review
 from gitteam.rules.commit_style import shortened
-from gitteam.text import one_line, shown
+from gitteam.text import counted, one_line
 
 MOST_BODY_CHARACTERS = 65_536
 _START, _END = "<!-- gitteam:start -->", "<!-- gitteam:end -->"
-# Nine lists and three quotations of this size fit within the limit.
-_PART = 5000
-_WORD_JOINER = "&#8288;"
+# All parts of this size leave room for a template.
+_PART = 4500
+_MOST_NAMED = 6
 
 
 def title(task: Task, conventional: str | None = None) -> str:
@@ -28,26 +39,31 @@ def title(task: Task, conventional: str | None = None) -> str:
 
 
 def body(snapshot: Snapshot, task: Task, report: GateReport) -> str:
-    confidence = f"Confidence: **{prose(task.confidence)}**. {prose(task.reason, 500)}" if task.confidence else ""
-    warnings = [f"{prose(finding.message)} {code(finding.rule)}" for finding in report.warnings]
-    issue = issue_of(snapshot.repo, snapshot.state.oid, task)
+    repo, ledger = snapshot.repo, snapshot.state.oid
+    summary, is_persons = summary_of(repo, ledger, task), is_by_a_person(repo, ledger, task)
+    issue, amendments = issue_of(repo, ledger, task), amendments_of(snapshot, task)
+    closing = [f"Closes #{issue}"] if issue else closing_phrases(task.text) if is_persons else []
+    verdict = review.current_verdict(snapshot.role(task.role), task, report.still_valid)
+    attention = [*_exceptions(task, report), *_doubts(task), *_findings(verdict)]
+    plan = [_step(step) for step in task.plan]
     return document(
         _START,
-        f"Closes #{issue}" if issue else "",
-        f"Teammate {code(task.name)} in role {code(task.role)}. The whole record is {code(task.record_path)}.",
-        _quotation("Task", task.text),
-        section("What people added to the task", [*map(_amendment, amendments_of(snapshot, task))], _PART),
-        _quotation("Summary", summary_of(snapshot.repo, snapshot.state.oid, task)),
-        _quotation("Intent", task.intent),
-        confidence,
-        section("Warnings", warnings, _PART),
-        section("Plan", [_step(step) for step in task.plan], _PART),
-        section("Files by owner", _files(snapshot, report), _PART),
-        section("Why they change", [f"{code(one.pattern)}: {prose(one.why)}" for one in task.code_view], _PART),
-        section("Grants", _grants(task), _PART),
-        section("Uncertainties", [_uncertainty(task, doubt) for doubt in task.uncertainties], _PART),
-        section("Gates", _gates(task, report), _PART),
-        section("Verdict", _verdict(snapshot, task, report), _PART),
+        _fitted(paragraphs, summary or task.intent or task.text),
+        ", ".join(phrase for phrase in closing[:20] if len(phrase) < 200),
+        _titled("Needs attention", bullets(attention, 2 * _PART)),
+        " · ".join(filter(None, [_gates(report), _verdict(snapshot, task, verdict), _approval(task, report)])),
+        f"<details><summary>Task, plan and {counted(len(report.work_paths), 'file')}</summary>",
+        _titled("Task", _fitted(persons_quote if is_persons else quote, task.text)),
+        _titled("Added to the task", bullets([*map(_amendment, amendments)], _PART)),
+        _titled("Plan", "\n\n".join(filter(None, [remark(task.intent, 400) if summary else "", bullets(plan, _PART)]))),
+        _titled("Files by owner", bullets(_files(snapshot, report), _PART)),
+        _titled(
+            "Why they change", bullets([f"{code(one.pattern)}: {remark(one.why)}" for one in task.code_view], _PART)
+        ),
+        _confidence(task) if task.confidence == "high" else "",
+        f"By teammate {code(task.name)} in role {code(task.role)}. Checked at {report.change.head[:12]},"
+        f" merged into {report.change.target[:12]}. The whole record is {code(task.record_path)}.",
+        "</details>",
         _END,
     )
 
@@ -56,33 +72,103 @@ def revert_body(task: Task, landed_at: str, why: str) -> str:
     """Describe the pull request that `undo` opens."""
     what = f"This reverts what teammate {code(task.name)} landed at {landed_at}."
     then = "Once it is merged, `gitteam sync` reopens the task with its work."
-    return document(_START, f"{what} {then}", _quotation("Why", why), _quotation("Task", task.text), _END)
+    # The task stays text, or its "Fixes #1" would have the revert close that issue.
+    reason, text = _fitted(persons_quote, why), _fitted(quote, task.text)
+    return document(_START, f"{what} {then}", _titled("Why", reason), _titled("Task", text), _END)
 
 
 def merged_body(existing: str, ours: str) -> str:
-    """Replace gitteam's part of a description, and keep what people wrote around it."""
+    """Replace gitteam's part of a description, and keep what is around it: people's notes, and the template."""
+    if _START in ours and _END in ours:
+        ours = ours[ours.index(_START) : ours.index(_END) + len(_END)] + "\n"
     before, _, rest = existing.partition(_START)
     _, has_end, after = rest.partition(_END)
     return f"{before}{ours.rstrip()}{after}" if has_end else f"{existing.rstrip()}\n\n{ours}".lstrip()
 
 
-def _quotation(heading: str, text: str) -> str:
+def _titled(heading: str, text: str) -> str:
+    return f"**{heading}**\n\n{text}" if text else ""
+
+
+def _fitted(render: Callable[[str, int], str], text: str) -> str:
     limit = 4000
     # Escaping can make a text several times as long.
-    while len(quoted := quote(text, limit)) > _PART:
+    while len(rendered := render(text, limit)) > _PART:
         limit //= 2
-    return f"### {heading}\n\n{quoted}" if text else ""
+    return rendered if text else ""
+
+
+def _exceptions(task: Task, report: GateReport) -> list[str]:
+    """Where the work departs from the team's rules, or weakens them."""
+    rows = [f"**Warning:** {remark(finding.message)} {code(finding.rule)}" for finding in report.warnings]
+    rows += [
+        f"**Overridden:** {code(one.rule)}, by {prose(one.by, 100)}: {remark(one.text)}"
+        for one in review.current_overrides(task, report.still_valid)
+    ]
+    givers = {path: decision.by for decision in task.decided("grant") for path in decision.paths}
+    return rows + [f"**Granted:** {code(path)}, by {prose(givers[path], 100)}" for path in task.held_grants()]
+
+
+def _doubts(task: Task) -> list[str]:
+    rows = [_confidence(task)] if task.confidence not in ("", "high") else []
+    return rows + [_doubt(task, doubt) for doubt in task.uncertainties]
+
+
+def _confidence(task: Task) -> str:
+    return f"**{prose(task.confidence).capitalize()} confidence:** {remark(task.reason, 400)}"
+
+
+def _doubt(task: Task, doubt: Uncertainty) -> str:
+    settled = [f"Evidence: {remark(doubt.evidence, 500)}"] if doubt.evidence else []
+    if answer := task.answer_to(doubt.id):
+        settled.append(f"Answer by {prose(answer.by, 100)}: {remark(answer.text, 500)}")
+    return "\n  - ".join([f"**{'Doubt' if settled else 'Open doubt'}:** {remark(doubt.text, 500)}", *settled])
+
+
+def _findings(verdict: Verdict | None) -> list[str]:
+    rows = []
+    for finding in verdict.findings if verdict else ():
+        place = ":".join(str(finding[key]) for key in ("path", "line") if finding.get(key))
+        words = [code(one_line(place, 200)) if place else "", remark(str(finding.get("message", "")))]
+        rows.append(" ".join(filter(None, ["**Judge:**", *words])))
+    return rows
+
+
+def _gates(report: GateReport) -> str:
+    parts = []
+    for outcome, has_passed in (("**failed**", False), ("passed", True)):
+        names = [code(gate.name) for gate in report.gates if (gate.finding is None) == has_passed]
+        if names:
+            parts.append(f"{', '.join(names) if len(names) <= _MOST_NAMED else len(names)} {outcome}")
+    return f"**Gates:** {'; '.join(parts) or 'no command ran'}"
+
+
+def _verdict(snapshot: Snapshot, task: Task, verdict: Verdict | None) -> str:
+    role = snapshot.role(task.role)
+    if verdict:
+        return f"**Verdict:** {verdict.score:g}/10 by {code(verdict.judge)} (pass mark {role.judge_pass:g})"
+    return f"**Verdict:** {'not judged yet' if role.judge else 'this role has no judge'}"
+
+
+def _approval(task: Task, report: GateReport) -> str:
+    """An approval on the forge does not rewrite the description, so this must stay true after one."""
+    decision = review.current_decision(task, report.still_valid)
+    if decision and decision.kind == "approve":
+        return f"**Approval:** given by {prose(decision.by, 100)}"
+    return "**Approval:** required" if any(one.rule == UNAPPROVED for one in report.findings) else ""
 
 
 def _amendment(given: Amendment) -> str:
-    asked = f" ({prose(given.asked, 300)})" if given.asked else ""
-    return f"{prose(given.by, 100)} {prose(given.action)}{asked}: {prose(given.text)}"
+    asked = f" ({remark(given.asked, 300)})" if given.asked else ""
+    said = persons_quote(given.text, 1000).replace("\n", "\n  ")
+    return f"{prose(given.by, 100)} {prose(given.action)}{asked}:\n  {said}"
 
 
 def _step(step: Step) -> str:
+    """No check boxes: a forge would count them with the template's, and let a reader tick them."""
     if step.state == "dropped":
-        return f"[ ] ~~{prose(step.text)}~~ dropped: {prose(step.why)}"
-    return f"[{'x' if step.state == 'finished' else ' '}] {prose(step.text)}"
+        return f"~~{remark(step.text)}~~ dropped: {remark(step.why)}"
+    return remark(step.text) + ("" if step.state == "finished" else " (not finished)")
 
 
 def _files(snapshot: Snapshot, report: GateReport) -> list[str]:
@@ -94,74 +180,3 @@ def _files(snapshot: Snapshot, report: GateReport) -> list[str]:
         # Other owners' files come first: they need review most, and a long list is cut off.
         rows.append((owner == report.role, owner, path))
     return [f"{prose(owner)}: {code(path)}" for _, owner, path in sorted(rows)]
-
-
-def _grants(task: Task) -> list[str]:
-    givers = {path: decision.by for decision in task.decided("grant") for path in decision.paths}
-    return [f"{code(path)}, by {prose(givers[path])}" for path in task.held_grants()]
-
-
-def _uncertainty(task: Task, doubt: Uncertainty) -> str:
-    lines = [f"**{prose(doubt.id)}** {prose(doubt.text, 500)}"]
-    if doubt.evidence:
-        lines.append(f"Evidence: {prose(doubt.evidence, 500)}")
-    if answer := task.answer_to(doubt.id):
-        lines.append(f"Answer by {prose(answer.by)}: {prose(answer.text, 500)}")
-    return "\n  - ".join(lines if len(lines) > 1 else [*lines, "Open"])
-
-
-def _gates(task: Task, report: GateReport) -> list[str]:
-    rows = [f"**waiting**: {prose(finding.message)} {code(finding.rule)}" for finding in report.findings]
-    rows += [
-        f"**overridden** by {prose(one.by)}: {code(one.rule)}, {prose(one.text)}"
-        for one in review.current_overrides(task, report.still_valid)
-    ]
-    rows += [f"{code(gate.name)}: {'failed' if gate.finding else 'passed'}" for gate in report.gates]
-    if not report.gates:
-        rows.append("no gate command applies to this change")
-    return [*rows, f"checked at {code(report.change.head[:12])}, merged into {code(report.change.target[:12])}"]
-
-
-def _verdict(snapshot: Snapshot, task: Task, report: GateReport) -> list[str]:
-    role = snapshot.role(task.role)
-    if verdict := review.current_verdict(role, task, report.still_valid):
-        rows = [f"**{verdict.score:g}/10** by {code(verdict.judge)}; the pass mark is {role.judge_pass:g}"]
-        parts = ("path", "line", "message")
-        rows += [prose(":".join(str(one[key]) for key in parts if one.get(key))) for one in verdict.findings]
-    else:
-        rows = ["not judged yet" if role.judge else "this role has no judge"]
-    decision = review.current_decision(task, report.still_valid)
-    return [f"approved by {prose(decision.by)}", *rows] if decision and decision.kind == "approve" else rows
-
-
-def prose(text: str, limit: int = 1000) -> str:
-    """Escape text as one line with no markup, no mention, and no link that closes an issue."""
-    escaped = re.sub(r"[\\`*_\[\]<>|~&$#!]|^[-+=/]|(?<=\d)[.)](?= )", r"\\\g<0>", one_line(text, limit))
-    return re.sub(r"@|#|:(?=//)|(?i:\bGH-)", rf"\g<0>{_WORD_JOINER}", escaped)
-
-
-def code(text: str) -> str:
-    text = shown(text).replace("<!--", "<!\u2060--")
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
-
-
-def quote(text: str, limit: int = 4000) -> str:
-    cut = text if len(text) <= limit else f"{text[:limit]}..."
-    return "  \n".join(f"> {prose(line, limit + 3)}" for line in cut.splitlines())
-
-
-def section(title: str, items: Sequence[str], most_characters: int) -> str:
-    """A heading and a list of Markdown items, cut off at an item. Nothing if there are none."""
-    lines: list[str] = []
-    used = 0
-    for item in items:
-        if (used := used + len(item) + 3) > most_characters:
-            lines.append(f"- ... and {len(items) - len(lines)} more")
-            break
-        lines.append(f"- {item}")
-    return "\n".join([f"### {title}", "", *lines]) if items else ""
-
-
-def document(*parts: str) -> str:
-    return "\n\n".join(filter(None, parts)) + "\n"

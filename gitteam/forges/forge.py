@@ -43,6 +43,10 @@ class JobFile(NamedTuple):
 class Forge(Protocol):
     """One kind of forge."""
 
+    @property
+    def template_places(self) -> tuple[str, ...]:
+        """Where it looks for a pull request's template, in order: paths in lower case, without an extension."""
+
     def client(self, remote: Remote, site: Site | None) -> Client:
         """`site` is None if the remote's URL does not tell it."""
 

@@ -51,6 +51,8 @@ jobs:
 
 
 class Gitea:
+    template_places = tuple(f"{one}pull_request_template" for one in ("", ".forgejo/", ".gitea/", ".github/", "docs/"))
+
     def client(self, remote: Remote, site: Site | None) -> Client:
         if site is None or "/" not in site.path:
             message = f"the URL of the remote {quoted(remote.name)} does not say where its Gitea is"

@@ -64,6 +64,8 @@ jobs:
 
 
 class GitHub:
+    template_places = tuple(f"{folder}pull_request_template" for folder in (".github/", "", "docs/"))
+
     def client(self, remote: Remote, site: Site | None) -> Client:
         return GitHubClient(remote, site)
 

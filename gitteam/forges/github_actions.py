@@ -4,7 +4,7 @@ import copy
 from collections.abc import Sequence
 
 from gitteam.errors import Finding
-from gitteam.forges.description import code, document, prose, section
+from gitteam.forges.markdown import code, document, prose, section
 from gitteam.text import printable
 
 # GitHub shows ten annotations of each level for a step, and drops a summary of over 1 MiB.

@@ -37,6 +37,8 @@ gitteam:
 
 
 class GitLab:
+    template_places = (".gitlab/merge_request_templates/default",)
+
     def client(self, remote: Remote, site: Site | None) -> Client:
         return GitLabClient(remote, site)
 

@@ -7,6 +7,7 @@ from gitteam.git import history
 from gitteam.git.history import Commit
 from gitteam.git.repo import Repo
 from gitteam.git.trailers import PREFIX, trailer
+from gitteam.model.actor import A_PERSON
 from gitteam.model.events import EventKind
 from gitteam.model.task import Task
 
@@ -94,6 +95,12 @@ def issue_of(repo: Repo, tip: str | None, task: Task) -> int | None:
     """Return the number of the issue that the task was taken from. Its spawn has that, in every ledger format."""
     numbers = (one.value("Issue") for one in task_events(repo, tip, task.id) if one.value("Event") == EventKind.SPAWN)
     return next((int(number) for number in numbers if number.isdecimal()), None)
+
+
+def is_by_a_person(repo: Repo, tip: str | None, task: Task) -> bool:
+    """True if the task's spawn says that a person gave its text. Those of earlier releases say nothing."""
+    spawns = (one for one in task_events(repo, tip, task.id) if one.value("Event") == EventKind.SPAWN)
+    return any(one.value("Written-By") == A_PERSON for one in spawns)
 
 
 def summary_of(repo: Repo, tip: str | None, task: Task) -> str:

@@ -126,7 +126,7 @@ def _as_text(queue: Queue) -> str:
 
 
 def _job_fields(job: Job) -> dict[str, Any]:
-    entry = job.entry and _fields(job.entry) | {"files": job.entry.files, "after": job.entry.after}
+    entry = job.entry and _fields(job.entry) | {key: getattr(job.entry, key) for key in ("files", "after", "by_person")}
     failure = [finding.as_json() for finding in job.failure]
     return _fields(job) | {"entry": entry, "shift": job.shift and _fields(job.shift), "failure": failure}
 
@@ -154,7 +154,8 @@ def _parse_job(stored: dict[str, Any]) -> Job:
         job.shift = Shift(**_checked(Shift, shift))
     if entry := stored["entry"]:
         files = tuple(Pattern(*parts) for parts in entry["files"])
-        job.entry = ListedTask(**_checked(ListedTask, entry), files=files, after=tuple(entry["after"]))
+        after, by_person = tuple(entry["after"]), entry.get("by_person") is True
+        job.entry = ListedTask(**_checked(ListedTask, entry), files=files, after=after, by_person=by_person)
     return job
 
 

@@ -1,7 +1,7 @@
 """The work that has been handed to the supervisor. `ledger/queue.py` stores it."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gitteam.errors import Finding
 from gitteam.team.model import Pattern
@@ -19,6 +19,11 @@ class ListedTask:
     line: int
     files: tuple[Pattern, ...] = ()
     after: tuple[str, ...] = ()
+    # A person handed the list over, and not a planner or another agent.
+    by_person: bool = False
+
+    def written_by_a_person(self) -> "ListedTask":
+        return replace(self, by_person=True)
 
     @property
     def key(self) -> str:

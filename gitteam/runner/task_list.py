@@ -67,7 +67,8 @@ def record_entry(snapshot: Snapshot, entry: ListedTask, paths: list[str]) -> Tas
     files = f"\n\nFiles: {listed([pattern.text for pattern in entry.files], 200)}" if entry.files else ""
     task = next((one for one in snapshot.state.tasks.values() if one.batch_key == entry.key), None)
     task = task or record_spawn(
-        snapshot, Request(entry.role, entry.task.strip() + files, entry.id, batch_key=entry.key)
+        snapshot,
+        Request(entry.role, entry.task.strip() + files, entry.id, batch_key=entry.key, by_person=entry.by_person),
     )
     say(f"{entry.id}: spawned as {entry.role}")
     if paths and task.live:

@@ -19,6 +19,7 @@ from gitteam.ledger.remote_refs import as_fetched, remote_name, unshared_ledger
 from gitteam.ledger.snapshot import Snapshot, supports
 from gitteam.ledger.state import now
 from gitteam.ledger.transaction import transact_with_result
+from gitteam.model.actor import A_PERSON
 from gitteam.model.events import Event, EventKind
 from gitteam.model.names import LEDGER_BRANCH
 from gitteam.model.task import Task, Uncertainty
@@ -51,6 +52,8 @@ class Request:
     follows: bool = False
     # The number of the issue that `text` comes from.
     issue: int | None = None
+    # A person wrote `text`, so a pull request may show its links.
+    by_person: bool = False
 
 
 @dataclass(frozen=True)
@@ -180,6 +183,7 @@ def _record_task(
         fresh.state.tasks[task.id] = task
         summary = f"spawned as {task.role}: {one_line(text, 100)}"
         trailers = [("Role", task.role), *([("Issue", str(request.issue))] if request.issue else [])]
+        trailers += [("Written-By", A_PERSON)] if request.by_person else []
         return Event(EventKind.SPAWN, task, summary, trailers=trailers), task
 
     # Spawns that choose a name take turns, or each would try the same one.

@@ -35,13 +35,12 @@ def test_pr_pushes_the_branch_with_the_ledger_and_tells_a_reviewer_the_story(mak
     [request] = gh.load()["requests"]
     assert (request["title"], request["base"]) == ("api: Add a health check", "trunk")
     for part in [
-        "### Task\n\n> Add a health check",
-        "### Intent\n\n> Do the task",
-        "- [x] Write it",
+        "**Task**\n\n> Add a health check",
+        "-->\n\nDo the task\n",
+        "- Write it\n",
         "- shared: `CHANGELOG.md`\n- api: `src/api/health.py`",
-        "- **U1** Is the path taken?\n  - Evidence: grep finds no other use",
-        "- `tests`: passed",
-        "### Verdict\n\n- this role has no judge",
+        "- **Doubt:** Is the path taken?\n  - Evidence: grep finds no other use",
+        "**Gates:** `tests` passed · **Verdict:** this role has no judge\n\n<details>",
     ]:
         assert part in request["body"]
 
@@ -108,7 +107,7 @@ def test_under_landing_pr_land_opens_it_and_dependants_start_once_it_is_merged(m
     [request] = project.json("land", "api")["pull_requests"]
 
     assert (request["outcome"], project.head(), forge.head("trunk")) == ("opened", before, before)
-    assert "### Grants\n\n- `src/web/a.ts`, by " in gh.load()["requests"][0]["body"]
+    assert "- **Granted:** `src/web/a.ts`, by " in gh.load()["requests"][0]["body"]
     forge.ci_checkout("team/api").gitteam("check").passes()
     assert project.state("web") == "waiting"
 
@@ -136,7 +135,7 @@ def test_unfinished_work_is_not_pushed_but_work_that_awaits_approval_is(make_pro
     assert forge.branches() == ["trunk"]
 
     api.finish()
-    assert "**waiting**: this change needs a human's approval" in project.json("pr", "api")["body"]
+    assert "**Approval:** required" in project.json("pr", "api")["body"]
     job = forge.ci_checkout("team/api")
     assert job.refusal("check", env={"CI": "true"}) == ["unapproved"]
 
@@ -154,7 +153,7 @@ def test_without_gh_it_prints_the_body_and_a_link_with_no_password(project, monk
 
     printed = project.gitteam("pr", "api").passes().stdout
 
-    assert "### Files by owner" in printed
+    assert "**Files by owner**" in printed
     assert printed.endswith("at https://forge.invalid/org/repo/compare/trunk...team/api?expand=1\n")
     assert "secret" not in project.git("log", "--patch", LEDGER)
 

@@ -68,7 +68,7 @@ def test_a_summary_needs_no_newer_ledger_and_reaches_the_pull_request(project, f
 
     assert project.git("show", "gitteam/ledger:version") == "1"
     assert "Moved the port" not in api.read(api.record_path)
-    assert "### Summary\n\n> Moved the port" in project.json("pr", "api")["body"]
+    assert "<!-- gitteam:start -->\n\nMoved the port" in project.json("pr", "api")["body"]
 
 
 def test_the_brief_tells_a_role_without_paths_what_it_may_write(make_project):

@@ -93,7 +93,9 @@ def test_a_task_doubt_finding_evidence_or_reason_forges_and_runs_nothing(make_pr
         assert "[error]forged" in log and "##[" not in log and not re.search(r"(?m)^\s*::error::", log)
     for markdown in (body, (home / "summary").read_text()):
         page = MarkdownIt("commonmark").render(markdown)
-        assert not re.search("<(a|img|h1|pre|hr)[ >]", page) and page.count("<!-- gitteam:end") <= 1
+        assert not re.search("<(img|h1|hr)[ >]", page) and page.count("<!-- gitteam:end") <= 1
+        # A person's links and code stay, within their quotation.
+        assert not re.search("<(a|pre)[ >]", re.sub("(?s)<blockquote>.*?</blockquote>", "", page))
     history = project.git("log", "--all", "--format=%(trailers:only,unfold)").splitlines()
     assert not [trailer for trailer in history if re.fullmatch(r"[\w-]+: forged", trailer)]
     assert [trailer for trailer in project.trailers() if "Verdict" in trailer[:15]] == [

@@ -5,7 +5,7 @@ import pytest
 from gitteam.compat.forge import compare_link
 from gitteam.errors import Finding
 from gitteam.forges import description, github_actions
-from gitteam.forges.description import code, prose
+from gitteam.forges.markdown import code, prose
 from gitteam.git.remote import without_credentials
 from gitteam.ledger.amendments import Amendment
 from gitteam.model.task import FileNote, Step, Task, Uncertainty
@@ -40,13 +40,14 @@ def test_the_largest_task_fits_a_pull_request(monkeypatch):
     report = SimpleNamespace(role="a", change=change, work_paths=["x" * 99] * 999, gates=[], still_valid=bool)
     report.findings = report.warnings = many
     monkeypatch.setattr(description, "summary_of", lambda *_: long)
+    monkeypatch.setattr(description, "is_by_a_person", lambda *_: True)
     monkeypatch.setattr(description, "amendments_of", lambda *_: [Amendment("answer", long, long, "Q1", long)] * 99)
     snapshot = SimpleNamespace(policy=Policy.compile(team), role=team.role, repo=None, state=SimpleNamespace(oid=None))
 
     text = description.body(snapshot, task, report)
 
     assert len(text) < description.MOST_BODY_CHARACTERS
-    assert "### Verdict" in text
+    assert "**Verdict:**" in text and text.endswith("</details>\n\n<!-- gitteam:end -->\n")
 
 
 def test_prose_has_no_markup_mentions_or_closing_links():

@@ -9,6 +9,7 @@ from gitteam.errors import BadInput, Finding, Refusal, failure, require_none
 from gitteam.forges import description
 from gitteam.forges.client import Proposal
 from gitteam.forges.publishing import publish
+from gitteam.forges.template import in_template
 from gitteam.git.lock import waiting_lock
 from gitteam.git.merges import trial_merge
 from gitteam.git.remote import Remote
@@ -89,7 +90,7 @@ def _pull_request(repo: Repo, name: str, branch: str, in_review: list[str], may_
         raise
     base, snapshot = base_of(snapshot, task, report.change.head)
     title = description.title(task, Wording(snapshot, task, report.change.head).conventional_title)
-    text = description.body(snapshot, task, report)
+    text = in_template(remote, snapshot, description.body(snapshot, task, report))
     outcome, link, _ = publish(remote, snapshot.team, Proposal(base, branch, title, text))
     if base != repo.target:
         TaskFiles(repo, task.id).write(STACKED_ON, base)

@@ -70,7 +70,9 @@ def _follow_up(snapshot: Snapshot, landed: Task, sender: str, text: str) -> Task
     repo, text = snapshot.repo, checked_text(text, "the message", MOST_MESSAGE_CHARACTERS)
     if findings := _obstacles(snapshot, landed):
         raise Refusal(f"start a follow-up for {quoted(landed.name)}", *findings)
-    request = Request(landed.role, text, landed.name, [landed.name], model=landed.model, follows=True)
+    request = Request(
+        landed.role, text, landed.name, [landed.name], model=landed.model, follows=True, by_person=sender == A_PERSON
+    )
     task = spawn(repo, request).task
     if session := TaskFiles(repo, landed.id).read(SESSION):
         TaskFiles(repo, task.id).write(SESSION, session)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-from gitteam.forges import description
+from gitteam.forges import markdown
 from gitteam.forges.client import Client, Comment
 from gitteam.git import history
 from gitteam.git.merges import changed_paths
@@ -70,12 +70,12 @@ def _replies(
     said = [history.body_of(snapshot.repo, ending) for ending in rounds.endings]
     answers, other = answers_in(said, [rounds.labels[key] for key in rounds.unanswered])
     replies: list[tuple[str, str, Comment | None]] = []
-    parts, name = [_what_changed(snapshot, task, facts)], description.code(task.name)
+    parts, name = [_what_changed(snapshot, task, facts)], markdown.code(task.name)
     for key in rounds.unanswered:
         label, comment = rounds.labels[key], comments.get(key)
         if label not in answers:
             continue
-        answer = description.quote(answers[label], _MOST_ANSWER_CHARACTERS)
+        answer = markdown.quote(answers[label], _MOST_ANSWER_CHARACTERS)
         if comment and comment.thread:
             text = f"Teammate {name}, as of {facts.head[:12]}:\n\n{answer}"
             replies.append((f"<!-- gitteam:answers {rounds.began} {label} -->", text, comment))
@@ -83,20 +83,20 @@ def _replies(
             parts.append(f"{_about(key, comment)}:\n\n{answer}")
     if len(answers) < len(rounds.unanswered):
         unanswered = "It gave no answer of its own." if not answers else "It gave no answer to the rest."
-        parts.append(f"It says:\n\n{description.quote(other)}" if other else unanswered)
+        parts.append(f"It says:\n\n{markdown.quote(other)}" if other else unanswered)
     return [*replies, (f"<!-- gitteam:answers {rounds.began} -->", "\n\n".join(parts), None)]
 
 
 def _what_changed(snapshot: Snapshot, task: Task, facts: Known) -> str:
     """Say what was pushed, from git and not from the agent's account."""
-    repo, name = snapshot.repo, description.code(task.name)
+    repo, name = snapshot.repo, markdown.code(task.name)
     before = repo.commit(facts.reviewed) if facts.reviewed and repo.commit(facts.head) else None
     if before and set(changed_paths(repo, before, facts.head)) <= {task.record_path}:
         return f"Teammate {name} has read this round of review, and changed nothing."
     own = ["--no-merges", "--reverse", facts.head, f"^{before}", f"^{snapshot.target}"]
     new = history.commits(repo, *own) if before else []
     work = [one for one in new[-_MOST_COMMITS:] if changed_paths(repo, f"{one.oid}^", one.oid) != [task.record_path]]
-    lines = [f"- {one.oid[:12]} {description.prose(one.subject, 200)}" for one in work]
+    lines = [f"- {one.oid[:12]} {markdown.prose(one.subject, 200)}" for one in work]
     return "\n".join(
         [f"Teammate {name} has worked on this round of review, and pushed {facts.head[:12]}.", "", *lines]
     ).strip()
@@ -104,7 +104,7 @@ def _what_changed(snapshot: Snapshot, task: Task, facts: Known) -> str:
 
 def _about(key: str, comment: Comment | None) -> str:
     if key.startswith("check/"):
-        return f"On the failed check {description.code(key.split('/', 2)[2])}"
+        return f"On the failed check {markdown.code(key.split('/', 2)[2])}"
     if comment is None:
         return "On the review"
-    return description.prose(f"On the comment by {comment.author.login}{place_of(comment)}")
+    return markdown.prose(f"On the comment by {comment.author.login}{place_of(comment)}")
