@@ -14,8 +14,8 @@ from gitteam.team.model import Team, from_plain, to_plain
 from gitteam.text import command
 
 TEAM_FILES = (".gitteam/team.yaml", ".claude/team.json")
-# In the order in which GitHub looks for them.
-CODEOWNERS_FILES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
+# In the order in which the forges look for them. Only GitHub reads the first, and only GitLab the last.
+CODEOWNERS_FILES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS")
 _ACTION = "use the team file"
 
 
@@ -30,18 +30,18 @@ def rules_at(repo: Repo, commit: str) -> Rules:
     if not (present := [file for file in TEAM_FILES if file in blobs]):
         raise BadInput(_ACTION, _not_committed(repo))
     file = _only_one(present)
-    owners_file = next((file for file in CODEOWNERS_FILES if file in blobs), None)
+    owners_files = [file for file in CODEOWNERS_FILES if file in blobs]
     spelling = repo.spelling
     key = f"team-{blobs[file]}-{os.path.basename(file)}-{spelling.ignore_case:d}{spelling.normalize:d}"
-    if owners_file:
-        key += f"-{blobs[owners_file]}-{CODEOWNERS_FILES.index(owners_file)}"
+    # A key is a file's name, so it must stay short.
+    key += "".join(f"-{blobs[name][:20]}-{CODEOWNERS_FILES.index(name)}" for name in owners_files)
     cache = Cache(repo.local_dir)
     if cached := cache.get(key):
         # A damaged entry is compiled again.
         with contextlib.suppress(LookupError, TypeError):
             if isinstance(team := from_plain(cached[0]), Team):
                 return Rules(team, Policy(cached[1], repo.is_submodule))
-    rules = _compile(repo, lambda name: objects.read_blobs(repo, [blobs[name]])[0], file, owners_file)
+    rules = _compile(repo, lambda name: objects.read_blobs(repo, [blobs[name]])[0], file, owners_files)
     cache.put(key, (to_plain(rules.team), rules.policy.data))
     return rules
 
@@ -62,20 +62,22 @@ def working_copy_rules(repo: Repo) -> Rules:
         with open(f"{repo.here.root}/{name}", "rb") as stream:
             return stream.read()
 
-    owners_file = next((name for name in CODEOWNERS_FILES if os.path.isfile(f"{repo.here.root}/{name}")), None)
-    return _compile(repo, read, file, owners_file)
+    owners_files = [name for name in CODEOWNERS_FILES if os.path.isfile(f"{repo.here.root}/{name}")]
+    return _compile(repo, read, file, owners_files)
 
 
-def _compile(repo: Repo, read: Callable[[str], bytes], file: str, owners_file: str | None) -> Rules:
+def _compile(repo: Repo, read: Callable[[str], bytes], file: str, owners_files: list[str]) -> Rules:
     # The hooks need these heavy imports (yaml, dataclasses) only when the cache is cold.
     from gitteam.team.parse import parse_team
 
     team = parse_team(read(file), file)
-    if not (team.codeowners and owners_file):
+    if not (team.codeowners and owners_files):
         return Rules(team, Policy.compile(team, repo.spelling))
     from gitteam.team.codeowners import parse_codeowners
 
-    return Rules(team, Policy.compile(team, repo.spelling, parse_codeowners(read(owners_file), owners_file)))
+    is_only_githubs = team.forge == "gitlab" and owners_files[0] == CODEOWNERS_FILES[0] and len(owners_files) > 1
+    chosen = owners_files[1 if is_only_githubs else 0]
+    return Rules(team, Policy.compile(team, repo.spelling, parse_codeowners(read(chosen), chosen, team.forge)))
 
 
 def _only_one(present: list[str]) -> str:

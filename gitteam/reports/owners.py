@@ -44,7 +44,8 @@ def owned(policy: Policy, holders: Sequence[ClaimSet], path: str) -> Owned:
         return Owned(path, None, "shared", policy.source(ownership.shared), held_by)
     if listed := ownership.codeowners_line:
         roles = [match.group for match in ownership.owners]
-        source = policy.source(listed) + (f", for {' and '.join(roles)}" if ownership.joint else "")
+        lines = dict.fromkeys(map(policy.source, ownership.owners or [listed]))
+        source = " and ".join(lines) + (f", for {' and '.join(roles)}" if ownership.joint else "")
         return Owned(path, next(iter(roles), None), "owned" if roles else "unowned", source, held_by)
     source = " and ".join(map(policy.source, ownership.owners))
     if len(ownership.owners) == 1:

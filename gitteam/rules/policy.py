@@ -10,13 +10,14 @@ if TYPE_CHECKING:
     from typing import Any
 
     from gitteam.team.codeowners import CodeOwners
-    from gitteam.team.model import Team
+    from gitteam.team.model import Pattern, Team
 
 
 # A role's name never starts with a colon, so these cannot be taken for one.
 SHARED = ":shared"
 PROTECTED = ":protected"
 LEAD_MAY_WRITE = ":may_write"
+# Followed by the name of a section, if the file has any.
 CODEOWNERS = ":codeowners"
 
 
@@ -25,15 +26,16 @@ class Ownership:
 
     def __init__(self, matches: dict[str, Match]) -> None:
         self.protected = matches.pop(PROTECTED, None)
-        listed = matches.pop(CODEOWNERS, None)
+        listed = [matches.pop(group) for group in [*matches] if group.startswith(CODEOWNERS)]
         self.lead_may_write = matches.pop(LEAD_MAY_WRITE, None) is not None
         rivals = list(matches.values())
         unbeaten = [one for one in rivals if not any(two.beats(one) for two in rivals if two is not one)]
         roles = [match for match in unbeaten if match.group != SHARED]
         self.owners = sorted(roles, key=lambda match: (match.line, match.group))
         self.shared = unbeaten[0] if unbeaten and not roles else None
-        # The winning line of CODEOWNERS, where the team file's own patterns say nothing.
-        self.codeowners_line = None if rivals else listed
+        # The winning line of each section of CODEOWNERS, where the team file's own patterns say nothing.
+        self.codeowners_lines = [] if rivals else sorted(listed, key=lambda match: match.line)
+        self.codeowners_line = self.codeowners_lines[-1] if self.codeowners_lines else None
         self.joint = False
 
     @property
@@ -61,8 +63,11 @@ class Policy:
             SHARED: team.shared,
             PROTECTED: (*map(parse_pattern, PROTECTED_BY_DEFAULT), *team.protected),
             LEAD_MAY_WRITE: team.lead.may_write,
-            CODEOWNERS: tuple(pattern for pattern, _ in (codeowners.entries if codeowners else ())),
         }
+        sections: dict[str, list[Pattern]] = {}
+        if codeowners:
+            for pattern, _ in codeowners.entries:
+                sections.setdefault(CODEOWNERS + codeowners.sections.get(pattern.line, ""), []).append(pattern)
         return cls(
             {
                 "spelling": (spelling.ignore_case, spelling.normalize),
@@ -72,19 +77,20 @@ class Policy:
                 "claims_only_warn": team.claims == "warn",
                 "claims_merge": team.claims == "merge",
                 "codeowners": _compile_codeowners(team, codeowners) if codeowners else None,
-                "index": PatternIndex.build(groups, spelling).buckets,
+                "index": PatternIndex.build({**groups, **sections}, spelling).buckets,
             },
             spelling.is_submodule,
         )
 
     def ownership(self, path: str) -> Ownership:
         ownership = Ownership(self._index.matches(path))
-        if listed := ownership.codeowners_line:
-            codeowners = self.data["codeowners"]
-            listed.file = codeowners["file"]
-            roles = codeowners["roles_by_line"].get(listed.line, ())
-            ownership.owners = [Match(role, listed.text, listed.line, listed.file) for role in roles]
-            ownership.joint = len(roles) > 1
+        if ownership.codeowners_lines:
+            codeowners, owners = self.data["codeowners"], {}
+            for listed in ownership.codeowners_lines:
+                listed.file = codeowners["file"]
+                for role in codeowners["roles_by_line"].get(listed.line, ()):
+                    owners[role] = Match(role, listed.text, listed.line, listed.file)
+            ownership.owners, ownership.joint = list(owners.values()), len(owners) > 1
         return ownership
 
     @property

@@ -26,6 +26,17 @@ def test_owner_shows_the_winning_line_and_the_team_files_patterns_come_first(mak
     ]
 
 
+def test_gitlabs_file_is_read_with_its_sections(make_project):
+    sections = "[Server] @org/backend\n/src/api/\n\n^[Types]\n*.ts @org/frontend\n"
+    files = {".gitlab/CODEOWNERS": sections, ".github/CODEOWNERS": "* @ana\n"}
+    project = make_project(f"{TEAM}version: 2\nforge: gitlab\n", files)
+
+    assert project.gitteam("owner", "src/api/app.py", "src/api/x.ts").stdout.splitlines() == [
+        "src/api/app.py  api (/src/api/ at .gitlab/CODEOWNERS:2)",
+        "src/api/x.ts    api (/src/api/ at .gitlab/CODEOWNERS:2 and *.ts at .gitlab/CODEOWNERS:5, for api and web)",
+    ]
+
+
 def test_the_guards_follow_the_targets_codeowners(make_project):
     project = make_project(TEAM, {"CODEOWNERS": CODEOWNERS})
     web = project.start("web", claims=["lib/joint.py"])

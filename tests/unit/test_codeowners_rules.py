@@ -5,11 +5,12 @@ from gitteam.rules.policy import Policy
 from gitteam.team.codeowners import MOST_BYTES, parse_codeowners
 from gitteam.team.parse import parse_team
 
-TEAM = parse_team(b"roles: [{name: a, handles: ['@org/a']}, {name: b, handles: [b@example.com]}]", "team.yaml")
+TEAM = parse_team(b"roles: [{name: a, handles: ['@org/a', '@org/x/a', '@@developer']}, {name: b, handles: [b@example.com]}]", "team.yaml")
+GITLAB = ".gitlab/CODEOWNERS"
 
 
-def owners(codeowners, path):
-    policy = Policy.compile(TEAM, None, parse_codeowners(codeowners.encode(), "CODEOWNERS"))
+def owners(codeowners, path, file="CODEOWNERS", forge=None):
+    policy = Policy.compile(TEAM, None, parse_codeowners(codeowners.encode(), file, forge))
     return [match.group for match in policy.ownership(path).owners]
 
 
@@ -50,3 +51,45 @@ def test_a_file_as_an_editor_saves_it_reads_the_same():
 def test_a_file_that_github_would_not_load_is_an_error():
     with pytest.raises(BadInput, match="larger than"):
         parse_codeowners(b"#" * (MOST_BYTES + 1), "CODEOWNERS")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "inside", "outside"),
+    [
+        ("internal/README.md", ["internal/README.md", "docs/internal/README.md"], ["README.md"]),
+        ("/docs/*", ["docs/x"], ["docs/a/x", "a/docs/x"]),
+        ("docs/*", ["docs/x", "a/docs/x"], ["docs/a/x"]),
+        ("/docs/**/*", ["docs/x", "docs/a/x"], ["x"]),
+        ("model/db/", ["model/db/a/x", "a/model/db/x"], ["model/x"]),
+        ("*.[ch]", ["x.c", "a/.x.h"], ["x.o"]),
+        ("\\#x.rb", ["#x.rb"], ["x.rb"]),
+        ("my\\ folder/*.md", ["my folder/x.md"], ["my/x.md"]),
+    ],
+)
+def test_patterns_match_as_on_gitlab(pattern, inside, outside):
+    assert [path for path in inside + outside if owners(f"{pattern} @org/a", path, GITLAB)] == inside
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        ("[Code] @org/a|/src/", ["a"]),
+        ("\ufeff^[The code][2] @org/x/a\r|/src/\r", ["a"]),
+        ("[Code] @org/a|/src/ b@example.com", ["b"]),
+        ("[Code] @org/a|[Docs]|/src/", []),
+        ("[Code]|/src/ @org/a|[Docs]|* b@example.com", ["a", "b"]),
+        ("/src/ @org/a|[Docs]|* @nobody", ["a"]),
+        ("[Code]|/src/ @org/a|[Docs]|[CODE]|* b@example.com", ["b"]),
+        ("* @org/a|!/src/|/src/x @org/a|[Docs]|* b@example.com", ["b"]),
+        ("[Code]|/src/ nobody @@developer", ["a"]),
+        ("[Code] @org/a|[Unclosed b@example.com|/src/", ["a"]),
+    ],
+)
+def test_each_of_gitlabs_sections_names_its_own_owners(lines, expected):
+    assert owners(lines.replace("|", "\n"), "src/x") == expected
+
+
+def test_the_forge_or_the_folder_says_whose_rules_apply():
+    assert owners("db/x @org/a", "src/db/x", forge="gitlab") == ["a"]
+    assert owners("[Code] @org/a\n/src/", "src/x", forge="github") == []
+    assert owners("[Code] @org/a\n/src/", "src/x", ".github/CODEOWNERS") == []
