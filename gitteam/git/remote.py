@@ -135,6 +135,8 @@ class Remote:
 
         import git
 
+        from gitteam.rules.environment import without_tokens
+
         # GitPython can add variables but not drop any. In a new session, ssh has no terminal to prompt on.
         dropped = [word for name in os.environ.keys() - outside_git_environment().keys() for word in ("-u", name)]
         # A push that runs the hooks starts with -C, in a checkout.
@@ -156,6 +158,8 @@ class Remote:
             if process.returncode is None:
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGTERM)
+        # A credential helper may need a token, so a pre-push hook has it too, and may print it.
+        out, err = (os.fsencode(without_tokens(os.fsdecode(data), os.environ)) for data in (out, err))
         return Output(process.returncode, out, err)
 
     def _unreachable(self, problem: str, output: str = "", *, timed_out: bool = False) -> RemoteFailed:

@@ -8,6 +8,7 @@ from gitteam.errors import BadInput, Finding
 from gitteam.git.layout import enclosing, relative_to
 from gitteam.git.repo import Repo
 from gitteam.sandbox import client
+from gitteam.rules.environment import without_tokens
 from gitteam.text import quoted
 
 MOST_TASK_CHARACTERS = 100_000
@@ -16,7 +17,8 @@ _MOST_FILE_BYTES = 4 * 1024 * 1024
 
 
 def checked_text(text: str, what: str, limit: int = MOST_NOTE_CHARACTERS, *, may_be_empty: bool = False) -> str:
-    text = text.replace("\r\n", "\n").strip()
+    # An agent that a person started has that person's variables.
+    text = without_tokens(text, os.environ).replace("\r\n", "\n").strip()
     if not text and not may_be_empty:
         raise BadInput(f"take {what}", Finding("bad-usage", f"{what} is empty", "say it in a few words"))
     if len(text) > limit:

@@ -1,15 +1,18 @@
 """gitteam's side of each forge, against a real Gitea and, through the real gh and glab, stand-ins for the others."""
 
+import socket
+
 import pytest
 
 from gitteam.forges import client_of
-from gitteam.forges.client import NotFound, NotSignedIn
+from gitteam.forges.client import ForgeFailed, NotFound, NotSignedIn
 from gitteam.git.remote import Remote
 from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
 
 from support.forges import FORGES
 from support.project import TEAM
+from support.remote import Forge
 
 pytestmark = pytest.mark.slow
 
@@ -102,3 +105,62 @@ def test_a_draft_is_moved_to_another_base_and_closed(name, make_project, host, m
         monkeypatch.setenv(variable, "an-expired-token")
     with pytest.raises(NotSignedIn):
         client.request(request.number)
+
+
+@pytest.mark.parametrize("name", ["github", "gitlab"])
+def test_a_limit_an_empty_reply_and_an_outage_are_told_apart_through_the_program(name, make_project, host):
+    project = make_project(f"{TEAM}version: 2\nforge: {name}\n")
+    forge = host(name, project)
+    project.start("api").finish({"src/api/up.py": "A = 1\n"})
+    client = client_in(project)
+
+    for reply, rule in [
+        ((429, {"Retry-After": 90}, {"message": "Slow down"}), "forge-rate-limit"),
+        ((200, {}, ""), "forge-down"),
+        ((403, {}, {"message": f"Not with {forge.token}"}), "forge-failed"),
+    ]:
+        forge.next_replies.append(reply)
+        with pytest.raises(ForgeFailed) as raised:
+            client.me()
+        assert raised.value.rule == rule and forge.token not in str(raised.value)
+    forge.go_down()
+
+    assert project.refusal("pr", "api", code=3) == ["forge-down"]
+    assert forge.tip("team/api") == project.head("team/api")
+
+
+def test_a_gitea_that_is_down_or_has_no_token_leaves_the_branch_pushed(make_project):
+    project = make_project(f"{TEAM}version: 2\nforge: gitea\n")
+    Forge.behind(project)
+    project.start("api").finish({"src/api/up.py": "A = 1\n"})
+
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        page = f"http://127.0.0.1:{closed.getsockname()[1]}/acme/shop"
+        project.git("config", "gitteam.forgeUrl", page)
+        assert project.refusal("pr", "api", code=3, env={"GITEA_TOKEN": "some-token"}) == ["forge-down"]
+        by_hand = project.gitteam("pr", "api").passes()
+
+    assert "GITEA_TOKEN is not set" in by_hand.stderr and f"{page}/compare/trunk...team/api" in by_hand.stdout
+
+
+def test_no_token_reaches_an_agent_a_gate_a_log_or_the_ledger(make_project, tmp_path):
+    roles = "roles: [{name: dev, command: [./agent], judge: critic}, {name: critic, command: [./judge]}]\nrequire: []\n"
+    scripts = {
+        "agent": "#!/bin/sh\nenv | tee ~/agent.env\necho x >x && git add x && git commit -qm x\n",
+        "judge": "#!/bin/sh\nenv >~/judge.env\necho '{\"score\": 9}'\n",
+    }
+    project = make_project(roles + "gates: [{name: env, run: env | tee ~/gate.env}]\n", scripts)
+    Forge.behind(project)
+    project.write({".git/hooks/pre-push": "#!/bin/sh\nenv | grep GITEA_TOKEN; exit 1\n"})
+    secret = "a-secret-token"
+    env = dict.fromkeys(("GH_TOKEN", "GITLAB_TOKEN", "GITEA_TOKEN"), secret)
+
+    project.gitteam("spawn", "dev", f"It fails with {secret}", env=env).passes()
+    project.gitteam("run", "dev", env=env).passes()
+    refused = project.gitteam("pr", "dev", env=env)
+
+    assert "GITEA_TOKEN=***" in refused.stderr
+    assert {path.stem for path in tmp_path.glob("home/*.env")} == {"agent", "judge", "gate"}
+    assert secret not in project.git("log", "--all", "--patch")
+    assert [path for path in tmp_path.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()] == []

@@ -5,7 +5,10 @@ from gitteam.rules.policy import Policy
 from gitteam.team.codeowners import MOST_BYTES, parse_codeowners
 from gitteam.team.parse import parse_team
 
-TEAM = parse_team(b"roles: [{name: a, handles: ['@org/a', '@org/x/a', '@@developer']}, {name: b, handles: [b@example.com]}]", "team.yaml")
+TEAM = parse_team(
+    b"roles: [{name: a, handles: ['@org/a', '@org/x/a', '@@developer']}, {name: b, handles: [b@example.com]}]",
+    "team.yaml",
+)
 GITLAB = ".gitlab/CODEOWNERS"
 
 
