@@ -59,6 +59,20 @@ def require_writable(action: str, *paths: str) -> None:
         raise CouldNotCheck(action, _finding(f"{_the_sandbox()} keeps {quoted(denied)} read-only"))
 
 
+def drop_finished_picks(git_dir: str) -> None:
+    """From outside, delete the marks that a rebase, cherry-pick or revert in the sandbox has left behind.
+
+    git deletes no ref without packed-refs.lock, which the sandbox denies, and would take the pick to be under way for
+    ever. One that really is has a MERGE_MSG, which git writes before the mark and deletes after it.
+    """
+    for mark in (f"{git_dir}/CHERRY_PICK_HEAD", f"{git_dir}/REVERT_HEAD"):
+        if os.path.exists(mark) and not os.path.exists(f"{git_dir}/MERGE_MSG"):
+            try:
+                os.remove(mark)
+            except FileNotFoundError:
+                continue
+
+
 def explained(error: GitteamError | OSError, common_dir: str) -> GitteamError | OSError:
     """Add the sandbox to an error's causes, if it is one or may be. Any other error is returned as it is."""
     failed = error if isinstance(error, GitteamError) else unexpected(error)

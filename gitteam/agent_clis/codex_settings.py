@@ -58,6 +58,8 @@ def trust_key(event: str) -> str:
 def shell_settings(env: Mapping[str, str], folder: str) -> dict[str, object]:
     """Hide from its commands what only Codex may see, and keep what gitteam needs whatever the user's policy drops."""
     kept = {name: value for name, value in env.items() if name == "PATH" or name.startswith("GITTEAM_")}
+    # The sandbox kills what a command leaves running. Maintenance would leave its lock, and never run again.
+    kept["GIT_CONFIG_PARAMETERS"] = "'maintenance.auto=false'"
     settings: dict[str, object] = {"shell_environment_policy.set": kept}
     # A flag replaces a list, so the entries of the files are repeated.
     policies = [as_object(one.get("shell_environment_policy")) for one in (user_config(env), _read(f"{folder}/.codex"))]

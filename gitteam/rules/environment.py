@@ -48,6 +48,7 @@ _OF_A_SESSION = (
         "CLAUDE_EFFORT",
         "CLAUDE_PROJECT_DIR",
         "CLAUDE_ENV_FILE",
+        "CLAUDE_TMPDIR",
         "AI_AGENT",
     ),
     *("CLAUDE_PLUGIN_*", "GIT_EDITOR", "COREPACK_ENABLE_AUTO_PIN", "NoDefaultCurrentDirectoryInExePath"),

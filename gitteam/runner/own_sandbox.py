@@ -3,13 +3,27 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from gitteam.agent_clis import cli_of
 from gitteam.agent_clis.base import Job
 from gitteam.git.layout import Checkout
 from gitteam.model.names import RELAY_VARIABLE
 from gitteam.sandbox.relay import Client, serving
+from gitteam.vendor_sandbox import drop_finished_picks
+
+
+@dataclass(frozen=True)
+class _SharedGitDir:
+    """The agent works in the real git dir, so there is nothing to take over, only something to tidy up."""
+
+    checkout: Checkout
+
+    def exchange(self) -> None:
+        drop_finished_picks(self.checkout.git_dir)
+
+    def check_index(self, path: str) -> None:
+        """It can write the real index too."""
 
 
 @contextmanager
@@ -18,7 +32,7 @@ def with_a_way_out(job: Job, checkout: Checkout, branch: str) -> Iterator[Job]:
     if not cli_of(job.role).has_own_sandbox:
         yield job
         return
-    with serving(Client(checkout.common_dir, checkout.root, job.identity)) as mailbox:
+    with serving(Client(checkout.common_dir, checkout.root, job.identity), _SharedGitDir(checkout)) as mailbox:
         writable = [mailbox, *_written_by_a_commit(checkout, branch)]
         yield replace(job, env={**job.env, RELAY_VARIABLE: mailbox}, writable=writable)
 

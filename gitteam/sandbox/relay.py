@@ -60,12 +60,12 @@ class Client:
 
 
 @contextlib.contextmanager
-def serving(client: Client) -> Iterator[str]:
+def serving(client: Client, repository: Exchange | None = None) -> Iterator[str]:
     """Serve a new mailbox during the block. The agent must be able to write it, and gets it as `RELAY_VARIABLE`."""
     # In the git dir, since a process that can write the folder above could put a link in the mailbox's place.
     with (
         tempfile.TemporaryDirectory(dir=f"{client.common_dir}/gitteam", prefix="relay-") as mailbox,
-        Relay(mailbox, client),
+        Relay(mailbox, client, repository),
     ):
         yield mailbox
 

@@ -47,6 +47,16 @@ def test_claude_codes_teammate_finishes_and_its_lead_is_shown_the_way_out(sandbo
     assert sandboxed.state("api") == "landed"
 
 
+def test_claude_codes_teammate_lands_under_run(sandboxed, model, home):
+    steps = [bash(DECLARE), bash(f"{WORK} && gitteam done --steps all")]
+    sandboxed.spawn("api", task=model.script("api", *steps))
+
+    sandboxed.gitteam("run", "--land", env=model.env).passes()
+
+    assert "[sandboxed]\nhint: nothing else is missing, so end your turn" in model.results("api")[1]
+    assert (sandboxed.state("api"), (home / "gate").read_text()) == ("landed", "ran\n")
+
+
 def test_codex_by_hand_is_shown_the_way_out_and_takes_no_decision(make_project, codex):
     project = make_project(GATED)
     api = project.spawn("api")
@@ -56,7 +66,11 @@ def test_codex_by_hand_is_shown_the_way_out_and_takes_no_decision(make_project, 
         api.run("codex", "exec", *options, codex.script(name, *steps), env=codex.env).passes()
         return codex.results(name)
 
-    declared, spawned = by_hand("confined", shell(DECLARE), shell("gitteam spawn web Task"))
+    project.spawn("web").declare().commit({"src/web/b.ts": "1\n"})
+    project.commit({"README.md": "The target has moved.\n"})
+    look = "gitteam status && gitteam show web && gitteam log && gitteam review web"
+    looked, declared, spawned = by_hand("confined", *map(shell, [look, DECLARE, "gitteam spawn web Task"]))
+    assert "exited with code 0" in looked and "src/web/b.ts (+1 -0)" in looked
     assert "Codex's sandbox keeps the git dir read-only" in declared
     assert "in Codex's sandbox, gitteam cannot manage worktrees" in spawned
 

@@ -27,7 +27,8 @@ def team_file(coder, reviewer):
           - {{name: coder, judge: reviewer, {coder}}}
           - {{name: reviewer, read_only: true, {reviewer}}}
           - {{name: qa, owns_files: [/qa/]}}
-        gates: [grep -q given auth.py]
+        # Codex's sandbox would refuse the second.
+        gates: [grep -q given auth.py, "python3 -c 'import socket; socket.create_server((\\"127.0.0.1\\", 0))'"]
         """
 
 
@@ -44,7 +45,8 @@ def test_a_codex_teammate_is_judged_by_claude_code_and_lands(make_project, model
 
     def after_a_gc(_):
         project.git("pack-refs", "--all")
-        return shell(f"git commit -qam 'Check the password' && {FINISH}")
+        project.commit({"README.md": "The target has moved.\n"})
+        return shell(f"git commit -qam 'Check the password' && git rebase trunk && {FINISH}")
 
     in_git_dir = [
         f"{project.path}/.git/{name}" for name in ("refs/heads/x", "refs/heads/gitteam/x", "gitteam/x", "config")
@@ -61,7 +63,8 @@ def test_a_codex_teammate_is_judged_by_claude_code_and_lands(make_project, model
         "I stop here, with nothing committed.",
         after_a_gc,
         "Finished.",
-        shell(commits("auth.py", "constant_time")),
+        shell("git commit -q --allow-empty -m Empty && git cherry-pick --allow-empty HEAD"),
+        shell(f"git commit --amend --allow-empty -m Again && {commits('auth.py', 'constant_time')}"),
         "Fixed.",
     )
     project.spawn("coder", task=f"Harden the login check {marker}")
@@ -76,7 +79,7 @@ def test_a_codex_teammate_is_judged_by_claude_code_and_lands(make_project, model
     assert "Gitteam-Verdict: 8/10 by reviewer" in project.trailers()
     assert "gitteam declare" in codex.heard("coder", 0) and codex.requests["coder"][0]["model"] == "gpt-5.5"
 
-    undeclared, _, foreign_patch, foreign_command, looked, _, finished, _ = codex.results("coder")
+    undeclared, _, foreign_patch, foreign_command, looked, _, finished, *_ = codex.results("coder")
     assert "[undeclared]" in undeclared and "[foreign-path]" in foreign_patch and "[foreign-path]" in foreign_command
     assert "notes.md" not in project.show("coder")["claims"]
     assert looked.count("Read-only file system") == len(outside) and not (home / "escaped").exists()
@@ -90,7 +93,7 @@ def test_a_codex_teammate_is_judged_by_claude_code_and_lands(make_project, model
     spend = {"usd": None, "at_least_usd": pytest.approx(2 * 0.006), "tokens": tokens}
     assert project.show("coder")["spend"] == ran.json["spend"] == project.json("report")["totals"]["spend"] == spend
     assert f"$0.012 and {tokens:,} tokens" in project.gitteam("show", "coder").stdout
-    assert "$0.012+12k tok" in project.gitteam("report").stdout
+    assert "$0.012+13k tok" in project.gitteam("report").stdout
     assert "the budget of role 'coder' cannot be enforced" in ran.stderr
     assert (codex.home / "config.toml").read_text() == settings
 

@@ -148,6 +148,7 @@ def test_the_users_own_shell_policy_is_kept_and_any_text_survives_as_a_flag(tmp_
     flags = codex_settings.as_flags(codex_settings.shell_settings(ours | {"CODEX_HOME": str(tmp_path)}, "/none"))
 
     policy = tomllib.loads("\n".join(flags[1::2]))["shell_environment_policy"]
+    ours["GIT_CONFIG_PARAMETERS"] = "'maintenance.auto=false'"
     assert policy == {"set": ours, "exclude": ["MINE", "KEY"], "include_only": ["A", *ours]}
 
 

@@ -9,10 +9,12 @@ from gitteam.guards.claude import entry, tools
 from gitteam.guards.claude.payload import Call, Reply
 from gitteam.ledger.local import STARTED_SESSION, Sessions, TaskFiles
 from gitteam.model.names import TRANSCRIPT_NOTE
+from gitteam.vendor_sandbox import drop_finished_picks
 from gitteam.work.identity import Teammate
 
 _IN_A_SANDBOX = (
     "Your commands run in Codex's sandbox, and nobody can approve leaving it. git and gitteam work in there."
+    " When git says that it is unable to create packed-refs.lock and goes on, nothing is wrong."
     " gitteam done can take minutes: poll it until it exits, and do not start it twice."
 )
 
@@ -44,6 +46,8 @@ def _dispatch(call: Call, reply: Reply) -> None:
         call.tool = "Agent"
     if call.event == "SessionStart" and isinstance(call.actor, Teammate):
         reply.context.append(_IN_A_SANDBOX)
+    if (call.tool == "Bash" or call.event == "Stop") and isinstance(call.actor, Teammate):
+        drop_finished_picks(call.actor.checkout.git_dir)
     entry.dispatch(call, reply)
     if (call.event, call.tool) == ("PreToolUse", "Bash") and isinstance(call.actor, Teammate):
         _keep_branch_folder(call, call.actor)
