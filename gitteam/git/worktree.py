@@ -210,7 +210,7 @@ class Worktree:
 
     def config_with_scope(self, key: str) -> list[str]:
         """Return the scope and the value of a config key as this checkout sees it, or [] if it is unset."""
-        return self.git("config", "-z", "--show-scope", key, ok=(0, 1)).fields
+        return self.git("config", "-z", "--show-scope", key, ok=(0, 1), env={"GIT_CONFIG_PARAMETERS": None}).fields
 
     def stage_blob(self, path: str, blob: str) -> None:
         self.git(*NO_HOOKS, "update-index", "--add", "--replace", "--cacheinfo", f"100644,{blob},{path}")

@@ -60,8 +60,8 @@ class Exchange:
             mounts.put(f"{self._checkout.common_dir}/{ref}", Kind.READ, f"{fresh}/ref-{number}")
 
     def stamp(self) -> object:
-        """Return something that changes when the confined process moves its branch or HEAD."""
-        found = map(self._inside.status, (self._branch or "HEAD", f"{self._own}/HEAD"))
+        """Return something that changes when the confined process moves its branch, its HEAD or its stash."""
+        found = map(self._inside.status, (self._branch or "HEAD", f"{self._own}/HEAD", "refs/stash"))
         return [status and (status.st_ino, status.st_ctime_ns) for status in found]
 
     def exchange(self) -> None:

@@ -165,7 +165,7 @@ class Keeper:
             process = subprocess.Popen(argv, env={}, pass_fds=[*passed, informing], start_new_session=True)
         os.close(reporting)
         os.close(informing)
-        pid = None
+        init = None
         try:
             with open(info, "rb") as about, open(report, "rb", buffering=0) as code:
                 if not (sandbox := Inside(ours)).is_ready():
@@ -176,7 +176,7 @@ class Keeper:
         finally:
             process.kill()
             process.wait()
-            if pid:
+            if init is not None:
                 # Its init ends last, so after this nothing inside runs any more.
                 select.select([init], [], [], 10)
 

@@ -12,7 +12,6 @@ import shutil
 from gitteam.git.layout import MARKER, Checkout
 from gitteam.git.runner import Git
 from gitteam.git.worktree import Worktree
-from gitteam.model.names import RECORDS
 from gitteam.sandbox.mounts import Kind, Mounts
 from gitteam.sandbox.orders import PRIVATE
 from gitteam.sandbox.untrusted import UntrustedFolder
@@ -83,9 +82,6 @@ def show_worktree(mounts: Mounts, checkout: Checkout, private: str) -> None:
     root = checkout.root
     mounts.put(root, Kind.WRITE)
     mounts.put(f"{root}/.git", Kind.READ)
-    if checkout.marker():
-        # gitteam writes the task's record there.
-        _pin(mounts, root, RECORDS)
     # Git runs what a submodule's config names, so the outside must never find one that was made inside.
     for path in gitlinks(Worktree(checkout).git):
         _pin(mounts, root, path)

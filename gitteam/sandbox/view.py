@@ -65,11 +65,8 @@ def machine_view(repo: Repo, orders: Orders, private: str) -> Mounts:
     roots = [checkout.root for checkout in repo.checkouts()]
     for path in (*_HIDDEN, *_account_home(), *_places(_SECRET_PLACES, os.environ), repo.common_dir):
         mounts.hide(path)
-    for root in roots:
-        # With its folder, to cover the teammates that are spawned later.
-        above = os.path.dirname(root)
-        mounts.hide(above if above.endswith(".team") or root.startswith(f"{above}/.gates-") else root)
-    for path in _other_projects(repo):
+    # With the worktrees' folder, to cover the teammates that are spawned later.
+    for path in (*{os.path.dirname(root) for root in _our_roots(repo)}, *roots, *_other_projects(repo)):
         mounts.hide(path)
     own = {"/tmp": "tmp", "/var/tmp": "tmp", home: "home"}
     own |= {os.path.realpath(orders.env[name]): name for name in _CACHES if orders.env.get(name, "").startswith("/")}
@@ -153,8 +150,14 @@ def _with_installation(program: str) -> Iterator[str]:
 
 def _is_a_teammates(repo: Repo, path: str) -> bool:
     """A link in a worktree of gitteam's could lead anywhere."""
-    ours = (one.root for one in repo.checkouts() if one.marker() or os.path.basename(one.root).startswith(".gates-"))
-    return any(relative_to(path, root) is not None for root in repo.remembered("our roots", lambda: list(ours)))
+    return any(relative_to(path, root) is not None for root in _our_roots(repo))
+
+
+def _our_roots(repo: Repo) -> list[str]:
+    def find() -> list[str]:
+        return [one.root for one in repo.checkouts() if one.marker() or "/.gates-" in one.root]
+
+    return repo.remembered("our roots", find)
 
 
 def _places(names: tuple[str, ...] | list[str], env: Mapping[str, str]) -> list[str]:

@@ -34,6 +34,7 @@ from gitteam.work.inputs import MOST_TASK_CHARACTERS, checked_text
 from gitteam.work.people import decide
 from gitteam.work.rescue import RESCUE_REFS
 from gitteam.work.target import with_merges
+from gitteam.workspace.confinement import require_sandbox
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ def spawn(repo: Repo, request: Request) -> Spawned:
     """Record a new task and make its worktree. After a crash or a failed setup, it finishes the same task."""
     snapshot = Snapshot.take(repo)
     _require_usable_model(snapshot, request)
+    if role := snapshot.team.role(request.role):
+        require_sandbox(repo, role)
     text = checked_text(request.text, "the task", MOST_TASK_CHARACTERS, may_be_empty=True)
     _require_valid_names(repo, request)
     for task in snapshot.state.live():

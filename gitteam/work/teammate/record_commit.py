@@ -11,6 +11,7 @@ from gitteam.ledger import record
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.task import Task
 from gitteam.narration import say
+from gitteam.sandbox.untrusted import UntrustedFolder
 from gitteam.work.commit_message import Message, Wording
 from gitteam.work.worktrees import off_branch
 
@@ -63,5 +64,9 @@ def publish(repo: Repo, worktree: Worktree, task: Task, head: str, commit: str) 
 
 def stage_record(repo: Repo, worktree: Worktree, task: Task) -> None:
     data = record.render(task)
-    write_file(f"{worktree.root}/{task.record_path}", data)
+    if worktree.checkout.is_confined:
+        # Its folder may have become a link that leads anywhere.
+        UntrustedFolder(worktree.root).write(task.record_path, data)
+    else:
+        write_file(f"{worktree.root}/{task.record_path}", data)
     worktree.stage_blob(task.record_path, objects.write_blob(repo, data))
