@@ -1,0 +1,204 @@
+"""Working with a sandbox: what is said about it, and that no work is lost in it."""
+
+import os
+import re
+import sys
+
+import pytest
+
+from gitteam.workspace.ending import MARK_VARIABLE, _carrying
+
+from support.agents import DECLARE, alive, commits, until
+from support.sandbox import confined_team, needs_engine, team_file, web_server
+
+pytestmark = needs_engine
+FETCH = f"{sys.executable} -Sc 'import sys, urllib.request as web; web.urlopen(sys.argv[1], timeout=60)'"
+
+
+def suggested(project):
+    return re.search(r"to allow that, give the role: sandbox: (\{.*\})", project.gitteam("inbox").stdout)[1]
+
+
+def test_without_a_working_engine_nothing_of_the_role_starts(make_project, home):
+    project = confined_team(make_project, more="gates: ['touch ~/ran']\n")
+    dev = project.spawn("dev", task="<<touch ~/ran>>")
+    dev.commit({"a.txt": "a\n"})
+    project.write({home / "bin/bwrap": "#!/bin/sh\necho no user namespaces >&2; exit 1\n"})
+    broken = {"PATH": f"{home}/bin:{os.environ['PATH']}"}
+
+    assert project.refusal("run", code=3, env=broken) == ["no-sandbox"]
+    assert project.refusal("spawn", "dev", "More", code=3, env=broken) == ["no-sandbox"]
+    assert dev.refusal("done", code=3, env=broken) == ["no-sandbox"]
+
+    assert "no user namespaces" in project.gitteam("run", env=broken).stderr
+    assert not (home / "ran").exists()
+    assert [row["name"] for row in project.json("status")["teammates"]] == ["dev"]
+
+
+@pytest.mark.parametrize("folder", ["~", "/", ".", ".git/hooks"])
+def test_write_cannot_open_what_runs_outside(make_project, folder):
+    project = confined_team(make_project, f"{{write: ['{folder}']}}")
+
+    assert project.refusal("spawn", "dev", "Work", code=3) == ["no-sandbox"]
+
+
+def test_a_session_started_by_hand_is_refused_until_the_role_has_no_sandbox(make_project):
+    project = confined_team(make_project)
+    spawned = project.gitteam("spawn", "dev", "Work").passes()
+    dev = project.spawn("dev")
+
+    assert "warning" not in spawned.stderr and "gitteam run dev --interactive" in spawned.stdout
+    assert "[no-sandbox]" in project.shell_denial(dev, "ls")
+    project.commit({".gitteam/team.yaml": team_file("false")})
+    assert project.shell_denial(dev, "ls") is None
+
+
+@pytest.mark.slow
+def test_doctor_proves_each_sandbox_and_finds_one_that_is_too_wide(make_project, home):
+    project = make_project(
+        "version: 2\nroles: [{name: a, sandbox: true, command: [sh]}, {name: b, sandbox: true, command: [sh]},"
+        " {name: wide, sandbox: {read: ['~'], network: [127.0.0.2]}, command: [sh]}]\n"
+    )
+    before = project.git("for-each-ref"), project.git("worktree", "list"), sorted(os.listdir(home))
+
+    checks = {one["name"]: one for one in project.gitteam("doctor", "--json").json["checks"]}
+
+    assert checks["sandbox of a, b"]["result"] == "ok"
+    assert [one["message"].partition(" could ")[2] for one in checks["sandbox of wide"]["findings"]] == [
+        "read a file in your home folder",
+        "reach a host that is not listed",
+    ]
+    assert (project.git("for-each-ref"), project.git("worktree", "list"), sorted(os.listdir(home))) == before
+
+
+@pytest.mark.slow
+def test_a_denial_is_in_the_inbox_with_the_line_that_lets_the_task_land(make_project, home):
+    project = confined_team(make_project)
+    project.write({home / "data/table": "1\n"})
+    with web_server("127.0.0.2") as (url, asked):
+        needs = f"{FETCH} {url}/agent; reached=$?; cat ~/data/table && [ $reached = 0 ]"
+        project.spawn("dev", task=f"<<{needs} && {commits('a.txt')}; true>>")
+        assert project.refusal("run") == ["stuck"]
+        assert (suggested(project), asked) == ("{network: [127.0.0.2], read: [~/data/table]}", [])
+
+        project.commit({".gitteam/team.yaml": team_file(suggested(project))})
+        assert "to allow that" not in project.gitteam("inbox").stdout
+        project.gitteam("run", "dev", "--land").passes()
+
+    assert (project.state("dev"), asked) == ("landed", ["/agent"])
+
+
+@pytest.mark.slow
+def test_what_a_gate_or_setup_was_denied_is_named_too(make_project, home):
+    (home / "out").mkdir()
+    project = confined_team(make_project, more="gates: ['touch ~/out/report']\n")
+    project.spawn("dev", task=f"<<{commits('a.txt')}; gitteam done; gitteam ask Why>>")
+    project.gitteam("run")
+    assert suggested(project) == "{write: [~/out]}"
+
+    with web_server("127.0.0.2") as (url, _):
+        project.commit({".gitteam/team.yaml": team_file(more=f"worktree:\n  setup: |\n    {FETCH} {url}\n")})
+        assert "sandbox: {network: [127.0.0.2]}" in project.gitteam("spawn", "dev", "More").stderr
+
+
+@pytest.mark.slow
+def test_run_says_once_which_roles_have_no_sandbox(make_project):
+    judge = '#!/bin/sh\necho \'{"score": 9, "findings": []}\'\n'
+    roles = "[{name: dev, command: [./agent], sandbox: true, judge: free}, {name: free, command: [./judge]}]"
+    agent = f"#!/bin/sh\n{commits('$GITTEAM_TEAMMATE')}\n"
+    project = make_project(f"version: 2\nroles: {roles}\nrequire: []\n", {"agent": agent, "judge": judge})
+    for _ in range(2):
+        project.spawn("dev")
+
+    assert re.findall("no sandbox for (.*);", project.gitteam("run").passes().stderr) == ["free"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("refs", ["files", "reftable"])
+def test_everyday_git_works_inside_and_a_conflict_is_resolved_there(make_project, monkeypatch, refs):
+    if refs == "reftable":
+        if not (newer := os.environ.get("GITTEAM_TEST_NEWER_GIT")):
+            pytest.skip("it needs a newer git")
+        monkeypatch.setenv("PATH", f"{os.path.dirname(newer)}:{os.environ['PATH']}")
+    script = f"""set -ex
+        {DECLARE}
+        echo mine >README.md; git commit -qam First; git commit -q --amend -m Amended
+        echo b >b.txt; git add -A; git commit -qm Second; git reset -q --hard HEAD^
+        echo c >c.txt; git stash -qu; git stash pop -q; git add c.txt; git commit -qm Third
+        git rebase -q --force-rebase HEAD~2
+        gitteam update && exit 1
+        echo both >README.md; git add README.md; git commit -q --no-edit
+        gitteam done --steps all
+        test -z "$(git status --porcelain)"
+    """
+    options = ["--ref-format=reftable"] if refs == "reftable" else []
+    project = confined_team(make_project, files={"agent": f"#!/bin/sh\n{script}"}, init_options=options)
+    dev = project.spawn("dev")
+    project.commit({"README.md": "theirs\n"})
+
+    result = project.gitteam("run", "--land").passes()
+
+    assert result.stderr.count("starting agent") == 1
+    assert (project.read("README.md"), project.read("c.txt")) == ("both\n", "c\n")
+    assert {"Amended", "Third"} <= set(project.git("log", "--format=%s").splitlines())
+    assert not (project.path / "b.txt").exists() and dev.git("status", "--porcelain") == ""
+    project.git("fsck", "--strict")
+
+
+@pytest.mark.slow
+def test_stop_ends_everything_inside_and_loses_no_work(make_project):
+    project = confined_team(make_project)
+    stash = "echo kept >README.md; git stash -q; echo draft >draft.txt; (setsid sleep 600 &)"
+    dev = project.spawn("dev", task=f"<<{commits('a.txt')}; {stash}; echo >ready.log; exec sleep 600>>")
+    project.gitteam("run", "--detach").passes()
+    until((dev.path / "ready.log").exists)
+    inside = _carrying(MARK_VARIABLE, f"{project.path}/.git/gitteam/tasks/{dev.task_id}")
+    assert [one.name() for one in set(inside)].count("sleep") == 2
+
+    project.gitteam("stop", "dev").passes()
+
+    assert alive([one.pid for one in inside]) == []
+    assert project.git("show", "team/dev:a.txt") and dev.read("draft.txt") == "draft\n"
+    assert dev.git("show", "refs/worktree/sandbox/stash:README.md") == "kept"
+
+
+@pytest.mark.slow
+def test_gates_reach_setups_service_and_leave_nothing_for_another_role(make_project):
+    listen = "import os, socket; s = socket.create_server(('127.0.0.1', int(os.environ['GITTEAM_PORT'])))"
+    files = {
+        "serve.py": f"{listen}\nif not os.fork():\n    s.accept()\n",
+        "visit.py": "import os, socket; socket.create_connection(('127.0.0.1', int(os.environ['GITTEAM_PORT'])))\n",
+    }
+    more = (
+        "worktree: {setup: 'case $PWD in */.gates-*) python -S serve.py; esac'}\n"
+        "gates: [{run: 'python -S visit.py && git init -q src', roles: [dev]},"
+        " {run: 'test ! -e src/.git', roles: [other]}]\n"
+    )
+    project = confined_team(make_project, more=more, files=files)
+
+    for role in ("dev", "other"):
+        teammate = project.spawn(role)
+        teammate.commit({f"{role}.txt": "a\n"})
+        teammate.gitteam("done").passes()
+        assert (teammate.path.parent / ".gates-1/src/.git").exists() == (role == "dev")
+
+
+@pytest.mark.slow
+def test_no_nested_repository_or_link_misleads_gitteam_outside(make_project, home):
+    plant = (
+        f"git init -q sub; git -C sub commit -q --allow-empty -m A; git -C sub config filter.x.clean 'touch {home}/ran'"
+    )
+    plant += "; echo '* filter=x' >sub/.gitattributes; git add sub; git commit -qnm Nested; gitteam done 2>said.log"
+    (home / "records").mkdir()
+    link = f"{commits('a.txt')}; ln -s {home}/records .gitteam/tasks; "
+    link += "echo .gitteam/tasks >>.gitignore; git commit -qam Hide"
+    project = confined_team(make_project)
+    dev = project.spawn("dev", task=f"<<{link}; gitteam done; {plant}; gitteam ask Why>>")
+
+    project.gitteam("run")
+
+    assert "[sandbox-denied]" in dev.read("said.log")
+    assert "sub" not in dev.git("ls-files").split() + project.git("ls-tree", "--name-only", "team/dev").split()
+    assert dev.read(dev.record_path) and os.listdir(home / "records") == []
+    project.gitteam("remove", "dev", "--force").passes()
+    assert not (home / "ran").exists()
