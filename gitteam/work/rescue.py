@@ -12,7 +12,7 @@ from gitteam.git.layout import Checkout
 from gitteam.git.repo import Repo
 from gitteam.git.snapshots import staged_tree, tree_with_files, tree_without, unstaged_paths
 from gitteam.git.worktree import Worktree
-from gitteam.model.names import LEDGER_REF
+from gitteam.model.names import LEDGER_REF, REVIEWED_REF
 from gitteam.model.task import Task
 from gitteam.text import command
 
@@ -57,7 +57,7 @@ def rescue_work(repo: Repo, task: Task, checkout: Checkout | None, found: Invent
 
 def rescue_history(repo: Repo, task: Task, tips: list[str], target: str) -> list[Saved]:
     """Save the commits that only a reflog or the branch still names. That costs nothing, so it needs no --force."""
-    known = [target, *repo.refs(LEDGER_REF, RESCUE_REFS).values()]
+    known = [target, *repo.refs(LEDGER_REF, REVIEWED_REF, RESCUE_REFS).values()]
     unique = set(commits_beyond(repo, tips, known, task.record_path))
     if not unique:
         return []

@@ -43,7 +43,8 @@ def test_after_a_days_work_everything_is_back_byte_for_byte(plain, own):
     plain.gitteam("land", "api").passes()
     plain.gitteam("remove", "--landed").passes()
 
-    assert plain.json("uninstall")["kept"] == {"worktrees": [], "refs": ["refs/heads/gitteam/ledger"]}
+    refs = ["refs/gitteam/reviewed", "refs/heads/gitteam/ledger"]
+    assert plain.json("uninstall")["kept"] == {"worktrees": [], "refs": refs}
     assert setup_of(plain) == before
 
     plain.gitteam("uninstall").passes()

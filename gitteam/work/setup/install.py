@@ -25,7 +25,7 @@ from gitteam.ledger import sync as ledger_sync
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.queue import live_supervisor
 from gitteam.ledger.remote_refs import as_fetched, remote_name
-from gitteam.model.names import LEDGER_BACKUP_REF, LEDGER_BRANCH, LEDGER_REF, REMOTE_KEY
+from gitteam.model.names import LEDGER_BACKUP_REF, LEDGER_BRANCH, LEDGER_REF, REMOTE_KEY, REVIEWED_REF
 from gitteam.narration import warn
 from gitteam.rules.commit_style import commit_options
 from gitteam.text import command, quoted
@@ -189,7 +189,7 @@ def uninstall(repo: Repo) -> Uninstalled:
         # Without the branch, the backup is all that is left of the ledger.
         if repo.commit(LEDGER_REF) and (backup := repo.commit(LEDGER_BACKUP_REF)):
             repo.swap_ref(LEDGER_BACKUP_REF, None, backup, "uninstall")
-    kept = repo.refs(LEDGER_REF, LEDGER_BACKUP_REF, RESCUE_REFS)
+    kept = repo.refs(LEDGER_REF, LEDGER_BACKUP_REF, REVIEWED_REF, RESCUE_REFS)
     roots = [checkout.root for checkout in teammates.values()]
     with_submodules = [checkout.root for checkout in teammates.values() if submodule_git_dirs(checkout)]
     return Uninstalled(roots, list(kept), rescued, with_submodules)
