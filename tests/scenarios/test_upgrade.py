@@ -9,7 +9,9 @@ import yaml
 
 import gitteam
 
+from support.person import ssh_key
 from support.project import FILES, Place, Project, Teammate
+from support.remote import LEDGER, Forge
 
 RELEASE = "454aed9"
 TODAY = Path(gitteam.__file__).parents[1]
@@ -114,3 +116,53 @@ def test_a_team_left_mid_work_by_the_release_lands_through_the_hooks_that_it_ins
     assert landed == ["PORT = 2\n", "whole\n", "not committed\n"]
     tool.passes(project, "check", "--base", start, "--head", project.head())
     assert installed_hooks(project) == hooks
+
+
+@pytest.mark.slow
+def test_sync_frees_a_clone_that_the_release_jammed_with_a_commit_that_the_remote_refuses(tmp_path, release):
+    tool = Installation(tmp_path.resolve() / "env")
+    tool.use(release)
+    project = Project.plain(tmp_path.resolve() / "repo", FILES | {".gitteam/team.yaml": TEAM})
+    forge = Forge.behind(project)
+    refuse = "git rev-list --objects $(cut -d' ' -f2) --not --all | grep dump.bin && exit 1"
+    forge.write({"hooks/pre-receive": f"#!/bin/sh\n{refuse}\nexit 0\n"})
+    tool.passes(project, "init")
+    tool.passes(project, "sync")
+    api = Teammate(tool.passes(project, "spawn", "api", "Task of api"))
+    tool.passes(api, "declare", *PLAN)
+    api.commit({"src/api/dump.bin": "huge"})
+    tool.passes(api, "step", "1")
+    tool.passes(api, "done")
+    assert tool.refusal(project, "spawn", "web", "Task of web") == (3, ["push-refused"])
+    other = forge.clone("other")
+    tool.passes(other, "init")
+    tool.passes(other, "spawn", "web", "Task of another machine")
+
+    tool.use(TODAY)
+    tool.passes(project, "sync")
+
+    assert forge.head(LEDGER) == project.head(LEDGER)
+    assert project.state("api") == "ready"
+    tool.use(release)
+    tool.passes(other, "sync")
+    events = [(one["teammate"], one["event"]) for one in tool.passes(other, "log")["events"]]
+    assert [event for name, event in events if name == "api"] == ["spawn", "declare", "claim", "step", "done"]
+
+
+@pytest.mark.slow
+def test_the_release_checks_todays_signed_work_until_its_commits_are_rewritten(tmp_path, release, make_project):
+    key, line = ssh_key(tmp_path, "ana@example.com")
+    project = make_project(f"roles: [{{name: api, approve: true}}]\napprovers: {json.dumps([line])}\n")
+    forge, tool = Forge.behind(project), Installation(tmp_path.resolve() / "env")
+    tool.use(release)
+    project.gitteam("sync").passes()
+    project.start("api").finish({"src/api/app.py": "PORT = 2\n"})
+    project.gitteam("approve", "api", "--sign-key", key).passes()
+    project.gitteam("pr", "api").passes()
+    tool.passes(forge.clone("first"), "check", "--head", "origin/team/api")
+
+    forge.git("update-ref", "refs/heads/team/api", forge.merge_commit("trunk", "team/api", squash=True))
+
+    job = forge.clone("second")
+    assert tool.refusal(job, "check", "--head", "origin/team/api") == (1, ["not-done", "unapproved"])
+    job.gitteam("check", "--head", "origin/team/api").passes()
