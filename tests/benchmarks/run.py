@@ -9,24 +9,17 @@ import json
 import os
 import shutil
 import sys
-import tempfile
 from pathlib import Path
 
 import repositories
 from repositories import add_events, add_teammate, build, git, import_commits
-from timing import Command, medians
+from timing import BIN, Command, gitteam, laboratory, medians, row
 
 from gitteam.work.teammate.done import done
 
-BIN = Path(sys.executable).parent
 START = Command([sys.executable, "-c", "pass"], Path("/"))
-GITCONFIG = "[user]\nname = Bench\nemail = bench@example.com\n[gc]\nauto = 0\n[maintenance]\nauto = false\n"
 NO_OP_HOOK = "repos: [{repo: local, hooks: [{id: nothing, name: nothing, entry: 'true', language: system}]}]\n"
 fresh_numbers = itertools.count()
-
-
-def row(work, target, measured, met, comparison=""):
-    print(f"| {work} | {target} | {measured} | {'met' if met else '**missed**'} | {comparison} |", flush=True)
 
 
 def hook(repo, teammate, event="PreToolUse", tool="Write", path="p0/m0/t0-0.py", content=""):
@@ -42,10 +35,6 @@ def hook(repo, teammate, event="PreToolUse", tool="Write", path="p0/m0/t0-0.py",
 
     env = os.environ | {"CLAUDE_PROJECT_DIR": root}
     return Command([f"{repo.local_dir}/claude-hook", event], Path(root), env=env, before=payload, silent=True)
-
-
-def gitteam(cwd, *args, **options):
-    return Command([BIN / "gitteam", *args], cwd, **options)
 
 
 def tool_calls(repo, teammate, rounds):
@@ -153,7 +142,7 @@ def short_check(folder, files, rounds):
     took = medians(rounds, start=START, ours=ours, theirs=theirs)
     share, beside = took["ours"] / took["theirs"], f"lanekeeper: {took['theirs'] / took['start']:.1f} starts"
     row(
-        "`check`, 20 commits, 16 roles, 600 patterns", "0.75 of lanekeeper", f"{share:.2f} of it", share <= 0.75, beside
+        "`check`, 20 commits, 16 roles, 600 patterns", "0.45 of lanekeeper", f"{share:.2f} of it", share <= 0.45, beside
     )
     return ours
 
@@ -243,22 +232,23 @@ def main():
     parser.add_argument("--files", type=int, default=50_000)
     parser.add_argument("--commits", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=41, help="for quick commands; slow ones get an eighth")
+    parser.add_argument("--only", choices=["guard", "check"], help="just the tool hook's rows, or the short check's")
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory(prefix="gitteam-benchmark-") as scratch:
-        folder = Path(scratch).resolve()
-        (folder / ".gitconfig").write_text(GITCONFIG)
-        path = os.environ["PATH"]
-        os.environ.clear()
-        os.environ.update(HOME=str(folder), PATH=f"{BIN}:{path}", LANG="C.UTF-8", GIT_CONFIG_NOSYSTEM="1")
+    with laboratory() as folder:
         print(
             f"Python {sys.version.split()[0]}, {git(folder, 'version')}, {os.cpu_count()} cores, {args.files:,} files\n"
         )
         print("| Work | At most | Measured | | For comparison |\n|---|---|---|---|---|")
+        if args.only == "check":
+            short_check(folder, args.files, args.rounds)
+            return
         repo = build(folder / "large", files=args.files, commits=args.commits, patterns=2000)
         last_imported = git(repo.here.root, "rev-parse", "main")
         teammates = [add_teammate(repo, number, claims=100) for number in range(16)]
         tool_calls(repo, teammates[0], args.rounds)
         merged_claims(folder, args.files, args.rounds)
+        if args.only:
+            return
         commits(repo, teammates[0], folder, args.rounds)
         git(repo.here.root, "reset", "--quiet", "--hard", last_imported)
         measured = [short_check(folder, args.files, args.rounds)]

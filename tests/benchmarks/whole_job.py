@@ -5,16 +5,11 @@ python tests/benchmarks/whole_job.py
 
 import argparse
 import json
-import os
 import shutil
-import sys
-import tempfile
-from pathlib import Path
 
 from repositories import git, import_commits
-from timing import Command, medians
+from timing import BIN, Command, laboratory, medians
 
-BIN = Path(sys.executable).parent
 TASKS = [f"t{number}" for number in range(20)]
 WORK = 'echo done >"$GITTEAM_TEAMMATE.txt" && git add . && git commit -qm Work'
 PLAIN = """
@@ -60,11 +55,7 @@ def main():
     parser.add_argument("--files", type=int, default=2000)
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory(prefix="gitteam-benchmark-") as scratch:
-        folder, path = Path(scratch).resolve(), os.environ["PATH"]
-        (folder / ".gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.com\n[gc]\nauto = 0\n")
-        os.environ.clear()
-        os.environ.update(HOME=str(folder), PATH=f"{BIN}:{path}", LANG="C.UTF-8", GIT_CONFIG_NOSYSTEM="1")
+    with laboratory() as folder:
         for number, (label, gate, most) in enumerate([("an instant", "true", 2), ("a 5-second", "sleep 5", 1)]):
             run = [BIN / "gitteam", "run", "--tasks", "../tasks.yaml", "--land"]
             script = ["sh", "-c", PLAIN.format(names=" ".join(TASKS), work=WORK, gate=gate)]
