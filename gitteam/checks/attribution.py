@@ -150,7 +150,7 @@ def records_brought(snapshot: Snapshot, change: Change) -> list[str]:
             ids[path] = task_id
     brought = []
     for path, blob in objects.find_blobs(repo, change.tree, *ids).items():
-        task = snapshot.state.tasks.get(ids[path])
+        task = snapshot.any_task(ids[path])
         since = [f"^{task.base}"] if task else []
         if history.ever_held(repo, path, blob, change.target, *since):
             continue

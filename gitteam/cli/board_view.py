@@ -30,6 +30,7 @@ _STALE_SECONDS = 600
 _COLUMNS = ("NAME", "STATE", "PLAN", "CLAIMS", "DOUBTS", "SCORE", "SPEND", "SEEN")
 _MOST_OVERLAPS = 8
 _MOST_REASONS = 5
+_MOST_FINISHED = 5
 _PAUSE_SECONDS = 2
 # Wide enough that nothing which a script looks for is wrapped.
 _PIPE_WIDTH = 200
@@ -54,7 +55,12 @@ def draw(board: Document, now: float, width: int) -> RenderableType:
     notes = [*_warnings(board), *_forecast(board), *_queued(board)]
     if not board["teammates"]:
         return Group(heading, *notes, Text("start one with gitteam spawn [ROLE] 'TASK'"))
-    return Group(heading, *notes, Text(), *_table(board["teammates"], now, width))
+    rows, finished = board["teammates"], [row for row in board["teammates"] if _is_finished(row)]
+    if len(finished) > _MOST_FINISHED:
+        rows = [row for row in rows if not _is_finished(row)]
+        names = listed([row["name"] for row in reversed(finished)], 3)
+        notes.append(_note("landed:", "dim", f"{names}; clear them away with gitteam remove --landed"))
+    return Group(heading, *notes, *([Text(), *_table(rows, now, width)] if rows else []))
 
 
 def age(seconds: float) -> str:
@@ -107,6 +113,10 @@ def _watch_in_pipe(boards: Iterator[Document | GitteamError], as_json: bool) -> 
                 print_board(board)
                 print()
             sys.stdout.flush()
+
+
+def _is_finished(row: Document) -> bool:
+    return bool(row["state"] == TaskState.LANDED and not row["detail"])
 
 
 def _tally(board: Document) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gitteam.git.layout import read_text
+from gitteam.git.reader import is_object_id
 from gitteam.git.repo import Repo
 from gitteam.git.trailers import PREFIX
 
@@ -87,6 +88,20 @@ def ever_held(repo: Repo, path: str, blob: str, *revisions: str) -> bool:
     """True if any of those commits had this blob at `path`. Missing revisions are ignored."""
     options = ("--no-show-signature", "--no-follow", "--no-patch", "--format=%H", f"--find-object={blob}")
     return bool(repo.git("log", "-1", "--ignore-missing", *options, *revisions, "--", path).text)
+
+
+def count(repo: Repo, *revisions: str) -> int:
+    return int(repo.git("rev-list", "--count", *revisions, "--").text)
+
+
+def ancestors_among(repo: Repo, candidates: Iterable[str], tip: str) -> set[str]:
+    """Pick the commits that `tip` is or descends from, in one walk."""
+    oids = [oid for oid in dict.fromkeys(candidates) if is_object_id(oid)]
+    present = {found.oid for found in repo.reader.info(oids) if found and found.kind == "commit"}
+    if present <= {tip}:
+        return present
+    listing = "".join(f"{revision}\n" for revision in [*present, f"^{tip}"])
+    return present - set(repo.git("rev-list", "--stdin", stdin=listing.encode()).text.split())
 
 
 def shallow_commits(repo: Repo) -> set[str]:

@@ -60,25 +60,33 @@ class Checkout:
 
     def marker(self) -> Marker | None:
         """Name the teammate that this worktree belongs to. None if it has no marker, or a damaged one."""
-        try:
-            with open(f"{self.git_dir}/{MARKER}", "rb") as file:
-                text = os.fsdecode(file.read())
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        lines = text.split("\n")[:-1]
-        return Marker(*lines[:3]) if len(lines) >= 3 and "\0" not in text else None
+        return _marker_in(self.git_dir)
 
     def has_damaged_marker(self) -> bool:
-        return os.path.exists(f"{self.git_dir}/{MARKER}") and self.marker() is None
+        return has_damaged_marker(self.git_dir)
 
     def mark(self, marker: Marker) -> None:
         write_file(f"{self.git_dir}/{MARKER}", f"{marker.name}\n{marker.role}\n{marker.task_id}\n".encode())
 
 
+def _marker_in(git_dir: str) -> Marker | None:
+    try:
+        with open(f"{git_dir}/{MARKER}", "rb", buffering=0) as file:
+            text = os.fsdecode(file.read())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    lines = text.split("\n")[:-1]
+    return Marker(*lines[:3]) if len(lines) >= 3 and "\0" not in text else None
+
+
+def has_damaged_marker(git_dir: str) -> bool:
+    return _marker_in(git_dir) is None and os.path.exists(f"{git_dir}/{MARKER}")
+
+
 def read_text(path: str) -> str | None:
     """Read a file without its final line breaks. None if it does not exist."""
     try:
-        with open(path, "rb") as file:
+        with open(path, "rb", buffering=0) as file:
             return os.fsdecode(file.read()).rstrip("\r\n")
     except (FileNotFoundError, NotADirectoryError):
         return None
@@ -194,18 +202,44 @@ def find_checkout(directory: str) -> Checkout | None:
     return around[0] if around else None
 
 
-def linked_checkouts(common_dir: str) -> list[Checkout]:
-    """List the linked worktrees, including those whose folder is gone.
+def linked_checkouts(common_dir: str, only: Callable[[str], bool] | None = None) -> list[Checkout]:
+    """List the linked worktrees, including those whose folder is gone. `only` picks among their git dirs.
 
     It reads git's files, because `git worktree list` fails while another worktree is being added.
     """
     admin = f"{common_dir}/worktrees"
+    git_dirs = [f"{admin}/{name}" for name in sorted(os.listdir(admin))] if os.path.isdir(admin) else []
+    return _checkouts_of(list(filter(only, git_dirs)), common_dir)
+
+
+def _checkouts_of(git_dirs: list[str], common_dir: str) -> list[Checkout]:
     found = []
-    for name in sorted(os.listdir(admin)) if os.path.isdir(admin) else ():
-        if pointer := read_text(f"{admin}/{name}/gitdir"):
-            root = os.path.dirname(os.path.realpath(os.path.join(admin, name, pointer)))
-            found.append(Checkout(root, f"{admin}/{name}", common_dir))
+    parents: dict[str, str] = {}
+    for git_dir in git_dirs:
+        if not (pointer := read_text(f"{git_dir}/gitdir")):
+            continue
+        dot_git = os.path.join(git_dir, pointer)
+        parent, _, name = dot_git.removesuffix("/.git").rpartition("/")
+        # Hundreds of worktrees may share a folder, and resolving it for each would take most of the time.
+        if parent not in parents:
+            parents[parent] = os.path.realpath(parent or "/").rstrip("/")
+        root = f"{parents[parent]}/{name}"
+        if not name.strip(".") or not dot_git.endswith("/.git") or os.path.islink(root) or os.path.islink(dot_git):
+            root = os.path.dirname(os.path.realpath(dot_git))
+        found.append(Checkout(root, git_dir, common_dir))
     return found
+
+
+def teammate_checkout(common_dir: str, task_id: str) -> Checkout | None:
+    """Find one task's worktree. Its git dir usually has the teammate's name, which spares a look at all others."""
+
+    def is_its(git_dir: str) -> bool:
+        marker = _marker_in(git_dir)
+        return marker is not None and marker.task_id == task_id
+
+    usual = f"{common_dir}/worktrees/{task_id.rpartition('-')[0]}"
+    found = _checkouts_of([usual], common_dir) if is_its(usual) else []
+    return next(reversed(found or linked_checkouts(common_dir, is_its)), None)
 
 
 def teammate_checkouts(common_dir: str) -> dict[str, Checkout]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from gitteam.errors import BadInput, Finding
-from gitteam.git.layout import Checkout, find_checkout, linked_checkouts, read_text, teammate_checkouts
+from gitteam.git.layout import Checkout, find_checkout, linked_checkouts, read_text, teammate_checkout
 from gitteam.git.reader import ObjectReader, is_object_id, is_plain_name
 from gitteam.git.runner import NO_HOOKS, Git, inside_git_dir
 from gitteam.rules.path_matching import PathFolding
@@ -139,7 +139,7 @@ class Repo:
         return [*filter(None, [self.main_checkout]), *linked_checkouts(self.common_dir)]
 
     def worktree_of(self, task_id: str) -> Checkout | None:
-        checkout = teammate_checkouts(self.common_dir).get(task_id)
+        checkout = teammate_checkout(self.common_dir, task_id)
         return checkout if checkout and checkout.links_back else None
 
     @property

@@ -31,6 +31,10 @@ def events(repo: Repo, tip: str, since: str | None = None, kinds: Sequence[Event
     return sorted(found, key=lambda commit: commit.time)
 
 
+def count_events(repo: Repo, tip: str | None) -> int:
+    return history.count(repo, "--basic-regexp", _ANY_EVENT, tip) if tip else 0
+
+
 def earlier_events(event: Commit) -> list[str]:
     """List an event's parents within the ledger. Earlier releases gave some events a project's commit as well."""
     return event.parents[: 2 if _is_join(event) else 1]

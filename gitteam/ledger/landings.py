@@ -152,7 +152,7 @@ def reverted_by(snapshot: Snapshot, task: Task) -> str | None:
     cache, key = Cache(repo.local_dir), (target, landed.commit)
     known = cache.get(f"reverted-{task.id}")
     if known is None or known[0] != key:
-        named = _said_to_revert(snapshot, task)
+        named = said_to_revert(snapshot, task)
         # Nearly every landing ends here, at no cost of its own.
         if not named and recorded_completion(repo, task.record_path, target) == landed.commit:
             return None
@@ -201,7 +201,7 @@ def _changes_nothing(repo: Repo, result: tuple[str, list[str]], commit: str) -> 
     return not conflicts and not work_paths(repo, commit, tree)
 
 
-def _said_to_revert(snapshot: Snapshot, task: Task) -> list[str]:
+def said_to_revert(snapshot: Snapshot, task: Task) -> list[str]:
     """List the commits whose messages say that they revert the task's landing or a commit of it, newest first."""
     repo, oldest = snapshot.repo, task if task.removed else next(iter(snapshot.state.tasks.values()))
 

@@ -13,7 +13,7 @@ from gitteam.errors import GitteamError
 from gitteam.git import objects
 from gitteam.git.cache import Cache
 from gitteam.git.file_merge import Scratch, uncommitted_files
-from gitteam.git.layout import Checkout, file_stamp, teammate_checkouts
+from gitteam.git.layout import Checkout, file_stamp
 from gitteam.git.merge_tree import conflicts_of_pairs
 from gitteam.git.merges import merged_tree, trial_merge
 from gitteam.git.repo import Repo
@@ -168,13 +168,13 @@ def forecast(snapshot: Snapshot) -> Forecast:
 
 def live_work(snapshot: Snapshot, unchecked: dict[str, str]) -> dict[str, _Work]:
     """Find the work of each live teammate whose branch is in this clone, or has been fetched."""
-    repo, checkouts = snapshot.repo, teammate_checkouts(snapshot.repo.common_dir)
+    repo = snapshot.repo
     heads = [(task, known_head(repo, task)) for task in snapshot.state.live()]
     works = {task.name: _Work(task, head, head) for task, head in heads if head}
 
     def add_uncommitted(work: _Work) -> None:
-        checkout = checkouts.get(work.task.id)
-        if not (checkout and checkout.links_back) or TaskFiles(repo, work.task.id).read(UNFINISHED) is not None:
+        checkout = repo.worktree_of(work.task.id)
+        if checkout is None or TaskFiles(repo, work.task.id).read(UNFINISHED) is not None:
             return
         try:
             paths = _without_records(uncommitted_files(checkout))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from gitteam.ledger.at_rest import tasks_at_rest
 from gitteam.ledger.queue import live_supervisor, queue_was_damaged, read_queue
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.queue import Queue
@@ -52,7 +53,8 @@ def overview(snapshot: Snapshot) -> Overview:
     # Asked first: a supervisor signs off in the queue before it ends.
     was_running = live_supervisor(repo)
     queue = read_queue(repo)
-    tasks = [standing_of(snapshot, queue, task) for task in snapshot.state.tasks.values()]
+    resting = tasks_at_rest(snapshot)
+    tasks = [standing_of(snapshot, queue, one, is_at_rest=one.id in resting) for one in snapshot.state.tasks.values()]
     # An entry may be stopped after its task has reached the ledger, and before the queue has noted that.
     spawned = {task.batch_key for task in snapshot.state.tasks.values()}
     entries = [job for key, job in queue.unspawned().items() if not (job.is_off and key in spawned)]

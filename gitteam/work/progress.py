@@ -55,7 +55,7 @@ def progress(snapshot: Snapshot, task: Task) -> Progress:
     if not task.live and (rejection := rejection_of_landing(snapshot.repo, task)):
         return merged_though_rejected(task, rejection)
     if not task.live:
-        return Progress(TaskState.LANDED, "", f"gitteam remove {name}")
+        return at_rest(task)
     try:
         for earlier in filter(None, map(snapshot.state.tasks.get, task.after)):
             if reverted_by(snapshot, earlier):
@@ -72,6 +72,10 @@ def progress(snapshot: Snapshot, task: Task) -> Progress:
         return _with_denials(snapshot, task, now)
     except GitteamError as error:
         return needs_human(Need(COULD_NOT_CHECK, error.findings[0].message, f"gitteam show {name}"))
+
+
+def at_rest(task: Task) -> Progress:
+    return Progress(TaskState.LANDED, "", f"gitteam remove {task.name}")
 
 
 def is_ahead(repo: Repo, task: Task, request: Known) -> bool:

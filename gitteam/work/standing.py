@@ -22,7 +22,7 @@ from gitteam.rules.allowance import in_dollars
 from gitteam.rules.ownership import ClaimSet, PathSet, WriteContext
 from gitteam.rules.progress import is_for_review
 from gitteam.text import listed
-from gitteam.work.progress import progress
+from gitteam.work.progress import at_rest, progress
 from gitteam.work.stopped import drop_command, stopped_entry
 from gitteam.work.teammate.turn_end import awaits_only_gates
 from gitteam.work.worktrees import began_here
@@ -166,8 +166,8 @@ def situation(snapshot: Snapshot, task: Task, now: Progress) -> str:
     return f"{latest_event(snapshot.repo, snapshot.state.oid, task.id)} {now.state}"
 
 
-def standing_of(snapshot: Snapshot, queue: Queue, task: Task) -> Standing:
-    now, job = progress(snapshot, task), queue.job_of(task.id)
+def standing_of(snapshot: Snapshot, queue: Queue, task: Task, *, is_at_rest: bool = False) -> Standing:
+    now, job = at_rest(task) if is_at_rest else progress(snapshot, task), queue.job_of(task.id)
     if TaskFiles(snapshot.repo, task.id).live_worker():
         return Standing(task.name, Next.WORKER, job, task, now)
     if job and job.shift and task.live:

@@ -75,6 +75,26 @@ def test_the_board_fits_80_columns_and_never_shows_unknown_spend_as_zero(project
     ]
 
 
+def test_landed_teammates_share_a_line_and_take_no_git_process_each(make_project, tmp_path):
+    project = make_project(OPEN_TEAM)
+
+    def land_and_count_processes(names):
+        finish_without_worktrees(project, {name: {name: name} for name in names})
+        project.gitteam("land", *names).passes()
+        project.commit({"README.md": names})
+        trace = tmp_path / f"trace-{names}"
+        project.gitteam("status", env={"GIT_TRACE": str(trace)}).passes()
+        return trace.read_text().count("built-in")
+
+    assert land_and_count_processes("ab") == land_and_count_processes("cdefg") > 0
+    project.git("revert", "--no-edit", "--mainline=1", "trunk^")
+    lines = at_80_columns(project).splitlines()
+
+    assert lines[1] == "landed: f, e, d and 3 more; clear them away with gitteam remove --landed"
+    assert [line.split()[0] for line in lines[3:6]] == ["NAME", "g", "reverted"]
+    assert len(rows(project)) == 7
+
+
 def test_a_dead_process_is_stopped(project):
     api = project.start("api")
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as agent:

@@ -20,11 +20,11 @@ from gitteam.git.trailers import compose
 from gitteam.git.worktree import Worktree, worktree_on
 from gitteam.install import git_hooks
 from gitteam.ledger import store
-from gitteam.ledger.events import events
+from gitteam.ledger.events import count_events
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.remote_refs import unshared_ledger
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.model.names import LEDGER_BRANCH, record_path
+from gitteam.model.names import LEDGER_BRANCH
 from gitteam.model.rules import NO_MERGE_GUARD, rule
 from gitteam.team.model import Role
 from gitteam.text import counted, listed, quoted
@@ -37,6 +37,7 @@ from gitteam.workspace.editable import weak_redirects
 from gitteam.workspace.preparation import worktrees_root
 from gitteam.workspace.scratch import SCRATCH_PREFIX
 
+_PROBE_FILE = ".gitteam/doctor-probe"
 _Result = tuple[str, list[Finding]]
 # A teammate that no ledger knows may write nothing, whatever the team file says.
 STRANGER = Marker("doctor-probe", "doctor-probe", "doctor-probe")
@@ -117,7 +118,7 @@ def _ledger(repo: Repo) -> _Result:
         if task_id not in state.tasks and task_id != STRANGER.task_id
     ]
     return (
-        f"{counted(len(events(repo, tip)) if tip else 0, 'event')}, {counted(len(state.live()), 'live task')}",
+        f"{counted(count_events(repo, tip), 'event')}, {counted(len(state.live()), 'live task')}",
         [*orphans, *unshared_ledger(repo), *branches_in_the_way(repo, LEDGER_BRANCH)],
     )
 
@@ -212,7 +213,7 @@ def throwaway_worktree(snapshot: Snapshot) -> Iterator[Checkout]:
 
 
 def probe_commit(checkout: Checkout) -> list[Finding]:
-    refused, said = probing.try_commit(Worktree(checkout), ".gitteam/doctor-probe")
+    refused, said = probing.try_commit(Worktree(checkout), _PROBE_FILE)
     if refused and "[removed-task]" in said:
         return []
     outcome = "failed for another cause" if refused else "went through"
@@ -222,7 +223,7 @@ def probe_commit(checkout: Checkout) -> list[Finding]:
 def probe_merge(snapshot: Snapshot, holder: Worktree) -> list[Finding]:
     """Start a plain merge of unchecked work in `holder`, which has the target checked out."""
     repo = snapshot.repo
-    tree = objects.with_file(repo, snapshot.target, record_path(STRANGER.task_id), objects.write_blob(repo, b""))
+    tree = objects.with_file(repo, snapshot.target, _PROBE_FILE, objects.write_blob(repo, b""))
     commit = objects.write_commit(repo, tree, [snapshot.target], compose("Probe", [("Task", STRANGER.task_id)]))
     refused, said = probing.try_start_of_merge(holder, commit)
     if refused and "cause: " in said:

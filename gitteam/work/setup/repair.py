@@ -6,7 +6,15 @@ An empty sh script exits with 0, and a worktree whose marker cannot be read woul
 import os
 
 from gitteam.errors import GitteamError
-from gitteam.git.layout import MARKER, Checkout, Marker, linked_checkouts, set_aside, teammate_checkouts
+from gitteam.git.layout import (
+    MARKER,
+    Checkout,
+    Marker,
+    has_damaged_marker,
+    linked_checkouts,
+    set_aside,
+    teammate_checkouts,
+)
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.install import git_hooks
@@ -31,9 +39,8 @@ def repair(repo: Repo, *, scripts: bool = True) -> None:
             warn(f"damaged hook files in {quoted(repo.common_dir)} may have let work pass, and are rewritten: {names}")
         except (OSError, GitteamError) as error:
             warn(f"guards are off, as {names} cannot be repaired: {error}; fix that, then run gitteam init")
-    for checkout in linked_checkouts(repo.common_dir):
-        if checkout.has_damaged_marker():
-            repair_marker(repo, checkout)
+    for checkout in linked_checkouts(repo.common_dir, has_damaged_marker):
+        repair_marker(repo, checkout)
 
 
 def repair_marker(repo: Repo, checkout: Checkout) -> None:
