@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from gitteam.errors import BadInput, Finding
 from gitteam.git.layout import enclosing, relative_to
 from gitteam.git.repo import Repo
-from gitteam.sandbox import client
 from gitteam.rules.environment import without_tokens
+from gitteam.sandbox import client
 from gitteam.text import quoted
 
 MOST_TASK_CHARACTERS = 100_000
