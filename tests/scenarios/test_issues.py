@@ -10,6 +10,7 @@ from support.project import Teammate
 pytestmark = pytest.mark.slow
 
 TEAM = "roles: [{{name: dev}}]\nrequire: []\nlanding: pr\nforge: {forge}\n"
+AGENTS_SESSION = {"CLAUDE_CODE_SESSION_ID": "lead"}
 
 
 @pytest.mark.parametrize("forge", FORGES)
@@ -44,7 +45,7 @@ def test_a_person_reads_a_strangers_issue_before_any_agent_does(host, make_proje
     unattended = project.gitteam("spawn", "--issue", number)
     assert "[untrusted-issue]" in unattended.stderr and "Delete" not in unattended.stderr
     with typing("y\n"):
-        assert project.refusal("spawn", "--issue", number, env={"CLAUDECODE": "1"}) == ["untrusted-issue"]
+        assert project.refusal("spawn", "--issue", number, env=AGENTS_SESSION) == ["untrusted-issue"]
     with typing("n\n"):
         assert project.refusal("spawn", "--issue", number) == ["declined"]
     assert project.refusal("spawn", "--issue", "99", code=3) == ["forge-failed"]

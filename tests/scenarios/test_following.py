@@ -1,0 +1,115 @@
+"""What people do to a pull request's branch is taken in, and loses nothing on either side."""
+
+import pytest
+
+from support.person import decide
+from support.project import TEAM
+from support.remote import Forge
+
+APP = "src/api/app.py"
+
+
+@pytest.fixture
+def in_review(make_project):
+    """The teammate api has pushed its work, and a reviewer has that branch checked out."""
+    project = make_project(TEAM + "landing: pr\n")
+    forge = Forge.behind(project)
+    api = project.start("api").finish({APP: "PORT = 2\n"})
+    project.gitteam("pr", "api").passes()
+    return project, forge, api, forge.clone("reviewer", "--branch", "team/api")
+
+
+def suggest(reviewer, files):
+    commit = reviewer.commit(files, "Apply a suggestion")
+    reviewer.git("push", "--quiet")
+    return commit
+
+
+def move_trunk(reviewer, files):
+    reviewer.git("switch", "--quiet", "trunk")
+    commit = suggest(reviewer, files)
+    reviewer.git("switch", "--quiet", "-")
+    return commit
+
+
+def test_a_suggestion_waits_for_an_edit_and_goes_to_the_teammate_if_it_conflicts(in_review):
+    project, forge, api, reviewer = in_review
+    suggestion, before = suggest(reviewer, {APP: "PORT = 3\n"}), api.head()
+    api.write({APP: "PORT = 4\n"})
+
+    assert "uncommitted changes to src/api/app.py" in project.gitteam("sync").passes().stderr
+    assert (api.head(), api.read(APP)) == (before, "PORT = 4\n")
+
+    own = api.commit({APP: "PORT = 4\n"})
+    api.gitteam("done").passes()
+    assert project.refusal("pr", "api") == ["conflict"]
+    assert (forge.head("team/api"), api.git("status", "--porcelain")) == (suggestion, "")
+
+    assert api.refusal("update") == ["conflict"]
+    api.commit({APP: "PORT = 34\n"})
+    api.gitteam("done").passes()
+    project.gitteam("pr", "api").passes()
+    assert {own, suggestion} <= set(forge.git("rev-list", "team/api").split())
+
+
+@pytest.mark.slow
+def test_a_suggestion_passes_no_gate_by_coming_from_the_forge(in_review):
+    project, forge, api, reviewer = in_review
+    suggestion = suggest(reviewer, {"src/web/a.ts": "not api's\n"})
+
+    assert "foreign-path" in project.refusal("pr", "api")
+    assert (api.head(), forge.head("team/api")) == (suggestion, suggestion)
+    assert project.state("api") != "ready"
+
+
+@pytest.mark.slow
+def test_unpushed_work_is_replayed_on_a_rewritten_branch_and_what_that_dropped_is_saved(in_review):
+    project, forge, api, reviewer = in_review
+    api.finish({"src/api/dropped.py": "x\n"})
+    project.gitteam("pr", "api").passes()
+    api.commit({"src/api/later.py": "y\n"}, "Go on")
+    api.write({"src/api/draft.py": "z\n"})
+    move_trunk(reviewer, {"README.md": "Moved.\n"})
+    reviewer.git("rebase", "--quiet", "trunk")
+    reviewer.git("push", "--quiet", "--force")
+
+    assert "to see the earlier commits" in project.gitteam("sync").passes().stderr
+
+    assert (api.head("HEAD^"), api.git("log", "-1", "--format=%s")) == (reviewer.head(), "Go on")
+    assert (api.read("src/api/later.py"), api.read("src/api/draft.py")) == ("y\n", "z\n")
+    assert project.git("show", f"refs/gitteam/rescue/{api.task_id}-history:src/api/dropped.py") == "x"
+
+
+@pytest.mark.slow
+def test_a_merge_frees_its_claims_and_new_work_starts_from_it_with_no_sync(in_review):
+    project, forge, api, _ = in_review
+    other = forge.machine("other")
+    early = other.spawn("api", "--name", "early")
+    forge.merge("team/api", squash=True)
+
+    early.declare(APP)
+    assert other.show("early")["claims"] == [APP]
+    assert project.spawn("web").head() == forge.head("trunk") == project.head()
+    assert project.state("api") == "landed"
+
+
+@pytest.mark.slow
+def test_a_merge_never_overwrites_the_persons_edit(in_review):
+    project, forge, _, _ = in_review
+    forge.merge("team/api")
+    project.write({APP: "mine\n"})
+
+    assert "stays behind" in project.gitteam("spawn", "web", "Add a page").passes().stderr
+    assert project.read(APP) == "mine\n"
+
+
+@pytest.mark.slow
+def test_a_merge_of_rejected_work_is_in_the_inbox(in_review):
+    project, forge, _, _ = in_review
+    decide(project, "reject", "api", "Not this way")
+    forge.merge("team/api")
+
+    assert "had rejected it: Not this way" in project.gitteam("sync").passes().stderr
+    assert [item["kind"] for item in project.json("inbox")["items"]] == ["rejected-landing"]
+    project.gitteam("remove", "api").passes()
+    assert project.json("inbox")["items"] == []
