@@ -36,7 +36,9 @@ def base_of(snapshot: Snapshot, task: Task, head: str) -> Base:
     # Against a base that is behind it, the target's commits would count as this task's changes.
     if not repo.is_ancestor(repo.merge_base(snapshot.target, head) or snapshot.target, tip):
         return target
-    return Base(beneath.branch, snapshot.moved_to(tip))
+    stacked = snapshot.moved_to(tip)
+    # Merged into its base too early, it has nothing left to show against that branch.
+    return target if stacked.holds_landing(stacked.task(task.id)) else Base(beneath.branch, stacked)
 
 
 def replaced_commits(snapshot: Snapshot, task: Task, head: str) -> list[str]:

@@ -38,13 +38,16 @@ def title(task: Task, conventional: str | None = None) -> str:
     return f"{task.name}: {summary}" if summary else task.name
 
 
-def body(snapshot: Snapshot, task: Task, report: GateReport) -> str:
+def body(snapshot: Snapshot, task: Task, report: GateReport, base: str = "") -> str:
+    """`base` is the branch that the pull request goes into, and by default the target."""
     repo, ledger = snapshot.repo, snapshot.state.oid
     summary, is_persons = summary_of(repo, ledger, task), is_by_a_person(repo, ledger, task)
     issue, amendments = issue_of(repo, ledger, task), amendments_of(snapshot, task)
     closing = [f"Closes #{issue}"] if issue else closing_phrases(task.text) if is_persons else []
     verdict = review.current_verdict(snapshot.role(task.role), task, report.still_valid)
     attention = [*_exceptions(task, report), *_doubts(task), *_findings(verdict)]
+    if base not in ("", repo.target):
+        attention.insert(0, f"**Stacked:** merge {code(base)} first. This then moves to {code(repo.target)}.")
     plan = [_step(step) for step in task.plan]
     return document(
         _START,

@@ -1,5 +1,7 @@
 """What people do to a pull request's branch is taken in, and loses nothing on either side."""
 
+import re
+
 import pytest
 
 from support.person import decide
@@ -64,7 +66,7 @@ def test_a_suggestion_passes_no_gate_by_coming_from_the_forge(in_review):
 
 @pytest.mark.slow
 def test_unpushed_work_is_replayed_on_a_rewritten_branch_and_what_that_dropped_is_saved(in_review):
-    project, forge, api, reviewer = in_review
+    project, _, api, reviewer = in_review
     api.finish({"src/api/dropped.py": "x\n"})
     project.gitteam("pr", "api").passes()
     api.commit({"src/api/later.py": "y\n"}, "Go on")
@@ -82,7 +84,7 @@ def test_unpushed_work_is_replayed_on_a_rewritten_branch_and_what_that_dropped_i
 
 @pytest.mark.slow
 def test_a_merge_frees_its_claims_and_new_work_starts_from_it_with_no_sync(in_review):
-    project, forge, api, _ = in_review
+    project, forge, _, _ = in_review
     other = forge.machine("other")
     early = other.spawn("api", "--name", "early")
     forge.merge("team/api", squash=True)
@@ -113,3 +115,21 @@ def test_a_merge_of_rejected_work_is_in_the_inbox(in_review):
     assert [item["kind"] for item in project.json("inbox")["items"]] == ["rejected-landing"]
     project.gitteam("remove", "api").passes()
     assert project.json("inbox")["items"] == []
+
+
+@pytest.mark.slow
+def test_a_stack_that_is_merged_from_the_top_has_a_way_back(in_review):
+    project, forge, api, _ = in_review
+    project.start("web", "--from", "team/api", "--after", "api").finish({"src/web/a.ts": "stacked\n"})
+    project.gitteam("pr", "web").passes()
+    too_early = forge.merge_commit("team/api", "team/web", squash=True)
+    forge.git("update-ref", "refs/heads/team/api", too_early)
+
+    told = project.gitteam("sync").passes().stderr
+    assert (project.refusal("pr", "api"), project.state("web")) == (["remote-ahead"], "waiting")
+    project.run(*re.search(r"git push [^;]+", told)[0].split()).passes()
+
+    project.gitteam("sync").passes()
+    assert (forge.head("team/api"), project.state("web")) == (api.head(), "ready")
+    assert project.git("for-each-ref", f"--contains={too_early}", "refs/gitteam/rescue")
+    assert "merge `team/api` first" in project.json("pr", "web")["body"]

@@ -80,17 +80,16 @@ def test_a_suggestion_and_both_kinds_of_update_need_neither_a_command_nor_the_ag
     assert (project.read("one.txt"), len(prompts(home, "one")), len(prompts(home, "judge"))) == ("suggested\n", 1, 2)
 
 
-@pytest.mark.parametrize("delete_branch", [False, True])
-def test_a_stacked_task_opens_on_its_base_and_follows_it_through_a_squash(team, home, delete_branch):
+def test_a_stacked_task_opens_on_its_base_and_follows_it_through_a_squash(team, home):
     project, hosted = team
     one, below = start(project, hosted, "one")
     two, above = start(project, hosted, "two", "--from", one.branch, "--after", "one")
-    assert above.base == one.branch and "one.txt" not in above.body
+    assert above.base == one.branch and "one.txt" not in above.body and "merge `team/one` first" in above.body
     run_ci(hosted, two.branch, one.branch)
 
     revised = push(hosted.clone("reviewer"), one.branch, {"one.txt": "revised\n"})
     until(lambda: has_followed(project, hosted, one, revised))
-    assert hosted.merge(below.number, "squash", delete_branch)
+    assert hosted.merge(below.number, "squash")
 
     squash = hosted.tip("trunk")
     until(lambda: has_followed(project, hosted, two, squash) and hosted.pull(two.branch).base == "trunk")

@@ -22,13 +22,14 @@ from gitteam.ledger.local import AWAITS_GATES, PUSHING, STACKED_ON, TO_MERGE, Ta
 from gitteam.ledger.pushed import last_pushed, note_pushed
 from gitteam.ledger.queue import read_queue
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.ledger.sync import team_remote
 from gitteam.ledger.transaction import transact
 from gitteam.model.events import Event, EventKind
 from gitteam.model.rules import CONFLICT
 from gitteam.model.task import Task
 from gitteam.narration import say, warn
 from gitteam.rules.review import current_completion
-from gitteam.text import listed, quoted
+from gitteam.text import command, listed, quoted
 from gitteam.work import worktrees
 from gitteam.work.landing.send_back import send_back
 from gitteam.work.rescue import rescue_history
@@ -82,8 +83,8 @@ def _take_in(snapshot: Snapshot, task: Task, theirs: str) -> bool:
     is_rewritten = bool(shared) and not repo.is_ancestor(pushed, theirs)
     if (is_rewritten or not shared) and not objects.find_blobs(repo, theirs, task.record_path):
         return False
-    if _brings_another_task(snapshot, task, head, theirs):
-        return False
+    if other := _another_task_in(snapshot, task, head, theirs):
+        raise Refusal(_action(task), _merged_too_early(snapshot, task, other, shared[0] if shared else head, theirs))
     worktree = _usable_worktree(repo, task)
     new = theirs if repo.is_ancestor(head, theirs) else None
     if is_rewritten and repo.is_ancestor(pushed, head) and (new := _replayed_on(repo, pushed, head, theirs)):
@@ -117,13 +118,25 @@ def _follow_base(snapshot: Snapshot, task: Task) -> bool:
     return bool(replaced) or has_moved
 
 
-def _brings_another_task(snapshot: Snapshot, task: Task, head: str, theirs: str) -> bool:
-    """True if another task's pull request was merged into this one's branch. No gate would pass the two as one."""
+def _another_task_in(snapshot: Snapshot, task: Task, head: str, theirs: str) -> Task | None:
+    """Find a task whose pull request was merged into this one's branch. No gate would pass the two as one."""
     repo = snapshot.repo
     change = trial_merge(repo, base_of(snapshot, task, head).snapshot.target, theirs)
     records = [path for path in change.paths if path != task.record_path and task_of_record(path)]
     brought = objects.find_blobs(repo, theirs, *records).keys() - objects.find_blobs(repo, head, *records).keys()
-    return bool(brought - objects.find_blobs(repo, snapshot.target, *records).keys())
+    brought -= objects.find_blobs(repo, snapshot.target, *records).keys()
+    return next((other for other in snapshot.state.live() if other.record_path in brought), None)
+
+
+def _merged_too_early(snapshot: Snapshot, task: Task, other: Task, before: str, theirs: str) -> Finding:
+    """Only a person undoes a person's merge. It is saved first, with whatever else was pushed there."""
+    repo = snapshot.repo
+    rescue_history(repo, task, [theirs], snapshot.target)
+    lease, remote = f"--force-with-lease={task.branch}:{theirs}", team_remote(repo).name
+    take_back = command("git", "push", lease, remote, f"{before}:refs/heads/{task.branch}")
+    message = f"the work of {quoted(other.name)} was merged into {quoted(task.branch)}, which has to land first"
+    hint = f"a person takes that back with {take_back}; the commits stay here, up to {theirs[:12]}"
+    return Finding("remote-ahead", message, hint)
 
 
 def _usable_worktree(repo: Repo, task: Task) -> Worktree:

@@ -90,7 +90,7 @@ def _pull_request(repo: Repo, name: str, branch: str, in_review: list[str], may_
         raise
     base, snapshot = base_of(snapshot, task, report.change.head)
     title = description.title(task, Wording(snapshot, task, report.change.head).conventional_title)
-    text = in_template(remote, snapshot, description.body(snapshot, task, report))
+    text = in_template(remote, snapshot, description.body(snapshot, task, report, base))
     outcome, link, _ = publish(remote, snapshot.team, Proposal(base, branch, title, text))
     if base != repo.target:
         TaskFiles(repo, task.id).write(STACKED_ON, base)
