@@ -13,6 +13,7 @@ from gitteam.git.merges import merged_tree
 from gitteam.git.repo import Repo
 from gitteam.git.runner import nul_joined
 from gitteam.git.worktree import Worktree
+from gitteam.ledger.amendments import amendments_of
 from gitteam.ledger.events import summary_of
 from gitteam.ledger.landings import find_landing
 from gitteam.ledger.snapshot import Snapshot
@@ -39,6 +40,7 @@ def changes_document(snapshot: Snapshot, task: Task, at: str | None, reviewer: s
         **standing_document(snapshot, task),
         "task_id": task.id,
         "task": task.text,
+        "amendments": [amendment.as_json() for amendment in amendments_of(snapshot, task)],
         "summary": summary_of(snapshot.repo, snapshot.state.oid, task),
         "is_open": task.live,
         "removed": task.removed or None,

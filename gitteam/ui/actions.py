@@ -94,6 +94,15 @@ def _land(click: Click) -> Done:
     return Done(first, others)
 
 
+def _pr(click: Click) -> Done:
+    return Done(click.pr(click.name)["summary"])
+
+
+def _done(click: Click) -> Done:
+    checked = click.done(name=click.name)
+    return Done(f"The work of {checked['name']} has passed the gates", next=checked["next"])
+
+
 def _judge(click: Click) -> Done:
     judged = click.judge(click.name)
     return Done(f"The judge gave {judged['name']} {judged['score']:g}/10", next=judged["next"])
@@ -170,9 +179,11 @@ def _undo(click: Click) -> Done:
 
 def _remove(click: Click) -> Done:
     form = click.form
-    gone = click.remove(*form.all("name"), landed=form.flag("landed"), force=form.flag("force"))["removed"]
+    result = click.remove(*form.all("name"), landed=form.flag("landed"), force=form.flag("force"))
+    gone, refused = result["removed"], [row for row in result["kept"] if row["name"] in form.all("shown")]
+    kept = [f"{row['name']} stays: {row['findings'][0]['message']}" for row in refused]
     saved = [f"Saved {one['what']}. To get them back: {one['command']}" for row in gone for one in row["saved"]]
-    return Done(f"Removed {listed([row['name'] for row in gone]) or 'nobody'}", saved, address="/")
+    return Done(f"Removed {listed([row['name'] for row in gone]) or 'nobody'}", saved + kept, address="/")
 
 
 def _decided(decision: Document) -> Done:
@@ -180,8 +191,9 @@ def _decided(decision: Document) -> Done:
 
 
 _SIGNED = (_answer, _grant, _extend, _approve, _override, _reject)
-_OTHERS = (_start, _plan, _run_list, _resume, _restart, _stop, _land, _judge, _sync, _tell, _undo, _remove)
-_ACTIONS = {action.__name__[1:].replace("_", "-"): action for action in (*_SIGNED, *_OTHERS)}
+_STEERING = (_start, _plan, _run_list, _resume, _restart, _stop, _tell)
+_FINISHING = (_done, _judge, _land, _pr, _sync, _undo, _remove)
+_ACTIONS = {action.__name__[1:].replace("_", "-"): action for action in (*_SIGNED, *_STEERING, *_FINISHING)}
 
 
 class Actions:

@@ -7,7 +7,8 @@ from gitteam.text import listed
 
 _NAME = r"\w[\w.-]*"
 _RUN = re.compile(rf"gitteam run((?: {_NAME})*)( --land)?( --budget USD)?")
-_ON_ONE = re.compile(rf"gitteam (\w+) ({_NAME})( --output| TEXT)?")
+_ON_ONE = re.compile(rf"gitteam (\w+|done --as) ({_NAME})( --output| TEXT)?")
+_LABELS = {"land": "Land", "judge": "Judge", "pr": "Push for review", "done --as": "Run the gates"}
 _PLAIN = {"gitteam run --restart": ("Restart the supervisor", "restart"), "gitteam sync": ("Sync", "sync")}
 
 
@@ -35,8 +36,8 @@ def offer(command: str) -> Offer | None:
     if not (found := _ON_ONE.fullmatch(command)):
         return None
     verb, name = found[1], found[2]
-    if verb in ("land", "judge"):
-        return Offer(verb.title(), verb, [("name", name)])
+    if verb in _LABELS:
+        return Offer(_LABELS[verb], verb.split()[0], [("name", name)])
     if verb == "review":
         return Offer("Read it as it is now", address=f"/review/{name}")
     is_on_its_page = verb in ("show", "tell", "undo", "approve", "extend", "log")

@@ -35,6 +35,7 @@ class Renderer:
         self._environment.filters |= {"spend": spend, "duration": duration, "hue": self._hue, "number": "{:g}".format}
         self._environment.filters["clock"] = lambda moment: at_time(moment, time.time())
         self._environment.filters["sentence"] = sentence
+        self._environment.tests["starting_with"] = str.startswith
         self._environment.tests["web_address"] = lambda text: bool(re.match(r"https?://", text or ""))
 
     def view(self, template: str, /, **values: Any) -> str:

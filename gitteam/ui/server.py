@@ -21,6 +21,7 @@ from gitteam.ui.app import Page
 USUAL_PORT = 7417
 _FAREWELL = "Ctrl-C closes the page, and the team works on"
 _LOOPBACK = "127.0.0.1"
+_WAKE_SECONDS = 0.5
 # Without one of these, Python would start a text browser in this very terminal.
 _SIGNS_OF_A_DESKTOP = ("DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME", "BROWSER")
 
@@ -94,9 +95,11 @@ def _show_address(page: Page) -> str:
 
 
 def _wait_for_enter(page: Page) -> bool:
-    """False once the terminal has closed. While an action runs, a line may be a passphrase for ssh-keygen."""
+    """False once the terminal has closed. While a decision is signed, a line may be a passphrase for ssh-keygen."""
     while True:
-        select.select([sys.stdin], [], [])
+        # The signal of Ctrl-C may reach another thread, and then this one must wake by itself to act on it.
+        if not select.select([sys.stdin], [], [], _WAKE_SECONDS)[0]:
+            continue
         if not page.actions.wait_for_signing() and select.select([sys.stdin], [], [], 0)[0]:
             try:
                 return bool(os.read(sys.stdin.fileno(), 4096))
