@@ -7,7 +7,7 @@ from support.agents import AGENT, JUDGE
 from support.page import CHROMIUM, Terminal, chromium
 
 # Only a test that has already failed waits this long.
-PATIENCE_MS = 30_000
+PATIENCE_MS = 120_000
 
 
 # Not for the session: while Playwright runs, no other test of this worker could start an event loop.

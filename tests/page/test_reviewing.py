@@ -107,7 +107,7 @@ def test_a_change_is_read_with_its_findings_and_doubts_and_a_low_score_is_overri
     one = project.start("judged")
     one.gitteam("declare", "--file=lib/steps.py:the last step").passes()
     one.gitteam("doubt", "Is forty enough?").passes()
-    one.gitteam("resolve", "U1", "The table has forty rows").passes()
+    one.gitteam("resolve", "U1", "--evidence", "The table has forty rows").passes()
     large = "".join(f"row {number}\n" for number in range(1501))
     one.finish({"lib/steps.py": f"{earlier}def last(): pass\n", "lib/app.min.js": "packed()\n", "lib/rows.txt": large})
     verdict = {"score": 3, "findings": [{"path": "lib/steps.py", "line": 10, "message": "Ten is wrong"}]}
@@ -133,6 +133,6 @@ def test_a_change_is_read_with_its_findings_and_doubts_and_a_low_score_is_overri
 
     submit(page, "Override", "Override and approve", rule=True, why="Ten is right")
     assert "overrode low-score" in outcome(page)
-    click(page, "Land judged")
+    click(page, "Land")
     expect(page.locator("h1 .state")).to_have_text("Landed")
     assert "Gitteam-Override: low-score by test@example.com: Ten is right" in project.trailers()

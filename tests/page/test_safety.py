@@ -128,7 +128,7 @@ def test_the_demo_waits_for_its_visitor_and_axe_finds_nothing_serious_in_any_vie
     check("#verdicts")
     click(page, "Map", "link")
     check("#map")
-    click(page, "Conflict", "link")
+    page.locator(".has-conflict .tag").first.click()
     check("#conflict")
     click(page, "Timeline", "link")
     check("#spend .edge")

@@ -5,7 +5,6 @@ import http.client
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -32,7 +31,7 @@ def chromium():
 
 
 class Terminal:
-    """Runs a command that serves the page, as a person would. Leaving the block presses Ctrl-C."""
+    """Runs a command that serves the page, as a person would. Leaving the block ends it."""
 
     def __init__(self, folder, *words):
         self._keyboard, screen = os.openpty()
@@ -68,7 +67,8 @@ class Terminal:
         return until(lambda: self._addresses()[count:])[0]
 
     def close(self):
-        self.process.send_signal(signal.SIGINT)
+        # Not SIGINT, which is ignored if the tests were started in a shell's background. Both mean the same to it.
+        self.process.terminate()
         try:
             return self.process.wait(120)
         finally:
