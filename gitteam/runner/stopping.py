@@ -8,12 +8,14 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from gitteam import narration
+from gitteam.errors import CouldNotCheck, Finding
+from gitteam.git.lock import holder_of
 from gitteam.git.repo import Repo
-from gitteam.ledger.local import RUN_PREFIX, STOP_ASKED, TaskFiles, live_runs
-from gitteam.ledger.queue import clear_queue_damage, editing_queue, live_supervisor, read_queue
+from gitteam.ledger.local import RUN_PREFIX, STOP_ASKED, WORKER, TaskFiles, live_runs
+from gitteam.ledger.queue import clear_queue_damage, editing_queue, live_supervisor, read_queue, supervisor_lock
 from gitteam.model.task import Task
 from gitteam.runner.launch import end_leftovers
-from gitteam.workspace.ending import GRACE_SECONDS, end_tree, wait_for_end
+from gitteam.workspace.ending import GRACE_SECONDS, end_tree, has_open, wait_for_end
 from gitteam.workspace.processes import in_main_thread
 
 # A worker first gives its agent time to end, and then records what that cost.
@@ -45,6 +47,8 @@ def stop(repo: Repo, tasks: Sequence[Task], *, runs_too: bool) -> list[Task]:
         _end_workers(repo, task_ids)
     elif keys := list(filter(None, map(read_queue(repo).key_of, (task.id for task in tasks)))):
         _take_jobs_off(repo, keys)
+    for task in tasks:
+        _require_within_reach(TaskFiles(repo, task.id).path(WORKER))
     end_processes([TaskFiles(repo, task.id).live_process() for task in tasks])
     stopped = [task for task in tasks if end_leftovers(TaskFiles(repo, task.id)) or task in were_running]
     if runs_too and (supervisor := live_supervisor(repo) or supervisor):
@@ -67,10 +71,19 @@ def drop_entries(repo: Repo, keys: Sequence[str]) -> list[str]:
 
 
 def _end_workers(repo: Repo, task_ids: Sequence[str]) -> None:
+    for task_id in task_ids:
+        _require_within_reach(TaskFiles(repo, task_id).path(WORKER))
     running = {task_id: pid for task_id in task_ids if (pid := TaskFiles(repo, task_id).live_worker())}
     end_processes(list(running.values()))
     for task_id in running:
         end_leftovers(TaskFiles(repo, task_id))
+
+
+def _require_within_reach(lock: str) -> None:
+    """Raise if the id in a held lock is not its holder's here, as when a container shares the repository."""
+    if (pid := holder_of(lock)) and not has_open(pid, lock) and holder_of(lock) == pid:
+        message = f"its process, {pid}, runs in another container or as another user"
+        raise CouldNotCheck("stop it", Finding("already-running", message, "run gitteam stop there", unchecked=True))
 
 
 def _take_jobs_off(repo: Repo, keys: Sequence[str] | None) -> list[str]:
@@ -94,6 +107,7 @@ def _let_supervisor_end(repo: Repo, pid: int) -> None:
             wait_for_end(pid)
             return
         if time.monotonic() > deadline:
+            _require_within_reach(supervisor_lock(repo))
             end_tree(pid, signal.SIGKILL)
         time.sleep(0.02)
 

@@ -34,6 +34,15 @@ def end_tree(pid: int, first: signal.Signals, grace: float = GRACE_SECONDS) -> N
         _end([root, *family])
 
 
+def has_open(pid: int, path: str) -> bool:
+    """True if the process with this id has the file open. In another pid namespace, the id is another process's."""
+    with contextlib.suppress(*_UNREADABLE):
+        return any(
+            os.path.samefile(one.path, path) for one in psutil.Process(pid).open_files() if os.path.exists(one.path)
+        )
+    return False
+
+
 def wait_for_end(pid: int) -> None:
     """Give a process that is ending by itself the time to do so."""
     _wait_for_all(list(filter(None, [_process(pid)])), GRACE_SECONDS)
