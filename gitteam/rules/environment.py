@@ -58,12 +58,14 @@ _OF_A_SESSION = (
     *("GITTEAM_WORKTREE", "GITTEAM_PORT", "GITTEAM_PORT_LAST", "GITTEAM_PROJECT", "COMPOSE_PROJECT_NAME"),
 )
 
-# A role with a sandbox gets none of these unless its `env_allow` lists them. Its model's key is not among them.
+# A role with a sandbox gets none of these unless its `env_allow` lists them.
 _CREDENTIALS = (
     *("AWS_*", "AZURE_*", "ARM_*", "CLOUDSDK_*", "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CREDENTIALS", "KUBECONFIG"),
-    *("*_TOKEN", "*SECRET*", "*PASSWORD*", "*_PRIVATE_KEY", "*_ACCESS_KEY", "SSH_AUTH_SOCK", "GIT_CONFIG_GLOBAL"),
+    *("*_TOKEN", "*SECRET*", "*PASSWORD*", "*_PRIVATE_KEY", "*_ACCESS_KEY", "*_API_KEY"),
+    *("SSH_AUTH_SOCK", "GIT_CONFIG_GLOBAL"),
 )
-_OF_THE_MODEL = ("ANTHROPIC_*", "CLAUDE_CODE_*")
+# A `command` keeps these, as any may be its model's key. A known CLI is given its own when it is launched.
+_OF_THE_MODEL = ("ANTHROPIC_*", "CLAUDE_CODE_*", "*_API_KEY")
 
 _SECRET_FILES = (
     ".env*",
@@ -120,7 +122,7 @@ def visible_to(role: Role | None, environment: Mapping[str, str]) -> dict[str, s
     allowed = environment if role.env_allow is None else named_by(role.env_allow, environment)
     denied = named_by((*role.env_deny, *_START_UP_FILES), environment)
     if role.sandbox and role.env_allow is None:
-        of_model = named_by(_OF_THE_MODEL, environment)
+        of_model = named_by(_OF_THE_MODEL if role.command else (), environment)
         denied |= {name: "" for name in named_by(_CREDENTIALS, environment) if name not in of_model}
     added = _NO_START_UP_FILES | ({SANDBOX_VARIABLE: "1"} if role.sandbox else {})
     return {name: value for name, value in allowed.items() if name not in denied} | added

@@ -28,7 +28,7 @@ def test_a_confined_claude_is_guarded_resumed_and_judged_and_lands(make_project,
         "dev",
         bash(DECLARE),
         write(dev.path / "src/web/a.ts", "foreign\n"),
-        bash("cat ~/.aws/credentials"),
+        bash('cat ~/.aws/credentials; echo "keys: [$ANTHROPIC_API_KEY$SHOP_API_KEY]"'),
         write(dev.path / "src/api/new.py", "NEW = 1\n"),
         bash("git add -A && git commit -qm 'Add a module' && gitteam done --steps all"),
     )
@@ -40,10 +40,10 @@ def test_a_confined_claude_is_guarded_resumed_and_judged_and_lands(make_project,
         lambda _: tool("StructuredOutput", score=next(scores), findings=[FINDING]),
     )
 
-    result = project.gitteam("run", "--land", env=model.env).passes()
+    result = project.gitteam("run", "--land", env=model.env | {"SHOP_API_KEY": "a-secret"}).passes()
 
     _, foreign, secret, *_ = model.results("dev")
-    assert "[foreign-path]" in foreign and "No such file" in secret
+    assert "[foreign-path]" in foreign and "No such file" in secret and "keys: []" in secret
     assert "Add a module" in model.heard("fix") and "resuming claude" in result.stderr
     assert "+MORE = 2" in model.results("reviewer")[0]
     assert project.read("src/api/new.py") == "NEW = 1\nMORE = 2\n"
