@@ -89,6 +89,8 @@ class Check(NamedTuple):
     url: str = ""
     # The forge's own CI job, whose log `Client.output_of` reads.
     job: int | None = None
+    # Only GitLab's client tells, for `Client.check_again`.
+    started: float = 0
 
 
 class Issue(NamedTuple):
@@ -188,6 +190,9 @@ class Client(Protocol):
 
     def output_of(self, check: Check) -> str:
         """A check's summary, and the end of its log if the forge has one."""
+
+    def check_again(self, commit: str, approved_at: float) -> None:
+        """Repeat gitteam's CI job if it failed before that approval. Only for a forge whose CI ignores reviews."""
 
     def issue(self, number: int) -> Issue:
         """Raises `NotFound` for the number of a pull request too."""

@@ -21,7 +21,7 @@ from gitteam.model.rules import UNAPPROVED
 from gitteam.model.task import Step, Task, Uncertainty, Verdict
 from gitteam.rules import review
 from gitteam.rules.commit_style import shortened
-from gitteam.text import counted, one_line
+from gitteam.text import one_line
 
 MOST_BODY_CHARACTERS = 65_536
 _START, _END = "<!-- gitteam:start -->", "<!-- gitteam:end -->"
@@ -55,7 +55,7 @@ def body(snapshot: Snapshot, task: Task, report: GateReport, base: str = "") -> 
         ", ".join(phrase for phrase in closing[:20] if len(phrase) < 200),
         _titled("Needs attention", bullets(attention, 2 * _PART)),
         " · ".join(filter(None, [_gates(report), _verdict(snapshot, task, verdict), _approval(task, report)])),
-        f"<details><summary>Task, plan and {counted(len(report.work_paths), 'file')}</summary>",
+        "<details><summary>Task, plan and files</summary><br>",
         _titled("Task", _fitted(persons_quote if is_persons else quote, task.text)),
         _titled("Added to the task", bullets([*map(_amendment, amendments)], _PART)),
         _titled("Plan", "\n\n".join(filter(None, [remark(task.intent, 400) if summary else "", bullets(plan, _PART)]))),
@@ -64,8 +64,8 @@ def body(snapshot: Snapshot, task: Task, report: GateReport, base: str = "") -> 
             "Why they change", bullets([f"{code(one.pattern)}: {remark(one.why)}" for one in task.code_view], _PART)
         ),
         _confidence(task) if task.confidence == "high" else "",
-        f"By teammate {code(task.name)} in role {code(task.role)}. Checked at {report.change.head[:12]},"
-        f" merged into {report.change.target[:12]}. The whole record is {code(task.record_path)}.",
+        f"By teammate {code(task.name)} in role {code(task.role)}. Checked at {report.change.head[:12]}"
+        f" against {report.change.target[:12]}. The whole record is {code(task.record_path)}.",
         "</details>",
         _END,
     )
@@ -132,8 +132,8 @@ def _findings(verdict: Verdict | None) -> list[str]:
     rows = []
     for finding in verdict.findings if verdict else ():
         place = ":".join(str(finding[key]) for key in ("path", "line") if finding.get(key))
-        words = [code(one_line(place, 200)) if place else "", remark(str(finding.get("message", "")))]
-        rows.append(" ".join(filter(None, ["**Judge:**", *words])))
+        label = f"**Judge**, on {code(one_line(place, 200))}:" if place else "**Judge:**"
+        rows.append(f"{label} {remark(str(finding.get('message', '')))}")
     return rows
 
 

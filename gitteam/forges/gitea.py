@@ -14,7 +14,8 @@ from gitteam.text import quoted
 # Only the first of these that exists is read, so a new folder could switch off the project's own workflows.
 _FOLDERS = (".forgejo/workflows", ".gitea/workflows", ".github/workflows")
 _WORKFLOW = """\
-# Checks each pull request against the team file on its base branch. Require the status "gitteam / *".
+# Checks each pull request against the team file on its base branch.
+# Require the status "gitteam / gitteam (pull_request)".
 # A pull request runs its own copy of this file, so have a code owner review changes to it.
 name: gitteam
 
@@ -29,6 +30,7 @@ on:
 
 jobs:
   gitteam:
+    if: github.event.pull_request.base.ref == <TARGET_STRING>
     runs-on: ubuntu-latest
     timeout-minutes: 15
     steps:
@@ -44,9 +46,21 @@ jobs:
         with:
           fetch-depth: 0
       - name: Check
+        id: check
         env:
           GITEA_TOKEN: ${{ secrets.GITTEAM_TOKEN || github.token }}
         run: python -I -m gitteam check
+      # The run that a review starts does not set the required status by itself.
+      - name: Report
+        if: always() && github.event_name != 'pull_request'
+        env:
+          TOKEN: ${{ github.token }}
+          URL: ${{ github.api_url }}/repos/${{ github.repository }}/statuses/${{ github.event.pull_request.head.sha }}
+          STATE: ${{ steps.check.outcome == 'success' && 'success' || 'failure' }}
+          PAGE: ${{ github.server_url }}/${{ github.repository }}/actions/runs/${{ github.run_number }}/jobs/0
+        run: |
+          printf '{"context": "gitteam / gitteam (pull_request)", "state": "%s", "target_url": "%s"}' "$STATE" "$PAGE" |
+            curl -fsS -H "Authorization: token $TOKEN" -H "Content-Type: application/json" --data @- "$URL"
 """
 
 
@@ -65,7 +79,7 @@ class Gitea:
 
     def job_file(self, root: str) -> JobFile:
         folder = next((folder for folder in _FOLDERS if os.path.isdir(f"{root}/{folder}")), ".gitea/workflows")
-        return JobFile(f"{folder}/gitteam.yml", _WORKFLOW, 'require the status "gitteam / *"')
+        return JobFile(f"{folder}/gitteam.yml", _WORKFLOW, 'require the status "gitteam / gitteam (pull_request)"')
 
     def ci_job(self, env: Mapping[str, str]) -> Job | None:
         """Its jobs have GitHub's variables, and are read as GitHub's."""

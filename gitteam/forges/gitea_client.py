@@ -121,6 +121,9 @@ class GiteaClient:
 
         return with_log(check.summary, read_log)
 
+    def check_again(self, commit: str, approved_at: float) -> None:
+        """The review itself starts the job."""
+
     def issue(self, number: int) -> Issue:
         if found := self._rest.get(f"{self._repo}/issues/{number}", _issue):
             return found

@@ -58,6 +58,28 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           GH_ENTERPRISE_TOKEN: ${{ github.token }}
         run: python -I -m gitteam check --format github
+
+  # GitHub keeps each event's result apart, so the run from before the approval would stay red.
+  again:
+    needs: gitteam
+    if: >-
+      github.event_name == 'pull_request_review' &&
+      github.event.pull_request.head.repo.full_name == github.repository
+    runs-on: ubuntu-latest
+    timeout-minutes: 5
+    permissions:
+      actions: write
+    steps:
+      - name: Repeat the failed run
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_ENTERPRISE_TOKEN: ${{ github.token }}
+          ACTIONS: ${{ github.api_url }}/repos/${{ github.repository }}/actions
+          HEAD: ${{ github.event.pull_request.head.sha }}
+        run: |
+          run=$(gh api "$ACTIONS/workflows/gitteam.yml/runs?event=pull_request&head_sha=$HEAD&per_page=1" \\
+            --jq '.workflow_runs[] | select(.conclusion == "failure") | .id')
+          [ -z "$run" ] || gh api --method POST "$ACTIONS/runs/$run/rerun"
 """,
     'make "gitteam" a required check',
 )

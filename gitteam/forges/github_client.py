@@ -123,6 +123,9 @@ class GitHubClient:
             check.summary, lambda: self._rest.send("GET", f"{self._repo}/actions/jobs/{check.job}/logs").text
         )
 
+    def check_again(self, commit: str, approved_at: float) -> None:
+        """The review itself starts the job."""
+
     def issue(self, number: int) -> Issue:
         if found := self._rest.get(f"{self._repo}/issues/{number}", _issue):
             return found

@@ -153,6 +153,12 @@ class GitLabClient:
     def output_of(self, check: Check) -> str:
         return with_log(check.summary, lambda: self._rest.send("GET", f"{self._project}/jobs/{check.job}/trace").text)
 
+    def check_again(self, commit: str, approved_at: float) -> None:
+        for check in self.checks(commit):
+            if (check.name, check.state) == ("gitteam", "failed") and check.started < approved_at:
+                with as_warning("run the job gitteam again"):
+                    self._rest.send("POST", f"{self._project}/jobs/{check.job}/retry")
+
     def issue(self, number: int) -> Issue:
         found = self._rest.get(f"{self._project}/issues/{number}", _issue)
         return found._replace(author=self._looked_up(found.author))
@@ -232,7 +238,8 @@ def _note(row: Any, thread: Any, page: str) -> _Note:
 def _check(row: Any) -> Check:
     is_optional = row["allow_failure"] and row["status"] in ("failed", "manual")
     state = "passed" if is_optional else _CHECK_STATES.get(row["status"], "pending")
-    return Check(str(row["id"]), row["name"], state, row["description"] or "", row["target_url"] or "", int(row["id"]))
+    job, started = int(row["id"]), moment(row["started_at"] or row["created_at"])
+    return Check(str(job), row["name"], state, row["description"] or "", row["target_url"] or "", job, started)
 
 
 def _issue(row: Any) -> Issue:

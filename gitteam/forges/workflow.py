@@ -66,6 +66,8 @@ def write_workflow(job: JobFile, root: str, target: str, source: str) -> Workflo
         text = re.sub(r"<([A-Z_]+)>", lambda match: values[match[1]], job.template)
     else:
         text = re.sub(_PIN_LINE, lambda match: f"{match[1]}{pin}{match[2]}", existing)
+        if "pull_request_review" in job.template and "pull_request_review" not in existing:
+            say(f"{job.path} does not run on a review; to count approvals on the forge, delete it and run this again")
     if text != existing:
         write_file(f"{root}/{job.path}", os.fsencode(text.rstrip("\n") + ("\r\n" if "\r\n" in text else "\n")))
     return Workflow(job.path, source, text != existing, job.next_step)

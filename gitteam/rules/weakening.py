@@ -19,7 +19,7 @@ _TEST_FILE = (
 _CHECK_SETTINGS = (
     r"(^|/)(pytest\.ini|\.?pytest\.toml|tox\.ini|noxfile\.py|\.coveragerc|\.mocharc\.\w+|\.rspec|phpunit\.xml(\.dist)?"
     r"|(jest|vitest|playwright|cypress|karma)\.conf(ig)?\.\w+|\.pre-commit-config\.yaml|\.gitlab-ci\.yml|\.?mypy\.ini)$"
-    r"|^\.github/workflows/|^\.ci/|^\.circleci/"
+    r"|^\.(github|gitea|forgejo)/workflows/|^\.ci/|^\.circleci/"
 )
 # Files in which only some parts are about the checks.
 _MIXED_SETTINGS = (

@@ -137,6 +137,8 @@ def _read(
     facts.state = selection.state_of(request, standing, is_failing=bool(facts.failing), is_approved=is_approved)
     if is_own and request.state == "closed" and not was_closed:
         notify(snapshot, f"{task.name} needs a human: {closed_request(task, facts).message}")
+    if is_own and is_approved and any(item is None for _, item in failed):
+        client.check_again(request.head, max((one.at for one in reviews if one.verdict == "approved"), default=0))
     if is_own and request.state == "open" and not only_looks:
         comments = selection.comment_items(request.number, reviews, client.comments(request.number), client.can_write)
         checks = [item for _, item in failed if item]

@@ -60,6 +60,8 @@ class GitHubStandIn(StandIn):
             f"GET {_REPO}/commits/{{ref}}/check-runs": self._check_runs,
             f"GET {_REPO}/commits/{{ref}}/status": self._statuses,
             f"GET {_REPO}/actions/jobs/{{job_id}}/logs": None,
+            f"GET {_REPO}/actions/workflows/{{workflow_id}}/runs": self._workflow_runs,
+            f"POST {_REPO}/actions/runs/{{run_id}}/rerun": lambda run_id, **_: self.run_again(run_id),
         }
 
     def sign_in(self, project, home):
@@ -192,6 +194,10 @@ class GitHubStandIn(StandIn):
             if one.commit == ref and not one.name.startswith("ci/")
         ]
         return {"check_runs": runs}
+
+    def _workflow_runs(self, workflow_id, query, **_):
+        runs = [one for one in self.latest_checks(query["head_sha"]) if f"{one.name}.yml" == workflow_id]
+        return {"workflow_runs": [{"id": one.id, "conclusion": _CONCLUSIONS[one.state]} for one in runs]}
 
     def _statuses(self, ref, **_):
         rows = [

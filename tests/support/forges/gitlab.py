@@ -59,6 +59,7 @@ class GitLabStandIn(StandIn):
             ),
             f"GET {_PROJECT}/repository/commits/{{sha}}/statuses": (self._statuses, "", _PAGES),
             f"GET {_PROJECT}/jobs/{{job}}/trace": (self._trace, "", ""),
+            f"POST {_PROJECT}/jobs/{{job}}/retry": (self.run_again, "", ""),
         }
 
     def sign_in(self, project, home):
@@ -177,9 +178,10 @@ class GitLabStandIn(StandIn):
         return self._note(self.add(change.number, "dev", body, path=first.path, line=first.line, thread=first.id))
 
     def _statuses(self, sha, **_):
-        blank = {"description": None, "target_url": None, "allow_failure": False}
+        blank = {"description": None, "target_url": None, "allow_failure": False, "started_at": None}
         return [
-            blank | {"id": one.id, "name": one.name, "status": _STATUSES[one.state]} for one in self.latest_checks(sha)
+            blank | {"id": one.id, "name": one.name, "status": _STATUSES[one.state], "created_at": stamp(one.at)}
+            for one in self.latest_checks(sha)
         ]
 
     def _trace(self, job):

@@ -51,7 +51,7 @@ def check_request(call, values, body):
     parameters = {one["name"]: one["schema"] for one in map(_resolved, operation.get("parameters", ()))}
     for name, value in values.items():
         _validate(int(value) if parameters[name].get("type") == "integer" else value, parameters[name])
-    if body is not None or "requestBody" in operation:
+    if body is not None or operation.get("requestBody", {}).get("required"):
         schema = operation["requestBody"]["content"]["application/json"]["schema"]
         _validate(body, schema)
         assert any(body.keys() <= one.get("properties", {}).keys() for one in [schema, *schema.get("oneOf", ())]), body

@@ -243,7 +243,13 @@ class StandIn(Hosted):
         last.dismissed = True
 
     def set_check(self, commit, name, state, output=""):
-        self.checks.append(SimpleNamespace(id=next(self._ids), commit=commit, name=name, state=state, output=output))
+        fields = {"commit": commit, "name": name, "state": state, "output": output}
+        self.checks.append(SimpleNamespace(id=next(self._ids), at=self.now(), **fields))
+
+    def run_again(self, job):
+        earlier = self.found({one.id: one for one in self.checks}, job)
+        self.set_check(earlier.commit, earlier.name, "pending")
+        return {}
 
     def update_branch(self, number, style="merge"):
         with self._lock:
