@@ -33,22 +33,29 @@ class Commit:
 
 def commits(repo: Repo, *revisions: str) -> list[Commit]:
     """List commits, newest first. `revisions` may include options of rev-list."""
-    plain = ("--no-show-signature", "--no-notes", "--encoding=UTF-8")
-    fields = repo.git("log", "-z", *plain, f"--format={'%x00'.join(_FIELDS)}", *revisions, "--").fields
-    rows = zip(*[iter(fields)] * len(_FIELDS), strict=True)
-    # On a long branch, nearly every commit has the same trailers.
-    parsed = {block: _own_trailers(block) for block in set(fields[len(_FIELDS) - 1 :: len(_FIELDS)])}
-    return [
-        Commit(oid, parents.split(), author, email, int(time or 0), subject, parsed[trailers])
-        for oid, parents, author, email, time, subject, trailers in rows
-    ]
+    return [commit for commit, _ in _log(repo, "", revisions)]
+
+
+def with_messages(repo: Repo, *revisions: str) -> list[tuple[Commit, str]]:
+    """Like `commits`, with each one's whole message."""
+    return _log(repo, "%B", revisions)
 
 
 def messages(repo: Repo, *revisions: str) -> dict[str, str]:
     """Map commits to their whole messages, newest first."""
-    plain = ("--no-show-signature", "--no-notes", "--encoding=UTF-8")
-    fields = repo.git("log", "-z", *plain, "--format=%H%x00%B", *revisions, "--").fields
-    return dict(zip(fields[::2], fields[1::2], strict=True))
+    return {commit.oid: text for commit, text in with_messages(repo, *revisions)}
+
+
+def _log(repo: Repo, extra: str, revisions: Iterable[str]) -> list[tuple[Commit, str]]:
+    plain, wanted = ("--no-show-signature", "--no-notes", "--encoding=UTF-8"), (extra, *_FIELDS)
+    fields = repo.git("log", "-z", *plain, f"--format={'%x00'.join(wanted)}", *revisions, "--").fields
+    rows = zip(*[iter(fields)] * len(wanted), strict=True)
+    # On a long branch, nearly every commit has the same trailers.
+    parsed = {block: _own_trailers(block) for block in set(fields[len(wanted) - 1 :: len(wanted)])}
+    return [
+        (Commit(oid, parents.split(), author, email, int(time or 0), subject, parsed[trailers]), more)
+        for more, oid, parents, author, email, time, subject, trailers in rows
+    ]
 
 
 def deletions(repo: Repo, paths: Iterable[str], *revisions: str) -> list[str]:

@@ -60,7 +60,9 @@ def as_if_holding(repo: Repo, commit: str, others: Sequence[str]) -> str:
 def changed_paths(repo: Repo, old: str, new: str) -> list[str]:
     """List the paths that differ between two trees. A rename counts as a deletion and an addition."""
     if is_object_id(old) and is_object_id(new):
-        return list(repo.remembered(("changed", old, new), lambda: _changed_paths(repo, old, new)))
+        # By tree, since a landing commit has the tree of the trial merge before it.
+        trees = tuple(found and found.oid for found in repo.reader.info([f"{old}^{{tree}}", f"{new}^{{tree}}"]))
+        return list(repo.remembered(("changed", *trees), lambda: _changed_paths(repo, old, new)))
     return _changed_paths(repo, old, new)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from gitteam.errors import BadInput, Finding
+from gitteam.git.cache import Cache
 from gitteam.git.layout import Checkout, find_checkout, linked_checkouts, read_text, teammate_checkout
 from gitteam.git.reader import ObjectReader, is_object_id, is_plain_name
 from gitteam.git.runner import NO_HOOKS, Git, inside_git_dir
@@ -23,6 +24,7 @@ OLDEST_GIT = (2, 38)
 SUBMODULE_MODE = "160000"
 TARGET_KEY = "gitteam.target"
 _MOST_REMEMBERED = 64
+_RECENT_GIT = "recent-git"
 
 
 class Repo:
@@ -51,7 +53,7 @@ class Repo:
             hint = "change into one, or try gitteam demo"
             raise BadInput("find the repository", Finding("no-repository", message, hint))
         repo = cls(here)
-        require_recent_git(repo.git)
+        _require_recent_git_once(repo)
         return repo
 
     def git_in(self, directory: str) -> Git:
@@ -91,6 +93,11 @@ class Repo:
 
     def config_flag(self, key: str) -> bool:
         return self.config.get(key, "").lower() in ("true", "yes", "on", "1")
+
+    def lacks_hook(self, checkout: Checkout, name: str) -> bool:
+        """True if git would surely find no such hook there. Another checkout may have a config of its own."""
+        is_configured = any(key == "core.hookspath" or key.startswith("hook.") for key in self.config)
+        return not (checkout.is_linked or is_configured or os.path.lexists(f"{self.common_dir}/hooks/{name}"))
 
     def without_config_hooks(self) -> list[str]:
         """Return git's options that turn off each hook set in the config, by its name."""
@@ -278,6 +285,17 @@ def _loose_value(path: str) -> str | None:
 def _update_ref(reason: str, *change: str) -> tuple[str, ...]:
     patient = ("-c", "core.filesRefLockTimeout=5000", "-c", "reftable.lockTimeout=5000")
     return (*NO_HOOKS, *patient, "update-ref", "-m", f"gitteam: {reason}", *change)
+
+
+def _require_recent_git_once(repo: Repo) -> None:
+    """Ask each git program for its version once in a clone that gitteam has been set up in."""
+    places = (f"{folder}/git" for folder in os.get_exec_path())
+    program = next((os.stat(path) for path in places if os.access(path, os.X_OK)), None)
+    stamp, cache = program and (program.st_ino, program.st_mtime_ns, program.st_size), Cache(repo.local_dir)
+    if stamp is None or cache.get(_RECENT_GIT) != stamp:
+        require_recent_git(repo.git)
+        if os.path.isdir(f"{repo.local_dir}/cache"):
+            cache.put(_RECENT_GIT, stamp)
 
 
 def require_recent_git(git: Git) -> None:

@@ -7,6 +7,7 @@ import stat
 
 from gitteam.errors import Finding, Refusal
 from gitteam.git.layout import Checkout, linked_checkouts, read_text, write_file
+from gitteam.git.reader import is_object_id
 from gitteam.git.repo import TARGET_KEY, Repo
 from gitteam.git.runner import NO_HOOKS, Git, GitFailed, inside_git_dir, nul_joined
 from gitteam.text import command, listed, quoted
@@ -54,6 +55,8 @@ class Worktree:
 
     def branch(self) -> str | None:
         """Return the current branch, or None on a detached HEAD."""
+        if (branch := _branch_in_files(self.checkout)) is not None:
+            return branch or None
         return self.git("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).text.removeprefix("refs/heads/") or None
 
     def operation(self) -> str | None:
@@ -272,6 +275,9 @@ def persons_checkout(repo: Repo) -> Checkout | None:
 
 def _checkouts_of(repo: Repo, branch: str) -> list[Checkout | None]:
     """List the checkouts of a branch. None stands for a main checkout that its separate git dir does not point to."""
+    known = {checkout: _branch_in_files(checkout) for checkout in repo.checkouts()}
+    if repo.main_checkout and None not in known.values():
+        return [one for one, on in known.items() if branch in (on, Worktree(one).branch_being_rewritten())]
     rows = repo.git("worktree", "list", "--porcelain", "-z").text.split("\0\0")
     has_it = [f"branch refs/heads/{branch}" in row.split("\0") for row in rows]
     roots = {row.split("\0")[0].removeprefix("worktree ") for row, has in zip(rows, has_it, strict=True) if has}
@@ -282,6 +288,18 @@ def _checkouts_of(repo: Repo, branch: str) -> list[Checkout | None]:
         if is_on_it or Worktree(checkout).branch_being_rewritten() == branch:
             checkouts.append(checkout)
     return checkouts
+
+
+def _branch_in_files(checkout: Checkout) -> str | None:
+    """Read a checkout's branch, which is empty on a detached HEAD. None where only git can tell, as under reftable."""
+    head = "" if os.path.islink(file := f"{checkout.git_dir}/HEAD") else read_text(file) or ""
+    if is_object_id(head):
+        return ""
+    if not head.startswith("ref: refs/heads/") or os.path.isdir(f"{checkout.common_dir}/reftable"):
+        return None
+    own = f"{checkout.common_dir}/{head.removeprefix('ref: ')}"
+    is_alias = os.path.islink(own) or (os.path.isfile(own) and not is_object_id(read_text(own) or ""))
+    return None if is_alias else head.removeprefix("ref: refs/heads/")
 
 
 def _exists(checkout: Checkout) -> bool:

@@ -14,6 +14,7 @@ from pathlib import Path
 from gitteam.errors import Finding, Refusal
 from gitteam.git import history, objects
 from gitteam.git.merges import changed_paths
+from gitteam.git.repo import Repo
 from gitteam.git.runner import Git
 from gitteam.git.trailers import PREFIX, trailer
 from gitteam.git.worktree import Worktree, persons_checkout
@@ -143,6 +144,8 @@ class Wording:
             env: dict[str, str | None] = dict.fromkeys(git.env) | visible
         else:
             home = persons_checkout(repo)
+            if home and repo.lacks_hook(home, "commit-msg"):
+                return text, ""
             git, env = Git(home.root) if home else repo.git, {}
         os.makedirs(repo.local_dir, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=repo.local_dir, prefix="message-") as folder:
@@ -164,16 +167,18 @@ def _own_commits(snapshot: Snapshot, task: Task, head: str, since: str | None) -
     # After a squash, the branch still has the commits that landed.
     landed = [done.commit for done in task.completions if is_on(repo, task, done, snapshot.target)]
     revisions = ("--ignore-missing", head, "--not", *([since] if since else [snapshot.target, *landed]))
-    texts = history.messages(repo, "--no-merges", *revisions)
-    with_record = history.files_written(repo, task.record_path, *revisions) if texts else {}
     own = {}
-    for commit in reversed(history.commits(repo, "--no-merges", *revisions) if texts else []):
-        parent = commit.parents[0] if commit.oid in with_record and commit.parents else None
-        is_ours = parent is not None and changed_paths(repo, parent, commit.oid) == [task.record_path]
+    for commit, text in reversed(history.with_messages(repo, "--no-merges", *revisions)):
+        is_ours = bool(commit.parents) and _only_writes(repo, commit.parents[0], commit.oid, task.record_path)
         other = snapshot.any_task(commit.value("Task")) if commit.value("Task") not in ("", task.id) else None
         if not (is_ours or (other and other.has_landed)):
-            own[commit.oid, f"{commit.author} <{commit.email}>"] = texts[commit.oid]
+            own[commit.oid, f"{commit.author} <{commit.email}>"] = text
     return own
+
+
+def _only_writes(repo: Repo, parent: str, commit: str, path: str) -> bool:
+    before, after = (found and found.oid for found in repo.reader.info([f"{parent}:{path}", f"{commit}:{path}"]))
+    return after not in (None, before) and changed_paths(repo, parent, commit) == [path]
 
 
 def _with_our_trailers(edited: str, message: Message) -> str:

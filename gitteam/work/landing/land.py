@@ -192,7 +192,9 @@ class _Queue:
             entry.report.warnings += lack_of_gates_for(snapshot.team, entry.task.name, entry.gates)
         for message in dict.fromkeys(warning.message for entry in entries for warning in entry.report.warnings):
             warn(message)
-        if worktree and (complaint := worktree.run_hook("post-merge", "0")):
+        if worktree is None or repo.lacks_hook(worktree.checkout, "post-merge"):
+            return True
+        if complaint := worktree.run_hook("post-merge", "0"):
             warn(f"the project's post-merge hook failed:\n{complaint}")
         return True
 
