@@ -30,8 +30,9 @@ class Watching(Calls):
                     raise
                 warn(f"{refusal.findings[0].message}; to decide on the page, start it with --sign-key FILE")
             main = call.repo.main_checkout or call.repo.here
-            data = {"person": person, "sign_key": key, "root": main.root, "target": call.repo.target}
+            data: Document = {"person": person, "sign_key": key, "root": main.root, "target": call.repo.target}
             roles = [role.name for role in snapshot.team.roles] if snapshot.has_rules else []
+            data["by_request"] = snapshot.has_rules and snapshot.team.landing == "pr"
             return passed({**data, "repository": os.path.basename(main.root), "roles": roles})
 
     def pulse(self) -> Callable[[], dict[str, str]]:

@@ -24,7 +24,7 @@ def browser():
 
 @pytest.fixture
 def open_page(browser):
-    """Returns a tab on the Team view. A script's error, a breach of the policy or a request elsewhere fails the test."""
+    """Opens a tab on the Team view. A script's error, a breach of the policy or a request elsewhere fails the test."""
     faults = []
 
     def on_message(message):
