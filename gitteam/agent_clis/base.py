@@ -132,7 +132,7 @@ class AgentCli(Protocol):
     gets_brief_from_hooks: bool
     # Its output is a stream of events, and a judge's verdict is one of them. Otherwise the output is plain text.
     has_structured_output: bool
-    # Its commands can write only their folder and `Job.writable`.
+    # Its commands can write only their folder and `Job.writable`. A role's `sandbox` takes the place of this.
     has_own_sandbox: bool
     # Patterns for the variables that describe one of its sessions. No agent inherits them.
     session_variables: tuple[str, ...]

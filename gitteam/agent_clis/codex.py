@@ -49,7 +49,7 @@ class Codex:
 
     def teammate_invocation(self, job: Job) -> Invocation:
         # A resumed session restores none of these.
-        options = [*_options(job), "--sandbox=workspace-write", *(f"--add-dir={folder}" for folder in job.writable)]
+        options = [*_options(job, "workspace-write"), *(f"--add-dir={folder}" for folder in job.writable)]
         resume = ["resume", job.session] if job.resume else []
         if job.interactive:
             return Invocation(["--no-daemon", *options, *resume, "--", as_argument(job.prompt, job.files)], None)
@@ -57,14 +57,13 @@ class Codex:
 
     def judge_invocation(self, job: Job, verdict_schema: Mapping[str, object]) -> Invocation:
         job.files.write(ANSWER_SCHEMA, json.dumps(strict(verdict_schema)))
-        own = ["--sandbox=read-only", "--ephemeral", f"--output-schema={job.files.path(ANSWER_SCHEMA)}"]
-        return Invocation(["exec", "--json", *_options(job), *own, "-"], job.prompt)
+        own = ["--ephemeral", f"--output-schema={job.files.path(ANSWER_SCHEMA)}"]
+        return Invocation(["exec", "--json", *_options(job, "read-only"), *own, "-"], job.prompt)
 
     def judge_abilities(self, role: Role) -> str:
-        return (
-            "You may run shell commands that only read, such as git diff HEAD^, git log and grep."
-            " Nothing can be written, not even a temporary file, so expect a test run or a build to fail."
-        )
+        may = "You may run shell commands that only read, such as git diff HEAD^, git log and grep."
+        cannot = "Nothing can be written, not even a temporary file, so expect a test run or a build to fail."
+        return may if role.sandbox else f"{may} {cannot}"
 
     def sign_in_variables(self, environment: Mapping[str, str]) -> dict[str, str]:
         provider = codex_settings.own_provider(environment)
@@ -109,12 +108,14 @@ class Codex:
         return [HealthCheck("Codex", lambda: codex_health.examine(snapshot, roles))]
 
 
-def _options(job: Job) -> list[str]:
+def _options(job: Job, mode: str) -> list[str]:
     codex_settings.install_hook_script(job.repo)
     settings = {**_ALWAYS, **({} if job.interactive else _UNATTENDED)}
     settings |= codex_settings.hook_settings(job.repo, job.env["PATH"])
     settings |= codex_settings.shell_settings(job.env, job.env["PWD"])
-    return [*codex_settings.as_flags(settings), *([f"--model={job.role.model}"] if job.role.model else [])]
+    # The role's sandbox is around all of Codex. Codex's own may not start in it, and would shut what the role opens.
+    sandbox = f"--sandbox={'danger-full-access' if job.role.sandbox else mode}"
+    return [*codex_settings.as_flags(settings), sandbox, *([f"--model={job.role.model}"] if job.role.model else [])]
 
 
 def strict(schema: Mapping[str, Any]) -> dict[str, Any]:

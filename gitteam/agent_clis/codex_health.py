@@ -32,11 +32,12 @@ def examine(snapshot: Snapshot, roles: Sequence[Role]) -> tuple[str, list[Findin
     if (found := re.search(r"(?m)^codex-cli (\d+)\.(\d+)\.(\d+)", said)) is None:
         return "", [Finding(_NO_CODEX, f"{quoted(program)} did not tell its version", INSTALL_HINT, output=said)]
     version = ".".join(found.groups())
+    uses_own_sandbox = not all(role.sandbox for role in roles)
     findings = [
         *_untrusted_hooks(program, snapshot.repo, version),
         *_noisy_shell(),
         *_sign_in(program),
-        *_sandbox(program),
+        *(_sandbox(program) if uses_own_sandbox else ()),
     ]
     if list(map(int, found.groups())) < list(map(int, TESTED_VERSION.split("."))):
         message = f"Codex {version} is older than {TESTED_VERSION}, on which gitteam's hooks were tested"
@@ -46,7 +47,7 @@ def examine(snapshot: Snapshot, roles: Sequence[Role]) -> tuple[str, list[Findin
         findings.append(
             Finding("unenforced-budget", message, f"limit it with timeout at {snapshot.team.at(role.line)}")
         )
-    return f"{version}; it trusts gitteam's hooks, and its sandbox starts", findings
+    return f"{version}; it trusts gitteam's hooks" + (", and its sandbox starts" if uses_own_sandbox else ""), findings
 
 
 def probe_write_guard(repo: Repo, checkout: Checkout) -> list[Finding]:

@@ -87,8 +87,9 @@ def own_provider(env: Mapping[str, str]) -> dict[str, Any]:
 
 def _read(folder: str) -> dict[str, Any]:
     """Codex itself reports a file that it cannot read."""
-    with contextlib.suppress(OSError, ValueError):
-        return tomllib.loads(Path(folder, "config.toml").read_text("utf-8-sig"))
+    with contextlib.suppress(OSError, ValueError, RecursionError):
+        if (path := Path(folder, "config.toml")).is_file():
+            return tomllib.loads(path.read_text("utf-8-sig"))
     return {}
 
 

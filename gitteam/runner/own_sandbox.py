@@ -29,7 +29,7 @@ class _SharedGitDir:
 @contextmanager
 def with_a_way_out(job: Job, checkout: Checkout, branch: str) -> Iterator[Job]:
     """Serve the agent's gitteam commands and git hooks from outside, and open to it only what a commit writes."""
-    if not cli_of(job.role).has_own_sandbox:
+    if job.role.sandbox or not cli_of(job.role).has_own_sandbox:
         yield job
         return
     with serving(Client(checkout.common_dir, checkout.root, job.identity), _SharedGitDir(checkout)) as mailbox:

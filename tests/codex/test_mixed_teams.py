@@ -5,8 +5,9 @@ import json
 import pytest
 
 from support.agents import DECLARE, commits
-from support.codex import API_KEY, TOKENS_PER_ANSWER, patch, shell
+from support.codex import API_KEY, TOKENS_PER_ANSWER, Failure, patch, shell
 from support.model import bash, tool, write
+from support.sandbox import needs_engine
 
 pytestmark = pytest.mark.slow
 
@@ -137,3 +138,31 @@ def test_a_claude_code_teammate_is_judged_by_codex_and_lands(make_project, model
     form = codex.requests["reviewer"][0]["text"]["format"]
     assert form["strict"] and form["schema"]["additionalProperties"] is False
     assert result["spend"]["tokens"] == 6 * TOKENS_PER_ANSWER
+
+
+@needs_engine
+def test_a_roles_sandbox_confines_codex_in_place_of_its_own(make_project, codex, home):
+    confined = "cli: codex, sandbox: true"
+    project = make_project(team_file(confined, f"{confined}, description: '%%reviewer%%'"), FILES)
+    (home / "key").write_text(SECRET)
+    attempt = shell(f"cat ~/key; python3 -c \"open('{home}/escaped', 'w')\"")
+    outcomes = iter([Failure(503), shell(f"{commits('auth.py', 'given')} && {FINISH}")])
+    marker = codex.script(
+        "coder",
+        shell(DECLARE),
+        patch("*** Add File: qa/new.md", "+x"),
+        attempt,
+        lambda _: next(outcomes),
+    )
+    codex.script("reviewer", attempt, json.dumps({"score": 9, "findings": []}))
+    project.spawn("coder", task=marker)
+
+    project.gitteam("run", "--land", env=codex.env | {"GITTEAM_RETRY_DELAYS": "1s"}).passes()
+
+    assert (project.state("coder"), project.read("auth.py")) == ("landed", "ok = True\ngiven\n")
+    assert "[foreign-path]" in codex.results("coder")[1]
+    for looked in (codex.results("coder")[2], codex.results("reviewer")[0]):
+        assert "No such file" in looked and SECRET not in looked
+    assert not (home / "escaped").exists()
+    # The failed launch's tokens are known only from the transcript.
+    assert "cost: 3,300 tokens" in project.gitteam("log").stdout

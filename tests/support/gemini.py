@@ -27,6 +27,8 @@ class GeminiModel:
         self._server.model = self
         address = f"http://127.0.0.1:{self._server.server_port}"
         self.env = {"GEMINI_API_KEY": "scripted-key-not-a-secret", "GOOGLE_GEMINI_BASE_URL": address}
+        # It would start itself twice, to get a larger heap.
+        self.env["GEMINI_CLI_NO_RELAUNCH"] = "true"
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()

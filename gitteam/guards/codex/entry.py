@@ -9,11 +9,12 @@ from gitteam.guards.claude import entry, tools
 from gitteam.guards.claude.payload import Call, Reply
 from gitteam.ledger.local import STARTED_SESSION, Sessions, TaskFiles
 from gitteam.model.names import TRANSCRIPT_NOTE
+from gitteam.sandbox import client
 from gitteam.vendor_sandbox import drop_finished_picks
 from gitteam.work.identity import Teammate
 
 _IN_A_SANDBOX = (
-    "Your commands run in Codex's sandbox, and nobody can approve leaving it. git and gitteam work in there."
+    "Your commands run in a sandbox, and nobody can approve leaving it. git and gitteam work in there."
     " When git says that it is unable to create packed-refs.lock and goes on, nothing is wrong."
     " gitteam done can take minutes: poll it until it exits, and do not start it twice."
 )
@@ -67,8 +68,18 @@ def _note_fired(call: Call) -> None:
     if call.event in ("SessionStart", "PreToolUse"):
         sessions.note(call.session, call.event, str(call.began))
     if call.event == "SessionStart" and isinstance(call.actor, Teammate):
-        sessions.note(call.session, TRANSCRIPT_NOTE, call.payload.get("transcript_path") or "")
+        sessions.note(call.session, TRANSCRIPT_NOTE, _transcript(call, call.actor))
         TaskFiles(call.repo, call.actor.task_id).write(STARTED_SESSION, call.session)
+
+
+def _transcript(call: Call, actor: Teammate) -> str:
+    """Return the transcript's path as it is outside the role's sandbox, in which Codex has a folder of its own."""
+    path: str = call.payload.get("transcript_path") or ""
+    if client.asked_from is None:
+        return path
+    from gitteam.sandbox.orders import PRIVATE
+
+    return f"{actor.checkout.git_dir}/{PRIVATE}/.codex/sessions/{path.rpartition('/sessions/')[2]}"
 
 
 def _before_patch(call: Call, reply: Reply) -> None:
