@@ -8,7 +8,6 @@ from gitteam.errors import BadInput, Finding, Refusal, failure
 from gitteam.git.layout import read_text
 from gitteam.git.worktree import Worktree
 from gitteam.ledger.local import LAST_SHOWN, RUN_LOG, TaskFiles
-from gitteam.model.state import TaskState
 from gitteam.narration import say, warn
 from gitteam.text import quoted
 
@@ -78,6 +77,7 @@ class Looking(Calls):
 
     def judge(self, name: str) -> Document:
         """Have the role's judge score a teammate's finished work. A low score raises `Refusal`."""
+        from gitteam.model.state import TaskState
         from gitteam.reports.documents import verdict_document
         from gitteam.rules.review import verdict_lines
         from gitteam.runner.judge import judge

@@ -18,7 +18,6 @@ from gitteam.errors import Finding, GitteamError, Refusal, failure
 from gitteam.git.repo import Repo
 from gitteam.ledger import store
 from gitteam.ledger.local import UNFINISHED, Sessions, TaskFiles
-from gitteam.ledger.queue import live_supervisor, pass_on, read_queue
 from gitteam.model.task import Task
 from gitteam.narration import say
 from gitteam.work.identity import agent_session, require_permission
@@ -124,6 +123,7 @@ class Running(Calls):
             raise bad_usage("run", f"budget_action is {budget_action!r}", "use pause or notify")
         with self._call("run") as call:
             if restart:
+                from gitteam.ledger.queue import live_supervisor
                 from gitteam.runner.waking import wake
 
                 wake(call.repo, by_teammate=False)
@@ -163,6 +163,7 @@ class Running(Calls):
 
         A list's task that has not started waits in the inbox, unless `drop` gives it up.
         """
+        from gitteam.ledger.queue import read_queue
         from gitteam.runner.stopping import drop_entries, stop, stop_jobs
         from gitteam.work.stopped import left_by_stop
 
@@ -192,6 +193,7 @@ class Running(Calls):
         A person's message `amends` the task. To a landed teammate it is a new task, which `follows` the last.
         A task that is `handed_over` to the supervisor is resumed without a further `run`, unless it is `held_up`.
         """
+        from gitteam.ledger.queue import pass_on, read_queue
         from gitteam.work.overview import task_standing
         from gitteam.work.people.tell import send
         from gitteam.work.standing import Next
@@ -235,6 +237,7 @@ def _run(
     by_person: bool = False,
 ) -> Document:
     """Hand tasks to the supervisor, and follow them unless `detach`. `spent` counts against the budget."""
+    from gitteam.ledger.queue import read_queue
     from gitteam.runner import follow, handover, summary, task_list
     from gitteam.work.worktrees import worktree_of
 

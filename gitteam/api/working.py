@@ -11,7 +11,6 @@ from gitteam.api.looking import Looking
 from gitteam.api.running import Running
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import CONFIDENCES
-from gitteam.model.state import NeedKind, TaskState
 from gitteam.model.task import Task
 from gitteam.narration import say
 from gitteam.work.identity import require_permission
@@ -124,6 +123,7 @@ class Working(Running, Landing, Looking, Deciding):
         First it finishes `steps` (numbers, or "all"), and notes `files` (each PATTERN:WHY) and the `summary`.
         With `land` it goes on to the judge, to the approval, which needs `sign_key`, and to the landing.
         """
+        from gitteam.model.state import TaskState
         from gitteam.work.progress import progress
         from gitteam.work.teammate.declaration import wrap_up_from_flags
         from gitteam.work.teammate.done import done
@@ -147,6 +147,8 @@ class Working(Running, Landing, Looking, Deciding):
 
     def _review_and_land(self, name: str, commit: str, sign_key: Key) -> Document:
         """Take work that has just passed `done` through whatever its role still asks for."""
+        from gitteam.model.state import NeedKind, TaskState
+
         if self.show(name)["state"] == TaskState.DONE:
             say(f"the judge scored it {self.judge(name)['score']:g}/10")
         is_unapproved = any(need["kind"] == NeedKind.APPROVAL for need in self.show(name)["needs"])

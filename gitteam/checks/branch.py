@@ -7,7 +7,6 @@ from collections import Counter
 from gitteam.errors import BadInput, Finding
 from gitteam.git import history, objects
 from gitteam.git.filediff import Delta, deltas, file_diffs, matches_in
-from gitteam.git.inventory import is_published
 from gitteam.git.layout import Checkout, relative_to
 from gitteam.git.merges import Change, trial_merge
 from gitteam.git.repo import TARGET_KEY, Repo
@@ -155,6 +154,8 @@ def outside_references(repo: Repo, change: Change, task: Task) -> tuple[list[Fin
             hint = f"take it out of the branch with {remove}, or make it relative and keep it inside the repository"
             refusals.append(Finding("outside-link", message, hint, path=delta.path))
         elif delta.is_submodule:
+            from gitteam.git.inventory import is_published
+
             published = is_published(f"{(home or repo.here).root}/{delta.path}", delta.new_oid)
             subject = f"the submodule {quoted(delta.path)} points to {delta.new_oid[:12]}"
             if published is None:

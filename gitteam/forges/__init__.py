@@ -1,4 +1,7 @@
-"""The forges that host pull requests and run CI. To add one, implement `Forge` and give it a row in `FORGES`."""
+"""The forges that host pull requests and run CI. To add one, implement `Forge` and give it a row in `FORGES`.
+
+Each loads its client only when asked for one: most runs of `check` need none, and HTTP takes two starts to import.
+"""
 
 from collections.abc import Mapping
 

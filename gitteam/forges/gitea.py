@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from gitteam.errors import BadInput, Finding
 from gitteam.forges.client import Client
 from gitteam.forges.forge import Job, JobFile, span
-from gitteam.forges.gitea_client import GiteaClient
 from gitteam.forges.site import URL_KEY, Site
 from gitteam.git.remote import Remote
 from gitteam.text import quoted
@@ -68,6 +67,8 @@ class Gitea:
     template_places = tuple(f"{one}pull_request_template" for one in ("", ".forgejo/", ".gitea/", ".github/", "docs/"))
 
     def client(self, remote: Remote, site: Site | None) -> Client:
+        from gitteam.forges.gitea_client import GiteaClient
+
         if site is None or "/" not in site.path:
             message = f"the URL of the remote {quoted(remote.name)} does not say where its Gitea is"
             hint = f"run git config {URL_KEY} https://HOST/OWNER/REPO"

@@ -8,7 +8,6 @@ from typing import Any
 from gitteam.errors import BadInput, Finding
 from gitteam.forges.client import Client
 from gitteam.forges.forge import Job, JobFile, push_job, span
-from gitteam.forges.github_client import GitHubClient
 from gitteam.forges.site import Site
 from gitteam.git.remote import Remote
 from gitteam.text import quoted
@@ -89,6 +88,8 @@ class GitHub:
     template_places = tuple(f"{folder}pull_request_template" for folder in (".github/", "", "docs/"))
 
     def client(self, remote: Remote, site: Site | None) -> Client:
+        from gitteam.forges.github_client import GitHubClient
+
         return GitHubClient(remote, site)
 
     def link_to_open(self, page: str, base: str, branch: str) -> str:

@@ -7,7 +7,6 @@ import yaml
 
 from gitteam.forges.client import Client
 from gitteam.forges.forge import Job, JobFile, push_job, span
-from gitteam.forges.gitlab_client import GitLabClient
 from gitteam.forges.site import Site
 from gitteam.git.layout import read_text
 from gitteam.git.remote import Remote
@@ -45,6 +44,8 @@ class GitLab:
     template_places = (".gitlab/merge_request_templates/default",)
 
     def client(self, remote: Remote, site: Site | None) -> Client:
+        from gitteam.forges.gitlab_client import GitLabClient
+
         return GitLabClient(remote, site)
 
     def link_to_open(self, page: str, base: str, branch: str) -> str:

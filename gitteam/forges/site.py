@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import subprocess
 from typing import NamedTuple
 
 from gitteam.errors import BadInput, Finding
@@ -75,6 +74,8 @@ def _parse(url: str) -> Site | None:
 
 def _behind_alias(host: str, ssh_command: str) -> str:
     """The host that ssh would connect to. `ssh -G` only reads its settings."""
+    import subprocess
+
     own = os.path.expanduser("~/.ssh/config")
     try:
         words = shlex.split(ssh_command)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import zlib
 
@@ -25,6 +24,9 @@ def store(repo: Repo, kind: str, data: bytes) -> str | None:
 
 
 def write(objects_folder: str, algorithm: str, kind: str, data: bytes) -> str:
+    # It loads OpenSSL, which a command that only reads has no other use for.
+    import hashlib
+
     whole = b"%b %d\0%b" % (kind.encode(), len(data), data)
     oid = hashlib.new(algorithm, whole, usedforsecurity=False).hexdigest()
     _keep(f"{objects_folder}/{oid[:2]}", oid[2:], whole)

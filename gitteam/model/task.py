@@ -5,7 +5,6 @@ An attribute is stored only if it has a row in `FIELDS`, in ledger/state.py.
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import InitVar, dataclass, field, replace
 from itertools import takewhile
@@ -224,6 +223,9 @@ class Task(Stored):
     @property
     def plan_digest(self) -> str:
         """A hash of the intent and the steps, so that an approval covers only the plan that was shown."""
+        # It loads OpenSSL, which a command that only reads has no other use for.
+        import hashlib
+
         parts = "\0".join([self.intent, *(step.text for step in self.plan)])
         return hashlib.sha256(parts.encode(errors="surrogateescape")).hexdigest()
 

@@ -6,29 +6,30 @@ from collections.abc import Sequence
 
 from gitteam.text import listed, one_line
 
-_MANIFEST = re.compile(
+# Compiled when first used, since every check loads this module and few need them.
+_MANIFEST = (
     r"pyproject\.toml|setup\.(py|cfg)|requirements[\w.-]*\.txt|Pipfile|package(-lock)?\.json|pnpm-lock\.yaml"
     r"|Cargo\.toml|go\.(mod|sum)|Gemfile|composer\.json|pom\.xml|build\.gradle(\.kts)?|.*\.lockb?"
 )
-_INSTALL_RECIPE = re.compile(
+_INSTALL_RECIPE = (
     r"tox\.ini|noxfile\.py|Makefile|[Jj]ustfile|\.python-version|\.nvmrc|\.node-version|\.tool-versions|uv\.toml"
     r"|\.npmrc|\.yarnrc(\.yml)?|pnpm-workspace\.yaml|\.pnpmfile\.cjs|npm-shrinkwrap\.json|.*\.patch"
 )
-_BUILD_FILE = re.compile(
+_BUILD_FILE = (
     r"go\.work|CMakeLists\.txt|tsconfig.*\.json|settings\.gradle(\.kts)?|pubspec\.yaml|mix\.exs|Package\.swift"
     r"|(docker-)?compose\.ya?ml|.*\.[cf]sproj"
 )
-_UPWARD_PATH = re.compile(r"(?<![\w./])(?:\./)?(?:\.\./)+[\w@+-][\w@+.-]*")
-_LOCK_FILE = re.compile(
+_UPWARD_PATH = r"(?<![\w./])(?:\./)?(?:\.\./)+[\w@+-][\w@+.-]*"
+_LOCK_FILE = (
     r".+\.(lockb?|lockfile)|package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|packages\.lock\.json"
     r"|go(\.work)?\.sum|pylock(\..+)?\.toml|Package\.resolved|\.terraform\.lock\.hcl"
 )
-_REQUIREMENTS = re.compile(r"(requirements|constraints).*\.(txt|in)$")
+_REQUIREMENTS = r"(requirements|constraints).*\.(txt|in)$"
 _MOST_PACKAGES = 60
 _MOST_HOSTS = 20
 _MOST_LINE_CHARACTERS = 500
 # A line that names a package and its version: go.sum, Gemfile.lock, Gradle, pnpm, and Bun and Mix.
-_ON_ONE_LINE = re.compile(
+_ON_ONE_LINE = (
     r"(\S+) (v[^\s/]+)(?:/go\.mod)? h1:"
     r"| {4}([\w.-]+) \((\d[^)]*)\)$"
     r"|([\w.-]+:[\w.-]+):([^=\s]+)="
@@ -37,39 +38,43 @@ _ON_ONE_LINE = re.compile(
     r"|\s*\"([^\"]+)\": \{:hex, [^,]+, \"([^\"]+)\""
 )
 # In other formats, a package's version is the next one after its name.
-_NAME = re.compile(
+_NAME = (
     r"\s*\"?(?:name|identity)\"? ?[=:] \"([^\"]+)\",?$"
     r"|\s*\"(?:[^\"]*node_modules/)?([^\"]+)\": \{$"
     r"|\"?(@?[^\s@\"]+)@.*:$"
     r"|provider \"([^\"]+)\" \{$"
     r"|  ([\w-]+):$"
 )
-_VERSION = re.compile(r"\s*\"?version\"? *[=:]? +\"?(?:==)?([^\s\",]+)\"?,?$")
-_HOST = re.compile(r"://(?:[^/\s\"'@]*@)?([\w.-]+)")
+_VERSION = r"\s*\"?version\"? *[=:]? +\"?(?:==)?([^\s\",]+)\"?,?$"
+_HOST = r"://(?:[^/\s\"'@]*@)?([\w.-]+)"
 
 
 def is_manifest(name: str) -> bool:
-    return bool(_MANIFEST.fullmatch(name))
+    return bool(re.fullmatch(_MANIFEST, name))
 
 
 def is_lock_file(path: str) -> bool:
-    return bool(_LOCK_FILE.fullmatch(path.rpartition("/")[2]))
+    return bool(re.fullmatch(_LOCK_FILE, path.rpartition("/")[2]))
 
 
 def sways_setup(path: str, setup: str) -> bool:
     """True if a change to this file may change what the command `setup` installs."""
     name = path.rpartition("/")[2]
-    return path in setup or is_manifest(name) or bool(_INSTALL_RECIPE.fullmatch(name) or _REQUIREMENTS.search(path))
+    return (
+        path in setup
+        or is_manifest(name)
+        or bool(re.fullmatch(_INSTALL_RECIPE, name) or re.search(_REQUIREMENTS, path))
+    )
 
 
 def may_name_dependencies(path: str, commands: str) -> bool:
     """True if the file may say where a dependency is. `commands` is the text of setup and the gates."""
-    return sways_setup(path, commands) or bool(_BUILD_FILE.fullmatch(path.rpartition("/")[2]))
+    return sways_setup(path, commands) or bool(re.fullmatch(_BUILD_FILE, path.rpartition("/")[2]))
 
 
 def neighbours_named(text: str, folder: str = "") -> set[str]:
     """Find each NAME for which the text, of a file in `folder`, has a path to ../NAME from the repository's top."""
-    paths = (posixpath.normpath(posixpath.join(folder, path)).split("/") for path in _UPWARD_PATH.findall(text))
+    paths = (posixpath.normpath(posixpath.join(folder, path)).split("/") for path in re.findall(_UPWARD_PATH, text))
     return {parts[1] for parts in paths if len(parts) == 2 and parts[0] == ".."}
 
 
@@ -95,19 +100,19 @@ def _packages(lines: Sequence[str]) -> dict[str, set[str]]:
     name = ""
     for whole in lines:
         line = whole[:_MOST_LINE_CHARACTERS].rstrip().removeprefix("\ufeff")
-        if match := _ON_ONE_LINE.match(line):
+        if match := re.match(_ON_ONE_LINE, line):
             package, version = filter(None, match.groups())
             found.setdefault(package, set()).add(version)
-        elif match := _NAME.match(line):
+        elif match := re.match(_NAME, line):
             name = next(filter(None, match.groups()))
-        elif name and (match := _VERSION.match(line)):
+        elif name and (match := re.match(_VERSION, line)):
             found.setdefault(name, set()).add(match[1])
             name = ""
     return found
 
 
 def _hosts(lines: Sequence[str]) -> set[str]:
-    return {host.lower() for line in lines for host in _HOST.findall(line)}
+    return {host.lower() for line in lines for host in re.findall(_HOST, line)}
 
 
 def _versions(versions: set[str]) -> str:

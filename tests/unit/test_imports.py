@@ -20,7 +20,8 @@ LOADED_BY_COMMANDS = """
     cli/commands/page cli/commands/setting_up
     api/calls api/deciding api/landing api/looking api/morning api/planning api/running api/setting_up
     api/reviewing api/task_lists api/watching api/working
-    checks/pipeline checks/validity
+    checks/branch checks/pipeline checks/validity forges/gitea forges/github forges/gitlab forges/site
+    git/loose model/task
     git/advance git/filediff git/remote team/document work/landing/deliver work/setup/repair
 """
 # It runs at each start of the project's own Python.
