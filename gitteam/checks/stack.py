@@ -1,16 +1,20 @@
 """Find the unmerged task that a task is stacked on, and the commits of such a base that a squash has replaced."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gitteam.checks.attribution import task_of_record
 from gitteam.git import history
+from gitteam.git.history import Commit
 from gitteam.git.merges import changed_paths
-from gitteam.ledger.landed import is_on
-from gitteam.ledger.landings import reverted_by
+from gitteam.git.repo import Repo
+from gitteam.ledger.landed import is_on, recorded_completion
+from gitteam.ledger.landings import last_landed, reverted_by
+from gitteam.ledger.local import MOVED_ONTO, TaskFiles
 from gitteam.ledger.remote_refs import as_fetched
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import record_path
-from gitteam.model.task import Task
+from gitteam.model.task import Completion, Task
 
 
 class Base(NamedTuple):
@@ -42,25 +46,39 @@ def base_of(snapshot: Snapshot, task: Task, head: str) -> Base:
 
 
 def replaced_commits(snapshot: Snapshot, task: Task, head: str) -> list[str]:
-    """List the newest commits of other tasks that `head` holds, and that reached the target squashed or rebased.
+    """List the newest commits that `head` holds, and that reached the target squashed or rebased.
 
-    Git sees no common ancestor in them, so a plain merge would conflict wherever that work was revised since.
+    They are another task's, or this one's if it worked on while its pull request was merged. Git sees no common
+    ancestor in them, so a plain merge would conflict wherever that work was revised since.
     """
     repo = snapshot.repo
     commits = history.commits(repo, head, f"^{snapshot.target}")
+    joined = repo.merge_base(snapshot.target, head) or head
+    branch, _, followed = (TaskFiles(repo, task.id).read(MOVED_ONTO) or "").partition(" ")
     others = {task_id for commit in commits for task_id in commit.values("Task")} - {task.id}
     found = []
     for other in (snapshot.any_task(one) for one in sorted(others) if task_of_record(record_path(one))):
         if other is None or not snapshot.holds_landing(other) or reverted_by(snapshot, other):
             continue
         # Once the branch has merged the landing, git finds its way alone.
-        if other.completion and is_on(repo, other, other.completion, repo.merge_base(snapshot.target, head) or head):
-            continue
-        # A trailer proves nothing, as a cherry-pick keeps it. Only what led to a pass of `done` counts.
-        passed = [one.commit for one in other.completions if repo.commit(one.commit)]
-        found += [shared for one in passed for shared in repo.merge_bases(head, one)]
-        for commit in (one for one in commits if len(one.parents) == 1 and one.parents[0] in passed):
-            if changed_paths(repo, commit.parents[0], commit.oid) == [other.record_path]:
-                found.append(commit.oid)
+        if other.completion and not is_on(repo, other, other.completion, joined):
+            found += _leading_to(repo, other, other.completions, head, commits)
+            found += [followed] if branch == other.branch else []
+    own = last_landed(task) if task.pull_request and not (task.has_landed or task.was_reopened) else None
+    is_merged = own and recorded_completion(repo, task.record_path, snapshot.target) == own.commit
+    if own and is_merged and not is_on(repo, task, own, joined):
+        found += _leading_to(repo, task, [own], head, commits)
     unmerged = {commit.oid for commit in commits}.intersection(found)
     return repo.independent(sorted(unmerged)) if unmerged else []
+
+
+def _leading_to(
+    repo: Repo, task: Task, passes: Sequence[Completion], head: str, commits: Sequence[Commit]
+) -> list[str]:
+    """List the commits of `head` that led to a pass of `done`, or record one. A cherry-pick keeps a mere trailer."""
+    passed = [one.commit for one in passes if repo.commit(one.commit)]
+    found = [shared for one in passed for shared in repo.merge_bases(head, one)]
+    for commit in (one for one in commits if len(one.parents) == 1 and one.parents[0] in passed):
+        if changed_paths(repo, commit.parents[0], commit.oid) == [task.record_path]:
+            found.append(commit.oid)
+    return found

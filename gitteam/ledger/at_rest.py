@@ -1,13 +1,14 @@
 """Find, all at once, the landed tasks about which there is nothing more to say. Hundreds may never be removed."""
 
 from gitteam.git import history, objects
+from gitteam.ledger.landed import rejection_of_landing
 from gitteam.ledger.landings import said_to_revert
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import RECORDS
 
 
 def tasks_at_rest(snapshot: Snapshot) -> set[str]:
-    """Name the tasks whose landings and records are on the target, and which no commit says it reverts.
+    """Name the tasks whose landings and records are on the target, and which nobody has reverted or rejected.
 
     Any other landed task may be fine too, but takes a closer look.
     """
@@ -28,5 +29,6 @@ def tasks_at_rest(snapshot: Snapshot) -> set[str]:
     return {
         task.id
         for (task, done), data in zip(landings, contents, strict=True)
-        if data.endswith(f"\ndone: {done.commit}\n".encode()) and not said_to_revert(snapshot, task)
+        if data.endswith(f"\ndone: {done.commit}\n".encode())
+        and not (said_to_revert(snapshot, task) or rejection_of_landing(repo, task))
     }

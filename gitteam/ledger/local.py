@@ -74,6 +74,7 @@ PULL_REQUEST = "pull-request.json"  # what the forge last said of it
 PULL_REQUEST_LOCK = "pull-request.lock"
 PUSHING = "pushing"  # locked while the branch is pushed, or takes in what others have pushed
 TO_MERGE = "to-merge"  # commits there that conflict with the work, for `update`: their tip, then the last one shared
+MOVED_ONTO = "moved-onto"  # another task's branch that was rewritten, and its commit that this one then followed
 STACKED_ON = "stacked-on"  # the other task's branch that the pull request goes into
 
 # What a person has been told

@@ -27,10 +27,10 @@ from gitteam.work import worktrees
 from gitteam.work.landing.deliver import Delivered, deliver, propose
 from gitteam.work.landing.send_back import assign_fault, return_failing
 from gitteam.work.people.attention import block_task, block_unchecked, notify_of_declarations, notify_unsent
-from gitteam.work.progress import progress
+from gitteam.work.progress import awaits_only_gates, progress
 from gitteam.work.setup.obstacles import commit_obstacles
 from gitteam.work.spawn import finish_if_cut_short
-from gitteam.work.teammate.turn_end import awaits_only_gates, done_unattended, require_some_work
+from gitteam.work.teammate.turn_end import done_unattended, require_some_work
 
 # The first launch and three more, with no new verdict between them.
 _MOST_FRUITLESS_LAUNCHES = 4

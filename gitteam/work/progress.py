@@ -11,7 +11,7 @@ from gitteam.ledger.delays import current_delay
 from gitteam.ledger.denied import denials
 from gitteam.ledger.landed import is_being_undone, is_undone, rejection_of_landing, undone
 from gitteam.ledger.landings import reverted_by, unaware_of_revert
-from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.local import AWAITS_GATES, TaskFiles
 from gitteam.ledger.messages import has_unread_message
 from gitteam.ledger.pull_requests import known
 from gitteam.ledger.snapshot import Snapshot
@@ -125,6 +125,11 @@ def _after_removal(snapshot: Snapshot, task: Task) -> Progress:
 
 def _to_fix_by_hand(finding: Finding, next_command: str) -> Progress:
     return needs_human(Need(finding.rule, finding.message, next_command, details=[finding.hint]))
+
+
+def awaits_only_gates(repo: Repo, task: Task) -> bool:
+    """True if the agent has finished, and its work has yet to pass gates that can be run without it."""
+    return TaskFiles(repo, task.id).read(AWAITS_GATES) == (repo.branch_tip(task.branch) or "none")
 
 
 def _facts(snapshot: Snapshot, task: Task, request: Known | None) -> Facts:

@@ -67,6 +67,12 @@ def rescue_history(repo: Repo, task: Task, tips: list[str], target: str) -> list
     return [Saved("earlier commits", ref, command("git", "log", "--graph", ref, f"^{repo.target}"))]
 
 
+def rescue_pushed(repo: Repo, task: Task, commit: str) -> str:
+    """Save a tip of the task's pull request that a force-push replaces, unless that is done. Returns its ref."""
+    saved = (ref for ref, tip in repo.refs(RESCUE_REFS).items() if tip == commit)
+    return next(saved, None) or _keep(repo, f"{task.id}-pushed", commit)
+
+
 def _startable(repo: Repo, task: Task, what: str, head: str, treeish: str, suffix: str = "") -> list[Saved]:
     """Save a tree as a commit that a new task can start from.
 

@@ -22,9 +22,8 @@ from gitteam.rules.allowance import in_dollars
 from gitteam.rules.ownership import ClaimSet, PathSet, WriteContext
 from gitteam.rules.progress import is_for_review
 from gitteam.text import listed
-from gitteam.work.progress import at_rest, progress
+from gitteam.work.progress import at_rest, awaits_only_gates, progress
 from gitteam.work.stopped import drop_command, stopped_entry
-from gitteam.work.teammate.turn_end import awaits_only_gates
 from gitteam.work.worktrees import began_here
 
 BUDGET_SPENT = "the run's budget is spent"

@@ -75,20 +75,24 @@ def test_unpushed_work_is_replayed_on_a_rewritten_branch_and_what_that_dropped_i
     reviewer.git("rebase", "--quiet", "trunk")
     reviewer.git("push", "--quiet", "--force")
 
-    assert "to see the earlier commits" in project.gitteam("sync").passes().stderr
+    told = project.gitteam("sync").passes().stderr
 
     assert (api.head("HEAD^"), api.git("log", "-1", "--format=%s")) == (reviewer.head(), "Go on")
     assert (api.read("src/api/later.py"), api.read("src/api/draft.py")) == ("y\n", "z\n")
-    assert project.git("show", f"refs/gitteam/rescue/{api.task_id}-history:src/api/dropped.py") == "x"
+    project.git("reflog", "expire", "--expire=now", "--all")
+    project.git("gc", "--quiet", "--prune=now")
+    earlier = re.search("to see the earlier commits: git (.*)", told)[1].split()
+    assert "src/api/dropped.py" in project.git(*earlier, "--name-only")
 
 
 @pytest.mark.slow
 def test_a_merge_frees_its_claims_and_new_work_starts_from_it_with_no_sync(in_review):
     project, forge, _, _ = in_review
     other = forge.machine("other")
-    early = other.spawn("api", "--name", "early")
+    early = other.start("api", "--name", "early")
     forge.merge("team/api", squash=True)
 
+    assert "run gitteam update --as early" in other.write_denial(early, APP)
     early.declare(APP)
     assert other.show("early")["claims"] == [APP]
     assert project.spawn("web").head() == forge.head("trunk") == project.head()
@@ -133,3 +137,41 @@ def test_a_stack_that_is_merged_from_the_top_has_a_way_back(in_review):
     assert (forge.head("team/api"), project.state("web")) == (api.head(), "ready")
     assert project.git("for-each-ref", f"--contains={too_early}", "refs/gitteam/rescue")
     assert "merge `team/api` first" in project.json("pr", "web")["body"]
+
+
+@pytest.mark.slow
+def test_a_stacked_task_keeps_only_its_own_commits_when_its_base_is_rebased_and_then_squashed(in_review):
+    project, forge, _, reviewer = in_review
+    web = project.start("web", "--from", "team/api").finish({"src/web/a.ts": "stacked\n"})
+    project.gitteam("pr", "web").passes()
+
+    def follows(base):
+        project.gitteam("sync").passes()
+        project.gitteam("pr", "web").passes()
+        assert forge.head("team/web~2") == forge.head(base)
+        forge.ci_checkout("team/web").gitteam("check", "--base", base).passes()
+
+    move_trunk(reviewer, {"README.md": "Moved.\n"})
+    reviewer.git("rebase", "--quiet", "trunk")
+    reviewer.git("push", "--quiet", "--force")
+    follows("team/api")
+    forge.merge("team/api", squash=True)
+    follows("trunk")
+    assert (web.read(APP), web.read("src/web/a.ts")) == ("PORT = 2\n", "stacked\n")
+
+
+@pytest.mark.slow
+def test_work_that_a_squash_came_too_early_for_goes_into_a_new_pull_request(in_review):
+    project, forge, api, _ = in_review
+    api.finish({APP: "PORT = 9\n"})
+    forge.merge("team/api", squash=True)
+
+    project.gitteam("sync").passes()
+    assert project.refusal("remove", "api") == ["unlanded-commits"]
+    project.gitteam("pr", "api").passes()
+
+    assert (forge.git("show", f"team/api:{APP}"), forge.git("merge-base", "trunk", "team/api")) == (
+        "PORT = 9",
+        forge.head("trunk"),
+    )
+    forge.ci_checkout("team/api").gitteam("check").passes()

@@ -18,7 +18,7 @@ from gitteam.git.remote import Remote
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.ledger.landings import with_record_of
-from gitteam.ledger.local import AWAITS_GATES, PUSHING, STACKED_ON, TO_MERGE, TaskFiles
+from gitteam.ledger.local import AWAITS_GATES, MOVED_ONTO, PUSHING, STACKED_ON, TO_MERGE, TaskFiles
 from gitteam.ledger.pushed import last_pushed, note_pushed
 from gitteam.ledger.queue import read_queue
 from gitteam.ledger.snapshot import Snapshot
@@ -32,10 +32,10 @@ from gitteam.rules.review import current_completion
 from gitteam.text import command, listed, quoted
 from gitteam.work import worktrees
 from gitteam.work.landing.send_back import send_back
-from gitteam.work.rescue import rescue_history
+from gitteam.work.progress import awaits_only_gates
+from gitteam.work.rescue import rescue_pushed
 from gitteam.work.teammate.declaration import WrapUp
 from gitteam.work.teammate.declare import wrap_up
-from gitteam.work.teammate.turn_end import awaits_only_gates
 from gitteam.work.teammate.update import PULL_REQUEST, merge_message
 
 
@@ -101,15 +101,18 @@ def _take_in(snapshot: Snapshot, task: Task, theirs: str) -> bool:
 
 
 def _follow_base(snapshot: Snapshot, task: Task) -> bool:
-    """Merge a base that was squashed or rebased, and note that the pull request has to move to another branch."""
+    """Move onto a base that was squashed or rebased, and note that the pull request has to go into another branch."""
     repo, files, head = snapshot.repo, TaskFiles(snapshot.repo, task.id), worktrees.head_of(snapshot.repo, task)
     name, base = base_of(snapshot, task, head)
     if replaced := replaced_commits(base, task, head):
         worktree = _usable_worktree(repo, task)
-        new = _merged(snapshot, task, worktree, name, base.target, replaced)
+        # A merge would leave the replaced commits in the pull request, and bring them to the target after all.
+        new = _replayed_on(repo, replaced[0], head, base.target) if len(replaced) == 1 else None
+        new = new or _merged(snapshot, task, worktree, name, base.target, replaced)
         if name != repo.target:
             worktree.note_incoming(base.target)
         _move(snapshot, task, worktree, head, new)
+        files.write(MOVED_ONTO, f"{name} {base.target}")
     has_moved = files.read(STACKED_ON) not in (None, name)
     if replaced or has_moved:
         _record(repo, task, f"follows the work that it builds on to {name}")
@@ -131,11 +134,11 @@ def _another_task_in(snapshot: Snapshot, task: Task, head: str, theirs: str) -> 
 def _merged_too_early(snapshot: Snapshot, task: Task, other: Task, before: str, theirs: str) -> Finding:
     """Only a person undoes a person's merge. It is saved first, with whatever else was pushed there."""
     repo = snapshot.repo
-    rescue_history(repo, task, [theirs], snapshot.target)
+    saved = rescue_pushed(repo, task, theirs)
     lease, remote = f"--force-with-lease={task.branch}:{theirs}", team_remote(repo).name
     take_back = command("git", "push", lease, remote, f"{before}:refs/heads/{task.branch}")
     message = f"the work of {quoted(other.name)} was merged into {quoted(task.branch)}, which has to land first"
-    hint = f"a person takes that back with {take_back}; the commits stay here, up to {theirs[:12]}"
+    hint = f"a person takes that back with {take_back}; its commits are saved as {saved}"
     return Finding("remote-ahead", message, hint)
 
 
@@ -145,9 +148,9 @@ def _usable_worktree(repo: Repo, task: Task) -> Worktree:
     return worktree
 
 
-def _replayed_on(repo: Repo, pushed: str, head: str, onto: str) -> str | None:
-    """Rebase the commits that came after `pushed`, so that a rebased branch stays linear. None if that is not clean."""
-    for commit in history.commits(repo, "--reverse", "--topo-order", head, f"^{pushed}"):
+def _replayed_on(repo: Repo, since: str, head: str, onto: str) -> str | None:
+    """Rebase the commits that came after `since`, so that a rebased branch stays linear. None if that is not clean."""
+    for commit in history.commits(repo, "--reverse", "--topo-order", head, f"^{since}"):
         if len(commit.parents) != 1:
             return None
         old, new = (objects.tree_of(repo, one) for one in (commit.parents[0], commit.oid))
@@ -163,8 +166,7 @@ def _save_what_was_dropped(snapshot: Snapshot, task: Task, pushed: str, theirs: 
     repo = snapshot.repo
     if merged_tree(repo, theirs, pushed) != (objects.tree_of(repo, theirs), []):
         warn(f"someone has rewritten the pull request of {task.name}, and changed its work")
-        saved = rescue_history(repo, task, [pushed], snapshot.target)
-        warn(f"to see the earlier commits: {saved[0].command if saved else f'git log {pushed[:12]}'}")
+        warn(f"to see the earlier commits: {command('git', 'log', rescue_pushed(repo, task, pushed))}")
 
 
 def _merged(snapshot: Snapshot, task: Task, worktree: Worktree, name: str, commit: str, shared: Sequence[str]) -> str:

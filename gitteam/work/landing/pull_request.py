@@ -32,11 +32,11 @@ from gitteam.work.commit_message import Wording
 from gitteam.work.landing.follow import follow
 from gitteam.work.landing.rebased import note_rebase
 from gitteam.work.people.attention import note_refusal
+from gitteam.work.progress import awaits_only_gates
 from gitteam.work.review.reading import after_push, before_push
 from gitteam.work.sync import sync
 from gitteam.work.target import follow_target
 from gitteam.work.teammate.done import done
-from gitteam.work.teammate.turn_end import awaits_only_gates
 from gitteam.work.worktrees import head_of
 
 

@@ -16,7 +16,6 @@ from gitteam.model.task import Task
 from gitteam.rules.conflicts import update_first
 from gitteam.rules.ownership import PathSet, WriteCheck, check_paths, exclusive_holder
 from gitteam.text import listed, one_line, quoted
-from gitteam.work.target import fetch_target
 
 
 def claim(repo: Repo, task_id: str, paths: Sequence[str], *, even_if_some_refused: bool = False) -> WriteCheck:
@@ -44,7 +43,11 @@ def _noting_merges(snapshot: Snapshot, task_id: str, findings: list[Finding]) ->
         rival = exclusive_holder(snapshot.policy, snapshot.write_context(snapshot.task(task_id)), finding.path or "")
         if rival and (holder := snapshot.task(rival.task_id or "")).pull_request:
             holders[finding.path] = holder
-    if not (holders and (fetched := fetch_target(snapshot))):
+    if not holders:
+        return findings
+    from gitteam.work.target import fetch_target
+
+    if not (fetched := fetch_target(snapshot)):
         return findings
     merged, reworded = snapshot.moved_to(fetched[1]), []
     for finding in findings:

@@ -92,11 +92,6 @@ def done_unattended(repo: Repo, task: Task) -> GateReport:
     raise assigned
 
 
-def awaits_only_gates(repo: Repo, task: Task) -> bool:
-    """True if the agent had finished when the gates could not be run, so that they can be tried again without it."""
-    return TaskFiles(repo, task.id).read(AWAITS_GATES) == (repo.branch_tip(task.branch) or "none")
-
-
 def parked(snapshot: Snapshot, task: Task) -> str | None:
     """What the teammate is waiting for, if it can do nothing about it. Awaiting approval is finished work."""
     now = progress(snapshot, task)
