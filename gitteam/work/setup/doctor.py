@@ -21,7 +21,7 @@ from gitteam.git.worktree import Worktree, worktree_on
 from gitteam.install import git_hooks
 from gitteam.ledger import store
 from gitteam.ledger.events import count_events
-from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.local import READ_CURSOR, TaskFiles
 from gitteam.ledger.remote_refs import unshared_ledger
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import LEDGER_BRANCH
@@ -205,6 +205,8 @@ def throwaway_worktree(snapshot: Snapshot) -> Iterator[Checkout]:
                 checkout = worktree_admin.add_empty(repo, path, detached_at=snapshot.target)
                 write_file(f"{checkout.git_dir}/gitteam-probe", b"")
                 checkout.mark(STRANGER)
+                # Or else the probed hook would read the whole ledger for news.
+                TaskFiles(repo, STRANGER.task_id).write(READ_CURSOR, snapshot.state.oid or "")
                 git_hooks.activate(repo, checkout)
             yield checkout
         finally:
