@@ -45,7 +45,9 @@ def laboratory():
 
 
 def row(work, target, measured, met, comparison=""):
-    print(f"| {work} | {target} | {measured} | {'met' if met else '**missed**'} | {comparison} |", flush=True)
+    """`met` is None if there is no target."""
+    outcome = "" if met is None else "met" if met else "**missed**"
+    print(f"| {work} | {target} | {measured} | {outcome} | {comparison} |", flush=True)
 
 
 @dataclass
