@@ -47,7 +47,7 @@ class Landing(Calls):
         with self._call("pr") as call:
             one = propose(call.repo, name, may_await_review=True)
             data = {"name": one.task.name, "branch": one.task.branch, "outcome": one.outcome, "url": one.url}
-            return passed({**data, "body": one.body, "summary": one.describe(call.repo.target)})
+            return passed({**data, "title": one.title, "body": one.body, "summary": one.describe(call.repo.target)})
 
     def remove(self, *names: str, landed: bool = False, force: bool = False) -> Document:
         """Remove teammates, or with `landed` all whose work has landed. `force` first saves what would be lost."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from gitteam.checks.pipeline import GateReport
 from gitteam.forges.markdown import (
     bullets,
+    closing_nothing,
     closing_phrases,
     code,
     document,
@@ -36,6 +37,12 @@ def title(task: Task, conventional: str | None = None) -> str:
         return shortened(conventional, 100)
     summary = one_line((task.text or task.intent).partition("\n")[0], 100)
     return f"{task.name}: {summary}" if summary else task.name
+
+
+def safe_title(snapshot: Snapshot, task: Task, conventional: str | None) -> str:
+    """Like `title`, but only a person's words close an issue."""
+    is_persons = not conventional and task.text and is_by_a_person(snapshot.repo, snapshot.state.oid, task)
+    return title(task) if is_persons else closing_nothing(title(task, conventional))
 
 
 def body(snapshot: Snapshot, task: Task, report: GateReport, base: str = "") -> str:

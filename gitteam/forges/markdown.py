@@ -78,6 +78,11 @@ def closing_phrases(text: str) -> list[str]:
     return list(dict.fromkeys(re.findall(_CLOSING, re.sub(_CODE_SPAN, "`", outside))))
 
 
+def closing_nothing(title: str) -> str:
+    """Turn "Fixes #1" into "Fixes issue 1". A title has no escapes, and closes issues as a description does."""
+    return re.sub(_CLOSING, lambda match: re.sub(r"\S*[#/](?=\d+$)", "issue ", match[0]), title)
+
+
 def bullets(items: Sequence[str], most_characters: int) -> str:
     """A list of Markdown items, cut off at an item."""
     lines: list[str] = []

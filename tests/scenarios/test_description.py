@@ -43,11 +43,12 @@ def test_it_leads_with_the_summary_and_folds_the_rest(make_project):
 @pytest.mark.slow
 def test_neither_a_task_nor_a_template_from_an_agent_closes_an_issue(project):
     Forge.behind(project)
-    api = Teammate(project.json("spawn", "api", TASK, env=AN_AGENT)).declare()
+    api = Teammate(project.json("spawn", "api", f"Fixes #1. {TASK}", env=AN_AGENT)).declare()
     api.finish({"pull_request_template.md": "Fixes #1\n"})
 
-    body = project.json("pr", "api")["body"]
+    title, body = map(project.json("pr", "api").get, ("title", "body"))
 
+    assert title == "api: Fixes issue 1. Add a check"
     assert "the spec" in body and "#1" not in body and "https://" not in body
 
 

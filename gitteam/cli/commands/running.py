@@ -228,7 +228,7 @@ class Pr(_Running):
     """Push a teammate's branch with the ledger, and open or update its pull request.
 
     The gates must pass first, though the verdict and the approval may still be to come.
-    Without gh, it prints the description and the link at which to open it.
+    With no sign-in to the forge, it prints the title, the description and the link at which to open it.
     """
 
     def configure(self, parser: ArgumentParser) -> None:
@@ -239,7 +239,7 @@ class Pr(_Running):
 
     def text(self, document: Document, args: Namespace) -> str:
         line = str(document["summary"])
-        return f"{document['body']}\n{line}" if document["outcome"] == "pushed" else line
+        return f"{document['title']}\n\n{document['body']}\n{line}" if document["outcome"] == "pushed" else line
 
 
 class Remove(_Running):

@@ -24,7 +24,7 @@ class Delivered:
     """Where a task's work went.
 
     `outcome` is landed or already-landed, with a `commit`; or opened, updated or pushed, for a pull request.
-    After pushed, a person must open the pull request, at `url` if that is known, with `body`.
+    After pushed, a person must open the pull request, at `url` if that is known, with `title` and `body`.
     """
 
     task: Task
@@ -33,6 +33,7 @@ class Delivered:
     url: str | None = None
     body: str = ""
     warnings: Sequence[Finding] = ()
+    title: str = ""
 
     @classmethod
     def of(cls, landed: Landed) -> "Delivered":
@@ -119,4 +120,4 @@ def propose(repo: Repo, name: str, *, may_await_review: bool) -> Delivered:
     request = pull_request(repo, name, may_await_review=may_await_review)
     if request.outcome == "merged" and request.task.completion:
         return Delivered(request.task, "already-landed", request.task.completion.landed, request.url)
-    return Delivered(request.task, request.outcome, None, request.url, request.body)
+    return Delivered(request.task, request.outcome, None, request.url, request.body, title=request.title)

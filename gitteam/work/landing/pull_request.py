@@ -89,7 +89,7 @@ def _pull_request(repo: Repo, name: str, branch: str, in_review: list[str], may_
             warn(note)
         raise
     base, snapshot = base_of(snapshot, task, report.change.head)
-    title = description.title(task, Wording(snapshot, task, report.change.head).conventional_title)
+    title = description.safe_title(snapshot, task, Wording(snapshot, task, report.change.head).conventional_title)
     text = in_template(remote, snapshot, description.body(snapshot, task, report, base))
     outcome, link, _ = publish(remote, snapshot.team, Proposal(base, branch, title, text))
     if base != repo.target:
