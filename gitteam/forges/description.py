@@ -53,7 +53,7 @@ def body(snapshot: Snapshot, task: Task, report: GateReport, base: str = "") -> 
     closing = [f"Closes #{issue}"] if issue else closing_phrases(task.text) if is_persons else []
     verdict = review.current_verdict(snapshot.role(task.role), task, report.still_valid)
     attention = [*_exceptions(task, report), *_doubts(task), *_findings(verdict)]
-    if base not in ("", repo.target):
+    if base and base != repo.target:
         attention.insert(0, f"**Stacked:** merge {code(base)} first. This then moves to {code(repo.target)}.")
     plan = [_step(step) for step in task.plan]
     return document(
