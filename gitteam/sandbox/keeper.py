@@ -30,7 +30,7 @@ from gitteam.sandbox.loopback import Bridges, Inside, listening, serve
 from gitteam.sandbox.models import model_hosts
 from gitteam.sandbox.mounts import Kind
 from gitteam.sandbox.orders import PRIVATE, Orders
-from gitteam.sandbox.private_git import alternates, show_git_dir, show_scripts, show_worktree
+from gitteam.sandbox.private_git import alternates, keep_setups_hooks, show_git_dir, show_scripts, show_worktree
 from gitteam.sandbox.relay import Client, Relay
 from gitteam.sandbox.untrusted import UntrustedFolder
 from gitteam.sandbox.view import home_folder, machine_view
@@ -103,6 +103,8 @@ class Keeper:
             code = self._wait(report, bridges)
             if orders.leaves_services and code == 0:
                 bridges.update()
+                if self._repo.here.marker():
+                    keep_setups_hooks(self._repo.here, self._fresh)
                 self._finish(code)
                 for number in _FORWARDED[:-1]:
                     signal.signal(number, lambda *_: sys.exit(0))

@@ -9,7 +9,7 @@ import os
 import re
 import shutil
 
-from gitteam.git.layout import MARKER, Checkout
+from gitteam.git.layout import MARKER, Checkout, write_file
 from gitteam.git.runner import Git
 from gitteam.git.worktree import Worktree
 from gitteam.sandbox.mounts import Kind, Mounts
@@ -25,6 +25,8 @@ _LEFT_OUT = re.compile(
 )
 _OUR_SETTINGS = (("core.repositoryformatversion", "1"), ("gc.auto", "0"), ("maintenance.auto", "false"))
 _GITLINK = "160000"
+# githooks/teammate-hook reads the first in the worktree's git dir.
+_CHOSEN_HOOKS, _HOOKS_OF_SETUP = "gitteam-project-hooks", "hooks"
 
 
 def show_git_dir(mounts: Mounts, checkout: Checkout, private: str, fresh: str) -> None:
@@ -52,7 +54,7 @@ def show_git_dir(mounts: Mounts, checkout: Checkout, private: str, fresh: str) -
         "objects/info/alternates": f"{_SHARED}/objects\n".encode(),
     }
     copied = [f"{common}/shallow", *glob.glob(f"{glob.escape(common)}/info/*")]
-    copied += [f"{checkout.git_dir}/{name}" for name in (MARKER, "gitteam-project-hooks", "info/sparse-checkout")]
+    copied += [f"{checkout.git_dir}/{name}" for name in (MARKER, _CHOSEN_HOOKS, "info/sparse-checkout")]
     for path in filter(os.path.isfile, copied):
         with open(path, "rb") as file:
             files[os.path.relpath(path, common)] = file.read()
@@ -62,12 +64,29 @@ def show_git_dir(mounts: Mounts, checkout: Checkout, private: str, fresh: str) -
 
     if os.path.isdir(f"{common}/hooks"):
         shutil.copytree(f"{common}/hooks", f"{fresh}/hooks", ignore_dangling_symlinks=True, ignore=_samples)
-        mounts.put(f"{common}/hooks", Kind.WRITE, f"{fresh}/hooks")
+    os.makedirs(f"{fresh}/hooks", exist_ok=True)
+    if os.path.isdir(of_setup := f"{private}/{_HOOKS_OF_SETUP}"):
+        for name in set(os.listdir(of_setup)).difference(os.listdir(f"{fresh}/hooks")):
+            shutil.copy(f"{of_setup}/{name}", f"{fresh}/hooks")
+    mounts.put(f"{common}/hooks", Kind.WRITE, f"{fresh}/hooks")
     show_scripts(mounts, common)
     # What gitteam has prepared for the worktree's Python and tools.
     for path in filter(os.path.isdir, glob.glob(f"{glob.escape(checkout.git_dir)}/gitteam-*")):
         if os.path.basename(path) != PRIVATE:
             mounts.put(path, Kind.READ)
+
+
+def keep_setups_hooks(checkout: Checkout, fresh: str) -> None:
+    """Keep the hooks that a hook manager has installed during setup, for this worktree's later sandboxes alone."""
+    private, git = f"{checkout.git_dir}/{PRIVATE}", Git(checkout.root)
+    folder, hooks = UntrustedFolder(f"{private}/git"), UntrustedFolder(f"{fresh}/hooks")
+    chosen = git("config", "--file", "-", "core.hooksPath", stdin=folder.read("config") or b"", ok=None).text
+    if chosen and chosen not in git("config", "-z", "--get-all", "core.hooksPath", ok=(0, 1)).fields:
+        own = os.path.relpath(checkout.git_dir, checkout.common_dir)
+        folder.write(f"{own}/{_CHOSEN_HOOKS}", os.fsencode(f"{chosen}\n"))
+    for name in hooks.names("."):
+        if not os.path.lexists(f"{checkout.common_dir}/hooks/{name}") and (script := hooks.read(name)):
+            write_file(f"{private}/{_HOOKS_OF_SETUP}/{name}", script, 0o777)
 
 
 def show_scripts(mounts: Mounts, common_dir: str) -> None:

@@ -9,6 +9,8 @@ import pytest
 from gitteam.workspace.ending import MARK_VARIABLE, _carrying
 
 from support.agents import DECLARE, alive, commits, until
+from support.person import decide
+from support.remote import Forge
 from support.sandbox import confined_team, needs_engine, team_file, web_server
 
 pytestmark = needs_engine
@@ -83,6 +85,8 @@ def test_a_denial_is_in_the_inbox_with_the_line_that_lets_the_task_land(make_pro
 
         project.commit({".gitteam/team.yaml": team_file(suggested(project))})
         assert "to allow that" not in project.gitteam("inbox").stdout
+        decide(project, "extend", "dev")
+        project.gitteam("wait", "dev")
         project.gitteam("run", "dev", "--land").passes()
 
     assert (project.state("dev"), asked) == ("landed", ["/agent"])
@@ -170,8 +174,8 @@ def test_gates_reach_setups_service_and_leave_nothing_for_another_role(make_proj
         "visit.py": "import os, socket; socket.create_connection(('127.0.0.1', int(os.environ['GITTEAM_PORT'])))\n",
     }
     more = (
-        "worktree: {setup: 'case $PWD in */.gates-*) python -S serve.py; esac'}\n"
-        "gates: [{run: 'python -S visit.py && git init -q src', roles: [dev]},"
+        "worktree: {setup: 'case $PWD in */.gates-*) python3 -S serve.py; esac'}\n"
+        "gates: [{run: 'python3 -S visit.py && git init -q src', roles: [dev]},"
         " {run: 'test ! -e src/.git', roles: [other]}]\n"
     )
     project = confined_team(make_project, more=more, files=files)
@@ -202,3 +206,31 @@ def test_no_nested_repository_or_link_misleads_gitteam_outside(make_project, hom
     assert dev.read(dev.record_path) and os.listdir(home / "records") == []
     project.gitteam("remove", "dev", "--force").passes()
     assert not (home / "ran").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "install", ["git config core.hooksPath hooks", "cp hooks/pre-commit $(git rev-parse --git-common-dir)/hooks"]
+)
+def test_a_hook_that_setup_installs_runs_inside_and_nowhere_else(make_project, install):
+    files = {"hooks/pre-commit": "#!/bin/sh\ntouch hook.log\n"}
+    project = confined_team(make_project, more=f"worktree: {{setup: '{install}'}}\n", files=files)
+    dev = project.spawn("dev", task=f"<<{commits('a.txt')}>>")
+
+    project.gitteam("run").passes()
+    project.commit({"b.txt": "b\n"})
+
+    assert [(place.path / "hook.log").exists() for place in (dev, project)] == [True, False]
+
+
+@pytest.mark.slow
+def test_a_push_runs_no_hook_that_the_teammate_has_edited(make_project, home):
+    project = confined_team(make_project, files={"hooks/pre-push": "#!/bin/sh\necho ours >>~/ran\n"})
+    Forge.behind(project)
+    project.git("config", "core.hooksPath", "hooks")
+    project.spawn("dev", task="<<echo 'echo theirs >>~/ran' >>hooks/pre-push; git commit -qam Work>>")
+    project.gitteam("run").passes()
+
+    project.gitteam("pr", "dev").passes()
+
+    assert set((home / "ran").read_text().split()) == {"ours"}
