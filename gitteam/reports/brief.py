@@ -19,6 +19,10 @@ MOST_CHARACTERS = 8000
 _MOST_TASK_CHARACTERS = 2000
 _MOST_ITEMS = 6
 _MOST_FINDING_CHARACTERS = 200
+_IN_A_SANDBOX = (
+    "You are in a sandbox: only what you write in your worktree is kept, and the user's home and most hosts are closed."
+    " If the task needs one of them, say which with gitteam ask."
+)
 
 
 def teammate_brief(snapshot: Snapshot, task: Task, *, with_messages: bool = True) -> str:
@@ -73,6 +77,7 @@ def _job(snapshot: Snapshot, task: Task) -> list[str]:
         f"Your worktree: {checkout.root if checkout else '(not on this machine)'}",
         f"Your branch: {task.branch}, which lands on {snapshot.repo.target}. Edit and run git only in your worktree.",
         "Your role is read-only." if role.read_only else may_write,
+        *([_IN_A_SANDBOX] if role.sandbox else []),
         f"Your task: {text}",
     ]
 

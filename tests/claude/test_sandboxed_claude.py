@@ -45,6 +45,7 @@ def test_a_confined_claude_is_guarded_resumed_and_judged_and_lands(make_project,
     _, foreign, secret, *_ = model.results("dev")
     assert "[foreign-path]" in foreign and "No such file" in secret and "keys: []" in secret
     assert "Add a module" in model.heard("fix") and "resuming claude" in result.stderr
+    assert "You are in a sandbox" in model.heard("dev")
     assert "+MORE = 2" in model.results("reviewer")[0]
     assert project.read("src/api/new.py") == "NEW = 1\nMORE = 2\n"
     assert "no sandbox" not in result.stderr
