@@ -130,6 +130,9 @@ def common_options(repo: Repo, role: Role, identity: Mapping[str, str]) -> list[
     `identity` goes into the settings as well as the environment, so that no other settings can change it.
     """
     settings = {"hooks": claude_settings.hook_settings(repo), "disableAllHooks": False, "env": dict(identity)}
+    if role.sandbox:
+        # Inside the role's, its own would shut the way to gitteam, or fail and warn that nothing is confined.
+        settings["sandbox"] = {"enabled": False}
     chosen = {"--agent": role.agent, "--model": role.model, "--disallowedTools": ",".join(role.disallowed_tools)}
     return [f"--settings={json.dumps(settings)}", *(f"{flag}={value}" for flag, value in chosen.items() if value)]
 

@@ -47,16 +47,6 @@ def test_claude_codes_teammate_finishes_and_its_lead_is_shown_the_way_out(sandbo
     assert sandboxed.state("api") == "landed"
 
 
-def test_claude_codes_teammate_lands_under_run(sandboxed, model, home):
-    steps = [bash(DECLARE), bash(f"{WORK} && gitteam done --steps all")]
-    sandboxed.spawn("api", task=model.script("api", *steps))
-
-    sandboxed.gitteam("run", "--land", env=model.env).passes()
-
-    assert "[sandboxed]\nhint: nothing else is missing, so end your turn" in model.results("api")[1]
-    assert (sandboxed.state("api"), (home / "gate").read_text()) == ("landed", "ran\n")
-
-
 def test_codex_by_hand_is_shown_the_way_out_and_takes_no_decision(make_project, codex):
     project = make_project(GATED)
     api = project.spawn("api")

@@ -1,6 +1,7 @@
 """Teams of two vendors under `gitteam run`, on the real CLIs."""
 
 import json
+import shutil
 
 import pytest
 
@@ -101,7 +102,9 @@ def test_a_codex_teammate_is_judged_by_claude_code_and_lands(make_project, model
 
 def test_a_claude_code_teammate_is_judged_by_codex_and_lands(make_project, model, codex, env):
     role = "cli: codex, description: '%%reviewer%%', env_deny: [AWS_*, SCRIPTED_*]"
-    project = make_project(team_file("model: opus", role), FILES | {"AGENTS.md": "Tabs are forbidden here.\n"})
+    own_sandbox = {".claude/settings.json": json.dumps({"sandbox": {"enabled": True}})}
+    files = FILES | own_sandbox | {"AGENTS.md": "Tabs are forbidden here.\n"}
+    project = make_project(team_file("model: opus", role), files)
     coder = project.spawn("coder", task="Harden the login check @@coder@@")
     model.script(
         "coder",
@@ -125,6 +128,8 @@ def test_a_claude_code_teammate_is_judged_by_codex_and_lands(make_project, model
 
     assert [(row["name"], row["state"]) for row in result["teammates"]] == [("coder", "landed")]
     assert "[foreign-path]" in model.results("coder")[1]
+    # Without socat, Claude Code goes on with no sandbox.
+    assert ("end your turn: gitteam then runs the gates" in model.results("coder")[3]) == bool(shutil.which("socat"))
     assert (project.read("auth.py"), project.read("qa/defects.md")) == ("ok = given == stored\nconstant_time\n", "")
     assert "Gitteam-Verdict: 8/10 by reviewer" in project.trailers()
     assert "Harden the login check" in model.heard("coder")

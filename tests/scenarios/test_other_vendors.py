@@ -1,8 +1,13 @@
-"""What holds for every known agent CLI: no decisions, protected settings, and a judge that a branch cannot instruct."""
+"""What holds for other agent CLIs: no decisions, protected settings, a fair judge, and their own sandboxes."""
 
 import json
 
 import pytest
+
+from gitteam.agent_clis.claude import common_options
+from gitteam.git.repo import Repo
+from gitteam.team.model import Role, Sandbox
+from gitteam.vendor_sandbox import drop_finished_picks
 
 from support.person import decide, typing
 
@@ -53,3 +58,28 @@ def test_a_judge_gets_the_targets_instructions_and_all_that_they_lead_to(make_te
     project.gitteam("judge", "dev").passes()
 
     assert sorted((home / "seen").read_text().split()) == ["./docs/other.md", "./src/code.py"]
+
+
+def test_only_the_mark_of_a_pick_that_has_ended_is_dropped(project):
+    git_dir = project.path / ".git"
+    first, _ = project.commit({"a.txt": "1\n"}), project.commit({"a.txt": "2\n"})
+    assert project.run("git", "cherry-pick", first).code == 1
+
+    drop_finished_picks(str(git_dir))
+    assert (git_dir / "CHERRY_PICK_HEAD").exists()
+
+    # Git fares as in a sandbox that denies it this lock.
+    (git_dir / "packed-refs.lock").touch()
+    project.git("-c", "core.packedRefsTimeout=0", "commit", "-am", "Resolved")
+    assert (git_dir / "CHERRY_PICK_HEAD").exists()
+
+    drop_finished_picks(str(git_dir))
+    assert not (git_dir / "CHERRY_PICK_HEAD").exists()
+
+
+def test_a_roles_sandbox_turns_claude_codes_own_off(project):
+    def own_sandbox(role):
+        settings = common_options(Repo.open(str(project.path)), role, {})[0]
+        return json.loads(settings.removeprefix("--settings=")).get("sandbox")
+
+    assert (own_sandbox(Role("dev")), own_sandbox(Role("dev", sandbox=Sandbox()))) == (None, {"enabled": False})
