@@ -144,7 +144,7 @@ def test_a_failed_gate_is_overridden_and_the_work_pushed_for_review(make_project
         assert "/pull/1" in visitor.does("pr", name="api")
 
         assert forge.head("team/api") == api.head()
-        assert re.search("Pull request .* #1", visitor.reads("/"))
+        assert re.search("Pull request .* api Ready .* Link pushed", visitor.reads("/"))
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ import { morph } from "./morph.js";
 const view = document.querySelector("#view");
 const link = document.querySelector("#link");
 const THEME = "gitteam.theme";
-const LEAST_PAUSE = 400;
+const PAUSE = 400;
 const RETRY_PAUSE = 2000;
 
 let following = new AbortController();
@@ -23,7 +23,6 @@ async function follow({ latest = false, arrive = () => {} } = {}) {
   let isFirst = true;
   while (!signal.aborted) {
     try {
-      const started = performance.now();
       const answer = await (await call(`/view${viewAddress(latest && isFirst)}`, { signal })).json();
       show(answer);
       if (isFirst) arrive();
@@ -31,7 +30,7 @@ async function follow({ latest = false, arrive = () => {} } = {}) {
       await showFrame(signal);
       if (answer.more) continue;
       if (document.hidden) return;
-      await pause(LEAST_PAUSE - (performance.now() - started));
+      await pause(PAUSE);
       await call(`/wait?${new URLSearchParams(answer.watch)}`, { signal });
     } catch (error) {
       if (signal.aborted) return;
