@@ -3,6 +3,7 @@
 This clone keeps each under a ref that is never pushed. For all other clones, an event names its fingerprint.
 """
 
+import contextlib
 import hashlib
 import os
 from typing import NamedTuple
@@ -11,9 +12,12 @@ from gitteam.git import objects
 from gitteam.git.filediff import deltas
 from gitteam.git.reader import is_object_id
 from gitteam.git.repo import Repo
+from gitteam.git.runner import GitFailed
 from gitteam.ledger.events import task_events
 from gitteam.model.names import REVIEWED_REF
 from gitteam.model.task import Task
+from gitteam.narration import warn
+from gitteam.text import command
 
 REVIEWED = "Reviewed"
 
@@ -62,10 +66,14 @@ def recorded_fingerprints(repo: Repo, ledger: str | None, task: Task, commit: st
 
 
 def keep(repo: Repo, commit: str) -> None:
-    """Keep a commit from being pruned in this clone, whatever becomes of its branch."""
-    while True:
+    """Keep a commit from being pruned in this clone, whatever becomes of its branch. Call it under the team lock."""
+    # A ref that a crash left empty or locked must not stop the team: the fingerprint still tells the change.
+    with contextlib.suppress(GitFailed):
         old = repo.commit(REVIEWED_REF)
         parents = [*filter(None, [old]), commit]
         new = objects.write_commit(repo, objects.tree_of(repo, commit), parents, f"Keep {commit}\n")
         if repo.swap_ref(REVIEWED_REF, new, old, "reviewed"):
             return
+    file = f"{repo.common_dir}/{REVIEWED_REF}"
+    fix = command("rm", "-f", file, f"{file}.lock")
+    warn(f"git cannot update {REVIEWED_REF}, which keeps {commit[:12]} from being pruned; to fix that, run {fix}")

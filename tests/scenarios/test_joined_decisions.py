@@ -113,6 +113,7 @@ def test_signed_answers_count_after_a_join_at_format_1(make_project, tmp_path):
         project.git("config", "gitteam.remote", "origin")
         project.gitteam(*command).passes()
 
+    project.gitteam("sync").passes()
     other.gitteam("sync").passes()
     shown = other.show("api")
     assert [(one["subject"], one["text"], one["counts"]) for one in shown["decisions"]] == [

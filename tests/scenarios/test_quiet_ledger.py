@@ -146,6 +146,16 @@ def test_a_signed_approval_survives_a_rebase_and_cannot_be_moved_to_other_work(m
     assert forge.clone("second").refusal("check", "--head", "origin/team/api") == ["unapproved"]
 
 
+def test_an_empty_ref_of_reviewed_commits_stops_nothing(project):
+    api = project.start("api")
+    api.commit({"src/api/app.py": "PORT = 2\n"})
+    project.write({".git/refs/gitteam/reviewed": ""})
+
+    assert "to fix that, run rm -f" in api.gitteam("done", "--steps", "all").passes().stderr
+    project.gitteam("land", "api").passes()
+
+
+@pytest.mark.slow
 def test_a_pushed_commit_passes_while_its_teammate_works_on(project, forge):
     api = project.start("api").finish({"src/api/app.py": "PORT = 2\n"})
     project.gitteam("pr", "api").passes()

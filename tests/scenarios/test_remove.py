@@ -51,7 +51,7 @@ def test_a_landed_teammate_goes_without_a_trace_and_caches_cause_no_fuss(project
 
     assert not api.path.parent.exists()
     refs = project.git("for-each-ref", "--format=%(refname:short)").split()
-    assert refs == ["gitteam/ledger-backup", "gitteam/ledger", "trunk"]
+    assert refs == ["gitteam/ledger-backup", "gitteam/reviewed", "gitteam/ledger", "trunk"]
     assert "includeIf" not in project.read(".git/config")
     assert (project.events()[-1], project.json("status")["teammates"]) == ("remove", [])
 
