@@ -111,6 +111,11 @@ class Remote:
         result = self._run(*hooks, "push", *options, "--", self.name, *refspecs)
         return without_credentials(f"{result.text}\n{result.err}").strip() if result.code else None
 
+    def upload_large_files(self, commits: Sequence[str]) -> None:
+        """Upload Git LFS files, as its pre-push hook would. LFS skips commits that a remote ref already has."""
+        if commits and os.path.isdir(f"{self.repo.common_dir}/lfs/objects"):
+            self._must("lfs", "push", self.name, *commits)
+
     def _fetch(self, refspecs: Sequence[str], *options: str) -> None:
         quiet = (*self._no_hooks, "-c", "maintenance.auto=false", "-c", "gc.auto=0")
         arguments = (*quiet, "fetch", *_PLAIN_FETCH, *options, "--", self.name, *refspecs)
