@@ -27,16 +27,13 @@ class Published(NamedTuple):
     number: int | None = None
 
 
-def publish(remote: Remote, team: Team, proposal: Proposal) -> Published:
-    """An open pull request is updated, and moved to `proposal.base`. Without one, a new one is opened.
-
-    So whoever must not replace a closed one asks `Client.find` first.
-    """
+def publish(remote: Remote, team: Team, proposal: Proposal, *, may_open: bool = True) -> Published:
+    """An open pull request is updated, and moved to `proposal.base`. Without one, a new one is opened."""
     site = site_of(remote)
     forge = forge_of(site, team)
     try:
         if forge:
-            done = _through(forge.client(remote, site), proposal, team.pull_request)
+            done = _through(forge.client(remote, site), proposal, team.pull_request, may_open)
         else:
             done = try_gh(remote, site, proposal, team.pull_request)
     except ForgeFailed as error:
@@ -46,7 +43,7 @@ def publish(remote: Remote, team: Team, proposal: Proposal) -> Published:
     return done or Published("pushed", link)
 
 
-def _through(client: Client, proposal: Proposal, options: PullRequestOptions) -> Published | None:
+def _through(client: Client, proposal: Proposal, options: PullRequestOptions, may_open: bool) -> Published | None:
     try:
         found = client.find(proposal.branch)
     except (NotSignedIn, NotFound) as error:
@@ -54,6 +51,8 @@ def _through(client: Client, proposal: Proposal, options: PullRequestOptions) ->
         warn(f"{error.findings[0].message}; {error.findings[0].hint}")
         return None
     if found is None or found.state != "open":
+        if not may_open:
+            raise ForgeFailed("its pull request was merged or closed just then", "run gitteam sync")
         made = client.open(proposal, options)
         return Published("opened", made.url, made.number)
     body, base = _new_body(found.body, proposal), proposal.base if proposal.base != found.base else None

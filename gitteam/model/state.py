@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from gitteam.model.pull_request import Known
+from gitteam.model.pull_request import Known, RequestState
 from gitteam.model.rules import (
     CLAIMED_PATH,
     LANDING_UNDONE,
@@ -170,7 +170,9 @@ class Progress:
 
     @property
     def is_in_review(self) -> bool:
-        return self.pull_request is not None and self.pull_request.is_open
+        """A merged one counts until the task has landed, as the forge can tell of a merge before a fetch brings it."""
+        request = self.pull_request
+        return request is not None and request.number is not None and request.state is not RequestState.CLOSED
 
     @property
     def stopped_at_failure(self) -> bool:

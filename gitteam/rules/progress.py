@@ -134,7 +134,7 @@ def closed_request(task: Task, request: Known) -> Need:
 
 def is_for_review(team: Team, now: Progress, *, lands: bool) -> bool:
     """True if a worker is to push the task as it is: to answer a review, or to get the approval on the forge."""
-    if now.is_complete and now.is_in_review and now.pull_request and now.pull_request.reply is Reply.OWED:
+    if now.is_complete and (request := now.pull_request) and request.is_open and request.reply is Reply.OWED:
         return not (lands and team.landing != "pr" and now.state is TaskState.READY)
     return now.awaits_only_approval and lands and team.landing == "pr" and review.counts_forge_approvals(team)
 

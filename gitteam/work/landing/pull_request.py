@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from gitteam.checks.branch import target_ahead
 from gitteam.checks.pipeline import GateReport, evaluate, note_failed_gates, run_commands
 from gitteam.checks.stack import base_of
-from gitteam.errors import BadInput, Finding, Refusal, failure, require_none
+from gitteam.errors import BadInput, Finding, GitteamError, Refusal, failure, require_none
 from gitteam.forges import description
-from gitteam.forges.client import Proposal
+from gitteam.forges.client import ForgeDown, ForgeFailed, Proposal
 from gitteam.forges.publishing import publish
 from gitteam.forges.template import in_template
 from gitteam.git.lock import waiting_lock
@@ -56,14 +56,34 @@ def pull_request(repo: Repo, name: str, *, may_await_review: bool = True) -> Pul
 
     With `may_await_review`, the verdict and the approval may come later; `check` fails until they do.
     """
-    before_push(repo, name)
+    was_open = before_push(repo, name)
+    try:
+        return _under_lock(repo, name, may_await_review, was_open)
+    except GitteamError as error:
+        # A merge often follows an approval within seconds, and may delete the branch that is being pushed.
+        if not was_open or isinstance(error, ForgeDown) or _is_still_open(repo, name):
+            raise
+    return _under_lock(repo, name, may_await_review, is_open=False)
+
+
+def _is_still_open(repo: Repo, name: str) -> bool:
+    """True if the forge cannot say, too, so that its failure does not hide an earlier one."""
+    try:
+        return before_push(repo, name)
+    except ForgeFailed:
+        return True
+
+
+def _under_lock(repo: Repo, name: str, may_await_review: bool, is_open: bool) -> PullRequest:
     state = Snapshot.take(repo).state
     task, in_review = state.named(name), [one.branch for one in state.live() if one.pull_request]
     with waiting_lock(TaskFiles(repo, task.id).path(PUSHING), f"another push of {task.branch}"):
-        return _pull_request(repo, name, task.branch, in_review, may_await_review)
+        return _pull_request(repo, name, task.branch, in_review, may_await_review, is_open)
 
 
-def _pull_request(repo: Repo, name: str, branch: str, in_review: list[str], may_await_review: bool) -> PullRequest:
+def _pull_request(
+    repo: Repo, name: str, branch: str, in_review: list[str], may_await_review: bool, is_open: bool
+) -> PullRequest:
     remote = ledger_sync.team_remote(repo)
     with ledger_sync.remote_lock(remote):
         tips = remote.fetch(repo.target, branch, *in_review)
@@ -91,7 +111,7 @@ def _pull_request(repo: Repo, name: str, branch: str, in_review: list[str], may_
     base, snapshot = base_of(snapshot, task, report.change.head)
     title = description.safe_title(snapshot, task, Wording(snapshot, task, report.change.head).conventional_title)
     text = in_template(remote, snapshot, description.body(snapshot, task, report, base))
-    outcome, link, _ = publish(remote, snapshot.team, Proposal(base, branch, title, text))
+    outcome, link, _ = publish(remote, snapshot.team, Proposal(base, branch, title, text), may_open=not is_open)
     if base != repo.target:
         TaskFiles(repo, task.id).write(STACKED_ON, base)
     _record_link(repo, task, link or f"{remote.name}/{branch}")

@@ -57,8 +57,8 @@ def read_pull_requests(repo: Repo) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def before_push(repo: Repo, name: str) -> None:
-    """Bring the state and the approvals of a task's pull request up to date, and refuse if it was closed."""
+def before_push(repo: Repo, name: str) -> bool:
+    """Read a task's pull request again, and return whether it is open. Refuse if it was closed."""
     snapshot = Snapshot.take(repo)
     task = snapshot.state.named(name)
     try:
@@ -69,6 +69,7 @@ def before_push(repo: Repo, name: str) -> None:
         need = closed_request(task, facts)
         finding = Finding(REQUEST_CLOSED, need.message, f"run {need.command}; {'; '.join(need.details)}")
         raise Refusal(f"open a pull request for {quoted(name)}", finding)
+    return facts is not None and facts.is_open
 
 
 def before_landing(snapshot: Snapshot, task: Task) -> None:
