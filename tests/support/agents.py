@@ -35,12 +35,12 @@ def prompts(home, name):
     return path.read_text().split("\n=====\n")[:-1] if path.exists() else []
 
 
-def until(condition):
+def until(condition, pause=0.05):
     """Poll for something that another process does. The deadline only ends a test that has already failed."""
     deadline = time.monotonic() + 120
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
 
 
