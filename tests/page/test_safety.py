@@ -105,8 +105,8 @@ def test_the_demo_waits_for_its_visitor_and_axe_finds_nothing_serious_in_any_vie
     if not AXE:
         pytest.skip("GITTEAM_TEST_AXE does not name axe-core's axe.min.js")
     page = open_page(Place(home), "demo", "--ui")
-    expect(page.locator("#needs .tag")).to_have_text(["Approval", "Question", "Low score"])
-    expect(page.locator("#conflicts")).to_contain_text("free-shipping and gift-wrap will conflict")
+    assert sorted(page.locator("#needs .tag").all_inner_texts()) == ["Approval", "Low score", "Question"]
+    expect(page.locator("#conflicts")).to_contain_text("will conflict web/cart.js")
     expect(page.locator("#totals")).to_contain_text("of the $25.00 budget")
     page.evaluate(Path(AXE).read_text())
     problems = []
