@@ -24,7 +24,8 @@ from support.page import Terminal, chromium  # noqa: E402
 LINES, FILES = 5000, 25
 # Resolves once an element is there, and the next frame has been drawn.
 DRAWN = """selector => new Promise((drawn) => {
-  const look = () => (document.querySelector(selector) ? requestAnimationFrame(() => setTimeout(drawn)) : setTimeout(look, 10));
+  const afterFrame = () => requestAnimationFrame(() => setTimeout(drawn));
+  const look = () => (document.querySelector(selector) ? afterFrame() : setTimeout(look, 10));
   look();
 })"""
 
