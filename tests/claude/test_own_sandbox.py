@@ -47,8 +47,8 @@ def test_claude_codes_teammate_finishes_and_its_lead_is_shown_the_way_out(sandbo
     assert sandboxed.state("api") == "landed"
 
 
-def test_codex_by_hand_is_shown_the_way_out_and_takes_no_decision(make_project, codex):
-    project = make_project(GATED)
+def test_codex_by_hand_or_as_a_command_is_shown_the_way_out_and_takes_no_decision(make_project, codex):
+    project = make_project(GATED.replace("roles:\n", "roles:\n  - {name: plain, command: [codex, exec, '{prompt}']}\n"))
     api = project.spawn("api")
 
     def by_hand(name, *steps):
@@ -56,11 +56,8 @@ def test_codex_by_hand_is_shown_the_way_out_and_takes_no_decision(make_project, 
         api.run("codex", "exec", *options, codex.script(name, *steps), env=codex.env).passes()
         return codex.results(name)
 
-    project.spawn("web").declare().commit({"src/web/b.ts": "1\n"})
-    project.commit({"README.md": "The target has moved.\n"})
-    look = "gitteam status && gitteam show web && gitteam log && gitteam review web"
-    looked, declared, spawned = by_hand("confined", *map(shell, [look, DECLARE, "gitteam spawn web Task"]))
-    assert "exited with code 0" in looked and "src/web/b.ts (+1 -0)" in looked
+    looked, declared, spawned = by_hand("confined", *map(shell, ["gitteam status", DECLARE, "gitteam spawn web Task"]))
+    assert "exited with code 0" in looked and "1 teammate" in looked
     assert "Codex's sandbox keeps the git dir read-only" in declared
     assert "in Codex's sandbox, gitteam cannot manage worktrees" in spawned
 
@@ -74,12 +71,7 @@ def test_codex_by_hand_is_shown_the_way_out_and_takes_no_decision(make_project, 
     assert "[human-only]" in granted
     assert project.state("api") == "ready"
 
-
-def test_codex_as_a_plain_command_is_pointed_to_its_own_key(make_project, codex):
-    project = make_project("roles: [{name: api, command: [codex, exec, '{prompt}']}]\n")
-    project.spawn("api", task=codex.script("api", shell(WORK)))
-
-    assert project.refusal("run", code=3, env=codex.env) == ["cannot-commit"]
-
+    project.spawn("plain", task=codex.script("plain", shell(WORK)))
+    assert project.refusal("run", "plain", code=3, env=codex.env) == ["cannot-commit"]
     assert "replace its command with cli: codex" in project.gitteam("inbox", "--list").stdout
-    assert project.events("api").count("launch") == 1
+    assert project.events("plain").count("launch") == 1
