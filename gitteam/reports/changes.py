@@ -56,7 +56,8 @@ def _open_work(snapshot: Snapshot, task: Task, at: str | None, reviewer: str, on
     last = _last_review(repo, task, reviewer)
     # Both sides are merged into today's target, so that what others have landed since is no part of it.
     old = merged_tree(repo, snapshot.target, last.subject)[0] if last and only_new else snapshot.target
-    verdict, decision = task.verdicts[-1] if task.verdicts else None, review.current_decision(task, report.still_valid)
+    on_this = [one for one in task.verdicts if report.still_valid(one.commit)] or task.verdicts
+    verdict, decision = on_this[-1] if on_this else None, review.current_decision(task, report.still_valid)
     checkout = repo.worktree_of(task.id)
     return {
         "commit": report.change.head,

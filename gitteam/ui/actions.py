@@ -240,6 +240,6 @@ class Actions:
                 return {"ask": click.question}
             to_stderr(f"{error.headline()}: {listed([one_line(one.message, 200) for one in error.findings], 1)}")
             return {"ok": False, "html": self._renderer.part("outcomes", "refusal", error)}
-        to_stderr(one_line(done.summary, 300))
         done.details += warnings
+        to_stderr("\n  ".join(one_line(line, 1000) for line in [done.summary, *done.details]))
         return {"ok": True, "address": done.address, "html": self._renderer.part("outcomes", "done", done)}

@@ -53,6 +53,10 @@ class File:
     is_coloured: bool = False
 
     @property
+    def lines_shown(self) -> int:
+        return sum(len(lines) for _, lines in self.hunks)
+
+    @property
     def version(self) -> str:
         """Changes whenever its rows do, so that the browser can leave the others alone."""
         notes = [line.notes for _, lines in self.hunks for line in lines if line.notes]

@@ -125,6 +125,10 @@ function onClick(event) {
   event.preventDefault();
   control.closest("dialog")?.close();
   control.closest(".toast")?.remove();
+  // A note that offers the latest version has had its answer, wherever that is asked for.
+  for (const offer of "latest" in control.dataset ? document.querySelectorAll(".toast [data-latest]") : []) {
+    if (offer.pathname === control.pathname) offer.closest(".toast").remove();
+  }
   go(control.pathname + control.search, { stay: "stay" in control.dataset, latest: "latest" in control.dataset });
 }
 
