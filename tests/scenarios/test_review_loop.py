@@ -68,9 +68,20 @@ def replied(hosted, number, words):
     return any(words in text for text in hosted.said_by(number))
 
 
+@pytest.fixture
+def supervised(host):
+    """Add a clone to have its supervisor ended before the forge goes. After a failure it would poll for days."""
+    clones = []
+    yield clones
+    for clone in clones:
+        clone.gitteam("stop", "--all")
+
+
 @pytest.mark.parametrize("forge", FORGES)
-def test_an_issue_becomes_a_merge_with_no_command_after_the_spawns(forge, host, make_project, home, monkeypatch):
-    monkeypatch.setenv("GITTEAM_POLL_SECONDS", "2")
+def test_an_issue_becomes_a_merge_with_no_command_after_the_spawns(
+    forge, host, make_project, supervised, home, monkeypatch
+):
+    monkeypatch.setenv("GITTEAM_POLL_SECONDS", "3")
     (home / "verdict").write_text("echo 'VERDICT: 9/10'")
     team = TEAM.format(forge=forge, more=", judge: reviewer") + "gates: [{name: tests, run: 'echo >>~/gates'}]\n"
     project = make_project(team, {"agent": AGENT, "judge": JUDGE})
@@ -80,10 +91,11 @@ def test_an_issue_becomes_a_merge_with_no_command_after_the_spawns(forge, host, 
     project.gitteam("sync").passes()
     other = hosted.machine("other")
     other.gitteam("sync").passes()
+    supervised += [project, other]
 
     project.gitteam("spawn", "dev", "--issue", str(issue), "--name", "greet", "--run", "--land").passes()
     dependent = ("spawn", "dev", "Describe it", "--name", "docs", "--after", "greet", "--run", "--land")
-    other.gitteam(*dependent, env={"GITTEAM_POLL_SECONDS": "6"}).passes()
+    other.gitteam(*dependent, env={"GITTEAM_POLL_SECONDS": "10"}).passes()
 
     # It opens before the approval, for the lack of which the required check is red. No agent can fix that.
     soon(lambda: shows(project, "greet", "open"))
@@ -128,15 +140,12 @@ def test_an_issue_becomes_a_merge_with_no_command_after_the_spawns(forge, host, 
 
 
 @pytest.fixture
-def forge():
-    return "gitea"
-
-
-@pytest.fixture
-def in_review(forge, host, make_project):
-    """A teammate with an open pull request, that no run looks after."""
+def in_review(request, host, make_project, supervised):
+    """A teammate with an open pull request, that no run looks after. GitLab's stand-in is the quickest forge."""
+    forge = getattr(request, "param", "gitlab")
     project = make_project(TEAM.format(forge=forge, more=""), {"agent": AGENT, "judge": JUDGE})
     hosted = host(forge, project)
+    supervised.append(project)
     dev = project.spawn("dev")
     dev.commit({"greet.py": "print('hi')\n"})
     dev.gitteam("done").passes()
@@ -145,6 +154,7 @@ def in_review(forge, host, make_project):
     return project, hosted, dev, hosted.pull("team/dev").number
 
 
+@pytest.mark.parametrize("in_review", ["gitea"], indirect=True)
 def test_an_approval_covers_one_change_until_it_is_withdrawn(in_review):
     project, hosted, dev, number = in_review
     hosted.approve(number)
@@ -195,7 +205,18 @@ def test_sync_brings_each_comment_once_and_rounds_are_capped(in_review, home, mo
     decide(project, "extend", "dev")
     soon(lambda: len(hosted.said_by(number)) == 3)
     assert "> Why not a module?" in prompts(home, "dev")[1]
-    project.gitteam("stop", "--all").passes()
+
+
+def test_a_rate_limit_is_shown_and_waited_out(in_review):
+    project, hosted, _, _ = in_review
+    hosted.next_replies += [(429, {"Retry-After": "600"}, {"message": "Retry later"})] * 10
+
+    project.gitteam("sync")
+    asked = len(hosted.requests)
+    project.gitteam("sync")
+
+    assert len(hosted.requests) == asked
+    assert shows(project, "dev", "open") and "could not be read" in project.gitteam("status").stdout
 
 
 def just_before(monkeypatch, module, step, action):
@@ -210,7 +231,6 @@ def just_before(monkeypatch, module, step, action):
     monkeypatch.setattr(module, step, interrupted)
 
 
-@pytest.mark.parametrize("forge", ["gitlab"])
 @pytest.mark.parametrize("step", ["_push", "publish"])
 def test_a_merge_in_the_middle_of_pr_is_no_failure_and_opens_no_second_one(in_review, step, monkeypatch):
     project, hosted, _, number = in_review
@@ -222,7 +242,6 @@ def test_a_merge_in_the_middle_of_pr_is_no_failure_and_opens_no_second_one(in_re
     assert project.state("dev") == "landed"
 
 
-@pytest.mark.parametrize("forge", ["gitlab"])
 def test_one_that_is_closed_in_the_middle_of_pr_stays_closed(in_review, monkeypatch):
     project, hosted, _, number = in_review
     just_before(monkeypatch, pull_request, "publish", lambda: hosted.close(number))
@@ -232,7 +251,6 @@ def test_one_that_is_closed_in_the_middle_of_pr_stays_closed(in_review, monkeypa
     assert [one.state for one in hosted.pulls("team/dev")] == ["closed"]
 
 
-@pytest.mark.parametrize("forge", ["gitlab"])
 def test_a_merge_that_the_fetch_just_missed_is_still_watched_for(in_review, monkeypatch):
     project, hosted, dev, number = in_review
     just_before(monkeypatch, sync, "read_pull_requests", lambda: hosted.merge(number))
