@@ -44,7 +44,7 @@ esac
 
 def soon(condition):
     """Each look costs a command or several requests."""
-    return until(condition, pause=1)
+    return until(condition, pause=3)
 
 
 def row(project, name):
@@ -81,7 +81,7 @@ def supervised(host):
 def test_an_issue_becomes_a_merge_with_no_command_after_the_spawns(
     forge, host, make_project, supervised, home, monkeypatch
 ):
-    monkeypatch.setenv("GITTEAM_POLL_SECONDS", "3")
+    monkeypatch.setenv("GITTEAM_POLL_SECONDS", "6")
     (home / "verdict").write_text("echo 'VERDICT: 9/10'")
     team = TEAM.format(forge=forge, more=", judge: reviewer") + "gates: [{name: tests, run: 'echo >>~/gates'}]\n"
     project = make_project(team, {"agent": AGENT, "judge": JUDGE})
@@ -95,7 +95,7 @@ def test_an_issue_becomes_a_merge_with_no_command_after_the_spawns(
 
     project.gitteam("spawn", "dev", "--issue", str(issue), "--name", "greet", "--run", "--land").passes()
     dependent = ("spawn", "dev", "Describe it", "--name", "docs", "--after", "greet", "--run", "--land")
-    other.gitteam(*dependent, env={"GITTEAM_POLL_SECONDS": "10"}).passes()
+    other.gitteam(*dependent, env={"GITTEAM_POLL_SECONDS": "15"}).passes()
 
     # It opens before the approval, for the lack of which the required check is red. No agent can fix that.
     soon(lambda: shows(project, "greet", "open"))
