@@ -26,7 +26,8 @@ from gitteam.ledger.remote_refs import unshared_ledger
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import LEDGER_BRANCH
 from gitteam.model.rules import NO_MERGE_GUARD, rule
-from gitteam.team.model import Role
+from gitteam.rules.environment import environment_filter
+from gitteam.team.model import Gate, Role, Team
 from gitteam.text import counted, listed, quoted
 from gitteam.work import worktrees
 from gitteam.work.naming import branches_in_the_way
@@ -145,9 +146,7 @@ def _sandbox(snapshot: Snapshot, role: Role) -> _Result:
 
 
 def _committing(snapshot: Snapshot) -> _Result:
-    """Judges and roles that only read never commit."""
-    judges = {role.judge for role in snapshot.team.roles}
-    roles = [role for role in snapshot.team.roles if not role.read_only and role.name not in judges]
+    roles = _writers(snapshot.team)
     found = {one.message: one for role in roles for one in commit_obstacles(snapshot, role, snapshot.repo.here)}
     return f"nothing stops {counted(len(roles), 'role')} from declaring and committing", list(found.values())
 
@@ -164,14 +163,37 @@ def _doubts_about_gates(snapshot: Snapshot) -> list[Finding]:
 def _gates(snapshot: Snapshot) -> _Result:
     """Run the gates on the target alone. One that fails there would fail for every teammate."""
     repo, team = snapshot.repo, snapshot.team
-    results = run_gates(repo, team, team.gates, snapshot.target, afresh=True)
     hint = f"a gate runs in a fresh checkout: install what it needs with worktree.setup, or fix {repo.target}"
     findings = _doubts_about_gates(snapshot)
-    for result in results:
-        message = f"gate {quoted(result.name)} fails on {quoted(repo.target)}"
-        if found := result.finding:
-            findings.append(found if found.unchecked else Finding("target-broken", message, hint, output=found.output))
-    return f"{len(results)} pass on {repo.target}", findings
+    for role, gates in _gate_runs(team):
+        where = f" for role {quoted(role.name)}" if role else ""
+        for result in run_gates(repo, team, gates, snapshot.target, role, afresh=True):
+            message = f"gate {quoted(result.name)} fails on {quoted(repo.target)}{where}"
+            if found := result.finding:
+                broken = Finding("target-broken", message, hint, output=found.output)
+                findings.append(found if found.unchecked else broken)
+    return f"{len(team.gates)} pass on {repo.target}", findings
+
+
+def _gate_runs(team: Team) -> Iterator[tuple[Role | None, list[Gate]]]:
+    """Yield the gates once for each sandbox or filter that they run under, since a pass outside says nothing of it."""
+    groups: dict[tuple[object, ...], list[Role]] = {}
+    for role in _writers(team):
+        groups.setdefault(environment_filter(role), []).append(role)
+    plain = groups.pop(environment_filter(None), [])
+
+    def of(roles: list[Role]) -> list[Gate]:
+        return [gate for gate in team.gates if any(not gate.roles or role.name in gate.roles for role in roles)]
+
+    restricted = [(roles[0], of(roles)) for roles in groups.values()]
+    yield None, [gate for gate in team.gates if gate in of(plain) or not any(gate in own for _, own in restricted)]
+    yield from restricted
+
+
+def _writers(team: Team) -> list[Role]:
+    """Judges and roles that only read never commit."""
+    judges = {role.judge for role in team.roles}
+    return [role for role in team.roles if not role.read_only and role.name not in judges]
 
 
 def _guards(snapshot: Snapshot, hooks: Check) -> list[Check]:
