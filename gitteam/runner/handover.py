@@ -54,22 +54,22 @@ class HandedOver:
 def check_plan(snapshot: Snapshot, plan: Plan, *, interactive: bool = False) -> None:
     """Fail before anything starts if a program is missing, and warn of limits that cannot be enforced."""
     launch.retry_delays()
-    launched: dict[str, Role] = {}
+    launched: list[Role] = []
     tasks = [snapshot.task(task_id) for task_id in plan.task_ids]
     for name in dict.fromkeys([*(task.role for task in tasks), *(entry.role for entry in plan.entries)]):
         role = snapshot.role(name)
-        judges = [snapshot.role(role.judge)] if role.judge else []
+        judges = [snapshot.role(role.judge).judging(role)] if role.judge else []
         own = [task for task in tasks if task.role == name]
         if not own or any(progress(snapshot, task).state.needs_agent for task in own):
             for needed in (role, *judges):
                 require_sandbox(snapshot.repo, needed)
                 launch.program(needed)
-                launched[needed.name] = needed
+                launched.append(needed)
         warnings = unenforceable_limits(role, plan.budget, interactive=interactive)
         warnings += [line for one in judges for line in unenforceable_limits(one, plan.budget, interactive=False)]
         for warning in warnings:
             warn(warning)
-    if unconfined := [name for name, role in launched.items() if not role.sandbox]:
+    if unconfined := list(dict.fromkeys(role.name for role in launched if not role.sandbox)):
         say(
             f"no sandbox for {listed(unconfined, 20)}; to confine a role, give it sandbox: true in {snapshot.team.file}"
         )

@@ -137,7 +137,7 @@ def _block_if_no_pass_holds(snapshot: Snapshot, task: Task, report: GateReport) 
 
 def _run_judge(snapshot: Snapshot, material: ReviewInput, most_dollars: float | None) -> verdict.Scored:
     role = snapshot.role(material.task.role)
-    judge_role = snapshot.role(str(role.judge))
+    judge_role = snapshot.role(str(role.judge)).judging(role)
     material = _fit_to_judge(material)
     notes = [f"not shown to the judge: {listed(material.unshown, 10)}"] if material.unshown else []
     role_cap, files = own_cap(judge_role), TaskFiles(snapshot.repo, material.task.id)

@@ -60,6 +60,14 @@ class Role(NamedTuple):
     disallowed_tools: tuple[str, ...] = ()
     cli: str = "claude"
     sandbox: Sandbox | None = None
+    # It says `sandbox: false`, and so does not take the sandbox of a role that it judges.
+    unconfined: bool = False
+
+    def judging(self, author: "Role") -> "Role":
+        """Return this role as it runs on the author's code: confined if that is, with nothing more to write."""
+        if self.sandbox or self.unconfined or not author.sandbox:
+            return self
+        return self._replace(sandbox=author.sandbox._replace(write=()))
 
 
 class Gate(NamedTuple):

@@ -146,7 +146,11 @@ def _role(reader: Reader, node: Node) -> Role | None:
         if fields.get(key):
             hint = "take it out; Codex has its own settings in config.toml"
             reader.report(child(node, key).line, f"{key} is for Claude Code, and would do nothing for Codex", hint)
-    return Role(line=node.line, **fields) if "name" in fields else None
+    written = next((value for key, value in node.pairs or () if key.text == "sandbox"), None)
+    if written and written.empty:
+        reader.report(written.line, "sandbox has no value", "write sandbox: true, or sandbox: false")
+    unconfined = written is not None and "sandbox" not in fields
+    return Role(line=node.line, unconfined=unconfined, **fields) if "name" in fields else None
 
 
 def _gate(reader: Reader, node: Node) -> Gate | None:

@@ -77,6 +77,8 @@ def branch_template(value: str) -> str:
 
 
 def host(value: str) -> str:
+    if value.lower() in _FLAGS:
+        raise ValueError(f"{quoted(value)} is not a host", "list each host that the role may reach: [example.com]")
     match = re.fullmatch(r"(?:(?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?", value.lower())
     if not match or int(match[1] or 0) > 65535:
         raise ValueError(f"{quoted(value)} is not a host", "write example.com, '*.example.com' or example.com:8443")
