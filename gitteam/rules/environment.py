@@ -149,6 +149,8 @@ def named_by(patterns: Iterable[str], environment: Mapping[str, str]) -> dict[st
 
 def is_withheld(role: Role | None, path: str) -> bool:
     """True if the role filters its environment and the path looks like a file of secrets."""
-    if role is None or not _has_filter(role):
-        return False
+    return role is not None and _has_filter(role) and looks_secret(path)
+
+
+def looks_secret(path: str) -> bool:
     return any(fnmatchcase(part, name) for part in path.lower().split("/") for name in _SECRET_FILES)

@@ -4,6 +4,7 @@ It builds the view, starts the engine, and serves the proxy, the loopback bridge
 """
 
 import contextlib
+import functools
 import json
 import os
 import select
@@ -33,7 +34,7 @@ from gitteam.sandbox.orders import PRIVATE, Orders
 from gitteam.sandbox.private_git import alternates, keep_setups_hooks, show_git_dir, show_scripts, show_worktree
 from gitteam.sandbox.relay import Client, Relay
 from gitteam.sandbox.untrusted import UntrustedFolder
-from gitteam.sandbox.view import home_folder, machine_view
+from gitteam.sandbox.view import machine_view
 from gitteam.team.model import Sandbox
 
 # As from a shell, so that a gate counts as not run.
@@ -82,8 +83,7 @@ class Keeper:
         self._exchange = self._show_worktree(private) if orders.git_dir else None
         if not orders.git_dir:
             self._show_copy()
-        closed = [common, *(one.root for one in repo.checkouts() if one.is_linked)]
-        self._denials = Denials(orders, self._mounts, home_folder(), closed)
+        self._denials = Denials(repo, orders, self._mounts)
         self._output_starts = {number: os.fstat(number).st_size for number in (1, 2)}
 
     def run(self, finished: Callable[[int], object]) -> int:
@@ -94,7 +94,7 @@ class Keeper:
         port = next(port for port in _PROXY_PORTS if port not in taken)
         env = orders.env | proxy.variables(port)
         with self._relay(env), self._engine(env) as (sandbox, pid, report):
-            serve(sandbox.listen(("127.0.0.1", port)), gateway.handle)
+            serve(sandbox.listen(("127.0.0.1", port)), functools.partial(gateway.handle, sandbox))
             bridges = Bridges(sandbox, pid, self._published(), {port, *gateway.next_ports})
             bridges.update()
             for number in _FORWARDED:

@@ -62,6 +62,10 @@ class Mounts:
     def can_write(self, path: str) -> bool:
         return self.shows(path) and self._table[self._covering(path)].kind is Kind.WRITE
 
+    def shown_by(self, path: str) -> str | None:
+        """Return the mount through which the sandbox sees the machine's own file there, if it does."""
+        return self._covering(path) if self.shows(path) else None
+
     def is_stand_in(self, path: str) -> bool:
         """True if the sandbox has a writable folder of its own there, in place of the machine's."""
         return self._table[self._covering(path)].kind in (Kind.WRITE, Kind.DEVICES) and not self.shows(path)

@@ -43,12 +43,14 @@ def show_git_dir(mounts: Mounts, checkout: Checkout, private: str, fresh: str) -
     folder.make_folder("refs/heads")
     folder.make_folder("objects/pack")
     of_user = [(key, value) for scope, key, value in settings if scope == "global"]
-    of_repository = [(key, value) for scope, key, value in settings if scope in ("local", "worktree")]
+    # `git config KEY VALUE` fails for a key that stands twice in one file, so the scopes stay apart.
+    of_repository = [(key, value) for scope, key, value in settings if scope == "local" and not _is_ours(key, value)]
+    of_worktree = [(key, value) for scope, key, value in settings if scope == "worktree" or _is_ours(key, value)]
     files = {
         "HEAD": b"ref: refs/heads/.invalid\n",
         # With a config of its own, the worktree keeps gitteam's hooks when a hook manager sets core.hooksPath.
         "config": _config_text([*of_repository, *_OUR_SETTINGS, ("extensions.worktreeconfig", "true")]),
-        f"{own}/config.worktree": _config_text([(key, value) for key, value in of_repository if _is_ours(key, value)]),
+        f"{own}/config.worktree": _config_text(of_worktree),
         f"{own}/commondir": b"../..\n",
         f"{own}/gitdir": os.fsencode(f"{checkout.root}/.git\n"),
         "objects/info/alternates": f"{_SHARED}/objects\n".encode(),

@@ -7,10 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from gitteam.sandbox.loopback import join
+from gitteam.sandbox.loopback import Inside, join
 
 _MOST_HEAD_BYTES = 64 * 1024
 _CONNECT_SECONDS = 30
+# Servers print the last two as their address, and not every client heeds NO_PROXY.
+_LOOPBACK = {"localhost": "127.0.0.1", "127.0.0.1": "127.0.0.1", "::1": "::1", "0.0.0.0": "127.0.0.1", "::": "::1"}
 _OF_ONE_HOP = (b"proxy-", b"connection:", b"keep-alive:")
 
 
@@ -44,7 +46,8 @@ class Proxy:
         """The ports of the user's own proxies. On loopback, those would lead anywhere."""
         return {one.port or 80 for one in self._next.values() if one}
 
-    def handle(self, client: socket.socket) -> None:
+    def handle(self, sandbox: Inside, client: socket.socket) -> None:
+        """A request for loopback goes back to the sandbox's own, so it reaches no more than a direct one."""
         client.settimeout(_CONNECT_SECONDS)
         head, body = _read_head(client)
         try:
@@ -55,10 +58,12 @@ class Proxy:
             host, port = url.hostname or "", url.port or (443 if is_tunnel else 80)
         except ValueError:
             return _answer(client, "400 Bad Request", "this is the proxy of gitteam's sandbox")
-        if not is_listed(host, port, self._allowed):
+        own = _LOOPBACK.get(host)
+        if not own and not is_listed(host, port, self._allowed):
             return _answer(client, "403 Forbidden", self._on_denial(host))
         try:
-            server = self._connect(host, port, self._next["https" if is_tunnel else "http"])
+            through = self._next["https" if is_tunnel else "http"]
+            server = sandbox.connect((own, port)) if own else self._connect(host, port, through)
         except (OSError, UnicodeError) as error:
             return _answer(client, "502 Bad Gateway", f"{host} cannot be reached: {error}")
         with server:

@@ -23,16 +23,19 @@ from gitteam.sandbox.models import needs_of
 from gitteam.sandbox.mounts import Kind, Mounts
 from gitteam.sandbox.orders import Orders, listed_path
 
-_HIDDEN = (
-    *("/home", "/root", "/run", "/media", "/mnt", "/var/lib/docker", "/var/lib/kubelet", "/etc/ssl/private"),
-    *("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/kubernetes"),
+_SYSTEMS_SECRETS = (
+    *("/run", "/var/lib/docker", "/var/lib/kubelet", "/etc/ssl/private", "/etc/ssh", "/etc/kubernetes"),
+    *("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-"),
 )
+_HIDDEN = ("/home", "/root", "/media", "/mnt", *_SYSTEMS_SECRETS)
+_KEYS_IN_THE_HOME = (".ssh", ".aws", ".azure", ".gnupg", ".kube", ".docker", ".config/gcloud", ".config/gh")
 # These name secrets that may be kept outside the home.
 _SECRET_PLACES = (
     *("AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AZURE_CONFIG_DIR", "NETRC"),
     *("GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG", "KUBECONFIG", "DOCKER_CONFIG", "GNUPGHOME", "GH_CONFIG_DIR"),
-    *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GIT_CONFIG_GLOBAL"),
+    *("XDG_RUNTIME_DIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GIT_CONFIG_GLOBAL"),
 )
+_MOVED_PARTS_OF_THE_HOME = ("XDG_CONFIG_HOME", "XDG_DATA_HOME")
 # If set, each gets a folder of the sandbox's own.
 _CACHES = (
     *("TMPDIR", "XDG_CACHE_HOME", "XDG_STATE_HOME", "PIP_CACHE_DIR", "UV_CACHE_DIR", "npm_config_cache"),
@@ -59,11 +62,17 @@ def home_folder() -> str:
     return os.path.realpath(os.path.expanduser("~"))
 
 
+def places_of_keys() -> list[str]:
+    in_home = (f"{home_folder()}/{name}" for name in _KEYS_IN_THE_HOME)
+    return [os.path.realpath(path) for path in (*_SYSTEMS_SECRETS, *in_home, *_places(_SECRET_PLACES, os.environ))]
+
+
 def machine_view(repo: Repo, orders: Orders, private: str) -> Mounts:
     """Build all of the view but the working folder and the git dir. `private` holds the sandbox's own folders."""
     mounts, home = Mounts(), home_folder()
     roots = [checkout.root for checkout in repo.checkouts()]
-    for path in (*_HIDDEN, *_account_home(), *_places(_SECRET_PLACES, os.environ), repo.common_dir):
+    named = _places((*_SECRET_PLACES, *_MOVED_PARTS_OF_THE_HOME), os.environ)
+    for path in (*_HIDDEN, *_account_home(), *named, repo.common_dir):
         mounts.hide(path)
     # With the worktrees' folder, to cover the teammates that are spawned later.
     for path in (*{os.path.dirname(root) for root in _our_roots(repo)}, *roots, *_other_projects(repo)):
@@ -92,6 +101,11 @@ def machine_view(repo: Repo, orders: Orders, private: str) -> Mounts:
         mounts.show(f"{needs.folder_in(home, orders.env)}/{name}")
     for path in _sockets():
         mounts.hide(path)
+    for written in (*orders.read, *orders.write):
+        # A write beside a listed path must fail. It would seem to reach the user's folder, and be deleted later.
+        folder = data_folder_above(os.path.realpath(listed_path(repo, written)))
+        if folder and folder not in own and mounts.is_stand_in(folder):
+            mounts.put(folder, Kind.EMPTY)
     for written in orders.read:
         mounts.show(listed_path(repo, written))
     for written in orders.write:
@@ -103,6 +117,12 @@ def machine_view(repo: Repo, orders: Orders, private: str) -> Mounts:
         if entry.is_symlink() and mounts.shows(os.path.realpath(entry.path)):
             mounts.show_links(entry.path)
     return mounts
+
+
+def data_folder_above(path: str) -> str | None:
+    """Return the folder at the top of the home that holds a path, unless programs keep their caches there."""
+    top, is_deeper, _ = (relative_to(path, home := home_folder()) or "").partition("/")
+    return f"{home}/{top}" if is_deeper and not top.startswith(".") and top != "go" else None
 
 
 def _other_projects(repo: Repo) -> list[str]:

@@ -32,7 +32,7 @@ _DOWNLOADS = (".cache", ".npm", ".yarn/berry/cache", ".cargo/registry", ".m2/rep
 
 def require_sandbox(repo: Repo, role: Role) -> None:
     """Raise unless the role has no sandbox, or can have it. It is never started without."""
-    if role.sandbox and (problem := engine.unavailable(role.name) or _opens_too_much(repo, role, role.sandbox)):
+    if role.sandbox and (problem := engine.unavailable(role.name) or opens_too_much(repo, role)):
         raise CouldNotCheck(f"start role {quoted(role.name)}", problem)
 
 
@@ -107,9 +107,10 @@ def start_afresh(repo: Repo, checkout: Checkout, role: Role | None) -> bool:
     return not is_same
 
 
-def _opens_too_much(repo: Repo, role: Role, sandbox: Sandbox) -> Finding | None:
+def opens_too_much(repo: Repo, role: Role) -> Finding | None:
+    """Find a path under `write` through which the role could leave its sandbox."""
     trusted = [repo.common_dir, os.path.realpath(os.path.expanduser("~")), os.path.dirname(os.path.dirname(__file__))]
-    for written in sandbox.write:
+    for written in role.sandbox.write if role.sandbox else ():
         path = os.path.realpath(listed_path(repo, written))
         inside = [one for one in trusted if path == "/" or relative_to(one, path) is not None]
         if inside or relative_to(path, repo.common_dir):

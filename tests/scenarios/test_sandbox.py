@@ -42,6 +42,7 @@ def test_write_cannot_open_what_runs_outside(make_project, folder):
     project = confined_team(make_project, f"{{write: ['{folder}']}}")
 
     assert project.refusal("spawn", "dev", "Work", code=3) == ["no-sandbox"]
+    assert "what runs outside its sandbox" in project.gitteam("validate").stderr
 
 
 def test_a_session_started_by_hand_is_refused_until_the_role_has_no_sandbox(make_project):
@@ -103,18 +104,6 @@ def test_what_a_gate_or_setup_was_denied_is_named_too(make_project, home):
     with web_server("127.0.0.2") as (url, _):
         project.commit({".gitteam/team.yaml": team_file(more=f"worktree:\n  setup: |\n    {FETCH} {url}\n")})
         assert "sandbox: {network: [127.0.0.2]}" in project.gitteam("spawn", "dev", "More").stderr
-
-
-@pytest.mark.slow
-def test_run_says_once_which_roles_have_no_sandbox(make_project):
-    judge = '#!/bin/sh\necho \'{"score": 9, "findings": []}\'\n'
-    roles = "[{name: dev, command: [./agent], sandbox: true, judge: free}, {name: free, command: [./judge]}]"
-    agent = f"#!/bin/sh\n{commits('$GITTEAM_TEAMMATE')}\n"
-    project = make_project(f"version: 2\nroles: {roles}\nrequire: []\n", {"agent": agent, "judge": judge})
-    for _ in range(2):
-        project.spawn("dev")
-
-    assert re.findall("no sandbox for (.*);", project.gitteam("run").passes().stderr) == ["free"]
 
 
 @pytest.mark.slow
@@ -234,3 +223,78 @@ def test_a_push_runs_no_hook_that_the_teammate_has_edited(make_project, home):
     project.gitteam("pr", "dev").passes()
 
     assert set((home / "ran").read_text().split()) == {"ours"}
+
+
+@pytest.mark.slow
+def test_doctor_runs_the_gates_in_the_sandbox_that_they_will_meet(make_project, home):
+    project = confined_team(make_project, more="gates: [{name: data, run: cat ~/data/table}]\n")
+    project.write({home / "data/table": "1\n"})
+
+    checks = {one["name"]: one for one in project.gitteam("doctor", "--gates", "--json").json["checks"]}
+
+    [finding] = checks["gates"]["findings"]
+    assert finding["message"] == "gate 'data' fails on 'trunk' for role 'dev'"
+    assert "sandbox: {read: [~/data/table]}" in finding["output"]
+
+
+@pytest.mark.slow
+def test_a_judge_of_confined_work_is_confined_or_else_run_names_it(make_project, home):
+    judge = f'#!/bin/sh\ntouch {home}/judged\necho \'{{"score": 9, "findings": []}}\'\n'
+    team = (
+        "version: 2\nrequire: []\n"
+        "roles: [{name: dev, command: [./agent], sandbox: true, judge: j}, {name: j, command: [./judge], %s}]\n"
+    )
+    project = make_project(team % "", {"agent": f"#!/bin/sh\n{commits('$GITTEAM_TEAMMATE')}\n", "judge": judge})
+    project.spawn("dev")
+
+    assert "no sandbox" not in project.gitteam("run").passes().stderr
+    assert not (home / "judged").exists()
+
+    project.commit({".gitteam/team.yaml": team % "sandbox: false"})
+    second = project.spawn("dev")
+    assert re.findall("no sandbox for (.*);", project.gitteam("run", second.name).passes().stderr) == ["j"]
+    assert (home / "judged").exists()
+
+
+@pytest.mark.slow
+def test_the_line_that_would_allow_a_denial_opens_no_keys_and_no_code(make_project, home):
+    project = confined_team(make_project, "{read: [~/data/in]}")
+    project.write({home / name: "1\n" for name in (".ssh/known", "data/in", "My Notes/a", "out/old", "shelf/book")})
+    tries = [
+        "cat ~/.ssh/known",
+        f"touch {project.path}/README.md",
+        "touch ~/data/result",
+        "cat ~/'My Notes/a'",
+        "cat $(realpath -m --relative-to . ~/shelf/book)",
+        "tee ~/out/new </dev/null",
+    ]
+    project.spawn("dev", task=f"<<{'; '.join(tries)}; exit 1>>")
+
+    project.gitteam("run")
+
+    assert suggested(project) == '{read: [~/data/in, "~/My Notes/a", ~/shelf/book], write: [~/data, ~/out]}'
+    named = re.search(r"did not let it (.*), where keys are kept", project.gitteam("inbox").stdout)[1]
+    assert named.startswith("read ~/.ssh/known or write ") and named.endswith(project.path.name)
+
+
+@pytest.mark.slow
+def test_a_test_server_is_reached_at_the_address_that_it_prints(make_project):
+    visit = (
+        "import http.server as web, threading, urllib.request as client\n"
+        "server = web.HTTPServer(('0.0.0.0', 0), web.SimpleHTTPRequestHandler)\n"
+        "threading.Thread(target=server.serve_forever, daemon=True).start()\n"
+        "client.urlopen('http://%s:%d/README.md' % server.server_address)\n"
+    )
+    project = confined_team(make_project, more="gates: [python3 -S visit.py]\n", files={"visit.py": visit})
+    dev = project.spawn("dev")
+    dev.commit({"a.txt": "a\n"})
+
+    dev.gitteam("done").passes()
+
+
+@pytest.mark.slow
+def test_a_hook_manager_can_set_its_folder_again_inside(make_project):
+    project = confined_team(make_project, more="worktree: {setup: 'git config core.hooksPath hooks'}\n")
+    project.git("config", "core.hooksPath", "hooks")
+
+    project.gitteam("spawn", "dev", "Work").passes()

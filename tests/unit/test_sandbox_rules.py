@@ -45,7 +45,17 @@ def test_an_agent_reaches_only_its_own_models_host(program, env, expected):
 
 
 @pytest.mark.parametrize(
-    "value", ["{network: ['*']}", "{network: ['https://a.invalid']}", "{read: ['~/*']}", "{hosts: []}", "maybe", "[a]"]
+    "value",
+    [
+        "{network: ['*']}",
+        "{network: ['https://a.invalid']}",
+        "{read: ['~/*']}",
+        "{hosts: []}",
+        "maybe",
+        "[a]",
+        "",
+        "{network: true}",
+    ],
 )
 def test_a_setting_that_is_unclear_is_an_error_and_not_a_role_without_a_sandbox(value):
     with pytest.raises(BadInput):

@@ -11,6 +11,7 @@ from gitteam.rules.ownership import contested
 from gitteam.rules.path_matching import matching
 from gitteam.team.model import Team
 from gitteam.text import listed, quoted
+from gitteam.workspace.confinement import opens_too_much
 
 
 def validate(repo: Repo) -> Team:
@@ -26,7 +27,8 @@ def validate(repo: Repo) -> Team:
             contests.setdefault(patterns, Finding(finding.rule, finding.message, hint, path=path))
     require_none("accept the team file", list(contests.values()))
 
-    for advice in [*version_advice(team), *idle_gates(repo, team, tracked)]:
+    too_wide = filter(None, (opens_too_much(repo, role) for role in team.roles))
+    for advice in [*version_advice(team), *idle_gates(repo, team, tracked), *too_wide]:
         warn(f"{advice.message}; {advice.hint}")
     if team.codeowners and policy.codeowners_remarks is None:
         warn("codeowners is on, but there is no CODEOWNERS file")
