@@ -30,6 +30,9 @@ def forward(kind: str, words: list[str]) -> None:
     if RELAYED_VARIABLE in os.environ:
         asked_from = os.environ.pop(RELAYED_VARIABLE)
         return
+    # It reads the working copy, where a link may lead anywhere, so it keeps the caller's rights.
+    if kind == COMMAND and words in (["validate"], ["validate", "--json"], ["validate", "--help"]):
+        return
     mailbox = os.environ.get(RELAY_VARIABLE) or MAILBOX
     if not os.path.exists(f"{mailbox}/{REPOSITORY}") or (kind in (COMMAND, GIT_HOOK) and _is_elsewhere(mailbox)):
         return

@@ -26,9 +26,10 @@ from gitteam.sandbox.untrusted import UntrustedFolder
 from gitteam.text import quoted
 
 # None of these writes a file that its caller names, or runs code as another role. `join` would change who is acting.
-COMMANDS = frozenset(
-    {*TEAMMATE_COMMANDS, "brief", "tell", "status", "show", "log", "owner", "wait", "help", "--help", "-h", "--version"}
-) - {"join"}
+_LOOKING = ("brief", "status", "show", "log", "owner", "wait", "review", "check", "report", "inbox", "schema")
+COMMANDS = frozenset({*TEAMMATE_COMMANDS, *_LOOKING, "tell", "help", "--help", "-h", "--version"}) - {"join"}
+# The other options of `check` would run gates as another role, or on commits that the caller chooses.
+_PLAIN_CHECK = frozenset({"check", "--json", "--no-fetch", "--help", "-h"})
 _HOOKS = {
     GIT_HOOK: "from gitteam.guards.git_hooks import main; main()",
     CLAUDE_HOOK: "from gitteam.guards.claude.entry import run; run()",
@@ -157,6 +158,12 @@ class Relay:
         if kind in (CLAUDE_HOOK, CODEX_HOOK):
             return [*python_command(), "-c", _HOOKS[kind], self._client.common_dir]
         name = next(iter(words[1:] if words[:1] == ["--json"] else words), "help")
+        if kind == COMMAND and name == "check":
+            if not _PLAIN_CHECK.issuperset(words):
+                message = "from a sandbox, gitteam check takes no option but --json"
+                hint = "leave the options out; gitteam done runs the gate commands"
+                raise Refusal("run the command", Finding("not-relayed", message, hint))
+            words = [*words, "--no-fetch"]
         if kind == COMMAND and name in COMMANDS:
             return [*python_command(), "-m", "gitteam", *words]
         message = f"{quoted(name)} is not among the commands of an agent in a sandbox"

@@ -17,6 +17,7 @@ import gitteam
 from gitteam.git.layout import relative_to
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import persons_checkout
+from gitteam.install.assets import shipped
 from gitteam.install.git_hooks import project_hooks_folder
 from gitteam.rules.reproducible import DEPENDENCY_FOLDERS
 from gitteam.sandbox.models import needs_of
@@ -138,6 +139,7 @@ def _other_projects(repo: Repo) -> list[str]:
 def _programs(repo: Repo, orders: Orders, home: str, mounts: Mounts) -> Iterator[str]:
     """Yield what programs need in order to run. None of it is chosen by a teammate."""
     yield from (sys.prefix, sys.base_prefix, sys.executable, os.path.dirname(gitteam.__file__))
+    yield from (str(shipped(name)) for name in ("hooks", "githooks"))
     yield from (*site.getsitepackages(), *(f"{home}/{name}" for name in _TOOLS), project_hooks_folder(repo))
     yield from _places(_CERTIFICATES, os.environ)
     yield from (os.path.expanduser(repo.config.get(key, "/")) for key in ("core.excludesfile", "core.attributesfile"))

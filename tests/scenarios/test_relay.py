@@ -25,6 +25,10 @@ def test_calls_are_carried_out_as_the_teammate_whatever_the_caller_says(project,
         assert "src/web/a.ts" in shell("cd src/web && gitteam owner a.ts").passes().stdout
         assert "[foreign-path]" in shell("echo more >>src/web/a.ts && git commit -qam Foreign").stderr
         shell("git checkout -q . && echo more >>src/api/app.py && git commit -qam Own").passes()
+        assert "+more" in shell(f"gitteam review {api.name}").passes().stdout
+        assert "[not-done]" in shell("gitteam check").stderr
+        assert "[not-relayed]" in shell("gitteam check --gat --role web").stderr
+        assert "is valid" in shell("gitteam validate").passes().stdout
         assert sorted(os.listdir(mailbox)) == ["bell", "repository"]
 
     assert "Gitteam-Claim: src/api/app.py" in project.trailers(api.branch)
