@@ -91,7 +91,8 @@ class Running(Calls):
             data |= {"worktree": spawned.checkout.root, "base": new.base}
             data |= {"from": start or (branch if spawned.adopted else call.repo.target)}
             data |= {"model": new.model or None, "grants": new.held_grants(), "issue": issue}
-            data["sandbox"] = spawned.checkout.is_confined
+            its_role = call.snapshot().role(new.role)
+            data |= {"sandbox": spawned.checkout.is_confined, "cli": None if its_role.command else its_role.cli}
             if not run:
                 return passed(data)
             try:

@@ -78,7 +78,10 @@ class Spawn(_Running):
         if args.run:
             when = f", once {listed(args.after)} has landed" if args.after else ""
             return f"{spawned}\nits agent runs in the background{when}\nnext: gitteam wait {name}"
-        if document["sandbox"]:
+        if document["cli"] is None:
+            return f"{spawned}\nnext: gitteam run {name}"
+        # Started by hand, Codex would have no hooks, and could not commit.
+        if document["sandbox"] or document["cli"] != "claude":
             return f"{spawned}\nnext: gitteam run {name}, or in your terminal: gitteam run {name} --interactive"
         agent = command("claude", "--model", document["model"]) if document["model"] else "claude"
         return f"{spawned}\nnext: gitteam run {name}, or by hand: {command('cd', document['worktree'])} && {agent}"
