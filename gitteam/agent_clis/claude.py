@@ -6,7 +6,7 @@ import signal
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gitteam.agent_clis import claude_health, claude_settings
+from gitteam.agent_clis import claude_health, claude_settings, signing
 from gitteam.agent_clis.base import REACHING_AN_API, HealthCheck, Invocation, Job, as_argument
 from gitteam.agent_clis.claude_stream import Stream
 from gitteam.errors import Finding
@@ -108,7 +108,7 @@ class ClaudeCode:
         return claude_health.probe_write_guard(repo, checkout)
 
     def commit_obstacles(self, snapshot: Snapshot, role: Role, checkout: Checkout) -> list[Finding]:
-        return claude_health.commit_obstacles(snapshot, role, checkout)
+        return [*claude_health.commit_obstacles(snapshot, role, checkout), *signing.blocked_by_claude(role, checkout)]
 
     def health_checks(self, snapshot: Snapshot, roles: Sequence[Role]) -> list[HealthCheck]:
         named = sum(role.agent is not None for role in snapshot.team.roles)

@@ -106,6 +106,15 @@ def permission_rules(kind: str, *checkouts: Checkout) -> list[tuple[str, str]]:
     return rules
 
 
+def sandbox_settings(checkout: Checkout) -> list[dict[str, Any]]:
+    """List what each settings file says of Claude Code's own sandbox, the most specific first."""
+    found = []
+    for file in _settings_files(checkout):
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            found.append(dict(json.loads(Path(file).read_bytes())["sandbox"]))
+    return found
+
+
 def _settings_files(checkout: Checkout) -> list[str]:
     """The project's and the user's settings files, the most specific first."""
     user_folder = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")

@@ -5,7 +5,7 @@ import signal
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gitteam.agent_clis import codex_health, codex_settings
+from gitteam.agent_clis import codex_health, codex_settings, signing
 from gitteam.agent_clis.base import REACHING_AN_API, HealthCheck, Invocation, Job, as_argument
 from gitteam.agent_clis.codex_stream import CodexStream
 from gitteam.agent_clis.events import as_object
@@ -99,7 +99,7 @@ class Codex:
         return codex_health.probe_write_guard(repo, checkout)
 
     def commit_obstacles(self, snapshot: Snapshot, role: Role, checkout: Checkout) -> list[Finding]:
-        return []
+        return signing.blocked_by_codex(role, checkout)
 
     def health_checks(self, snapshot: Snapshot, roles: Sequence[Role]) -> list[HealthCheck]:
         if not roles:

@@ -71,6 +71,12 @@ def shell_settings(env: Mapping[str, str], folder: str) -> dict[str, object]:
     return settings
 
 
+def has_network(env: Mapping[str, str], folder: str) -> bool:
+    """True if the user's or the project's settings let commands in the sandbox use sockets."""
+    configs = (user_config(env), _read(f"{folder}/.codex"))
+    return any(as_object(one.get("sandbox_workspace_write")).get("network_access") for one in configs)
+
+
 def as_flags(settings: Mapping[str, object]) -> list[str]:
     return [word for key, value in settings.items() for word in ("-c", f"{key}={_as_toml(value)}")]
 

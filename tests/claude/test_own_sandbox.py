@@ -13,7 +13,7 @@ from support.project import TEAM
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("loopback_only")]
 # The sandboxes let no command write there, so this gate passes only outside them.
 GATED = TEAM + "gates: ['echo ran >>~/gate']\n"
-WORK = "echo 1 >src/api/b.py && git add src/api/b.py && git commit -qm Work"
+WORK = "echo 1 >src/api/b.py && git add -A && git commit -qm Work"
 
 
 @pytest.fixture

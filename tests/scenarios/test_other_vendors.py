@@ -1,15 +1,19 @@
 """What holds for other agent CLIs: no decisions, protected settings, a fair judge, and their own sandboxes."""
 
 import json
+import os
+import shutil
 
 import pytest
 
 from gitteam.agent_clis.claude import common_options
+from gitteam.agent_clis.signing import blocked_by_claude, blocked_by_codex
 from gitteam.git.repo import Repo
+from gitteam.guards.claude.placeholders import ignoring_placeholders
 from gitteam.team.model import Role, Sandbox
 from gitteam.vendor_sandbox import drop_finished_picks
 
-from support.person import decide, typing
+from support.person import decide, ssh_key, typing
 
 
 def test_no_clis_session_takes_a_decision_or_changes_a_clis_settings(project):
@@ -75,6 +79,70 @@ def test_only_the_mark_of_a_pick_that_has_ended_is_dropped(project):
 
     drop_finished_picks(str(git_dir))
     assert not (git_dir / "CHERRY_PICK_HEAD").exists()
+
+
+def test_a_sandbox_that_cuts_git_off_from_its_signing_key_is_named(project, home):
+    here = Repo.open(str(project.path)).here
+
+    def blocked(role):
+        findings = [*blocked_by_codex(role, here), *blocked_by_claude(role, here)]
+        return [one.message.split("'s sandbox")[0] for one in findings]
+
+    def configure(codex, claude):
+        (home / ".codex/config.toml").write_text(codex)
+        (home / ".claude/settings.json").write_text(json.dumps({"sandbox": claude}))
+
+    for folder in (".codex", ".claude"):
+        (home / folder).mkdir()
+    configure("", {"enabled": True})
+    assert blocked(Role("dev")) == []
+
+    project.git("config", "commit.gpgsign", "true")
+    assert blocked(Role("dev")) == ["Codex", "Claude Code"]
+    assert blocked(Role("dev", sandbox=Sandbox())) == []
+
+    key, _ = ssh_key(home, "key")
+    project.git("config", "gpg.format", "ssh")
+    project.git("config", "user.signingKey", "~/key.pub")
+    assert blocked(Role("dev")) == []
+
+    project.run("ssh-keygen", "-q", "-p", "-P", "", "-N", "a passphrase", "-f", str(key)).passes()
+    assert blocked(Role("dev")) == ["Codex", "Claude Code"]
+
+    configure("sandbox_workspace_write.network_access = true", {"enabled": True, "excludedCommands": ["git *"]})
+    assert blocked(Role("dev")) == []
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh"])
+def test_git_ignores_the_placeholders_of_claude_codes_sandbox_in_the_worktree_alone(make_project, home, shell):
+    if not shutil.which(shell):
+        pytest.skip(f"{shell} is not installed")
+    project = make_project(name="the repo's [ü]")
+    # To the shell this is a device, as a placeholder is.
+    (project.path / ".bashrc").symlink_to(os.devnull)
+    for name in (".vscode", "a.mine"):
+        (project.path / name).touch()
+    (home / "ignored").write_text("*.mine")
+    project.git("config", "core.excludesFile", "~/ignored")
+    lines = ignoring_placeholders(Repo.open(str(project.path)).here)
+    elsewhere = "git init -q ~/other && cd ~/other && touch .bashrc && git status -s"
+
+    def listed(script, **env):
+        return project.run(shell, "-c", f"{lines}\n{lines}\n{script}", env=env).passes().stdout.split()[1::2]
+
+    assert listed("git status -s") == [".bashrc", ".vscode"]
+    assert listed("git status -s", SANDBOX_RUNTIME="1") == [".vscode"]
+    assert listed(elsewhere, SANDBOX_RUNTIME="1") == [".bashrc"]
+
+
+def test_spawn_offers_to_start_the_roles_own_agent(make_project):
+    project = make_project("version: 2\nroles: [{name: a}, {name: b, cli: codex}, {name: c, command: [my-agent]}]")
+
+    claude, codex, other = (project.gitteam("spawn", role, "Task").stdout.splitlines()[-1] for role in "abc")
+
+    assert claude.endswith(" && claude")
+    assert codex == "next: gitteam run b, or in your terminal: gitteam run b --interactive"
+    assert other == "next: gitteam run c"
 
 
 def test_a_roles_sandbox_turns_claude_codes_own_off(project):

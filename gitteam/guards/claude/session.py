@@ -10,6 +10,7 @@ from gitteam.git.config import has_needless_include
 from gitteam.git.repo import Repo
 from gitteam.guards.claude import native, subagents
 from gitteam.guards.claude.payload import Call, Reply
+from gitteam.guards.claude.placeholders import ignoring_placeholders
 from gitteam.guards.claude.tools import check_in
 from gitteam.install.assets import bin_folder
 from gitteam.ledger.local import TaskFiles
@@ -87,6 +88,7 @@ def prepare_shell(call: Call) -> None:
         if isinstance(call.actor, Teammate):
             for name, value in worktree_variables(call.repo, call.actor.checkout).items():
                 print(f"export {name}={shlex.quote(value)}", file=file)
+            print(ignoring_placeholders(call.actor.checkout), file=file)
 
 
 def settings_changed(call: Call, reply: Reply) -> None:
