@@ -31,7 +31,9 @@ KEPT = "refs/worktree/sandbox"
 _FILES = ("index", "MERGE_HEAD", "MERGE_MODE", "MERGE_MSG")
 _TRAILERS = "gitteam-trailers"
 _OID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_SPARE = re.compile(r"refs/(stash|heads(/\w[^/\s\0]*)+)(?<!\.lock)")
 _MOST_FIXED_BRANCHES = 100
+_MOST_STASHES = 100
 _ACTION = "take over the work from the sandbox"
 
 
@@ -193,8 +195,12 @@ class Exchange:
     def _spare_refs(self, real: dict[str, str], packed: dict[str, str]) -> dict[str, str]:
         """Find the stash and the branches that exist only inside."""
         names = {"refs/stash", *packed, *self._inside.files_under("refs/heads")} - real.keys() - self._fixed.keys()
-        wanted = (ref for ref in names if re.fullmatch(r"refs/(stash|heads(/\w[\w-]*)+)", ref) and ref != self._branch)
-        return {ref.removeprefix("refs/"): oid for ref in wanted if (oid := self._ref_inside(ref, packed))}
+        wanted = (ref for ref in names if _SPARE.fullmatch(ref) and ref != self._branch)
+        spare = {ref.removeprefix("refs/"): oid for ref in wanted if (oid := self._ref_inside(ref, packed))}
+        # Only the stash's log names its older entries.
+        log = os.fsdecode(self._inside.read("logs/refs/stash") or b"")
+        older = re.findall(rf"(?m)^\w+ ({_OID.pattern}) ", log)[-_MOST_STASHES:-1]
+        return spare | {f"stashes/{oid[:12]}": oid for oid in older}
 
     def _keep(self, refs: dict[str, str]) -> None:
         """`remove` saves what these refs hold."""
