@@ -15,6 +15,8 @@ SANDBOXED = "sandboxed"
 CLAUDE_CODE, CODEX = "Claude Code", "Codex"
 # `run` looks for these words in what a role's command printed.
 GIT_DIR_IS_READ_ONLY = "keeps the git dir read-only"
+# A role's own sandbox starts each sentence about a denial with this.
+DENIAL = "the sandbox of role "
 
 _BY_A_PERSON = "a person can run it in a terminal of their own"
 _WAYS_OUT = {
@@ -93,7 +95,9 @@ def _part_in(error: GitteamError, common_dir: str) -> str | None:
         return f"{_the_sandbox()} {GIT_DIR_IS_READ_ONLY}: {quoted(denied)}"
     if vendor():
         return f"this ran in {_the_sandbox()}, which limits writes and the network, and may be the cause"
-    is_denial = any("Read-only file system" in finding.message + finding.output for finding in error.findings)
+    said = [finding.message + finding.output for finding in error.findings]
+    # A role's own sandbox has named the denial, with another way forward.
+    is_denial = any("Read-only file system" in text and DENIAL not in text for text in said)
     return f"{_the_sandbox()} refused a write" if is_denial else None
 
 

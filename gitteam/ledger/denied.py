@@ -6,9 +6,7 @@ from collections.abc import Iterable
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import DENIED, DENIED_TO_GATES, TaskFiles
 from gitteam.team.model import Role, Sandbox
-
-# Each sentence about a denial starts with this.
-DENIAL = "the sandbox of role "
+from gitteam.vendor_sandbox import DENIAL
 
 
 def note_denial(files: TaskFiles, name: str, sandbox: Sandbox, sentence: str) -> None:

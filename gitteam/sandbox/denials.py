@@ -10,17 +10,19 @@ from collections.abc import Iterable, Iterator
 
 from gitteam.git.layout import relative_to
 from gitteam.git.repo import Repo
-from gitteam.ledger.denied import DENIAL
 from gitteam.rules.environment import looks_secret
 from gitteam.sandbox.mounts import Mounts
 from gitteam.sandbox.orders import Orders, listed_path
 from gitteam.sandbox.view import data_folder_above, home_folder, places_of_keys
 from gitteam.text import listed
+from gitteam.vendor_sandbox import DENIAL
 
 _MOST_OF_A_KIND = 5
 _READ_ONLY = re.compile(r"(?i)read-only file system|EROFS")
 _MISSING = re.compile(r"(?i)no such file|ENOENT|not found|does not exist|cannot open|can't open|directory nonexistent")
 _CREATING = re.compile(r"(?i)cannot (create|touch)")
+# A program starts its message with its own path, and a shell with that of its script.
+_SPEAKER = re.compile(r"^/\S+: (?=.*: )|/\S+: (line )?\d+: ")
 _PATH = re.compile(
     r"""['‘]((?:~|\.\.)?/[^'’\\]+)['’]|(?<![\w/.])((?:~|\.\.|(?=/))(?:/[^\s'"`:,;()\[\]\\‘’]+)+)"""  # noqa: RUF001
 )
@@ -68,7 +70,7 @@ class Denials:
             is_read_only = _READ_ONLY.search(line)
             if DENIAL in line or not (is_read_only or _MISSING.search(line)):
                 continue
-            for in_quotes, bare in _PATH.findall(line[:2000].replace("\0", "")):
+            for in_quotes, bare in _PATH.findall(_SPEAKER.sub("", line[:2000].replace("\0", ""))):
                 written = os.path.expanduser(in_quotes or bare.rstrip("."))
                 path = os.path.realpath(os.path.join(self._orders.folder, written))
                 if self._mounts.can_write(path) or _is_in(path, self._not_named):
@@ -93,7 +95,7 @@ class Denials:
         """True for the system, the checkouts, and the programs that are shown without being listed."""
         mount = self._mounts.shown_by(path)
         is_a_program = mount not in (None, "/") and not _is_in(path, self._listed)
-        is_above = any(_is_in(root, [path]) for root in self._checkouts)
+        is_above = any(_is_in(one, [path]) for one in (*self._checkouts, *self._orders.programs))
         return is_a_program or is_above or _is_in(path, [*_SYSTEM, *self._checkouts])
 
 

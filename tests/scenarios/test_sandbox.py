@@ -141,7 +141,9 @@ def test_everyday_git_works_inside_and_a_conflict_is_resolved_there(make_project
 @pytest.mark.slow
 def test_stop_ends_everything_inside_and_loses_no_work(make_project):
     project = confined_team(make_project)
-    stash = "echo kept >README.md; git stash -q; echo draft >draft.txt; (setsid sleep 600 &)"
+    stash = "git switch -qc try-1.2; git commit -q --allow-empty -m Aside; git switch -q -; "
+    stash += "echo older >README.md; git stash -qm Older; "
+    stash += "echo kept >README.md; git stash -q; echo draft >draft.txt; (setsid sleep 600 &)"
     dev = project.spawn("dev", task=f"<<{commits('a.txt')}; {stash}; echo >ready.log; exec sleep 600>>")
     project.gitteam("run", "--detach").passes()
     until((dev.path / "ready.log").exists)
@@ -153,6 +155,9 @@ def test_stop_ends_everything_inside_and_loses_no_work(make_project):
     assert alive([one.pid for one in inside]) == []
     assert project.git("show", "team/dev:a.txt") and dev.read("draft.txt") == "draft\n"
     assert dev.git("show", "refs/worktree/sandbox/stash:README.md") == "kept"
+    project.gitteam("remove", "dev", "--force").passes()
+    rescued = project.git("log", "--format=%s", "--glob=refs/gitteam/rescue/*").splitlines()
+    assert {"Aside", "On team/dev: Older"} <= set(rescued)
 
 
 @pytest.mark.slow
@@ -258,7 +263,8 @@ def test_a_judge_of_confined_work_is_confined_or_else_run_names_it(make_project,
 
 @pytest.mark.slow
 def test_the_line_that_would_allow_a_denial_opens_no_keys_and_no_code(make_project, home):
-    project = confined_team(make_project, "{read: [~/data/in]}")
+    project = confined_team(make_project, "{read: [~/data/in, ~/shown]}")
+    project.write({home / "shown/script": "echo >~/data/log\n"})
     project.write({home / name: "1\n" for name in (".ssh/known", "data/in", "My Notes/a", "out/old", "shelf/book")})
     tries = [
         "cat ~/.ssh/known",
@@ -267,12 +273,14 @@ def test_the_line_that_would_allow_a_denial_opens_no_keys_and_no_code(make_proje
         "cat ~/'My Notes/a'",
         "cat $(realpath -m --relative-to . ~/shelf/book)",
         "tee ~/out/new </dev/null",
+        "$(command -v mkdir) ~/data/more",
+        "sh ~/shown/script",
     ]
     project.spawn("dev", task=f"<<{'; '.join(tries)}; exit 1>>")
 
-    project.gitteam("run")
+    assert "[sandboxed]" not in project.gitteam("run").stderr
 
-    assert suggested(project) == '{read: [~/data/in, "~/My Notes/a", ~/shelf/book], write: [~/data, ~/out]}'
+    assert suggested(project) == '{read: [~/data/in, ~/shown, "~/My Notes/a", ~/shelf/book], write: [~/data, ~/out]}'
     named = re.search(r"did not let it (.*), where keys are kept", project.gitteam("inbox").stdout)[1]
     assert named.startswith("read ~/.ssh/known or write ") and named.endswith(project.path.name)
 
