@@ -50,7 +50,7 @@ def test_a_session_started_by_hand_is_refused_until_the_role_has_no_sandbox(make
     spawned = project.gitteam("spawn", "dev", "Work").passes()
     dev = project.spawn("dev")
 
-    assert "warning" not in spawned.stderr and "gitteam run dev --interactive" in spawned.stdout
+    assert "warning" not in spawned.stderr and "by hand" not in spawned.stdout
     assert "[no-sandbox]" in project.shell_denial(dev, "ls")
     project.commit({".gitteam/team.yaml": team_file("false")})
     assert project.shell_denial(dev, "ls") is None
