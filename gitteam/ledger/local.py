@@ -42,6 +42,7 @@ CONFLICTS_SHOWN = "conflicts-shown"  # digests of the conflicts with other work 
 SUBAGENTS = "subagents"  # a folder with one file for each running subagent
 SUBAGENTS_LOCK = "subagents.lock"
 SENT_BACK = "sent-back"  # digests of the situations in which it tried to stop and was told to go on
+UPDATE_ASKED = "update-asked"  # its CLI's sandbox stopped `update`, so the end of its turn runs that from outside
 FAILED_AT = "failed-at"  # the commit on which a gate command failed as an attended session ended its turn
 _WAITS_FOR = "waits-for"  # what the agent needs from the person at its terminal, until its next check-in
 _SEEN = "seen"  # touched at each check-in

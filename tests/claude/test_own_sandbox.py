@@ -34,6 +34,7 @@ def test_claude_codes_teammate_finishes_and_its_lead_is_shown_the_way_out(sandbo
     assert "api   working" in status
     assert "warning" not in status
     assert f"Claude Code's sandbox keeps '{api.path}/.vscode/settings.json' read-only [sandboxed]" in update
+    assert "ran gitteam update for you" in model.heard("api") and api.read(".vscode/settings.json") == "{}\n"
     assert "[sandboxed]\nhint: nothing else is missing, so end your turn" in done
     assert (sandboxed.state("api"), (home / "gate").read_text()) == ("ready", "ran\n")
 

@@ -9,7 +9,7 @@ from gitteam.errors import CouldNotCheck, Finding, GitteamError, Refusal, descri
 from gitteam.git import objects
 from gitteam.git.merges import trial_merge
 from gitteam.git.repo import Repo
-from gitteam.ledger.local import AWAITS_GATES, FAILED_AT, SENT_BACK, TaskFiles
+from gitteam.ledger.local import AWAITS_GATES, FAILED_AT, SENT_BACK, UPDATE_ASKED, TaskFiles
 from gitteam.ledger.messages import take_messages
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import LOW_SCORE, STUCK, rule
@@ -23,6 +23,7 @@ from gitteam.work.landing.send_back import assign_fault
 from gitteam.work.people.attention import block_task, block_unchecked, waits_only_on_refusals
 from gitteam.work.progress import progress
 from gitteam.work.teammate.done import done
+from gitteam.work.teammate.update import update
 from gitteam.workspace.ending import MARK_VARIABLE
 
 RETURNS_WITHOUT_PROGRESS = 3
@@ -51,11 +52,14 @@ def end_turn(repo: Repo, task_id: str, *, may_be_waiting: bool = False, attended
         return Outcome()
     if messages := take_messages(repo, task_id, snapshot.state.oid or "", _ROOM_FOR_MESSAGES, only_if_urgent=True):
         return Outcome(f"Before you stop, act on this.\n{messages}")
+    files = TaskFiles(repo, task_id)
+    if files.read(UPDATE_ASKED):
+        files.delete(UPDATE_ASKED)
+        return Outcome(_update_from_outside(snapshot, task))
     reason = parked(snapshot, task)
     unfinished = Outcome(notice=f"gitteam: {task.name} is unfinished: {reason}")
     if reason and not waits_only_on_refusals(snapshot, task):
         return unfinished
-    files = TaskFiles(repo, task_id)
     # A conversation must not wait for the same failing tests at each turn.
     if attended and files.read(FAILED_AT) == _attempt(repo, task):
         return Outcome(notice=f"gitteam: {task.name} is unfinished: a gate failed; gitteam done runs it again")
@@ -77,6 +81,15 @@ def end_turn(repo: Repo, task_id: str, *, may_be_waiting: bool = False, attended
         return Outcome(notice=f"gitteam: {error}")
     files.delete(SENT_BACK)
     return Outcome(notice=f"gitteam: {task.name} passed the gates")
+
+
+def _update_from_outside(snapshot: Snapshot, task: Task) -> str:
+    """Run the `update` that the agent's sandbox stopped. Returns what to tell the agent."""
+    try:
+        update(snapshot, task)
+    except GitteamError as error:
+        return f"gitteam ran gitteam update for you, outside the sandbox.\n{error}"
+    return "gitteam ran gitteam update for you, outside the sandbox, and it passed. Go on with your task."
 
 
 def done_unattended(repo: Repo, task: Task) -> GateReport:

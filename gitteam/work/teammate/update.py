@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from gitteam import vendor_sandbox
 from gitteam.checks.stack import base_of, replaced_commits
-from gitteam.errors import Finding, Refusal, require_none
+from gitteam.errors import CouldNotCheck, Finding, Refusal, require_none
 from gitteam.git.merges import as_if_holding, conclude_merge, merge_into, start_merge_as, trial_merge
 from gitteam.git.worktree import Worktree
 from gitteam.git.worktree_admin import making_way
-from gitteam.ledger.local import TO_MERGE, TaskFiles
+from gitteam.ledger.local import TO_MERGE, UPDATE_ASKED, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.task import Task
 from gitteam.text import quoted
@@ -66,8 +66,7 @@ def _merge(
     action = f"bring {source} into {quoted(task.branch)}"
     require_none(action, [_in_the_way(path) for path in sorted(in_the_way)])
     if vendor_sandbox.vendor():
-        # Git would stop at a file that the sandbox guards, with the others already written.
-        vendor_sandbox.require_writable(action, *(f"{worktree.root}/{path}" for path in incoming))
+        _require_writable(TaskFiles(repo, task.id), worktree, action, incoming)
     message = merge_message(snapshot, task, worktree, head, name)
     if name != repo.target:
         worktree.note_incoming(commit)
@@ -84,6 +83,18 @@ def _merge(
         conclude_merge(worktree)
     require_none("finish the merge", [_conflict(path, source, name == repo.target) for path in conflicts])
     return [name]
+
+
+def _require_writable(files: TaskFiles, worktree: Worktree, action: str, incoming: Sequence[str]) -> None:
+    """Git would stop at a file that the CLI's sandbox guards, with the others already written."""
+    try:
+        vendor_sandbox.require_writable(action, *(f"{worktree.root}/{path}" for path in incoming))
+    except CouldNotCheck as error:
+        has_stop_hook = vendor_sandbox.vendor() == vendor_sandbox.CLAUDE_CODE and files.hook_has_fired()
+        if has_stop_hook and files.repo.here.root == worktree.root:
+            files.write(UPDATE_ASKED, "yes")
+            error.findings[0].hint = "end your turn: gitteam then merges it from outside, and sends you back"
+        raise
 
 
 def _in_the_way(path: str) -> Finding:
