@@ -89,7 +89,7 @@ def explained(error: GitteamError | OSError, common_dir: str) -> GitteamError | 
 def _part_in(error: GitteamError, common_dir: str) -> str | None:
     rules = {finding.rule for finding in error.findings}
     may_be_denial = any(finding.unchecked or finding.rule in _MAY_BE_DENIALS for finding in error.findings)
-    if not rules.isdisjoint((SANDBOXED, "out-of-time")) or not may_be_denial:
+    if not rules.isdisjoint((SANDBOXED, "out-of-time", "cannot-commit")) or not may_be_denial:
         return None
     if denied := _first_denied(f"{common_dir}/gitteam", f"{common_dir}/objects", f"{common_dir}/refs"):
         return f"{_the_sandbox()} {GIT_DIR_IS_READ_ONLY}: {quoted(denied)}"

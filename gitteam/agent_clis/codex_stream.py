@@ -87,7 +87,7 @@ class CodexStream:
             closing_message="" if error else self._message,
             limit_resets_at=reset_time(failure, time.time()) if at_limit else None,
             session_refused=failed_to_load or re.search(_CONVERSATION_REFUSED, failure) is not None,
-            obstacle=next(filter(None, self._failures.values()), ""),
+            obstacle=next(filter(None, self._failures.values()), "") or self._obstacle_in_transcript(),
             tokens=tokens,
         )
 
@@ -144,16 +144,38 @@ class CodexStream:
 
     def _tokens_in_transcript(self) -> int | None:
         """A turn that fails or is cut short reports no usage, but the transcript keeps a running total."""
+        for entry in reversed(self._end_of_transcript()):
+            info = as_object(as_object(entry.get("payload")).get("info"))
+            if total := _tokens(info.get("total_token_usage")):
+                return total
+        return None
+
+    def _obstacle_in_transcript(self) -> str:
+        """Codex prints no event for a command that its sandbox stops at once."""
+        began = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(self._began))
+        commands: dict[str, str] = {}
+        failures: dict[str, str] = {}
+        for entry in self._end_of_transcript():
+            payload = as_object(entry.get("payload"))
+            call = str(payload.get("call_id"))
+            if payload.get("type") == "function_call" and str(entry.get("timestamp")) >= began:
+                arguments = as_object(parse_event(str(payload.get("arguments"))))
+                commands[call] = needed_command({"command": arguments.get("cmd")})
+            elif payload.get("type") == "function_call_output" and commands.get(call):
+                head, _, output = str(payload.get("output")).partition("Output:\n")
+                failed = re.search(r"exited with code [1-9]", head) is not None
+                failures |= obstacles_by_verb(commands[call], output, failed=failed)
+        return next(filter(None, failures.values()), "")
+
+    def _end_of_transcript(self) -> list[dict[str, Any]]:
         path = self._sessions.noted(self.session, TRANSCRIPT_NOTE) or ""
         if not os.path.isfile(path):
-            return None
+            return []
         with contextlib.suppress(OSError), open(path, "rb") as file:
             file.seek(max(0, os.path.getsize(path) - _END_OF_TRANSCRIPT_BYTES))
-            for line in reversed(file.read(_END_OF_TRANSCRIPT_BYTES).decode(errors="replace").split("\n")):
-                payload = as_object(as_object(parse_event(line)).get("payload"))
-                if total := _tokens(as_object(payload.get("info")).get("total_token_usage")):
-                    return total
-        return None
+            lines = file.read(_END_OF_TRANSCRIPT_BYTES).decode(errors="replace").split("\n")
+            return list(filter(None, map(parse_event, lines)))
+        return []
 
 
 def reset_time(message: str, now: float) -> float | None:

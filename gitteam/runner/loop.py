@@ -23,6 +23,7 @@ from gitteam.runner.feedback import catch_up, feedback_for
 from gitteam.runner.judge import OutOfShare, block_if_out_of_rounds, judge
 from gitteam.runner.launch import Ending, Retries
 from gitteam.runner.launch_teammate import block_if_at_limit, launch_teammate
+from gitteam.runner.own_sandbox import denials_in
 from gitteam.work import worktrees
 from gitteam.work.landing.deliver import Delivered, deliver, propose
 from gitteam.work.landing.send_back import assign_fault, return_failing
@@ -144,7 +145,7 @@ class Loop:
         snapshot = Snapshot.take(self._repo)
         task = snapshot.task(self._id)
         role, checkout = snapshot.role(task.role), worktrees.worktree_of(self._repo, task).checkout
-        if causes := commit_obstacles(snapshot, role, checkout):
+        if causes := commit_obstacles(snapshot, role, checkout) or denials_in(role, obstacle):
             self._block_at_obstacle(*(line for one in causes for line in (one.message, one.hint)), obstacle)
         elif obstacle and task.block and task.block.rule == STUCK:
             self._block_at_obstacle(obstacle, task.block.message)

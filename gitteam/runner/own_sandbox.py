@@ -1,15 +1,20 @@
 """Let a teammate commit and run gitteam from inside the sandbox that its CLI brings."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from gitteam.agent_clis import cli_of
 from gitteam.agent_clis.base import Job
+from gitteam.errors import Finding
 from gitteam.git.layout import Checkout
 from gitteam.model.names import RELAY_VARIABLE
+from gitteam.model.rules import CANNOT_COMMIT
 from gitteam.sandbox.relay import Client, serving
+from gitteam.team.model import Role
+from gitteam.text import quoted
 from gitteam.vendor_sandbox import drop_finished_picks
 
 
@@ -35,6 +40,18 @@ def with_a_way_out(job: Job, checkout: Checkout, branch: str) -> Iterator[Job]:
     with serving(Client(checkout.common_dir, checkout.root, job.identity), _SharedGitDir(checkout)) as mailbox:
         writable = [mailbox, *_written_by_a_commit(checkout, branch)]
         yield replace(job, env={**job.env, RELAY_VARIABLE: mailbox}, writable=writable)
+
+
+def denials_in(role: Role, obstacle: str) -> list[Finding]:
+    """Name the CLI's sandbox if a commit failed on a write that it denies, as when a hook stashes or fills a cache."""
+    is_denial = re.search(r"(?<!packed-refs\.lock': )(Read-only file system|Operation not permitted)", obstacle)
+    if role.sandbox or not cli_of(role).has_own_sandbox or not is_denial:
+        return []
+    hint = (
+        f"give role {quoted(role.name)} sandbox: true, in which git stash and tools' caches work,"
+        " or have the commit hook write only in the worktree"
+    )
+    return [Finding(CANNOT_COMMIT, f"the sandbox of {role.cli} refused a write that the commit needs", hint)]
 
 
 def _written_by_a_commit(checkout: Checkout, branch: str) -> list[str]:

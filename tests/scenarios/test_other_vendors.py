@@ -10,6 +10,7 @@ from gitteam.agent_clis.claude import common_options
 from gitteam.agent_clis.signing import blocked_by_claude, blocked_by_codex
 from gitteam.git.repo import Repo
 from gitteam.guards.claude.placeholders import ignoring_placeholders
+from gitteam.runner.own_sandbox import denials_in
 from gitteam.team.model import Role, Sandbox
 from gitteam.vendor_sandbox import drop_finished_picks
 
@@ -133,6 +134,17 @@ def test_git_ignores_the_placeholders_of_claude_codes_sandbox_in_the_worktree_al
     assert listed("git status -s") == [".bashrc", ".vscode"]
     assert listed("git status -s", SANDBOX_RUNTIME="1") == [".vscode"]
     assert listed(elsewhere, SANDBOX_RUNTIME="1") == [".bashrc"]
+
+
+def test_codexs_sandbox_is_named_when_it_denies_a_commit_hook_a_write():
+    stash, harmless = (
+        f"Unable to create '.git/{name}.lock': Read-only file system" for name in ("stash", "packed-refs")
+    )
+    codex = Role("dev", cli="codex")
+
+    assert "give role 'dev' sandbox: true" in denials_in(codex, stash)[0].hint
+    assert denials_in(codex, f"{harmless} lint failed") == []
+    assert denials_in(Role("dev"), stash) == denials_in(Role("dev", cli="codex", sandbox=Sandbox()), stash) == []
 
 
 def test_spawn_offers_to_start_the_roles_own_agent(make_project):

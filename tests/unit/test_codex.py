@@ -14,6 +14,7 @@ from gitteam.agent_clis.codex_stream import CodexStream, reset_time
 from gitteam.errors import BadInput
 from gitteam.guards.codex.patch import read_patch
 from gitteam.ledger.local import Sessions, TaskFiles
+from gitteam.model.names import TRANSCRIPT_NOTE
 from gitteam.rules import plans
 from gitteam.rules.allowance import Spend, in_tokens
 from gitteam.team.parse import parse_team
@@ -92,6 +93,22 @@ def test_a_lost_session_and_a_failing_commit_are_named(result_of):
     commit = {"command": "/bin/bash -c 'git commit -m x'", "status": "failed", "aggregated_output": "gpg failed"}
     obstacle = result_of(STARTED, item("command_execution", **commit), COMPLETED).obstacle
     assert obstacle == "'git commit -m x' failed: gpg failed"
+
+
+def test_a_commit_that_codex_left_out_of_its_events_is_found_in_the_transcript(result_of, tmp_path):
+    def obstacle(*calls):
+        entries = []
+        for number, (year, code) in enumerate(calls):
+            call = {"type": "function_call", "arguments": json.dumps({"cmd": "git commit"})}
+            output = {"type": "function_call_output", "output": f"Process exited with code {code}\nOutput:\ndenied"}
+            entries += [{"timestamp": f"{year}-01-01", "payload": one | {"call_id": number}} for one in (call, output)]
+        (tmp_path / "transcript").write_text("\n".join(map(json.dumps, entries)))
+        Sessions(SimpleNamespace(local_dir=str(tmp_path))).note("t1", TRANSCRIPT_NOTE, str(tmp_path / "transcript"))
+        return result_of(STARTED, COMPLETED).obstacle
+
+    earlier_launch, this_launch = 2000, 9999
+    assert obstacle((this_launch, 1)) == "'git commit' failed: denied"
+    assert obstacle((this_launch, 1), (this_launch, 0)) == obstacle((earlier_launch, 1)) == ""
 
 
 @pytest.mark.parametrize(
