@@ -151,7 +151,7 @@ class CodexStream:
         return None
 
     def _obstacle_in_transcript(self) -> str:
-        """Codex prints no event for a command that its sandbox stops at once."""
+        """Codex at times prints no event for a command that its sandbox has denied."""
         began = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(self._began))
         commands: dict[str, str] = {}
         failures: dict[str, str] = {}
