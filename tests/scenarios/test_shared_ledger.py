@@ -164,9 +164,8 @@ def test_a_merge_on_the_forge_frees_the_claims_and_lets_dependants_start(project
     synced = project.json("sync")
 
     assert (synced["landed"], synced["target_moved"], project.read("src/api/x.py")) == (["api"], True, "x\n")
-    other.start("api", claims=["src/api/x.py"], task="Next")
     assert other.state("web") == "waiting"
-    other.gitteam("sync").passes()
+    other.start("api", claims=["src/api/x.py"], task="Next")
     assert other.state("web") == "working"
 
 
