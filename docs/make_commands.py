@@ -11,9 +11,13 @@ HEAD = """\
 
 <!-- Made from --help by docs/make_commands.py. -->
 
-Every command takes `--json` and `--help`. The [exit codes](how-it-works.md#three-outcomes) are 0 passed, 1 refused,
+Every command takes `--json` and `--help`. The [exit codes](formats.md#exit-codes) are 0 passed, 1 refused,
 2 bad usage or team file, and 3 could not check. Nothing prompts without a terminal.
+
+The commands under [Decide](#decide) take `--sign-key FILE`, which signs with that SSH key in place of asking y/N.
+Those under [Teammates](#teammates), but for `join`, take `--as NAME` when they are not run in the teammate's worktree.
 """
+SAID_ONCE = {"decide": "--sign-key", "teammates": "--as"}
 
 
 def spelling(action):
@@ -25,7 +29,9 @@ def spelling(action):
 
 def section(name):
     parser = command_parser(name)
-    actions = [one for one in parser._actions if one.dest not in ("help", "json") and one.help != argparse.SUPPRESS]
+    in_head = {"--help", "--json", SAID_ONCE.get(load_command(name).GROUP)}
+    actions = [one for one in parser._actions if in_head.isdisjoint(one.option_strings)]
+    actions = [one for one in actions if one.help != argparse.SUPPRESS]
     operands = [one for one in actions if not one.option_strings]
     usage = [f"[{spelling(one)}]" if one.nargs in ("?", "*") else spelling(one) for one in operands]
     rows = [f"- `{spelling(one)}`: {one.help}" for one in actions if one.help]

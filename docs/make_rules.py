@@ -11,12 +11,12 @@ HEAD = """\
 <!-- Made from gitteam/model/rules.py by docs/make_rules.py. -->
 
 Each finding ends in a rule id, as in `[foreign-path]`, and has it as `rule` under `--json`. The ids are stable.
-A person can waive those marked under Override for one change: `gitteam approve NAME --override RULE --why TEXT`."""
+A person can waive those marked † for one change: `gitteam approve NAME --override RULE --why TEXT`."""
 
 
 def table(title, rows):
-    lines = [f"| `{row.id}` | {row.meaning} | {row.waits_for} | {'yes' if row.overridable else ''} |" for row in rows]
-    return "\n".join([f"## {title}", "", "| Id | Meaning | Waits for | Override |", "|---|---|---|---|", *lines])
+    lines = [f"| `{row.id}`{'†' if row.overridable else ''} | {row.meaning} | {row.waits_for} |" for row in rows]
+    return "\n".join([f"## {title}", "", "| Id | Meaning | Waits for |", "|---|---|---|", *lines])
 
 
 def render():

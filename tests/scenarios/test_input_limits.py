@@ -1,4 +1,4 @@
-"""Input past a limit of docs/threat-model.md, or in a newer format, is refused and changes nothing."""
+"""Input past a limit of docs/limits.md, or in a newer format, is refused and changes nothing."""
 
 import json
 

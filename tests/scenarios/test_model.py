@@ -1,6 +1,6 @@
 """Three teammates and a person do random things to a real repository, and gitteam must answer as a small model does.
 
-"Random play" in docs/threat-model.md says what is checked, and docs/contributing.md how to repeat a run.
+docs/contributing.md says what is checked, and how to repeat a run.
 """
 
 import math
