@@ -13,6 +13,7 @@ HEAD = """\
 
 Every command takes `--json` and `--help`. The [exit codes](formats.md#exit-codes) are 0 passed, 1 refused,
 2 bad usage or team file, and 3 could not check. Nothing prompts without a terminal.
+`git team COMMAND` works too, but git takes `git team --help` for itself, so use `git team help`.
 
 The commands under [Decide](#decide) take `--sign-key FILE`, which signs with that SSH key in place of asking y/N.
 Those under [Teammates](#teammates), but for `join`, take `--as NAME` when they are not run in the teammate's worktree.
