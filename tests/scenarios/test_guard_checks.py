@@ -97,7 +97,7 @@ ALWAYS_LOADED = """
     compat deadline errors narration text git git.cache git.layout git.reader git.repo git.runner
     guards guards.caller guards.claude guards.claude.entry guards.claude.payload guards.claude.tools
     guards.shell guards.shell.screen ledger ledger.guard_cache ledger.local model model.actor model.names
-    rules rules.ownership rules.path_matching rules.policy work work.identity
+    rules rules.ownership rules.path_matching rules.policy sandbox sandbox.client work work.identity
 """
 LOADED_FOR_A_WRITE = "git.worktree guards.contention guards.write_check guards.writes rules.conduct rules.conflicts"
 
