@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from functools import cache
 
 from gitteam.checks.branch import rests_on_unpushed
-from gitteam.git import objects
-from gitteam.git.merges import Change, changed_paths, merged_tree, replayed
+from gitteam.checks.stack import replaced_commits
+from gitteam.git import history, objects
+from gitteam.git.merges import Change, as_if_holding, changed_paths, merged_tree, replayed
 from gitteam.git.reader import is_object_id
 from gitteam.git.repo import Repo
 from gitteam.ledger.snapshot import Snapshot
@@ -27,7 +28,12 @@ def validity(snapshot: Snapshot, change: Change, task: Task, parents: Sequence[s
             return True
         if repo.commit(reviewed) != reviewed:
             return is_object_id(reviewed) and has_fingerprint_of(snapshot, change, task, reviewed)
-        return not rests_on_unpushed(repo, reviewed, change.head) and _merges_alike(repo, change, task, reviewed)
+        if rests_on_unpushed(repo, reviewed, change.head):
+            return False
+        if _merges_alike(repo, change, task, reviewed):
+            return True
+        beneath = _replaced_base(snapshot, task, reviewed) if task.pull_request else []
+        return bool(beneath) and _merges_alike(repo, change, task, reviewed, beneath)
 
     return still_valid
 
@@ -58,7 +64,22 @@ def has_fingerprint_of(snapshot: Snapshot, change: Change, task: Task, reviewed:
     return False
 
 
-def _merges_alike(repo: Repo, change: Change, task: Task, reviewed: str) -> bool:
-    """True if merging the reviewed commit and merging the head give the same tree, apart from the record."""
-    tree, conflicts = merged_tree(repo, change.target, reviewed)
+def _replaced_base(snapshot: Snapshot, task: Task, reviewed: str) -> list[str]:
+    """List the commits of another task that `reviewed` was stacked on, and that have been squashed or rebased since."""
+    repo = snapshot.repo
+    chain = history.commits(repo, "--first-parent", reviewed, f"^{snapshot.target}")
+    if (base := next((one.oid for one in chain if one.value("Task") not in ("", None, task.id)), None)) is None:
+        return []
+    if merged_tree(repo, snapshot.target, base) == (objects.tree_of(repo, snapshot.target), []):
+        return [base]
+    # It was revised since, and only the ledger says which commits were its. That must not stretch a signed decision.
+    return [] if snapshot.team.approvers else replaced_commits(snapshot, task, reviewed)
+
+
+def _merges_alike(repo: Repo, change: Change, task: Task, reviewed: str, shared: Sequence[str] = ()) -> bool:
+    """True if merging the reviewed commit and merging the head give the same tree, apart from the record.
+
+    The target counts as holding the commits `shared`.
+    """
+    tree, conflicts = merged_tree(repo, as_if_holding(repo, change.target, shared), reviewed)
     return {*conflicts, *changed_paths(repo, tree, change.tree)} <= {task.record_path}

@@ -140,24 +140,35 @@ def test_a_stack_that_is_merged_from_the_top_has_a_way_back(in_review):
 
 
 @pytest.mark.slow
-def test_a_stacked_task_keeps_only_its_own_commits_when_its_base_is_rebased_and_then_squashed(in_review):
-    project, forge, _, reviewer = in_review
-    web = project.start("web", "--from", "team/api").finish({"src/web/a.ts": "stacked\n"})
-    project.gitteam("pr", "web").passes()
+def test_a_stacked_task_keeps_its_own_commits_and_its_approval_when_its_base_is_rebased_and_squashed(make_project):
+    team = TEAM.replace("[/src/api/]", "[/src/api/]\n    approve: true")
+    project = make_project(f"{team}landing: pr\nclaims: merge\n")
+    forge = Forge.behind(project)
+    project.start("api").finish({APP: "A = 1\n\n\nB = 1\n"})
+    project.gitteam("pr", "api").passes()
+    reviewer = forge.clone("reviewer", "--branch", "team/api")
+    # It changes a line that its base added, so git sees a conflict once that base is rewritten.
+    top = project.start("api", "--name", "top", "--from", "team/api").finish({APP: "A = 1\n\n\nB = 2\n"})
+    decide(project, "approve", "top")
+    project.gitteam("pr", "top").passes()
 
     def follows(base):
         project.gitteam("sync").passes()
-        project.gitteam("pr", "web").passes()
-        assert forge.head("team/web~2") == forge.head(base)
-        forge.ci_checkout("team/web").gitteam("check", "--base", base).passes()
+        project.gitteam("pr", "top").passes()
+        assert forge.head("team/top~2") == forge.head(base)
+        forge.ci_checkout("team/top").gitteam("check", "--base", base).passes()
 
     move_trunk(reviewer, {"README.md": "Moved.\n"})
     reviewer.git("rebase", "--quiet", "trunk")
     reviewer.git("push", "--quiet", "--force")
     follows("team/api")
+    suggest(reviewer, {APP: "A = 2\n\n\nB = 1\n"})
+    project.gitteam("pr", "api").passes()
     forge.merge("team/api", squash=True)
     follows("trunk")
-    assert (web.read(APP), web.read("src/web/a.ts")) == ("PORT = 2\n", "stacked\n")
+    assert top.read(APP) == "A = 2\n\n\nB = 2\n"
+    top.finish({APP: "A = 2\n\n\nB = 3\n"})
+    assert project.state("top") == "needs-human"
 
 
 @pytest.mark.slow

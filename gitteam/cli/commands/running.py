@@ -76,7 +76,9 @@ class Spawn(_Running):
         if document["grants"]:
             spawned += f"\ngranted {listed(document['grants'], 50)}"
         if args.run:
-            when = f", once {listed(args.after)} has landed" if args.after else ""
+            # On a stack, it starts as soon as the work beneath it is up for review.
+            until = "is up for review or has landed" if args.start else "has landed"
+            when = f", once {listed(args.after)} {until}" if args.after else ""
             return f"{spawned}\nits agent runs in the background{when}\nnext: gitteam wait {name}"
         if document["cli"] is None:
             return f"{spawned}\nnext: gitteam run {name}"
