@@ -15,6 +15,8 @@ from gitteam.forges.markdown import (
     quote,
     remark,
 )
+from gitteam.git import history
+from gitteam.git.repo import Repo
 from gitteam.ledger.amendments import Amendment, amendments_of
 from gitteam.ledger.events import is_by_a_person, issue_of, summary_of
 from gitteam.ledger.snapshot import Snapshot
@@ -52,7 +54,12 @@ def body(snapshot: Snapshot, task: Task, report: GateReport, base: str = "") -> 
     issue, amendments = issue_of(repo, ledger, task), amendments_of(snapshot, task)
     closing = [f"Closes #{issue}"] if issue else closing_phrases(task.text) if is_persons else []
     verdict = review.current_verdict(snapshot.role(task.role), task, report.still_valid)
-    attention = [*_exceptions(task, report), *_doubts(task), *_findings(verdict)]
+    attention = [
+        *_exceptions(task, report),
+        *_closing_commits(repo, report, closing),
+        *_doubts(task),
+        *_findings(verdict),
+    ]
     if base and base != repo.target:
         attention.insert(0, f"**Stacked:** merge {code(base)} first. This then moves to {code(repo.target)}.")
     plan = [_step(step) for step in task.plan]
@@ -117,6 +124,20 @@ def _exceptions(task: Task, report: GateReport) -> list[str]:
     ]
     givers = {path: decision.by for decision in task.decided("grant") for path in decision.paths}
     return rows + [f"**Granted:** {code(path)}, by {prose(givers[path], 100)}" for path in task.held_grants()]
+
+
+def _closing_commits(repo: Repo, report: GateReport, meant: list[str]) -> list[str]:
+    """A forge acts on commit messages too, and those are left as they were written."""
+    known, rows = {_issue_in(phrase) for phrase in meant}, []
+    for commit, message in history.messages(repo, report.change.head, f"^{report.change.target}").items():
+        if phrases := [phrase for phrase in closing_phrases(message) if _issue_in(phrase) not in known]:
+            said = prose(", ".join(phrases), 300)
+            rows.append(f"**Merging may close an issue** that the task does not name: {commit[:12]} says {said}")
+    return rows
+
+
+def _issue_in(phrase: str) -> str:
+    return phrase.split()[-1]
 
 
 def _doubts(task: Task) -> list[str]:

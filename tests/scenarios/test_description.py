@@ -23,7 +23,7 @@ def test_it_leads_with_the_summary_and_folds_the_rest(make_project):
     api = project.start("api", task=TASK)
     api.gitteam("doubt", "Is the path taken?").passes()
     api.gitteam("resolve", "U1", "--evidence", "grep finds no other use").passes()
-    api.commit({"src/api/up.py": "A = 1\n"})
+    commit = api.commit({"src/api/up.py": "A = 1\n"}, "Add ping\n\nCloses #1, and fixes #3")
     api.gitteam("done", "--steps=all", "--summary", "Adds `ping()`. Fixes #2").passes()
 
     shown, _, folded = project.json("pr", "api")["body"].partition("<details>")
@@ -33,6 +33,7 @@ def test_it_leads_with_the_summary_and_folds_the_rest(make_project):
         "Adds `ping()`. Fixes \\#&#8288;2",
         "Fixes #1",
         "**Needs attention**",
+        f"- **Merging may close an issue** that the task does not name: {commit[:12]} says fixes \\#&#8288;3\n"
         "- **Doubt:** Is the path taken?\n  - Evidence: grep finds no other use",
         "**Gates:** `tests` passed · **Verdict:** this role has no judge",
         "",
