@@ -8,6 +8,7 @@ from gitteam.forges.client import (
     Check,
     CheckState,
     Comment,
+    ForgeDown,
     ForgeFailed,
     Issue,
     NotFound,
@@ -20,7 +21,7 @@ from gitteam.forges.client import (
     not_an_issue,
 )
 from gitteam.forges.programs import Program
-from gitteam.forges.rest import Rest, as_warning, moment, with_log
+from gitteam.forges.rest import MOST_PAGES, Rest, as_warning, moment, with_log
 from gitteam.forges.site import Site
 from gitteam.git.remote import Remote
 from gitteam.team.model import PullRequestOptions
@@ -37,6 +38,12 @@ _STATES: dict[str | None, CheckState] = {
     "timed_out": "failed",
     "startup_failure": "failed",
 }
+_THREADS = """query ReviewThreads($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) { reviewThreads(first: 100, after: $after) {
+    nodes { isResolved comments(first: 1) { nodes { fullDatabaseId } } }
+    pageInfo { hasNextPage endCursor }
+  } } }
+}"""
 
 
 class GitHubClient:
@@ -95,6 +102,8 @@ class GitHubClient:
 
     def comments(self, number: int) -> list[Comment]:
         on_lines = [*self._rest.each(f"{self._repo}/pulls/{number}/comments", _line_comment)]
+        resolved = self._resolved_threads(number) if on_lines else set()
+        on_lines = [one._replace(resolved=one.thread in resolved) for one in on_lines]
         general = self._rest.each(f"{self._repo}/issues/{number}/comments", _comment)
         return sorted([*on_lines, *general], key=lambda one: one.at)
 
@@ -130,6 +139,25 @@ class GitHubClient:
         if found := self._rest.get(f"{self._repo}/issues/{number}", _issue):
             return found
         raise not_an_issue(number)
+
+    def _resolved_threads(self, number: int) -> set[str]:
+        """Only GraphQL tells. Where a server or a token does not allow the query, every thread counts as open."""
+        resolved: set[str] = set()
+        owner, _, name = self._site.path.partition("/") if self._site else ("", "", "")
+        variables = {"owner": owner, "name": name, "number": number, "after": None}
+        for _page in range(MOST_PAGES if name else 0):
+            try:
+                found, variables["after"] = self._rest.ask(
+                    "POST", "graphql", {"query": _THREADS, "variables": variables}, _threads
+                )
+            except ForgeDown:
+                raise
+            except ForgeFailed:
+                break
+            resolved |= found
+            if not variables["after"]:
+                break
+        return resolved
 
     def _has_write_access(self, user: User) -> bool:
         try:
@@ -196,6 +224,16 @@ def _line_comment(row: Any) -> Comment:
         # Only the first comment of a thread can be answered.
         thread=str(int(row.get("in_reply_to_id") or row["id"])),
     )
+
+
+def _threads(reply: Any) -> tuple[set[str], str | None]:
+    """The first comments of the resolved threads, and where the next page starts."""
+    if reply.get("errors"):
+        return set(), None
+    threads = reply["data"]["repository"]["pullRequest"]["reviewThreads"]
+    firsts = (first for one in threads["nodes"] if one["isResolved"] for first in one["comments"]["nodes"])
+    page = threads["pageInfo"]
+    return {str(first["fullDatabaseId"]) for first in firsts}, page["endCursor"] if page["hasNextPage"] else None
 
 
 def _check_run(row: Any) -> tuple[int, tuple[str | None, str], Check]:

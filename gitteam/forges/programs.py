@@ -46,7 +46,8 @@ class Program:
             done = self.run(*arguments, _RAW_OUTPUT, stdin=body or "")
         head, _, text = done.stdout.replace("\r\n", "\n").partition("\n\n")
         status = re.match(r"HTTP/[\d.]+ (\d{3})", head)
-        if status is None or (done.returncode and status[1].startswith("2")):
+        # GraphQL reports an error inside a whole reply, and gh then fails too.
+        if status is None or (done.returncode and status[1].startswith("2") and path != "graphql"):
             raise self.failure(done)
         headers = {name.lower(): value.strip() for name, value in re.findall(r"(?m)^([\w-]+):(.*)$", head)}
         return Reply(int(status[1]), headers, text)

@@ -164,3 +164,18 @@ def test_no_token_reaches_an_agent_a_gate_a_log_or_the_ledger(make_project, tmp_
     assert {path.stem for path in tmp_path.glob("home/*.env")} == {"agent", "judge", "gate"}
     assert secret not in project.git("log", "--all", "--patch")
     assert [path for path in tmp_path.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()] == []
+
+
+def test_resolved_threads_on_github_are_marked_unless_it_refuses_to_tell(make_project, host):
+    project = make_project(f"{TEAM}forge: github\n")
+    forge = host("github", project)
+    project.git("push", "--quiet", "origin", "trunk:topic")
+    number, client = forge.create("topic", "trunk", "Topic", "", False).number, client_in(project)
+    for text in ("one", "two", "three"):
+        forge.comment_on_line(number, "README.md", 1, text)
+    forge.resolved.add(forge.changes[number].entries[-1].id)
+
+    assert [one.body for one in client.comments(number) if one.resolved] == ["three"]
+
+    forge.graphql_errors = [{"message": "Resource not accessible by personal access token"}]
+    assert [one.resolved for one in client.comments(number)] == [False] * 3

@@ -31,6 +31,8 @@ class GitHubStandIn(StandIn):
     def __init__(self):
         super().__init__()
         openapi.description()
+        # The ids of the first comments of resolved threads.
+        self.resolved, self.graphql_errors = set(), []
         # A socket's path must be short.
         self._sockets = tempfile.mkdtemp(prefix="gh-", dir="/tmp")
         self.serve(socketserver.ThreadingUnixStreamServer, f"{self._sockets}/api")
@@ -78,6 +80,8 @@ class GitHubStandIn(StandIn):
 
     def answer(self, method, path, query, body):
         if path == "/graphql":
+            if self.graphql_errors:
+                return 200, {}, {"errors": self.graphql_errors}
             return 200, {}, {"data": self._graphql(body["query"], body.get("variables"))}
         if path.startswith("/logs/"):
             [check] = (one for one in self.checks if path == f"/logs/{one.id}")
@@ -100,8 +104,10 @@ class GitHubStandIn(StandIn):
         return status, headers, openapi.whole_reply(call, status, reply)
 
     def _graphql(self, query, variables):
-        """As much as `gh pr create` asks."""
+        """As much as `gh pr create` and gitteam ask."""
         operation = re.search(r"(?:query|mutation) (\w+)", query)[1]
+        if operation == "ReviewThreads":
+            return {"repository": {"pullRequest": {"reviewThreads": self._threads(**variables)}}}
         if operation == "RepositoryInfo":
             fields = {"id": "R_1", "name": "shop", "owner": {"login": "acme"}, "viewerPermission": "WRITE"}
             return {"repository": fields | {"defaultBranchRef": {"name": "trunk"}}}
@@ -111,6 +117,15 @@ class GitHubStandIn(StandIn):
         given = variables["input"]
         change = self.create(*(given[key] for key in ("headRefName", "baseRefName", "title", "body", "draft")))
         return {"createPullRequest": {"pullRequest": {"id": f"PR_{change.number}", "url": self.page(change)}}}
+
+    def _threads(self, owner, name, number, after):
+        assert (owner, name) == ("acme", "shop")
+        firsts = [one.id for one in self.changes[number].entries if one.path and one.thread == one.id]
+        page, following = self.page_of(firsts, {"page": after or "1"})
+        nodes = [
+            {"isResolved": one in self.resolved, "comments": {"nodes": [{"fullDatabaseId": str(one)}]}} for one in page
+        ]
+        return {"nodes": nodes, "pageInfo": {"hasNextPage": bool(following), "endCursor": str(following)}}
 
     def _permission(self, username, **_):
         return {"permission": "admin" if username == "boss" else "write" if username in WRITERS else "read"}
