@@ -91,6 +91,7 @@ REVIEW_ROUNDS = "review-rounds"
 RUN_BUDGET = "run-budget"
 STALLED = "stalled"
 NO_SUPERVISOR = "no-supervisor"
+FORGE_UNREAD = "forge-unread"
 SETUP_FAILED = "setup-failed"
 SILENT_AGENT = "silent-agent"
 STUCK = "stuck"
@@ -196,6 +197,7 @@ _section(
     Rule("forge-down", _RETRY, "The forge gave no answer, or one that makes no sense."),
     Rule("forge-rate-limit", _RETRY, "The forge asks for a pause between requests."),
     Rule("forge-sign-in", _PERSON, "The forge's token or client program is missing, or the forge refuses the token."),
+    Rule(FORGE_UNREAD, _PERSON, "Reviews do not arrive, as the forge is unknown or could not be read.", advisory=True),
     Rule("forge-failed", _RETRY, "The forge refused a request."),
     Rule("gh-failed", _RETRY, "`gh` could not open or update the pull request."),
 )

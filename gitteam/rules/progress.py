@@ -238,6 +238,7 @@ def _approval_need(facts: Facts) -> Need:
     name, request, details = facts.task.name, facts.pull_request, []
     if review.counts_forge_approvals(facts.team):
         where = request.url if request and request.url else f"once gitteam pr {name} has opened it"
+        where += ", once it has this work" if request and facts.task.block else ""
         details = [f"or someone with write access, other than its author, approves the pull request: {where}"]
     return Need(NeedKind.APPROVAL, "its work waits for approval", f"gitteam approve {name}", details=details)
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from gitteam.errors import GitteamError
 from gitteam.git.repo import Repo
@@ -33,7 +33,8 @@ def needs_remote(snapshot: Snapshot, watched: Sequence[str]) -> bool:
 
 
 class Poller:
-    def __init__(self, repo: Repo) -> None:
+    def __init__(self, repo: Repo, renew_sign_in: Callable[[], bool]) -> None:
+        self._renew_sign_in, self._has_failed = renew_sign_in, False
         self._repo, self._polled = repo, time.monotonic()
         self._obstacles: list[str] = []
         self._seen: list[tuple[object, ...]] = []
@@ -49,7 +50,8 @@ class Poller:
 
     def poll(self, seen: Snapshot, idle_seconds: float) -> bool:
         """Run `sync` if it is time, and return whether a pull request has changed. An obstacle is told once."""
-        if time.monotonic() - self._polled < (self._fixed_pause or pause_after(idle_seconds, self._open)):
+        is_due = time.monotonic() - self._polled >= (self._fixed_pause or pause_after(idle_seconds, self._open))
+        if not ((self._has_failed and self._renew_sign_in()) or is_due):
             return False
         try:
             obstacles = sync(self._repo).notes
@@ -59,6 +61,9 @@ class Poller:
             warn(obstacle)
             notify(seen, obstacle)
         self._obstacles, self._polled = obstacles, time.monotonic()
+        # Only its own look counts: a person's `sync` may succeed with another token. Git may use the token too.
+        requests = filter(None, (known(self._repo, task) for task in seen.state.live()))
+        self._has_failed = any(one.problem for one in requests)
         return self.note(seen)
 
 

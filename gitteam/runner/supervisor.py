@@ -47,7 +47,7 @@ class Supervisor:
         self._repo, self._lock, self._environments, self._journal = repo, lock, environments, journal
         self._workers: dict[str, Worker] = {}
         self._awaited_merges: list[str] = []
-        self._poller = Poller(repo)
+        self._poller = Poller(repo, environments.renew_sign_in)
 
     def run(self) -> None:
         """Work until only a person's command can move anything. That command starts the next supervisor."""

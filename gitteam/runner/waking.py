@@ -2,7 +2,8 @@
 
 A run's agents get the environment of the command that handed it over. That reaches a running supervisor through a
 pipe, and stays in memory. The queue holds only the variables' names and the few values that say where things are. A
-later supervisor takes the other values from the command that woke it.
+later supervisor takes the other values from the command that woke it. A review can outlast a forge's token, so each
+command of a person also offers its tokens, for the case that the supervisor's fail.
 """
 
 import contextlib
@@ -22,7 +23,7 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import AGENT_VARIABLES, JUDGE_VARIABLE, TEAMMATE_VARIABLE
 from gitteam.model.queue import Queue, Run
 from gitteam.narration import say
-from gitteam.rules.environment import named_by
+from gitteam.rules.environment import FORGE_TOKENS, named_by
 from gitteam.runner.worker import python, start_detached
 from gitteam.text import listed
 from gitteam.vendor_sandbox import require_outside
@@ -36,6 +37,8 @@ _STORED = (
 )
 _OF_THE_CALLER = (TEAMMATE_VARIABLE, JUDGE_VARIABLE, MARK_VARIABLE, *AGENT_VARIABLES, "_", "PWD", "OLDPWD")
 _PATIENCE_SECONDS = 10
+# Sent in place of a run's id.
+_SIGN_IN = "(sign-in)"
 
 
 def callers_environment() -> dict[str, str]:
@@ -91,13 +94,29 @@ class Environments:
     def __init__(self, pipe: int | None) -> None:
         self._pipe, self._lock, self._unread = pipe, threading.Lock(), b""
         self._received: dict[str, dict[str, str]] = {}
+        # The forge tokens of the latest command, and those that have replaced refused ones.
+        self._offered: dict[str, str] = {}
+        self._renewed: dict[str, str] = {}
         if pipe is not None:
             threading.Thread(target=self._keep_reading, args=[pipe], daemon=True).start()
 
     def of(self, run_id: str, queue: Queue) -> dict[str, str]:
         if self._pipe is not None:
             self._read(self._pipe)
-        return self._received.get(run_id) or restored([queue.runs[run_id]], os.environ)
+        return self._received.get(run_id) or restored([queue.runs[run_id]], os.environ) | self._renewed
+
+    def renew_sign_in(self) -> bool:
+        """Give this process and later workers the tokens that were last offered. False if they are not new."""
+        with self._lock:
+            tokens, self._offered = self._offered, {}
+            if not tokens or tokens == _tokens_in(os.environ):
+                return False
+            for env in (os.environ, *self._received.values()):
+                for name in FORGE_TOKENS:
+                    env.pop(name, None)
+                env.update(tokens)
+            self._renewed = tokens
+            return True
 
     def _keep_reading(self, pipe: int) -> None:
         while select.select([pipe], [], []):
@@ -110,7 +129,14 @@ class Environments:
                     self._unread += data
             *lines, self._unread = self._unread.split(b"\n")
             for line in filter(None, lines):
-                self._received |= parsed(line.decode(errors="replace"), lambda text: dict(json.loads(text))) or {}
+                sent = parsed(line.decode(errors="replace"), lambda text: dict(json.loads(text))) or {}
+                self._received |= sent
+                for env in sent.values():
+                    self._offered = _tokens_in(env) or self._offered
+
+
+def _tokens_in(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: env[name] for name in FORGE_TOKENS if name in env}
 
 
 def _pipe(repo: Repo) -> str:
@@ -128,6 +154,8 @@ def wake(repo: Repo, *, by_teammate: bool) -> None:
         snapshot = Snapshot.take(repo)
         note_landings(queue, snapshot.state.tasks)
         if live_supervisor(repo):
+            if not by_teammate and (tokens := _tokens_in(os.environ)):
+                send(repo, _SIGN_IN, tokens)
             return
     standings = list(job_standings(snapshot, queue).values())
     due = [one.name for one in standings if one.next is Next.SUPERVISOR]

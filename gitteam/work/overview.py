@@ -6,7 +6,7 @@ from gitteam.ledger.at_rest import tasks_at_rest
 from gitteam.ledger.queue import live_supervisor, queue_was_damaged, read_queue
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.queue import Queue
-from gitteam.model.rules import NO_SUPERVISOR, STALLED
+from gitteam.model.rules import FORGE_UNREAD, NO_SUPERVISOR, STALLED
 from gitteam.model.state import Need, TaskState
 from gitteam.model.task import Task
 from gitteam.rules.joining import Clash, clashing
@@ -33,6 +33,7 @@ class Overview:
     def inbox(self) -> list[tuple[str, str, Need]]:
         """List what needs a person, each with its teammate's name and its task's id."""
         items = [(SUPERVISOR, "", self.unsupervised)] if self.unsupervised else []
+        items += _unread(self.standings)
         for task, finding, command in self.clashes:
             items.append((task.name, task.id, Need(finding.rule, finding.message, command, details=[finding.hint])))
         entries: dict[tuple[str, str, str], list[Standing]] = {}
@@ -78,6 +79,21 @@ def overview(snapshot: Snapshot) -> Overview:
         ]
     clashes = clashing(snapshot.state.live(), repo.spelling, share_files=snapshot.claims_merge)
     return Overview(standings, gone, supervisor, clashes)
+
+
+def _unread(standings: list[Standing]) -> list[tuple[str, str, Need]]:
+    """One item for each reason that keeps reviews from handed-over tasks. It goes once the forge answers."""
+    by_problem: dict[str, list[Task]] = {}
+    for one in standings:
+        if one.job and one.task and one.now and (request := one.now.pull_request) and request.is_open:
+            by_problem.setdefault(request.problem, []).append(one.task)
+    items = []
+    for problem, tasks in by_problem.items():
+        if problem:
+            message = f"no review reaches {listed([task.name for task in tasks])}"
+            details = [problem, "the supervisor keeps trying, and takes over a new token from your next sync"]
+            items.append((tasks[0].name, tasks[0].id, Need(FORGE_UNREAD, message, "gitteam sync", details=details)))
+    return items
 
 
 def task_standing(snapshot: Snapshot, task: Task) -> Standing:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from gitteam.errors import Finding, Refusal
 from gitteam.git.lock import team_lock
+from gitteam.git.remote import RemoteFailed
 from gitteam.git.repo import Repo
 from gitteam.ledger import store
 from gitteam.ledger import sync as ledger_sync
@@ -23,7 +24,7 @@ from gitteam.rules.progress import merged_though_rejected
 from gitteam.work.identity import require_permission
 from gitteam.work.landing.follow import follow_all
 from gitteam.work.people.attention import notify
-from gitteam.work.review.reading import read_pull_requests
+from gitteam.work.review.reading import note_outage, read_pull_requests
 from gitteam.work.target import follow_target
 
 
@@ -45,7 +46,11 @@ def sync(repo: Repo, remote_name: str | None = None) -> Synced:
     remote = ledger_sync.team_remote(repo, remote_name)
     start, target_before = store.tip(repo), repo.target_tip()
     unlanded = {task.id for task in store.read(repo, start).tasks.values() if not task.has_landed}
-    their_target = remote.fetch(repo.target).get(repo.target)
+    try:
+        their_target = remote.fetch(repo.target).get(repo.target)
+    except RemoteFailed as error:
+        note_outage(repo, error)
+        raise
     notes = follow_target(remote, their_target)
     theirs = ours = None
     with ledger_sync.remote_lock(remote):

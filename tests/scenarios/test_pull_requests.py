@@ -171,7 +171,10 @@ def test_the_projects_pre_push_hook_sees_the_work_that_is_pushed(project, gh):
     Forge.behind(project)
     project.write({".git/hooks/pre-push": "#!/bin/sh\ngrep -q good src/api/x.py\n"})
     api = project.start("api").finish({"src/api/x.py": "bad\n"})
-    assert project.refusal("pr", "api", code=3) == ["push-refused"]
+    refused = project.gitteam("pr", "api", "--json")
+    [finding] = refused.json["findings"]
+    assert (refused.code, finding["rule"]) == (3, "push-refused")
+    assert "pre-push hook" in finding["message"] and "gitteam tell api" in finding["hint"]
 
     api.finish({"src/api/x.py": "good\n"})
     project.gitteam("pr", "api").passes()

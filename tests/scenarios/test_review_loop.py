@@ -207,7 +207,7 @@ def test_sync_brings_each_comment_once_and_rounds_are_capped(in_review, home, mo
     assert "> Why not a module?" in prompts(home, "dev")[1]
 
 
-def test_a_rate_limit_is_shown_and_waited_out(in_review):
+def test_a_rate_limit_is_waited_out_and_shown_as_is_an_outage(in_review):
     project, hosted, _, _ = in_review
     hosted.next_replies += [(429, {"Retry-After": "600"}, {"message": "Retry later"})] * 10
 
@@ -217,6 +217,27 @@ def test_a_rate_limit_is_shown_and_waited_out(in_review):
 
     assert len(hosted.requests) == asked
     assert shows(project, "dev", "open") and "could not be read" in project.gitteam("status").stdout
+
+    project.git("remote", "set-url", "origin", str(project.path / "gone"))
+    assert project.refusal("sync", code=3) == ["offline"]
+    assert "could not be reached" in row(project, "dev")["pull_request"]["problem"]
+
+
+def test_a_token_that_ran_out_is_in_the_inbox_and_a_new_one_reaches_the_supervisor(in_review, home):
+    project, hosted, _, number = in_review
+    project.gitteam("run", "dev", "--land", env={"GITTEAM_POLL_SECONDS": "2"})
+    hosted.token = "another-token-0123456789"
+    hosted.comment(number, "Say hello")
+
+    soon(lambda: "forge-unread" in [item["kind"] for item in project.json("inbox")["items"]])
+    assert "does not accept the sign-in" in project.gitteam("doctor").passes().stdout
+    assert project.json("pr", "dev")["url"] == hosted.pull("team/dev").url
+
+    project.gitteam("sync", env={"GITLAB_TOKEN": hosted.token}).passes()
+    soon(lambda: replied(hosted, number, "it says hello now"))
+    hosted.approve(number)
+    soon(lambda: shows(project, "dev", "approved"))
+    assert hosted.token not in (home / "agents.env").read_text()
 
 
 def just_before(monkeypatch, module, step, action):

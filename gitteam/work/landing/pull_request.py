@@ -12,17 +12,19 @@ from gitteam.forges.publishing import publish
 from gitteam.forges.template import in_template
 from gitteam.git.lock import waiting_lock
 from gitteam.git.merges import trial_merge
-from gitteam.git.remote import Remote
+from gitteam.git.remote import Remote, RemoteFailed
 from gitteam.git.repo import Repo
 from gitteam.install.git_hooks import project_hooks_folder
 from gitteam.ledger import store
 from gitteam.ledger import sync as ledger_sync
 from gitteam.ledger.landed import changed_since_landing, ledger_before_landing
 from gitteam.ledger.local import AWAITS_GATES, PUSHING, STACKED_ON, TaskFiles
+from gitteam.ledger.pull_requests import known
 from gitteam.ledger.pushed import last_pushed, note_pushed
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.transaction import transact
 from gitteam.model.events import Event, EventKind
+from gitteam.model.pull_request import Known
 from gitteam.model.rules import UNAPPROVED, rule
 from gitteam.model.task import Task
 from gitteam.narration import warn
@@ -112,6 +114,9 @@ def _pull_request(
     title = description.safe_title(snapshot, task, Wording(snapshot, task, report.change.head).conventional_title)
     text = in_template(remote, snapshot, description.body(snapshot, task, report, base))
     outcome, link, _ = publish(remote, snapshot.team, Proposal(base, branch, title, text), may_open=not is_open)
+    if outcome == "pushed" and is_open:
+        # The sign-in has run out. The push has updated it all the same, and its link must not be forgotten.
+        outcome, link = "updated", (known(repo, task) or Known("")).url
     if base != repo.target:
         TaskFiles(repo, task.id).write(STACKED_ON, base)
     _record_link(repo, task, link or f"{remote.name}/{branch}")
@@ -186,8 +191,14 @@ def _push(remote: Remote, snapshot: Snapshot, task: Task, old: str | None, head:
     for _ in ledger_sync.attempts(remote):
         with ledger_sync.remote_lock(remote):
             their_ledger = ledger_sync.pull(remote)
-        if ledger_sync.push(remote, their_ledger, store.tip(repo) or "", (task.branch, old, head)):
-            break
+        try:
+            if ledger_sync.push(remote, their_ledger, store.tip(repo) or "", (task.branch, old, head)):
+                break
+        except RemoteFailed as error:
+            if (cause := error.findings[0]).rule == "push-refused":
+                cause.message += ", by the remote or by the project's pre-push hook"
+                cause.hint = f"if the work is at fault, run gitteam tell {task.name} TEXT; otherwise {cause.hint}"
+            raise
     note_pushed(repo, task, head)
     ledger_sync.share(remote)
 

@@ -57,6 +57,14 @@ def read_pull_requests(repo: Repo) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
+def note_outage(repo: Repo, error: GitteamError) -> None:
+    """Mark what is known of each open pull request as out of date, when not even git gets an answer."""
+    for task in Snapshot.take(repo).state.live():
+        if (stored := known(repo, task)) and stored.is_open:
+            with editing(repo, task) as facts:
+                _note_problem(facts, error)
+
+
 def before_push(repo: Repo, name: str) -> bool:
     """Read a task's pull request again, and return whether it is open. Refuse if it was closed."""
     snapshot = Snapshot.take(repo)
@@ -110,7 +118,12 @@ def _refreshed(snapshot: Snapshot, task: Task) -> Known | None:
     if not (task.pull_request and snapshot.has_rules and (client := client_of(team_remote(repo), snapshot.team))):
         return None
     with editing(repo, task) as facts:
-        _read(snapshot, team_remote(repo), client, task, facts, only_looks=True)
+        try:
+            _read(snapshot, team_remote(repo), client, task, facts, only_looks=True)
+        except ForgeFailed as error:
+            if facts.is_open:
+                _note_problem(facts, error)
+            raise
         return facts
 
 

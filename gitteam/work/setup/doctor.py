@@ -31,6 +31,7 @@ from gitteam.team.model import Gate, Role, Team
 from gitteam.text import counted, listed, quoted
 from gitteam.work import worktrees
 from gitteam.work.naming import branches_in_the_way
+from gitteam.work.review.probe import probe_forge
 from gitteam.work.setup import doctor_sandbox, health
 from gitteam.work.setup.obstacles import commit_obstacles
 from gitteam.work.setup.validate import idle_gates, version_advice
@@ -75,6 +76,8 @@ def examine(repo: Repo, *, gates: bool = False) -> Iterator[Check]:
     for role in {role.sandbox: role for role in snapshot.team.roles[::-1] if role.sandbox}.values():
         names = [one.name for one in snapshot.team.roles if one.sandbox == role.sandbox]
         yield _check(f"sandbox of {listed(names)}", partial(_sandbox, snapshot, role))
+    if snapshot.team.landing == "pr":
+        yield _check("forge", lambda: probe_forge(snapshot))
     yield _check("committing", lambda: _committing(snapshot))
     for cli in CLIS.values():
         for one in cli.health_checks(snapshot, [role for role in snapshot.team.roles if cli_of(role) is cli]):
