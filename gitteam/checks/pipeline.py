@@ -125,7 +125,7 @@ def evaluate(
     # Describing a path that the teammate may not write would be refused too.
     to_describe = [path for path in report.work_paths if path not in refused]
     report.add(completion.unfinished(team, role, task, to_describe, repo.spelling))
-    report.add(_conflicts(change, f"run gitteam update --as {task.name}, settle the conflict and commit"))
+    report.add(_conflicts(snapshot, change, f"run gitteam update --as {task.name}, settle the conflict and commit"))
     if stage is Stage.DONE or not review.current_completion(task, report.still_valid):
         report.add(conflict_markers(repo, change, task.name))
         refusals, unknown = outside_references(repo, change, task)
@@ -145,8 +145,10 @@ def evaluate_role(snapshot: Snapshot, role_name: str, head: str, branch: str) ->
     role = snapshot.role(role_name)
     change = trial_merge(snapshot.repo, snapshot.target, head)
     report = GateReport(change, role.name, None, lambda _: False)
-    _check_paths(snapshot, WriteContext.of_role(role.name), report)
-    report.add(_conflicts(change, "merge the target into the branch, and settle the conflict"))
+    write_context = WriteContext.of_role(role.name)
+    write_context.target_name = snapshot.target_name
+    _check_paths(snapshot, write_context, report)
+    report.add(_conflicts(snapshot, change, settle_by_hand(snapshot)))
     report.add(review.unreviewable(snapshot.team, role, branch))
     report.warnings += weakened_checks(snapshot.repo, snapshot.team, change)
     return report
@@ -207,10 +209,14 @@ def _check_paths(snapshot: Snapshot, write_context: WriteContext, report: GateRe
     return refused
 
 
-def _conflicts(change: Change, hint: str) -> list[Finding]:
-    return [
-        Finding("conflict", f"{quoted(path)} conflicts with the target", hint, path=path) for path in change.conflicts
-    ]
+def settle_by_hand(snapshot: Snapshot) -> str:
+    """The hint for a conflict on a branch that `gitteam update` does not serve."""
+    return f"merge {quoted(snapshot.target_name)} into the branch, and settle the conflict"
+
+
+def _conflicts(snapshot: Snapshot, change: Change, hint: str) -> list[Finding]:
+    base = quoted(snapshot.target_name)
+    return [Finding("conflict", f"{quoted(path)} conflicts with {base}", hint, path=path) for path in change.conflicts]
 
 
 def _lands_first(snapshot: Snapshot, task: Task, change: Change) -> list[Task]:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from gitteam.checks.attribution import Attribution, Identity, records_brought, role_of_branch, task_of_record
 from gitteam.checks.branch import broken_by, changes_rules, deletes_team_file
-from gitteam.checks.pipeline import GateReport, evaluate, evaluate_role, run_commands
+from gitteam.checks.pipeline import GateReport, evaluate, evaluate_role, run_commands, settle_by_hand
 from gitteam.checks.pushed import as_pushed, with_push_hints
 from gitteam.checks.segments import Segment, Splitter, first_parents, merged_branch
 from gitteam.errors import BadInput, Finding
@@ -126,8 +126,8 @@ def run_all_commands(snapshot: Snapshot, result: RangeResult) -> None:
     for part in result.segments:
         if part.report and snapshot.team.gates and not result.findings:
             if change.conflicts:
-                hint = "merge the target into the branch, and settle the conflict"
-                part.findings.append(Finding("conflict", f"{listed(change.conflicts)} conflict with the target", hint))
+                message = f"{listed(change.conflicts)} conflict with {quoted(snapshot.target_name)}"
+                part.findings.append(Finding("conflict", message, settle_by_hand(snapshot)))
                 return
             parents = [change.target, change.head]
             commit = commit or objects.write_commit(snapshot.repo, change.tree, parents, "Trial merge\n")
@@ -278,6 +278,6 @@ def _team_changes(snapshot: Snapshot, change: Change) -> list[str]:
         return ["the team file is deleted, so no teammate's work can land"]
     new = rules_at(repo, change.tree)
     if not snapshot.has_rules:
-        return [f"the target has no team file that works, and gets {new.team.file}"]
+        return [f"{quoted(snapshot.target_name)} has no team file that works, and gets {new.team.file}"]
     files = objects.list_files(repo, change.tree)
     return [*changed_settings(snapshot.team, new.team), *changed_owners(snapshot.policy, new.policy, files)]

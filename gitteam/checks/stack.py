@@ -41,6 +41,7 @@ def base_of(snapshot: Snapshot, task: Task, head: str) -> Base:
     if not repo.is_ancestor(repo.merge_base(snapshot.target, head) or snapshot.target, tip):
         return target
     stacked = snapshot.moved_to(tip)
+    stacked.branch = beneath.branch
     # Merged into its base too early, it has nothing left to show against that branch.
     return target if stacked.holds_landing(stacked.task(task.id)) else Base(beneath.branch, stacked)
 

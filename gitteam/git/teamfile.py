@@ -8,10 +8,10 @@ from typing import NamedTuple
 from gitteam.errors import BadInput, Finding
 from gitteam.git import objects
 from gitteam.git.cache import Cache
-from gitteam.git.repo import Repo
+from gitteam.git.repo import TARGET_KEY, Repo
 from gitteam.rules.policy import Policy
 from gitteam.team.model import Team, from_plain, to_plain
-from gitteam.text import command
+from gitteam.text import command, quoted
 
 TEAM_FILES = (".gitteam/team.yaml", ".claude/team.json")
 # In the order in which the forges look for them. Only GitHub reads the first, and only GitLab the last.
@@ -28,7 +28,7 @@ def rules_at(repo: Repo, commit: str) -> Rules:
     """Load the rules of a commit, through the cache. Raises `BadInput` if its team file is missing or broken."""
     blobs = objects.find_blobs(repo, commit, *TEAM_FILES, *CODEOWNERS_FILES)
     if not (present := [file for file in TEAM_FILES if file in blobs]):
-        raise BadInput(_ACTION, _not_committed(repo))
+        raise BadInput(_ACTION, _not_committed(repo, commit))
     file = _only_one(present)
     owners_files = [file for file in CODEOWNERS_FILES if file in blobs]
     spelling = repo.spelling
@@ -87,9 +87,12 @@ def _only_one(present: list[str]) -> str:
     return present[0]
 
 
-def _not_committed(repo: Repo) -> Finding:
+def _not_committed(repo: Repo, commit: str) -> Finding:
+    target = repo.config.get(TARGET_KEY)
+    # `check` may have been given another base.
+    branch = quoted(target) if target and repo.branch_tip(target) == commit else "the base branch"
     if file := working_copy_file(repo.here.root):
         steps = f"{command('git', 'add', '-f', file)} && {command('git', 'commit', '-m', 'Add the team', file)}"
-        message = f"{file} is not committed on the target branch, and only that copy counts"
-        return Finding("no-team-file", message, f"on the target branch, run {steps}", path=file)
-    return Finding("no-team-file", f"the target branch has no {TEAM_FILES[0]}", "run gitteam init, and commit it")
+        message = f"{file} is not committed on {branch}, and only that copy counts"
+        return Finding("no-team-file", message, f"on {branch}, run {steps}", path=file)
+    return Finding("no-team-file", f"{branch} has no {TEAM_FILES[0]}", "run gitteam init, and commit it")

@@ -96,5 +96,5 @@ def _pre_push(repo: Repo, marker: Marker, updates: str) -> None:
     destinations = {line.split()[-2] for line in updates.splitlines() if line.strip()}
     for ref in destinations & {f"refs/heads/{repo.target}", LEDGER_REF}:
         message = f"teammate {quoted(marker.name)} may not push to {quoted(ref.removeprefix('refs/heads/'))}"
-        hint = "push your own branch; work reaches the target through gitteam done, then land or pr"
+        hint = f"push your own branch; gitteam done is the way to {quoted(repo.target)}"
         raise Refusal("push", Finding("protected-branch", message, hint))

@@ -77,7 +77,9 @@ class GuardCache:
             from gitteam.ledger.snapshot import removed_task
 
             raise Refusal("go on", removed_task(task_id))
-        return WriteContext(own, [holder for holder in self.holders if holder is not own])
+        context = WriteContext(own, [holder for holder in self.holders if holder is not own])
+        context.target_name = self.target_branch
+        return context
 
     def cannot_start(self, task_id: str) -> list[Finding]:
         return [Finding(*blocker) for blocker in self._blockers.get(task_id, ())]

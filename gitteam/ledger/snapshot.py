@@ -7,7 +7,7 @@ from functools import cached_property
 
 from gitteam.errors import BadInput, Finding, Refusal
 from gitteam.git.cache import Cache
-from gitteam.git.repo import Repo
+from gitteam.git.repo import TARGET_KEY, Repo
 from gitteam.git.teamfile import Rules, rules_at
 from gitteam.ledger import landed, store
 from gitteam.ledger.state import State
@@ -30,6 +30,8 @@ class Snapshot:
         """`rules`, if given, replace those at `target`. A trial merge must not bring its own."""
         self.repo = repo
         self.target = target
+        # The branch that `target` stands for, where that may not be the one that this clone lands on.
+        self.branch = ""
         if rules:
             self._rules = rules
         self.state = state
@@ -54,8 +56,13 @@ class Snapshot:
     def moved_to(self, target: str, ledger: str | None = None) -> Snapshot:
         """Return a snapshot at a trial merge, with the same rules, and the same ledger unless another is given."""
         moved = Snapshot.at(self.repo, target, ledger or self.state.oid, self._rules)
-        moved.ask_for_approvals = self.ask_for_approvals
+        moved.ask_for_approvals, moved.branch = self.ask_for_approvals, self.branch
         return moved
+
+    @property
+    def target_name(self) -> str:
+        """What messages call `target`."""
+        return self.branch or self.repo.config.get(TARGET_KEY) or self.target[:12]
 
     def settle(self) -> Iterator[Event]:
         return landed.settle(self.repo, self.state, self.target)
@@ -95,7 +102,7 @@ class Snapshot:
         from gitteam.team.document import suggestion
 
         hint = suggestion(name, [role.name for role in self.team.roles], "roles")
-        message = f"{self.team.file} on the target has no role {quoted(name)}"
+        message = f"{self.team.file} on {quoted(self.target_name)} has no role {quoted(name)}"
         raise BadInput("find the role", Finding("unknown-role", message, hint))
 
     def holder(self, task: Task) -> ClaimSet:
@@ -106,6 +113,7 @@ class Snapshot:
         context = WriteContext(
             self.holder(task), [self.holder(other) for other in self.state.live() if other.id != task.id]
         )
+        context.target_name = self.target_name
         context.cannot_merge = lambda path, holder: self.cannot_merge(path, self.task(holder.task_id or ""))
         return context
 

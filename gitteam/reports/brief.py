@@ -10,7 +10,7 @@ from gitteam.model.task import Task
 from gitteam.rules.completion import declare_command, done_command, must_declare, open_uncertainties
 from gitteam.rules.review import verdict_lines
 from gitteam.team.model import Pattern
-from gitteam.text import listed, one_line, printable
+from gitteam.text import listed, one_line, printable, quoted
 from gitteam.work.people.attention import open_questions
 from gitteam.work.progress import progress, verdict_to_fix
 
@@ -127,7 +127,7 @@ def _how_to_work(snapshot: Snapshot, task: Task) -> list[str]:
     team = snapshot.team
     declaring = ["Declare once, before your first write:", f"  {declare_command(task.name)}"]
     commands = {
-        "update": "bring the target in",
+        "update": f"merge {quoted(snapshot.target_name)} into your branch",
         "ask 'TEXT' [--path PATH]": "ask a person for an answer or a file, then stop",
     }
     if "plan" in team.require:

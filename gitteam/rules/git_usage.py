@@ -110,7 +110,7 @@ def moved_branch(command: GitCommand, is_protected: Callable[[str], bool], *, ma
     names = _branches_moved(command) + ([] if may_switch else _branches_entered_or_pushed(command))
     for name in (name.removeprefix("refs/heads/") for name in names):
         if is_protected(name):
-            hint = "stay on your own branch: gitteam update brings the target in, and gitteam land moves it"
+            hint = "stay on your own branch: gitteam update brings in what has landed, and work lands by gitteam land"
             return Finding("protected-branch", f"this git {command.name} would take over {quoted(name)}", hint)
     return None
 

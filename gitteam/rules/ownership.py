@@ -62,6 +62,8 @@ class WriteContext:
         self.others = others
         # What the commands in hints give to --as, for a teammate that runs them outside its worktree.
         self.as_name = as_name
+        # The branch that the work goes into, for hints.
+        self.target_name = ""
         # Whether git cannot merge a path that another teammate has. Only a context with the repository at hand knows.
         self.cannot_merge: Callable[[str, ClaimSet], bool] = lambda _path, _holder: False
 
@@ -169,7 +171,8 @@ def _read_only(policy: Policy, own: ClaimSet, path: str) -> Finding:
 def _needs_grant(rule: str, write_context: WriteContext, path: str, cause: str) -> Finding:
     ask = _ask(path, write_context.as_name)
     way = f"ask for it: {ask}" if write_context.own.task_id else "move that change to a branch of its owner's"
-    return Finding(rule, f"{quoted(path)} {cause}", f"leave it as it is on the target, or {way}", path=path)
+    where = f" on {quoted(write_context.target_name)}" if write_context.target_name else ""
+    return Finding(rule, f"{quoted(path)} {cause}", f"leave it as it is{where}, or {way}", path=path)
 
 
 def _claimed(rival: ClaimSet, path: str, folded: str, as_name: str | None) -> Finding:

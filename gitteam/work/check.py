@@ -104,7 +104,7 @@ class Gatherer:
             return f"{name}/{default}"
         if usual := next((branch for branch in ("main", "master", "trunk") if repo.branch_tip(branch)), None):
             return usual
-        raise BadInput("check", Finding("no-target", "nothing says which branch is the target", "add --base BRANCH"))
+        raise BadInput("check", Finding("no-target", "nothing says which branch work lands on", "add --base BRANCH"))
 
     def _commit(self, revision: str, *, prefer_remote: bool = False) -> str:
         repo, remote = self._repo, self._remote_name
@@ -165,6 +165,7 @@ def check(repo: Repo, gatherer: Gatherer, commits: Range, role: str | None, *, g
 
     def with_ledger(ledger: str | None) -> tuple[Snapshot, ProposedChange]:
         snapshot = Snapshot.at(repo, commits.base, ledger)
+        snapshot.branch = commits.base_name
         verify_with_forge(snapshot, gatherer.remote)
         return snapshot, check_proposal(snapshot, commits.head, commits.branch, role, queued=commits.queued)
 

@@ -29,9 +29,8 @@ def role_and_task(team: Team, first: str | None, task: str, *, has_issue: bool =
     if team.role(first) is None:
         roles = suggestion(first, [role.name for role in team.roles], "roles")
         hint = f"{roles} (a task goes in quotes, and a task of one word needs its role before it)"
-        raise BadInput(
-            "find the role", Finding("unknown-role", f"{team.file} on the target has no role {quoted(first)}", hint)
-        )
+        message = f"the committed {team.file} has no role {quoted(first)}"
+        raise BadInput("find the role", Finding("unknown-role", message, hint))
     return first, task, False
 
 

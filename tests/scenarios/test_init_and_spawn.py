@@ -19,7 +19,7 @@ def test_init_then_a_forgotten_commit_then_a_first_spawn(fresh):
     assert fresh.git("status", "--porcelain") == "?? .gitteam/"
 
     forgot = fresh.gitteam("spawn", "coder")
-    assert (forgot.code, "is not committed on the target branch" in forgot.stderr) == (2, True)
+    assert (forgot.code, "is not committed on 'trunk'" in forgot.stderr) == (2, True)
 
     assert fresh.run("sh", "-c", forgot.stderr.partition("run ")[2]).code == 0
     spawned = fresh.json("spawn", "coder", "Do it")

@@ -52,7 +52,7 @@ def test_a_run_hands_a_conflict_with_the_remotes_target_to_the_agent(make_projec
 
     project.gitteam("run", "dev", "--land").passes()
 
-    assert "'a.txt' conflicts with the target" in prompts(home, "dev")[1]
+    assert "'a.txt' conflicts with 'trunk'" in prompts(home, "dev")[1]
     assert forge.git("show", "team/dev:a.txt") == "both"
 
 

@@ -144,7 +144,7 @@ def install_pre_receive(repo: Repo, target: str | None) -> tuple[str, str]:
     if repo.refs("refs/heads"):
         _local_or_remote_tip(repo, target := target or _likely_target(repo))
     elif not (target and repo.is_branch_name(target)):
-        finding = Finding("no-target", "nothing has been pushed here yet", "name the target with --target BRANCH")
+        finding = Finding("no-target", "nothing has been pushed here yet", "say where work lands: --target BRANCH")
         raise BadInput("set up", finding)
     with team_lock(repo):
         hook = pre_receive.install(repo)
@@ -242,7 +242,7 @@ def _likely_target(repo: Repo) -> str:
     default = repo.default_branch_of(remote_name(repo) or "origin")
     likely = named or default or (current if current in usual else next(iter(usual), current))
     if likely is None:
-        raise BadInput("set up", Finding("no-target", "HEAD is on no branch", "name the target with --target BRANCH"))
+        raise BadInput("set up", Finding("no-target", "HEAD is on no branch", "name one with --target BRANCH"))
     return likely
 
 

@@ -81,7 +81,7 @@ def _merge(
         stage_record(repo, worktree, task)
     if not conflicts and worktree.merge_heads():
         conclude_merge(worktree)
-    require_none("finish the merge", [_conflict(path, source, name == repo.target) for path in conflicts])
+    require_none("finish the merge", [_conflict(path, source) for path in conflicts])
     return [name]
 
 
@@ -102,8 +102,6 @@ def _in_the_way(path: str) -> Finding:
     return Finding("uncommitted-work", message, "commit them, then run gitteam update again", path=path)
 
 
-def _conflict(path: str, source: str, is_target: bool) -> Finding:
+def _conflict(path: str, source: str) -> Finding:
     hint = "edit it to keep what both sides meant (regenerate a lock file), then git add it and git commit --no-edit"
-    return Finding(
-        "conflict", f"{quoted(path)} conflicts with {'the target' if is_target else source}", hint, path=path
-    )
+    return Finding("conflict", f"{quoted(path)} conflicts with {source}", hint, path=path)
