@@ -91,6 +91,7 @@ REVIEW_ROUNDS = "review-rounds"
 RUN_BUDGET = "run-budget"
 STALLED = "stalled"
 NO_SUPERVISOR = "no-supervisor"
+PUSH_REFUSED = "push-refused"
 FORGE_UNREAD = "forge-unread"
 SETUP_FAILED = "setup-failed"
 SILENT_AGENT = "silent-agent"
@@ -309,7 +310,7 @@ _section(
     Rule("unshared-ledger", _PERSON, "The remote has a ledger that this clone does not share.", advisory=True),
     Rule("no-remote", _CALLER, "There is no such remote."),
     Rule("offline", _RETRY, "The remote could not be reached."),
-    Rule("push-refused", _PERSON, "The remote refused a push."),
+    Rule(PUSH_REFUSED, _PERSON, "The remote refused a push."),
     Rule("remote-busy", _RETRY, "Other machines kept changing the ledger."),
     Rule("incomplete-clone", _CALLER, "The clone lacks history that the answer depends on."),
 )

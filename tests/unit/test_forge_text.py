@@ -42,6 +42,7 @@ def test_the_largest_task_fits_a_pull_request(monkeypatch):
     monkeypatch.setattr(description, "summary_of", lambda *_: long)
     monkeypatch.setattr(description, "is_by_a_person", lambda *_: True)
     monkeypatch.setattr(description, "amendments_of", lambda *_: [Amendment("answer", long, long, "Q1", long)] * 99)
+    monkeypatch.setattr(description.history, "messages", lambda *_: {f"{n:040}": f"Fixes #{n}" for n in range(999)})
     snapshot = SimpleNamespace(policy=Policy.compile(team), role=team.role, repo=None, state=SimpleNamespace(oid=None))
 
     text = description.body(snapshot, task, report)

@@ -25,7 +25,7 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.transaction import transact
 from gitteam.model.events import Event, EventKind
 from gitteam.model.pull_request import Known
-from gitteam.model.rules import UNAPPROVED, rule
+from gitteam.model.rules import PUSH_REFUSED, UNAPPROVED, rule
 from gitteam.model.task import Task
 from gitteam.narration import warn
 from gitteam.rules.review import counts_forge_approvals, current_decision
@@ -195,7 +195,7 @@ def _push(remote: Remote, snapshot: Snapshot, task: Task, old: str | None, head:
             if ledger_sync.push(remote, their_ledger, store.tip(repo) or "", (task.branch, old, head)):
                 break
         except RemoteFailed as error:
-            if (cause := error.findings[0]).rule == "push-refused":
+            if (cause := error.findings[0]).rule == PUSH_REFUSED:
                 cause.message += ", by the remote or by the project's pre-push hook"
                 cause.hint = f"if the work is at fault, run gitteam tell {task.name} TEXT; otherwise {cause.hint}"
             raise
