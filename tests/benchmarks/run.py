@@ -43,22 +43,23 @@ def tool_calls(repo, teammate, rounds):
     peer.argv = [BIN / "agent-file-claim", "hook"]
     took = medians(rounds, start=START, write=write, shell=shell, peer=peer)
     print(f"| One start, `python -c pass` | | {took['start'] * 1000:.1f} ms | | |")
-    for work, name, command in [("a claimed file", "write", write), ("a harmless shell command", "shell", shell)]:
+    calls = [("a claimed file", "write", write, 1.5), ("a harmless shell command", "shell", shell, 2.0)]
+    for work, name, command, most in calls:
         starts, peak = took[name] / took["start"], command.megabytes()
         beside = f"agent-file-claim: {took['peer'] / took['start']:.1f} starts" if name == "write" else ""
         row(
             f"PreToolUse, {work}",
-            "2.0 starts, 20 MB",
+            f"{most} starts, 20 MB",
             f"{starts:.2f} starts, {peak:.0f} MB",
-            starts <= 2 and peak <= 20,
+            starts <= most and peak <= 20,
             beside,
         )
     took = medians(rounds, start=START, first=first)
     row(
         "PreToolUse, first write of a file",
-        "8 starts",
+        "4.5 starts",
         f"{(starts := took['first'] / took['start']):.1f} starts",
-        starts <= 8,
+        starts <= 4.5,
     )
 
     root = Path(teammate.checkout.root)
