@@ -98,7 +98,7 @@ class AgentResult:
 
 
 class OutputReader(Protocol):
-    """Reads the standard output of one launch."""
+    """Reads the output of one launch."""
 
     has_answered: bool
     # The launch is not safe to go on with. `finish` says why.
@@ -111,6 +111,9 @@ class OutputReader(Protocol):
 
     def read(self, line: str) -> list[str]:
         """Take in one line, and return the texts in it that are worth showing."""
+
+    def reword_errors(self, lines: str) -> str:
+        """Return lines of standard error as a person should read them."""
 
     def finish(self, ended: AgentExit) -> AgentResult: ...
 

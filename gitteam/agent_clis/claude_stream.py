@@ -69,6 +69,9 @@ class Stream:
             self._follow_needed_commands(block)
         return list(filter(None, (_describe(str(kind), block) for block in blocks)))
 
+    def reword_errors(self, lines: str) -> str:
+        return lines
+
     def finish(self, ended: AgentExit) -> AgentResult:
         if ended.interactive:
             # It prints no events. A session that cannot be resumed fails before any hook runs.

@@ -24,6 +24,11 @@ _MAY_PASS = (
 _CONVERSATION_REFUSED = r"^Codex ran out of room|^unexpected status (413|422)|invalid_request_error"
 _NOT_SIGNED_IN = r"^unexpected status 401"
 _RESET_TIME = r"(?i)try again at (?:([a-z]{3}) (\d\d?)[a-z]{2}, (\d{4}) )?(\d\d?):(\d\d) ([AP]M)"
+# Codex logs a hook's refusal as an error of its own.
+_LOG_PREFIX = (
+    r"(?m)^[\d:.T-]+Z ERROR codex_[\w:]+: (?:error=)?"
+    r"(?P<by_hook>(?:Command|Tool call) blocked by PreToolUse hook: (?:gitteam: error: )?)?"
+)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _TOOL_ITEMS = ("command_execution", "file_change")
 _END_OF_TRANSCRIPT_BYTES = 1 << 20
@@ -64,6 +69,9 @@ class CodexStream:
         elif kind in ("item.started", "item.completed"):
             return self._take_item(as_object(event.get("item")), is_complete=kind == "item.completed")
         return []
+
+    def reword_errors(self, lines: str) -> str:
+        return re.sub(_LOG_PREFIX, lambda found: "refused: " if found["by_hook"] else "Codex: ", lines)
 
     def finish(self, ended: AgentExit) -> AgentResult:
         result = self._finish_interactive(ended) if ended.interactive else self._finish_headless(ended)

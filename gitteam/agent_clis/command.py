@@ -61,6 +61,9 @@ class PlainText:
         self._was_denied = self._was_denied or _shows_denial(line)
         return [line]
 
+    def reword_errors(self, lines: str) -> str:
+        return lines
+
     def finish(self, ended: AgentExit) -> AgentResult:
         obstacle = READ_ONLY_GIT_DIR if self._was_denied or _shows_denial(ended.last_words) else ""
         if ended.code:

@@ -235,6 +235,7 @@ class Watcher:
                 self._stderr.drop_unread()
             return
         printed, errors = (file.take(to_the_end=to_the_end) for file in (self._stdout, self._stderr))
+        errors = ending.stream.reword_errors(errors)
         if self._is_plain and printed:
             ending.stdout = [*ending.stdout, printed[:-1]] if most else _last_lines(ending.stdout, printed)
         ending.stderr = _last_lines(ending.stderr, errors)

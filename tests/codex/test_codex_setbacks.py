@@ -77,6 +77,9 @@ def test_codex_plans_and_its_teammate_meets_the_guards_and_a_usage_limit(make_pr
     assert "[subagent-limit]" in subagent and "TTY execution is disabled" in typed
     assert "that command changed files that you may not write" in codex.heard("dev")
     assert "PreToolUse" in unchecked and not (dev.path / "unchecked.py").exists()
+    shown = project.gitteam("show", "dev", "--output").stdout
+    assert "  refused: cannot write\n  cause: 'qa/new.md'" in shown and "  Codex: TTY execution" in shown
+    assert "codex_core" not in shown
     assert resets <= resumes_at <= resets + 60
     # A failed turn reports no usage of its own.
     assert project.show("dev")["spend"]["tokens"] == 6 * TOKENS_PER_ANSWER
