@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import sys
+import time
 from contextvars import ContextVar, Token
 
 from gitteam.text import printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator, Sequence
 
     Listener = Callable[[str], None]
     _Pair = tuple[Listener | None, Listener | None]
 
+_QUIET_SECONDS = 3
 # One listener for progress and one for warnings. Each thread has its own pair, and starts with none.
 _listeners: ContextVar[_Pair] = ContextVar("listeners", default=(None, None))
 
@@ -26,6 +28,16 @@ def say(message: str) -> None:
 def warn(message: str) -> None:
     if listener := _listeners.get()[1]:
         listener(printable(f"warning: {message}"))
+
+
+def counting(items: Sequence[str], noun: str) -> Iterator[str]:
+    """Yield the items, and say every few seconds how far the work on them has come."""
+    said_at = time.monotonic()
+    for number, item in enumerate(items):
+        if time.monotonic() - said_at >= _QUIET_SECONDS:
+            say(f"been through {number} of {len(items)} {noun}")
+            said_at = time.monotonic()
+        yield item
 
 
 def listen(listener: Listener | None) -> None:

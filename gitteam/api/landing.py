@@ -12,7 +12,7 @@ from gitteam.api.calls import (
 from gitteam.errors import GitteamError, Refusal
 from gitteam.model.actor import SHARE_LEDGER
 from gitteam.model.names import REMOTE_KEY
-from gitteam.narration import warn
+from gitteam.narration import counting, warn
 from gitteam.work.identity import require_permission
 
 
@@ -59,7 +59,7 @@ class Landing(Calls):
             state = call.snapshot().state
             chosen = [state.named(name) for name in names] or state.tasks.values()
             removed, kept, errors, kept_branches = [], [], [], {}
-            for name in dict.fromkeys(task.name for task in chosen):
+            for name in counting(list(dict.fromkeys(task.name for task in chosen)), "teammates"):
                 try:
                     one = remove(call.repo, name, force=force, only_if_landed=landed)
                 except GitteamError as error:

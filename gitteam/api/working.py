@@ -46,7 +46,11 @@ class Working(Running, Landing, Looking, Deciding):
         yaml: bytes | None = None,
         name: str | None = None,
     ) -> Document:
-        """Say what the teammate will do. Each of `files` is PATTERN:WHY. `yaml` can hold all of it instead."""
+        """Say what the teammate will do. Each of `files` is PATTERN:WHY. `yaml` can hold all of it instead.
+
+        If it may not write yet, `held_up` says what to do.
+        """
+        from gitteam.rules.completion import cannot_start
         from gitteam.work.teammate import declaration
         from gitteam.work.teammate.declare import declare
 
@@ -56,10 +60,13 @@ class Working(Running, Landing, Looking, Deciding):
         if confidence and confidence not in CONFIDENCES:
             raise bad_usage("declare", f"the confidence is {confidence!r}", "use low, medium or high")
         with self._call("declare") as call:
-            task = _acting(call, name)[1]
+            snapshot, task = _acting(call, name)
             given = declaration.from_flags(*parts) if yaml is None else declaration.from_yaml(yaml)
             declared = declare(call.repo, task.id, given)
-            return passed({"name": task.name, "steps": len(declared.task.plan), "claimed": declared.claimed})
+            data = {"name": task.name, "steps": len(declared.task.plan), "claimed": declared.claimed}
+            role = snapshot.team.role(task.role)
+            missing = cannot_start(snapshot.team, role, declared.task) if role else []
+            return passed(data | {"held_up": missing[0].hint if missing else None})
 
     def step(self, number: int, *more: int, drop: str | None = None, name: str | None = None) -> Document:
         """Mark steps of the plan finished, or drop them for the reason `drop`. Steps count from 1."""

@@ -121,7 +121,10 @@ def evaluate(
     if report.findings:
         return report
     report.add(disagreements_on(snapshot, task, change, chain) if identified is None else [])
-    refused = _check_paths(snapshot, snapshot.write_context(task), report)
+    write_context = snapshot.write_context(task)
+    # Whoever lands is seldom in the teammate's worktree.
+    write_context.as_name = task.name if stage is Stage.LAND else None
+    refused = _check_paths(snapshot, write_context, report)
     # Describing a path that the teammate may not write would be refused too.
     to_describe = [path for path in report.work_paths if path not in refused]
     report.add(completion.unfinished(team, role, task, to_describe, repo.spelling))

@@ -12,6 +12,7 @@ from rich.live import Live
 from rich.text import Text
 
 from gitteam.api import Document, GitteamError, Team
+from gitteam.cli.next_step import SPAWN
 from gitteam.model.state import TaskState
 from gitteam.rules.allowance import in_dollars, in_tokens
 from gitteam.text import counted, listed, one_line, shown
@@ -54,7 +55,7 @@ def draw(board: Document, now: float, width: int) -> RenderableType:
     heading = Text.assemble((shown(board["target"]), "bold"), f" at {board['commit'][:12]}, ", _tally(board))
     notes = [*_warnings(board), *_forecast(board), *_queued(board)]
     if not board["teammates"]:
-        return Group(heading, *notes, Text("start one with gitteam spawn [ROLE] 'TASK'"))
+        return Group(heading, *notes, Text(f"start one with {SPAWN}"))
     rows, finished = board["teammates"], [row for row in board["teammates"] if _is_finished(row)]
     if len(finished) > _MOST_FINISHED:
         rows = [row for row in rows if not _is_finished(row)]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from gitteam import narration
 from gitteam.api import Document, GitteamError, Team
+from gitteam.cli.next_step import for_caller
 from gitteam.rules.allowance import Spend
 from gitteam.text import printable
 
@@ -64,6 +65,17 @@ class Command:
         """What is printed without --json."""
         return ""
 
+    def next_step(self, document: Document, args: Namespace) -> str:
+        """The command that comes next. There is none after output that is meant for a file or a pipe."""
+        return ""
+
+    def answer(self, document: Document, args: Namespace) -> Answer:
+        """The answer of a call that passed. After one that did not, the hints say what comes next."""
+        if args.json:
+            return Answer(document)
+        text, step = self.text(document, args), for_caller(self.next_step(document, args))
+        return Answer(document, f"{text}\nnext: {step}".lstrip("\n") if step else text)
+
     def run(self, args: Namespace) -> Answer:
         try:
             document = self.call(team_here(), args)
@@ -71,7 +83,7 @@ class Command:
             if not error.parts:
                 raise
             return Answer(error.data, self.text(error.data, args), errors=error.parts)
-        return Answer(document, "" if args.json else self.text(document, args))
+        return self.answer(document, args)
 
 
 def team_here() -> Team:

@@ -11,6 +11,7 @@ from gitteam.errors import BadInput, CouldNotCheck, Finding
 from gitteam.git.repo import require_recent_git
 from gitteam.git.runner import Git, outside_git_environment
 from gitteam.install.assets import install_script
+from gitteam.model.names import TEAMMATE_VARIABLE
 from gitteam.text import quoted
 
 _TEAM = """\
@@ -98,6 +99,7 @@ class Demo:
 
     def _execute(self, who: str, argv: list[str], stdin: str) -> tuple[int, str]:
         env = self.env | {"CLAUDE_PROJECT_DIR": str(self._place(who))}
+        env |= {} if who == PERSON else {TEAMMATE_VARIABLE: who}
         done = subprocess.run(
             argv, cwd=self._place(who), env=env, input=stdin.encode(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         )

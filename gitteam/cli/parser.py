@@ -6,16 +6,16 @@ from typing import NoReturn
 
 import gitteam
 from gitteam.cli.command import Command
-from gitteam.cli.commands import ci, deciding, looking, morning, page, planning, running, setting_up, working
+from gitteam.cli.commands import ci, deciding, landing, looking, morning, page, planning, running, setting_up, working
 from gitteam.errors import BadInput, Finding
 from gitteam.model.names import LEDGER_REF
 from gitteam.text import quoted
 
 GROUPS = ("set up", "run a team", "look", "decide", "teammates", "CI")
-EVERYDAY = ("init", "spawn", "plan", "ui", "status", "inbox", "tell", "land", "pr")
+EVERYDAY = ("init", "spawn", "plan", "ui", "status", "wait", "inbox", "tell", "land")
 COMMANDS: dict[str, Command] = {
     name.lower().removesuffix("command"): found()
-    for module in (setting_up, planning, running, looking, page, morning, deciding, working, ci)
+    for module in (setting_up, planning, running, landing, looking, page, morning, deciding, working, ci)
     for name, found in vars(module).items()
     if isinstance(found, type) and found.__module__ == module.__name__ and not name.startswith("_")
 }

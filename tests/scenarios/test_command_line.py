@@ -1,8 +1,12 @@
 """Help, options that every command takes, and errors that nobody foresaw."""
 
+from itertools import count
 from unittest import mock
 
+from gitteam import narration
 from gitteam.cli.parser import command_names
+
+from support.person import decide
 
 
 def test_help_and_json_before_the_command(project):
@@ -16,6 +20,37 @@ def test_help_and_json_before_the_command(project):
     assert "usage: gitteam land" in project.gitteam_process("help", "land").passes().stdout
     assert project.gitteam("--json", "status").json["teammates"] == []
     assert "did you mean 'status'?" in project.gitteam("stauts").stderr
+
+
+def test_each_command_names_a_next_one_that_its_caller_may_run(make_project):
+    project = make_project("roles: [{name: dev, approve: true, approve_plan: true}]\n")
+    dev, teammate, lead = project.spawn("dev"), {"GITTEAM_TEAMMATE": "dev"}, {"CLAUDE_CODE_CHILD_SESSION": "1"}
+
+    def next_after(*words, env=None):
+        return dev.gitteam(*words, env=env).passes().stdout.partition("\nnext: ")[2].strip()
+
+    plan = ("--intent", "Do it", "--confidence", "high", "--reason", "Small", "--step", "Write", "--file", "**:work")
+    assert next_after("declare", *plan, env=teammate) == "stop and wait until a person runs gitteam approve dev"
+    decide(project, "approve", "dev")
+    dev.commit({"new.txt": "new\n"})
+    assert next_after("step", "1", env=teammate) == "finish and commit the work, then gitteam done"
+    assert next_after("done", env=teammate) == "stop here; the rest is for the lead or a person"
+    assert next_after("show", "dev", env=teammate) == ""
+    assert next_after("show", "dev", env=lead) == "ask a person to run gitteam approve dev"
+    assert next_after("show", "dev") == "gitteam approve dev"
+    decide(project, "approve", "dev")
+    assert next_after("land", "dev") == "gitteam remove dev"
+
+
+def test_slow_work_on_many_items_says_how_far_it_is():
+    said = []
+    earlier = narration.listen_for_now(said.append)
+    with mock.patch.object(narration, "time") as clock:
+        clock.monotonic.side_effect = count()
+        assert list(narration.counting("abcd", "teammates")) == list("abcd")
+    narration.restore(earlier)
+
+    assert said == ["been through 2 of 4 teammates"]
 
 
 def test_a_crash_is_could_not_check_and_never_a_traceback(project):

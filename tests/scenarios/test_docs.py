@@ -32,6 +32,7 @@ def test_the_demo_tells_its_story_and_the_readme_quotes_it(tmp_path):
 
     for excerpt in blocks(ROOT / "README.md", "console")[0].split("...\n"):
         assert excerpt in shown
+    assert "next: gitteam judge" not in shown
     repo = Project(tmp_path / "demo/shop")
     assert [teammate["state"] for teammate in repo.json("status")["teammates"]] == ["landed", "landed"]
     assert "Gitteam-Verdict: 8/10 by reviewer" in repo.trailers("main")

@@ -41,7 +41,7 @@ def test_landing_refuses_a_foreign_path_that_skipped_the_hooks(project):
     assert result.stderr == dedent("""\
         error: cannot land 'api'
         cause: 'src/web/a.ts' belongs to role 'web' (/src/web/ at .gitteam/team.yaml:5) [foreign-path]
-        hint: leave it as it is on 'trunk', or ask for it: gitteam ask WHY --path src/web/a.ts
+        hint: leave it as it is on 'trunk', or ask for it: gitteam ask --as api WHY --path src/web/a.ts
         cause: the work of 'api' has changed since it passed gitteam done [not-done]
         hint: run gitteam done --as api
     """)

@@ -87,7 +87,7 @@ def test_of_two_that_fail_only_together_the_later_goes_back_with_the_output_and_
     assert "d: returned: fails the gates together with b\n" in returned(team)
     assert "left and right clash" in returned(team)
     assert team.refusal("land", "d") == ["not-done"]
-    assert team.gitteam("land", "--ready").passes().stdout == "nobody is ready; see gitteam status\n"
+    assert team.gitteam("land", "--ready").passes().stdout == "nobody is ready\nnext: gitteam status\n"
 
 
 def test_a_clash_with_an_earlier_landing_names_it(team):

@@ -40,7 +40,7 @@ def test_a_commit_and_one_command_take_a_fix_past_the_judge_and_the_approval(mak
 
     result = decide(api, "done", "--land")
 
-    assert result.stdout == f"landed api on trunk at {project.head()[:12]}\n"
+    assert result.stdout == f"landed api on trunk at {project.head()[:12]}\nnext: gitteam remove api\n"
     assert "+PORT = 3" in result.stderr
     assert (project.read("src/api/app.py"), project.read("src/api/[id].py")) == ("PORT = 3\n", "more\n")
     shown = project.show("api")

@@ -20,7 +20,7 @@ class Check(Command):
     GROUP = "CI"
 
     def configure(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--base", metavar="REV", help="the target, whose rules apply")
+        parser.add_argument("--base", metavar="REV", help="the branch to merge into, whose rules apply")
         parser.add_argument("--head", metavar="REV", help="what would be merged (default: HEAD)")
         parser.add_argument("--branch", help="the name of the head's branch")
         parser.add_argument("--role", help="check a branch that has no task as this role's")

@@ -28,7 +28,7 @@ class Inbox(Command):
         listing = "\n".join(map(_listed_item, [*inbox["items"], *inbox["idle"]]))
         can_ask = at_terminal() and sys.stdout.isatty() and inbox["may_decide"]
         if not (inbox["items"] and can_ask) or args.list or args.json:
-            return Answer(inbox, listing or "nothing needs you")
+            return Answer(inbox, listing or "nothing needs you\nnext: gitteam status")
         print(printable(listing), flush=True)
         for item in inbox["items"]:
             # An earlier decision may have settled it.
@@ -36,7 +36,8 @@ class Inbox(Command):
                 settle(item, args.sign_key)
         inbox = team.inbox()
         left = len(inbox["items"]) + len(inbox["idle"])
-        return Answer(text=f"\n{left or 'nothing'} left in the inbox; work that was handed to a run goes on by itself")
+        said = f"\n{left or 'nothing'} left in the inbox; work that was handed to a run goes on by itself"
+        return Answer(text=f"{said}\nnext: gitteam status")
 
 
 class _Deciding(Command):
@@ -46,8 +47,13 @@ class _Deciding(Command):
         add_teammate_and_key(parser)
 
     def run(self, args: Namespace) -> Answer:
-        document = self.call(team_for_decision(args.sign_key), args)
-        return Answer(document, f"{document['summary']}\nnext: {document['next']}")
+        return self.answer(self.call(team_for_decision(args.sign_key), args), args)
+
+    def text(self, document: Document, args: Namespace) -> str:
+        return str(document["summary"])
+
+    def next_step(self, document: Document, args: Namespace) -> str:
+        return str(document["next"])
 
 
 class Approve(_Deciding):

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 
 from gitteam.api import Document, Team
 from gitteam.cli.command import Answer, Command, add_teammate, spend_of, team_here
+from gitteam.cli.next_step import caller
 from gitteam.model.task import Verdict
 from gitteam.rules.allowance import in_time
 from gitteam.rules.review import verdict_lines
@@ -54,6 +55,14 @@ class Show(_Looking):
     def text(self, document: Document, args: Namespace) -> str:
         return _saved_output(document) if args.output else _task(document)
 
+    def next_step(self, document: Document, args: Namespace) -> str:
+        if args.output:
+            return ""
+        # For one that is at work, the board's next command is this one.
+        if document["next"] == f"gitteam show {document['name']}":
+            return f"gitteam wait {document['name']}" if caller().may_lead else ""
+        return str(document["next"])
+
 
 class Log(_Looking):
     """Show the audit trail, refusals included."""
@@ -76,7 +85,7 @@ class Log(_Looking):
 class Owner(_Looking):
     """Say who may write a path, and which line says so.
 
-    With no PATH it lists every tracked file. It reads the team file on the target.
+    With no PATH it lists every tracked file. It reads the team file as committed on the branch that work lands on.
     """
 
     def configure(self, parser: ArgumentParser) -> None:
@@ -130,7 +139,10 @@ class Judge(_Looking):
         lines = verdict_lines(Verdict(**document["verdict"]))
         if not document["new"]:
             lines[0] += " (given earlier; the work has not changed)"
-        return "\n".join([*lines, f"next: {document['next']}"])
+        return "\n".join(lines)
+
+    def next_step(self, document: Document, args: Namespace) -> str:
+        return str(document["next"])
 
 
 def _task(task: Document) -> str:

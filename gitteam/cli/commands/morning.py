@@ -81,15 +81,20 @@ class Undo(Command):
             first = f"{outcome} the pull request that reverts {name}: {url}"
             if outcome == "pushed":
                 first = f"pushed {document['revert_branch']}; open its pull request" + (f" at {url}" if url else "")
-            return f"{first}\nonce it is merged, gitteam sync reopens the task"
+            return first
         verb = "reverted" if outcome == "reverted" else "already reverted:"
         files = counted(len(document["files"]), "file")
         lines = [
             f"{verb} {name} on {document['target']} at {document['commit'][:12]} ({files})",
             f"its work is back on {document['branch']}, and the task waits in the inbox",
-            f"next: gitteam tell {name} TEXT, then gitteam run {name}, with --land to land it again",
         ]
         return "\n".join(lines)
+
+    def next_step(self, document: Document, args: Namespace) -> str:
+        name = document["name"]
+        if document["revert_branch"]:
+            return "once it is merged, gitteam sync reopens the task"
+        return f"gitteam tell {name} TEXT, then gitteam run {name}, with --land to land it again"
 
 
 @contextmanager

@@ -56,7 +56,12 @@ class Plan(Command):
         rows = "\n".join(map(_row, document["tasks"]))
         notes = [f"notes: {document['notes']}"] if document["notes"] else []
         head = f"wrote {counted(len(document['tasks']), 'task')} to {args.output}"
-        return "\n".join([head, indented(rows, "  "), *notes, f"next: {document['next']}"])
+        return "\n".join([head, indented(rows, "  "), *notes])
+
+    def next_step(self, document: Document, args: Namespace) -> str:
+        if args.run:
+            return running.Run().next_step(document, args)
+        return str(document["next"]) if _output(args) else ""
 
 
 def _output(args: Namespace) -> str | None:

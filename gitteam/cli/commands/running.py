@@ -1,13 +1,15 @@
-"""Commands that start, steer, land and remove teammates."""
+"""Commands that start, steer and stop teammates."""
 
 from argparse import ArgumentParser, Namespace
 
 from gitteam.api import Document, Team
 from gitteam.cli.command import Command, add_teammate, option_value, spend_of
 from gitteam.cli.deciding import at_terminal, confirmed, team_for_decision
+from gitteam.cli.next_step import SPAWN, caller, for_caller
 from gitteam.errors import BadInput, Finding
+from gitteam.model.state import TaskState
 from gitteam.team import values
-from gitteam.text import command, counted, listed
+from gitteam.text import command, listed
 from gitteam.work.inputs import read_text_file
 
 
@@ -36,7 +38,7 @@ class Spawn(_Running):
         parser.add_argument(
             "--after", metavar="NAME", action="append", default=[], help="land only after this teammate"
         )
-        parser.add_argument("--from", dest="start", metavar="REV", help="start here instead of at the target")
+        parser.add_argument("--from", dest="start", metavar="REV", help="start here, and not where work lands")
         parser.add_argument("--branch", help="work on this branch, which is created if it does not exist")
         parser.add_argument("--model", help="the agent's model, in place of the role's")
         parser.add_argument(
@@ -71,22 +73,29 @@ class Spawn(_Running):
         )
 
     def text(self, document: Document, args: Namespace) -> str:
-        name = document["name"]
-        spawned = f"spawned {name} on {document['branch']}, from {document['from']} at {document['base'][:12]}"
+        spawned = (
+            f"spawned {document['name']} on {document['branch']}, from {document['from']} at {document['base'][:12]}"
+        )
         if document["grants"]:
             spawned += f"\ngranted {listed(document['grants'], 50)}"
         if args.run:
             # On a stack, it starts as soon as the work beneath it is up for review.
             until = "is up for review or has landed" if args.start else "has landed"
             when = f", once {listed(args.after)} {until}" if args.after else ""
-            return f"{spawned}\nits agent runs in the background{when}\nnext: gitteam wait {name}"
+            return f"{spawned}\nits agent runs in the background{when}"
+        return spawned
+
+    def next_step(self, document: Document, args: Namespace) -> str:
+        name = document["name"]
+        if args.run:
+            return f"gitteam wait {name}"
         if document["cli"] is None:
-            return f"{spawned}\nnext: gitteam run {name}"
+            return f"gitteam run {name}"
         # Started by hand, Codex would have no hooks, and could not commit.
         if document["sandbox"] or document["cli"] != "claude":
-            return f"{spawned}\nnext: gitteam run {name}, or in your terminal: gitteam run {name} --interactive"
+            return f"gitteam run {name}, or in your terminal: gitteam run {name} --interactive"
         agent = command("claude", "--model", document["model"]) if document["model"] else "claude"
-        return f"{spawned}\nnext: gitteam run {name}, or by hand: {command('cd', document['worktree'])} && {agent}"
+        return f"gitteam run {name}, or by hand: {command('cd', document['worktree'])} && {agent}"
 
 
 class Run(_Running):
@@ -124,16 +133,27 @@ class Run(_Running):
         from gitteam.runner.summary import RunRow, as_table
 
         if "pid" in document and "log" not in document:
-            return "the supervisor runs\nnext: gitteam wait" if document["pid"] else "nothing in the queue can move"
+            return "the supervisor runs" if document["pid"] else "nothing in the queue can move"
         if "log" in document:
-            return f"running in the background; its log is {document['log']}\nnext: gitteam wait"
+            return f"running in the background; its log is {document['log']}"
         if "spend" not in document:
-            return "nobody has work to do; start with gitteam spawn [ROLE] 'TASK'"
+            return "nobody has work to do"
         rows = [
             RunRow(row["name"], row["role"], row["state"], row["detail"], row["spend"] and spend_of(row["spend"]))
             for row in document["teammates"]
         ]
         return as_table(rows, document["spend"] and spend_of(document["spend"]))
+
+    def next_step(self, document: Document, args: Namespace) -> str:
+        if "pid" in document:
+            return "gitteam wait" if document["pid"] or "log" in document else "gitteam inbox"
+        if "spend" not in document:
+            return SPAWN
+        # A ready task has a detail if it is up for review, or something else stands before its landing.
+        ready = [row for row in document["teammates"] if row["state"] == TaskState.READY]
+        if names := [row["name"] for row in ready if not row["detail"]]:
+            return f"gitteam land {names[0] if len(names) == 1 else '--ready'}"
+        return "gitteam status" if ready else "gitteam report"
 
 
 class Wait(_Running):
@@ -153,11 +173,15 @@ class Wait(_Running):
         return team.wait(*args.names, for_any=args.any, timeout=args.timeout)
 
     def text(self, document: Document, args: Namespace) -> str:
-        lines = []
+        lines, actor = [], caller()
         for row in document["teammates"]:
             detail = f": {row['detail']}" if row["detail"] else ""
-            lines.append(f"{row['name']} is {row['state']}{detail}; next: {row['next']}")
+            step = for_caller(row["next"], actor)
+            lines.append(f"{row['name']} is {row['state']}{detail}" + (f"; next: {step}" if step else ""))
         return "\n".join(lines) or "no teammate has a live task"
+
+    def next_step(self, document: Document, args: Namespace) -> str:
+        return "" if document["teammates"] else "gitteam report"
 
 
 class Stop(_Running):
@@ -181,6 +205,9 @@ class Stop(_Running):
             lines.append(f"dropped {listed(document['dropped'], 50)}")
         return "\n".join([*lines, *document["hints"]]) or "no agent was running"
 
+    def next_step(self, document: Document, args: Namespace) -> str:
+        return "" if document["hints"] else "gitteam status"
+
 
 class Tell(_Running):
     """Send a teammate a message, which arrives with its next tool call.
@@ -197,115 +224,24 @@ class Tell(_Running):
         return team.tell(args.name, args.text)
 
     def text(self, document: Document, args: Namespace) -> str:
-        name, resume = document["name"], document["next"]
+        name = document["name"]
         first = f", but first: {document['held_up']}" if document["held_up"] else ""
         if document["follows"]:
-            return f"{name} had landed, so this is its follow-up task{first}\nnext: {resume}"
-        if first:
-            return f"{name} will read it when it is resumed{first}\nnext: {resume}"
-        return {
-            "at-next-call": f"{name} will read it with its next tool call",
-            "on-resume": f"{name} will read it when it is resumed: {resume}",
-            "never": f"{name} has landed, so no agent will read this; for more work, run gitteam spawn ROLE TASK",
-        }[document["read"]]
+            return f"{name} had landed, so this is its follow-up task{first}"
+        if first or document["read"] == "on-resume":
+            return f"{name} will read it when it is resumed{first}"
+        if document["read"] == "never":
+            return f"{name} has landed, so no agent will read this"
+        return f"{name} will read it with its next tool call"
 
-
-class Land(_Running):
-    """Run every gate, then merge into the target.
-
-    Several branches, also from several commands at once, share one run of the gates. If it fails, the branch
-    that breaks it goes back to its teammate and the others land. Under `landing: pr` it opens pull requests.
-    """
-
-    def configure(self, parser: ArgumentParser) -> None:
-        parser.add_argument("names", metavar="NAME", nargs="*", help="the teammates whose work to land")
-        parser.add_argument("--ready", action="store_true", help="every teammate that is ready")
-
-    def call(self, team: Team, args: Namespace) -> Document:
-        return team.land(*args.names, ready=args.ready)
-
-    def text(self, document: Document, args: Namespace) -> str:
-        lines = document["summary"]
-        return "\n".join(lines) if lines or document["refused"] else "nobody is ready; see gitteam status"
-
-
-class Pr(_Running):
-    """Push a teammate's branch with the ledger, and open or update its pull request.
-
-    The gates must pass first, though the verdict and the approval may still be to come.
-    With no sign-in to the forge, it prints the title, the description and the link at which to open it.
-    """
-
-    def configure(self, parser: ArgumentParser) -> None:
-        add_teammate(parser)
-
-    def call(self, team: Team, args: Namespace) -> Document:
-        return team.pr(args.name)
-
-    def text(self, document: Document, args: Namespace) -> str:
-        line = str(document["summary"])
-        return f"{document['title']}\n\n{document['body']}\n{line}" if document["outcome"] == "pushed" else line
-
-
-class Remove(_Running):
-    """Remove a teammate's worktree and branch, losing no work.
-
-    It keeps whatever exists nowhere else, and says why. --force saves that first and prints how to get it back.
-    """
-
-    def configure(self, parser: ArgumentParser) -> None:
-        parser.add_argument("names", metavar="NAME", nargs="*", help="the teammates to remove")
-        parser.add_argument("--landed", action="store_true", help="every teammate whose work has landed")
-        parser.add_argument("--force", action="store_true", help="save what exists nowhere else, then remove")
-
-    def call(self, team: Team, args: Namespace) -> Document:
-        return team.remove(*args.names, landed=args.landed, force=args.force)
-
-    def text(self, document: Document, args: Namespace) -> str:
-        lines = []
-        for one in document["removed"]:
-            branch = document["kept_branches"].get(one["name"])
-            stays = f"; the branch {branch} stays" if branch else ""
-            lines.append(f"removed {one['name']}{stays}")
-            for saved in one["saved"]:
-                lines += [f"  saved {saved['what']}; to get them back:", f"    {saved['command']}"]
-        expected = [one for one in document["kept"] if one["expected"]]
-        for one in expected:
-            lines += [f"kept {one['name']}:", *(f"  {finding['message']}" for finding in one["findings"])]
-        if expected:
-            lines.append("leave those still at work; to give one up, gitteam remove NAME --force saves its work first")
-        return "\n".join(lines) if lines or document["kept"] else "there are no teammates"
-
-
-class Sync(_Running):
-    """Share the ledger through the remote, and bring in what was merged there.
-
-    After the first sync, claims, names and decisions go through the remote by themselves.
-    The target is fast-forwarded if it can be, and never pushed.
-    """
-
-    def configure(self, parser: ArgumentParser) -> None:
-        choice = parser.add_mutually_exclusive_group()
-        choice.add_argument("--remote", metavar="NAME", help="the remote (default: the last one, else the target's)")
-        choice.add_argument("--off", action="store_true", help="keep this clone's ledger to itself until the next sync")
-        parser.add_argument("--upgrade", action="store_true", help="raise the shared ledger to the newest format")
-        parser.add_argument("--yes", action="store_true", help="upgrade without asking")
-
-    def call(self, team: Team, args: Namespace) -> Document:
-        yes = confirmed if at_terminal() and not args.yes else args.yes
-        return team.sync(remote=args.remote, off=args.off, upgrade=args.upgrade, yes=yes)
-
-    def text(self, document: Document, args: Namespace) -> str:
-        if args.off:
-            return "this clone keeps its ledger to itself until the next gitteam sync"
-        received = counted(document["received"], "event")
-        lines = [f"received {received} from {document['remote']}, and sent {document['sent']}"]
-        if args.upgrade:
-            lines.append(f"the shared ledger has format {document['format']}")
-        if document["target_moved"]:
-            lines.append(f"fast-forwarded {document['target']}")
-        lines += [f"landed: {name}" for name in document["landed"]]
-        return "\n".join([*lines, *(f"reverted and reopened: {name}" for name in document["reopened"])])
+    def next_step(self, document: Document, args: Namespace) -> str:
+        if not caller().may_lead:
+            return ""
+        if document["follows"] or document["held_up"] or document["read"] == "on-resume":
+            return str(document["next"])
+        if document["read"] == "never":
+            return SPAWN
+        return str(document["next"]) if document["handed_over"] else "gitteam status"
 
 
 class Lead(_Running):

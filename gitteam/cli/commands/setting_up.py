@@ -7,6 +7,7 @@ from gitteam.api import Document, Team
 from gitteam.api.calls import bad_usage
 from gitteam.cli.command import Answer, Command
 from gitteam.cli.commands.page import add_page_options
+from gitteam.cli.next_step import SPAWN
 from gitteam.model.rules import rule
 from gitteam.narration import say
 from gitteam.text import command, counted, one_line, printable
@@ -24,7 +25,7 @@ class Init(_SettingUp):
 
     def configure(self, parser: ArgumentParser) -> None:
         parser.add_argument("--target", metavar="BRANCH", help="the branch that work lands on")
-        parser.add_argument("--commit", action="store_true", help="also commit the team file, if the target has none")
+        parser.add_argument("--commit", action="store_true", help="also commit the team file, if that branch has none")
         parser.add_argument(
             "--ci", choices=("github", "gitlab", "gitea"), help="also write a CI job that runs gitteam check"
         )
@@ -61,7 +62,7 @@ class Init(_SettingUp):
             lines.append(f"  {document['commit_command']}")
         if document["created"]:
             lines.append("  gitteam doctor --gates")
-        return "\n".join([*lines, "  gitteam spawn 'TASK'" if starter else "  gitteam spawn [ROLE] 'TASK'"])
+        return "\n".join([*lines, "  gitteam spawn 'TASK'" if starter else f"  {SPAWN}"])
 
 
 class Validate(_SettingUp):
@@ -73,6 +74,9 @@ class Validate(_SettingUp):
     def text(self, document: Document, args: Namespace) -> str:
         roles, gates = counted(len(document["roles"]), "role"), counted(len(document["gates"]), "gate")
         return f"{document['file']} is valid: {roles}, {gates}"
+
+    def next_step(self, document: Document, args: Namespace) -> str:
+        return "commit any change to it, then gitteam doctor"
 
 
 class Schema(_SettingUp):
@@ -93,7 +97,9 @@ class Doctor(_SettingUp):
     """
 
     def configure(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--gates", action="store_true", help="also run the gate commands on the target")
+        parser.add_argument(
+            "--gates", action="store_true", help="also run the gate commands, on the branch that work lands on"
+        )
 
     def call(self, team: Team, args: Namespace) -> Document:
         return team.doctor(gates=args.gates)
@@ -106,6 +112,9 @@ class Doctor(_SettingUp):
                 if rule(finding["rule"]).advisory:
                     lines.append(" " * (width + 2) + one_line(f"{finding['message']}; {finding['hint']}"))
         return "\n".join(lines)
+
+    def next_step(self, document: Document, args: Namespace) -> str:
+        return SPAWN
 
 
 class Uninstall(_SettingUp):

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from gitteam.api import Document, Team
 from gitteam.cli.command import Command, add_acting_teammate
 from gitteam.cli.deciding import team_for_decision
+from gitteam.cli.next_step import caller
 from gitteam.model.names import CONFIDENCES
 from gitteam.text import counted, listed
 from gitteam.work.inputs import read_file
@@ -15,6 +16,14 @@ class _Working(Command):
 
     def configure(self, parser: ArgumentParser) -> None:
         add_acting_teammate(parser)
+
+
+class _MidTask(_Working):
+    """A command after which the teammate goes on with its task."""
+
+    def next_step(self, document: Document, args: Namespace) -> str:
+        acting = f" --as {args.acting}" if args.acting else ""
+        return document.get("held_up") or f"finish and commit the work, then gitteam done{acting}"
 
 
 class Brief(_Working):
@@ -37,7 +46,7 @@ class Join(Brief):
         return team.join(args.name)
 
 
-class Declare(_Working):
+class Declare(_MidTask):
     """Say what you will do, before your first write.
 
     Repeat it to add steps and files. A pattern that spells out one file claims it.
@@ -51,14 +60,7 @@ class Declare(_Working):
         parser.add_argument("--confidence", type=str.lower, choices=CONFIDENCES, help="how sure you are")
         parser.add_argument("--reason", metavar="TEXT", default="", help="why you are that sure")
         parser.add_argument("--step", metavar="TEXT", action="extend", nargs="+", default=[], help="a step of the plan")
-        parser.add_argument(
-            "--file",
-            metavar="PATTERN:WHY",
-            action="extend",
-            nargs="+",
-            default=[],
-            help="files that will change, from the top of the repository",
-        )
+        _add_files(parser, "files that will change")
         super().configure(parser)
 
     def call(self, team: Team, args: Namespace) -> Document:
@@ -77,7 +79,7 @@ class Declare(_Working):
         return f"declared {counted(document['steps'], 'step')}{claimed}"
 
 
-class Step(_Working):
+class Step(_MidTask):
     """Mark steps of your plan finished, or drop them."""
 
     def configure(self, parser: ArgumentParser) -> None:
@@ -106,7 +108,7 @@ class Doubt(_Working):
         return f"opened {document['id']}; close it with gitteam resolve {document['id']} --evidence TEXT"
 
 
-class Resolve(_Working):
+class Resolve(_MidTask):
     """Close an uncertainty with evidence."""
 
     def configure(self, parser: ArgumentParser) -> None:
@@ -136,7 +138,7 @@ class Ask(_Working):
         return f"parked {document['id']} for a person; go on with other work, or stop"
 
 
-class Release(_Working):
+class Release(_MidTask):
     """Give back claims on files that you have not changed."""
 
     def configure(self, parser: ArgumentParser) -> None:
@@ -150,8 +152,8 @@ class Release(_Working):
         return f"released {listed(document['released'])}" if document["released"] else "held none of them"
 
 
-class Update(_Working):
-    """Merge the target into your branch."""
+class Update(_MidTask):
+    """Merge what has landed into your branch."""
 
     def call(self, team: Team, args: Namespace) -> Document:
         return team.update(name=args.acting)
@@ -173,14 +175,7 @@ class Done(_Working):
         parser.add_argument(
             "--steps", metavar="N", action="extend", nargs="+", default=[], help="the finished steps: numbers, or all"
         )
-        parser.add_argument(
-            "--file",
-            metavar="PATTERN:WHY",
-            action="extend",
-            nargs="+",
-            default=[],
-            help="files that changed, from the top of the repository",
-        )
+        _add_files(parser, "files that changed")
         parser.add_argument("--summary", metavar="TEXT", default="", help="what you did, for whoever reviews it")
         parser.add_argument("--land", action="store_true", help="then have it judged and approved, and land it")
         parser.add_argument("--sign-key", metavar="FILE", help="with --land: approve with this SSH key, unasked")
@@ -198,4 +193,12 @@ class Done(_Working):
         groups = {"commands": passed, "failed but waived": document["waived"]}
         ran = "; ".join(f"{title}: {', '.join(names)}" for title, names in groups.items() if names)
         ran = ran or "no gate command applies"
-        return f"{document['name']} passed the gates ({ran})\nnext: {document['next']}"
+        return f"{document['name']} passed the gates ({ran})"
+
+    def next_step(self, document: Document, args: Namespace) -> str:
+        return str(document["next"]) if caller().may_lead else "stop here; the rest is for the lead or a person"
+
+
+def _add_files(parser: ArgumentParser, which: str) -> None:
+    text = f"{which}, from the top of the repository"
+    parser.add_argument("--file", metavar="PATTERN:WHY", action="extend", nargs="+", default=[], help=text)
