@@ -1,5 +1,6 @@
 """Read the ledger's history."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 
@@ -138,3 +139,11 @@ def closing_messages(repo: Repo, tip: str | None, task_ids: Collection[str]) -> 
         texts = list(filter(None, (history.body_of(repo, event.oid) for event in ends)))
         found[task_id] = list(dict.fromkeys(reversed(texts)))[::-1]
     return found
+
+
+def events_by_task(repo: Repo, tip: str | None) -> dict[str, list[Commit]]:
+    """Group the ledger's events by the id of their task. One with no events has an empty list."""
+    by_task: dict[str, list[Commit]] = defaultdict(list)
+    for event in events(repo, tip) if tip else []:
+        by_task[event.value("Task")].append(event)
+    return by_task

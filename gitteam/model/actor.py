@@ -7,6 +7,7 @@ from gitteam.errors import Finding
 TEAMMATE, LEAD, PERSON, JUDGE, UNASSIGNED = "teammate", "lead", "person", "judge", "unassigned"
 # The title of a human. Only a message from this sender amends a task.
 A_PERSON = "a person"
+STOP_AT_DONE = "your part ends when gitteam done passes; stop there"
 
 # A person's decisions. No agent takes one, not even that of the person's own session.
 DECISIONS = ("approve", "reject", "answer", "grant", "extend")
@@ -72,8 +73,7 @@ def may_not_run(actor: Actor, command: str) -> Finding | None:
     if command in _STARTING:
         return teammate_spawns()
     if command in _LEADING:
-        hint = "your part ends when gitteam done passes; stop there"
-        return Finding("lead-only", f"gitteam {command} is for the lead or a person", hint)
+        return Finding("lead-only", f"gitteam {command} is for the lead or a person", STOP_AT_DONE)
     if command in TEAMMATE_COMMANDS and actor.kind == JUDGE:
         return judge_writes()
     if command in TEAMMATE_COMMANDS and actor.kind == UNASSIGNED and command != "join":

@@ -1,15 +1,13 @@
 """What `report` shows, as JSON: the tasks that were worked on since some time, and all that are unfinished."""
 
-from collections import defaultdict
 from typing import Any
 
 from gitteam.errors import GitteamError
 from gitteam.git import history
 from gitteam.git.filediff import line_counts
-from gitteam.git.history import Commit
 from gitteam.git.merges import trial_merge
 from gitteam.ledger import record
-from gitteam.ledger.events import closing_messages, events, summary_among
+from gitteam.ledger.events import closing_messages, events_by_task, summary_among
 from gitteam.ledger.landings import find_landing, last_landed, reverted_by
 from gitteam.ledger.plans import costs_since, tokens_since
 from gitteam.ledger.snapshot import Snapshot
@@ -29,9 +27,7 @@ OUTCOMES = ("needs-you", "landed", "reverted", "under-way", "dropped")
 
 def night_document(snapshot: Snapshot, since: float, until: float) -> dict[str, Any]:
     repo, tip = snapshot.repo, snapshot.state.oid
-    by_task: dict[str, list[Commit]] = defaultdict(list)
-    for event in events(repo, tip) if tip else []:
-        by_task[event.value("Task")].append(event)
+    by_task = events_by_task(repo, tip)
     # Clearing up after old work does not make it news.
     recent = [
         task_id

@@ -1,11 +1,10 @@
 """Where the time and the money went: a lane of phases for each task, and each launch's cost."""
 
-from collections import defaultdict
 from typing import Any
 
 from gitteam.checks.gate_runs import gate_runs
 from gitteam.git.history import Commit
-from gitteam.ledger.events import events
+from gitteam.ledger.events import events_by_task
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.plans import costs_since
 from gitteam.ledger.snapshot import Snapshot
@@ -22,9 +21,7 @@ from gitteam.work.standing import Next
 def timeline_document(snapshot: Snapshot, since: float, until: float) -> dict[str, Any]:
     """Describe the tasks that are unfinished or were worked on since that time. Nothing before it is counted."""
     repo, tip = snapshot.repo, snapshot.state.oid
-    by_task: dict[str, list[Commit]] = defaultdict(list)
-    for event in events(repo, tip) if tip else []:
-        by_task[event.value("Task")].append(event)
+    by_task = events_by_task(repo, tip)
     lanes = []
     for task_id, own in by_task.items():
         is_live = task_id in snapshot.state.tasks and snapshot.task(task_id).live

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 
 from gitteam.errors import Finding
-from gitteam.model.actor import PERSON, Actor
+from gitteam.model.actor import PERSON, STOP_AT_DONE, Actor
 from gitteam.rules.options import Arguments
 
 
@@ -55,8 +55,7 @@ def forge_objection(actor: Actor, program: str, args: Sequence[str]) -> Finding 
     if act is None or actor.may_lead:
         return None
     if act is Act.MERGE:
-        hint = "your part ends when gitteam done passes; stop there"
-        return Finding("lead-only", "merging a pull request is for the lead or a person", hint)
+        return Finding("lead-only", "merging a pull request is for the lead or a person", STOP_AT_DONE)
     if act is Act.COMMENT:
         hint = "put it in your closing message, which gitteam posts as your reply to a review, or run gitteam ask TEXT"
         return Finding("lead-only", "a comment on the forge would pass for a person's", hint)

@@ -16,12 +16,7 @@ BUNDLES = sorted(Path(__file__).parents[1].glob("fixtures/release-*.bundle"))
 def test_each_opens_whole_and_its_finished_task_lands(tmp_path):
     assert BUNDLES
     for bundle in BUNDLES:
-        project = Project(tmp_path.resolve() / bundle.stem)
-        project.path.mkdir()
-        project.git("init", "--quiet")
-        project.git("fetch", "--quiet", "--update-head-ok", bundle, "refs/heads/*:refs/heads/*")
-        project.git("reset", "--quiet", "--hard")
-        project.gitteam("init").passes()
+        project = Project.of_release(tmp_path / bundle.stem, bundle.stem.removeprefix("release-"))
 
         expected = json.loads(bundle.with_suffix(".json").read_text())
         assert without_new_fields(describe(project), expected) == expected

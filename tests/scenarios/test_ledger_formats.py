@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-from pathlib import Path
 
 import pytest
 
@@ -94,13 +93,7 @@ def test_unknown_fields_and_files_survive_a_write_and_a_join(project, forge):
 
 
 def test_a_released_ledger_is_encoded_byte_for_byte_and_migrates(tmp_path, request):
-    project = Project(tmp_path.resolve() / "released")
-    project.path.mkdir()
-    project.git("init", "--quiet")
-    bundle = Path(__file__).parents[1] / "fixtures/release-0.1.0.bundle"
-    project.git("fetch", "--quiet", "--update-head-ok", bundle, "refs/heads/*:refs/heads/*")
-    project.git("reset", "--quiet", "--hard")
-    project.gitteam("init").passes()
+    project = Project.of_release(tmp_path / "released", "0.1.0")
     repo = Repo.open(str(project.path))
     for commit in project.git("rev-list", "--first-parent", LEDGER).split():
         before = store.read(repo, commit)

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -170,13 +169,7 @@ def test_a_pushed_commit_passes_while_its_teammate_works_on(project, forge):
 
 @pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="ssh-keygen is not installed")
 def test_sync_leaves_behind_the_commits_that_the_first_release_put_into_its_ledger(tmp_path):
-    project = Project(tmp_path.resolve() / "old")
-    project.path.mkdir()
-    project.git("init", "--quiet")
-    bundle = Path(__file__).parents[1] / "fixtures/release-0.1.0.bundle"
-    project.git("fetch", "--quiet", "--update-head-ok", bundle, "refs/heads/*:refs/heads/*")
-    project.git("reset", "--quiet", "--hard")
-    project.gitteam("init").passes()
+    project = Project.of_release(tmp_path / "old", "0.1.0")
     forge, work = Forge.behind(project), project.head("team/api")
     project.git("merge-base", "--is-ancestor", work, LEDGER)
 

@@ -6,13 +6,14 @@ As in `support.model`, a marker such as @@api@@ in a prompt names the script, an
 import json
 import os
 import re
-import threading
 import uuid
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import pytest
+
+from support.scripted_server import ScriptedServer
 
 API_KEY = "scripted-codex-key-not-a-secret"
 TOKENS_PER_ANSWER = 1100
@@ -74,24 +75,15 @@ def _text_of(content):
     return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content or ())
 
 
-class CodexModel:
+class CodexModel(ScriptedServer):
     """A step is a tool call, a string, a `Failure`, or a function from the request to one of those."""
 
     def __init__(self, codex_home):
         self.scripts, self.requests, self.home = {}, {}, Path(codex_home)
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.model, self.port = self, self._server.server_port
+        super().__init__(_Handler)
         self.home.mkdir(parents=True, exist_ok=True)
         (self.home / "config.toml").write_text(_CONFIG.format(port=self.port))
         self.env = {"CODEX_HOME": str(self.home), "SCRIPTED_MODEL_KEY": API_KEY}
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
 
     def script(self, name, *steps):
         """Returns the marker to put in a prompt."""

@@ -1,8 +1,9 @@
 """A scripted model on loopback that speaks enough of the Gemini API for the real Gemini CLI."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from support.scripted_server import ScriptedServer
 
 SETTINGS = {
     "security": {"auth": {"selectedType": "gemini-api-key"}},
@@ -18,25 +19,16 @@ def call(name, /, **arguments):
     return {"functionCall": {"name": name, "args": arguments}}
 
 
-class GeminiModel:
+class GeminiModel(ScriptedServer):
     """`answer` gets the conversation as text, and returns its steps. A step is a list of parts."""
 
     def __init__(self, answer):
         self.answer, self.requests = answer, []
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.model = self
-        address = f"http://127.0.0.1:{self._server.server_port}"
+        super().__init__(_Handler)
+        address = f"http://127.0.0.1:{self.port}"
         self.env = {"GEMINI_API_KEY": "scripted-key-not-a-secret", "GOOGLE_GEMINI_BASE_URL": address}
         # It would start itself twice, to get a larger heap.
         self.env["GEMINI_CLI_NO_RELAUNCH"] = "true"
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
 
     def next_step(self, request):
         self.requests.append(request)

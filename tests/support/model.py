@@ -8,9 +8,10 @@ import itertools
 import json
 import os
 import re
-import threading
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from support.scripted_server import ScriptedServer
 
 API_KEY = "scripted-model-key-not-a-secret"
 
@@ -43,7 +44,7 @@ def text_of(content, with_tool_results=True):
     return "\n".join(parts)
 
 
-class ScriptedModel:
+class ScriptedModel(ScriptedServer):
     """A step is a tool call, a string, an `ApiError`, or a function from the request to one of those.
 
     With the usage sent here, each answer costs $0.006 on the CLI's default model.
@@ -54,16 +55,7 @@ class ScriptedModel:
         self.requests = {}
         self.usage = {"input_tokens": 1000, "output_tokens": 100}
         self._ids = itertools.count()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.model = self
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
+        super().__init__(_Handler)
 
     def script(self, name, *steps):
         """Returns the marker to put in a prompt."""
@@ -75,7 +67,7 @@ class ScriptedModel:
         """What the CLI needs, on top of the test's own empty environment."""
         return {
             "ANTHROPIC_API_KEY": API_KEY,
-            "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{self._server.server_port}",
+            "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{self.port}",
             "CLAUDE_CONFIG_DIR": f"{os.environ['HOME']}/.claude",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_RETRIES": "0",

@@ -174,6 +174,18 @@ class Project(Place):
         project.commit({name: content for name, content in files.items() if content is not None}, "Start")
         return project
 
+    @classmethod
+    def of_release(cls, path, version):
+        """The repository that a release stored in `fixtures`, set up by today's gitteam."""
+        project = cls(path.resolve())
+        project.path.mkdir()
+        project.git("init", "--quiet")
+        bundle = Path(__file__).parents[1] / f"fixtures/release-{version}.bundle"
+        project.git("fetch", "--quiet", "--update-head-ok", bundle, "refs/heads/*:refs/heads/*")
+        project.git("reset", "--quiet", "--hard")
+        project.gitteam("init").passes()
+        return project
+
     def clone(self, name, *options):
         self.git("clone", "--quiet", *options, f"file://{self.path}", self.path.parent / name)
         return Project(self.path.parent / name)
