@@ -14,6 +14,7 @@ from gitteam.runner import (
     loop,
     prompts,
     read_only,
+    retries,
     stopping,
     summary,
     task_list,
@@ -43,7 +44,11 @@ MODULES = {
         hold_if_out_of_rounds=judge.block_if_out_of_rounds,
     ),
     "gitteam.agents.launch": Names(
-        launch, PROMPT=command.PROMPT, as_argument=base.as_argument, command_line=command_line
+        launch,
+        PROMPT=command.PROMPT,
+        as_argument=base.as_argument,
+        command_line=command_line,
+        retry_delays=retries.retry_delays,
     ),
     "gitteam.agents.loop": Names(loop),
     "gitteam.agents.meter": Names(launch),

@@ -14,7 +14,7 @@ from gitteam.reports import audit, board, brief, forecast, owners
 from gitteam.work import create_worktree, identity, progress, remove, rescue, spawn, worktrees
 from gitteam.work.landing import batches, requests
 from gitteam.work.people import approval, attention, decide, tell
-from gitteam.work.setup import doctor, health, install
+from gitteam.work.setup import health, install
 from gitteam.work.teammate import declare, join
 
 
@@ -80,7 +80,6 @@ MODULES = {
     "gitteam.work.removal.rescue": Names(rescue),
     "gitteam.work.setup.claude_setup": Names(claude_health),
     "gitteam.work.setup.init": Names(install),
-    "gitteam.work.setup.probes": Names(doctor),
     "gitteam.work.setup.uninstall": Names(install),
     "gitteam.work.spawning.furnish": Names(create_worktree, furnish=create_worktree.create_worktree),
     "gitteam.work.spawning.restore": Names(create_worktree),

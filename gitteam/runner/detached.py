@@ -12,7 +12,7 @@ from gitteam.git.lock import note_holder
 from gitteam.git.repo import Repo
 from gitteam.ledger.queue import editing_queue
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.runner.summary import Journal
+from gitteam.runner.journal import Journal
 from gitteam.runner.supervisor import Supervisor
 from gitteam.runner.waking import Environments, remove_pipe
 from gitteam.runner.worker import FAILED, STOPPED

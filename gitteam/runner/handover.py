@@ -18,6 +18,7 @@ from gitteam.narration import say, warn
 from gitteam.rules.allowance import in_dollars
 from gitteam.runner import launch
 from gitteam.runner.launch_teammate import unenforceable_limits
+from gitteam.runner.retries import retry_delays
 from gitteam.runner.task_list import spawned_earlier
 from gitteam.runner.waking import callers_environment, send, start_supervisor, to_store
 from gitteam.team.model import Role
@@ -53,7 +54,7 @@ class HandedOver:
 
 def check_plan(snapshot: Snapshot, plan: Plan, *, interactive: bool = False) -> None:
     """Fail before anything starts if a program is missing, and warn of limits that cannot be enforced."""
-    launch.retry_delays()
+    retry_delays()
     launched: list[Role] = []
     tasks = [snapshot.task(task_id) for task_id in plan.task_ids]
     for name in dict.fromkeys([*(task.role for task in tasks), *(entry.role for entry in plan.entries)]):

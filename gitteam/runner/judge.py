@@ -28,9 +28,10 @@ from gitteam.rules import allowance, verdict
 from gitteam.rules.joining import new_ids
 from gitteam.rules.review import current_verdict, verdict_lines
 from gitteam.runner import prompts
-from gitteam.runner.launch import Ending, Retries, metered
+from gitteam.runner.launch import Ending, metered
 from gitteam.runner.launch_teammate import unenforceable_limits
 from gitteam.runner.read_only import ReadOnlyAgent, own_cap, throwaway_folder
+from gitteam.runner.retries import Retries
 from gitteam.team.model import Role
 from gitteam.text import counted, listed, quoted
 from gitteam.work.people.attention import block_task, block_unchecked, notify

@@ -1,4 +1,4 @@
-"""Run one agent process until it ends, record what it cost, and wait before another try if it could not work."""
+"""Run one agent process until it ends, and record what it cost."""
 
 import contextlib
 import math
@@ -17,16 +17,14 @@ from gitteam.git.layout import parsed
 from gitteam.git.lock import lock_if_free
 from gitteam.git.repo import Repo
 from gitteam.install.assets import bin_folder
-from gitteam.ledger.delays import delayed
 from gitteam.ledger.local import JUDGING, LAUNCHED, RUN_LOG, Sessions, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.store import can_hold
 from gitteam.ledger.transaction import transact
 from gitteam.model.events import Event, EventKind
 from gitteam.model.names import JUDGE_VARIABLE
-from gitteam.model.state import Delay, DelayKind
 from gitteam.narration import say
-from gitteam.rules.allowance import Spend, at_time, cost_of_launch, in_time
+from gitteam.rules.allowance import Spend, cost_of_launch, in_time
 from gitteam.rules.environment import is_restricted, named_by
 from gitteam.runner.watcher import MOST_FILE_BYTES, Ending, Launch, Watcher, shortened, trim
 from gitteam.team import values
@@ -37,22 +35,17 @@ from gitteam.workspace.ending import end_marked
 from gitteam.workspace.processes import Command, CouldNotStart, run_process, undisturbed
 
 __all__ = ["Ending", "Launch", "agent_listener", "as_logged", "end_leftovers", "environment", "execute", "metered"]
-__all__ += ["program", "retry_delays"]
+__all__ += ["program"]
 
 # A judge may run beside the teammate's agent, so its processes carry a mark of their own.
 _OF_JUDGE = "#judge"
 _MOST_CLOSING_CHARACTERS = 6000
-_RETRY_VARIABLE, _RETRY_DELAYS = "GITTEAM_RETRY_DELAYS", "15s,1m,5m,15m"
 # Longer than the ten minutes that Claude Code allows a shell command.
 _SILENCE_VARIABLE, _SILENCE = "GITTEAM_SILENCE", "15m"
 _TOTAL, _TOKENS = "cost", "tokens"
 
 # If set, it gets each text that an agent prints, in place of `narration`.
 agent_listener: ContextVar[Callable[[str], None] | None] = ContextVar("agent_listener", default=None)
-# For the difference between this machine's clock and the API's. If it is too little, the usual retries follow.
-_MARGIN_SECONDS = 2
-# No limit lasts longer than a month, so a later time is a mistake.
-_LONGEST_WAIT_SECONDS = 32 * 24 * 60 * 60
 
 
 def environment(repo: Repo, role: Role, visible: Mapping[str, str]) -> dict[str, str]:
@@ -80,14 +73,6 @@ def program(role: Role, directory: str | None = None) -> str:
         return os.path.abspath(found)
     message = f"role {quoted(role.name)} runs {quoted(name)}, which was not found"
     raise CouldNotCheck("launch the agent", Finding("no-agent", message, cli.install_hint, unchecked=True))
-
-
-def retry_delays() -> list[float]:
-    """Return the seconds to wait before each retry after an error that may pass by itself."""
-    try:
-        return [values.duration(part) for part in os.environ.get(_RETRY_VARIABLE, _RETRY_DELAYS).split(",") if part]
-    except ValueError as error:
-        raise BadInput(f"read {_RETRY_VARIABLE}", Finding("bad-usage", *error.args)) from None
 
 
 def end_leftovers(files: TaskFiles) -> int:
@@ -218,40 +203,3 @@ def _silence_seconds() -> float:
         return values.duration(os.environ.get(_SILENCE_VARIABLE) or _SILENCE)
     except ValueError as error:
         raise BadInput(f"read {_SILENCE_VARIABLE}", Finding("bad-usage", *error.args)) from None
-
-
-class Retries:
-    """Counts one agent's failures in a row. While it waits, `status` shows until when."""
-
-    def __init__(self, files: TaskFiles) -> None:
-        self._files, self._delays, self._failures = files, retry_delays(), 0
-
-    def reset(self) -> None:
-        self._failures = 0
-
-    def wait_after(self, result: AgentResult) -> bool:
-        """Wait until it is worth launching again. Returns False at once if it is not."""
-        if (delay := self.delay_after(result, time.time())) is None:
-            return False
-        if delay.kind is DelayKind.USAGE_LIMIT:
-            say(f"{result.error}; waiting until the usage limit resets at {at_time(delay.at, time.time())}")
-        else:
-            say(f"{result.error}; trying again in {in_time(self._delays[self._failures - 1])}")
-        end = delay.at + (_MARGIN_SECONDS if delay.kind is DelayKind.USAGE_LIMIT else 0)
-        with delayed(self._files, delay):
-            # In short steps by the clock, since a sleep does not count the time for which a laptop is shut.
-            while (left := end - time.time()) > 0:
-                time.sleep(min(left, 1))
-        return True
-
-    def delay_after(self, result: AgentResult, now: float) -> Delay | None:
-        """Count a failure, and say how long to wait. A usage limit uses up no retry."""
-        if result.limit_resets_at and 0 < result.limit_resets_at - now < _LONGEST_WAIT_SECONDS:
-            self._failures = 0
-            return Delay(DelayKind.USAGE_LIMIT, result.limit_resets_at)
-        if not result.may_be_retried:
-            return None
-        self._failures = 1 if result.made_progress else self._failures + 1
-        if self._failures > len(self._delays):
-            return None
-        return Delay(DelayKind.API_ERROR, now + self._delays[self._failures - 1])

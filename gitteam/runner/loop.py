@@ -21,9 +21,10 @@ from gitteam.rules.progress import is_for_review
 from gitteam.runner import launch
 from gitteam.runner.feedback import catch_up, feedback_for
 from gitteam.runner.judge import OutOfShare, block_if_out_of_rounds, judge
-from gitteam.runner.launch import Ending, Retries
+from gitteam.runner.launch import Ending
 from gitteam.runner.launch_teammate import block_if_at_limit, launch_teammate
 from gitteam.runner.own_sandbox import denials_in
+from gitteam.runner.retries import Retries, retry_delays
 from gitteam.work import worktrees
 from gitteam.work.landing.deliver import Delivered, deliver, propose
 from gitteam.work.landing.send_back import assign_fault, return_failing
@@ -234,7 +235,7 @@ class Loop:
 
     def _deliver(self, task: Task, *, only_for_review: bool) -> Delivered:
         """A forge that is down is tried again, as an agent's API is."""
-        delays = launch.retry_delays()
+        delays = retry_delays()
         while True:
             try:
                 if only_for_review:

@@ -18,9 +18,10 @@ from gitteam.rules import plans
 from gitteam.rules.allowance import Spend, in_dollars
 from gitteam.rules.ownership import WriteContext, check_paths
 from gitteam.runner import launch
-from gitteam.runner.launch import Ending, Retries
+from gitteam.runner.launch import Ending
 from gitteam.runner.launch_teammate import unenforceable_limits
 from gitteam.runner.read_only import ReadOnlyAgent, own_cap, throwaway_folder
+from gitteam.runner.retries import Retries
 from gitteam.runner.stopping import register_run
 from gitteam.runner.task_list import listed_paths, parse_tasks
 from gitteam.team.model import Pattern, Role, Team

@@ -19,11 +19,11 @@ from gitteam.model.state import Progress, TaskState
 from gitteam.model.task import Task
 from gitteam.narration import say, warn
 from gitteam.rules.allowance import Spend, in_dollars
+from gitteam.runner.journal import Journal
 from gitteam.runner.launch import end_leftovers
 from gitteam.runner.loop import Orders
 from gitteam.runner.polling import Poller, needs_remote
 from gitteam.runner.stopping import end_processes
-from gitteam.runner.summary import Journal
 from gitteam.runner.task_list import spawn_queued
 from gitteam.runner.waking import Environments, remove_pipe
 from gitteam.runner.worker import OUT_OF_SHARE, SETTLED, Worker

@@ -8,7 +8,7 @@ from gitteam.agent_clis.base import AgentResult
 from gitteam.model.state import Delay, DelayKind
 from gitteam.rules.allowance import cost_of_launch
 from gitteam.rules.idleness import Activity, Idleness
-from gitteam.runner.launch import Retries
+from gitteam.runner.retries import Retries
 from gitteam.runner.watcher import MOST_FILE_BYTES, Display, OutputFile, trim
 
 SILENCE = 900
