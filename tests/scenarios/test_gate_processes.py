@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from support.agents import alive, until
+from support.game_gates import heed_hangups
 from support.project import TEAM
 
 # Prints the id of a process that has left the command's process group and session.
@@ -31,9 +32,11 @@ def ids(file):
 def test_a_gate_does_not_outlive_gitteam_into_the_next_run(make_project, home, ending):
     project = make_project(TEAM + "gates: [./check]\n", {"check": HANGS_ONCE, "daemon": DAEMON})
     argv = [sys.executable, "-m", "gitteam", "doctor", "--gates"]
-    with subprocess.Popen(argv, cwd=project.path, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as first:
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(argv, cwd=project.path, preexec_fn=heed_hangups, **quiet) as first:
         until((home / "group").exists)
         first.send_signal(ending)
+        first.wait(60)
 
     until(lambda: not alive(ids(home / "group")))
     assert bool(alive(ids(home / "daemon"))) == (ending == signal.SIGKILL)

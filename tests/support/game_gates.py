@@ -128,7 +128,7 @@ class Gates:
         self.end_survivors()
         argv, pipe = [sys.executable, "-I", "-m", "gitteam", *args], subprocess.PIPE
         streams = {"stdin": subprocess.DEVNULL, "stdout": pipe, "stderr": pipe}
-        with subprocess.Popen(argv, cwd=place.path, text=True, preexec_fn=_heed_hangups, **streams) as process:
+        with subprocess.Popen(argv, cwd=place.path, text=True, preexec_fn=heed_hangups, **streams) as process:
             while process.poll() is None and not (self.folder / "hangs").exists():
                 time.sleep(0.02)
             is_killed = process.poll() is None
@@ -140,7 +140,7 @@ class Gates:
         return None if is_killed else Result(process.returncode, stdout, stderr)
 
 
-def _heed_hangups():
+def heed_hangups():
     """Under nohup, gitteam would inherit that SIGHUP is ignored."""
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
