@@ -10,7 +10,7 @@ from enum import StrEnum
 from gitteam.errors import Finding
 from gitteam.ledger.events import latest_event
 from gitteam.ledger.landings import reverted_by
-from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.local import UNFINISHED, TaskFiles
 from gitteam.ledger.messages import has_unread_message
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import REMOTE_KEY
@@ -83,6 +83,8 @@ class Standing:
         if self.now and self.job and self.now.state.needs_agent and self.next in (Next.SUPERVISOR, Next.OTHERS):
             detail = self.detail or "its agent starts next"
             return replace(self.now, detail=detail, next_command=self._command, waits_for=self.waits_for)
+        if self.now and self.next is Next.WORKER and self.detail:
+            return replace(self.now, detail=self.detail, next_command=self._command)
         return self.now
 
     @property
@@ -167,8 +169,8 @@ def situation(snapshot: Snapshot, task: Task, now: Progress) -> str:
 
 def standing_of(snapshot: Snapshot, queue: Queue, task: Task, *, is_at_rest: bool = False) -> Standing:
     now, job = at_rest(task) if is_at_rest else progress(snapshot, task), queue.job_of(task.id)
-    if TaskFiles(snapshot.repo, task.id).live_worker():
-        return Standing(task.name, Next.WORKER, job, task, now)
+    if (files := TaskFiles(snapshot.repo, task.id)).live_worker():
+        return Standing(task.name, Next.WORKER, job, task, now, _busy_with(files, task, now))
     if job and job.shift and task.live:
         return Standing(task.name, Next.SUPERVISOR, job, task, now)
     if job and task.live:
@@ -178,6 +180,13 @@ def standing_of(snapshot: Snapshot, queue: Queue, task: Task, *, is_at_rest: boo
     if now.state is TaskState.WAITING:
         return Standing(task.name, Next.OTHERS, None, task, now, waits_for=now.waits_for)
     return Standing(task.name, Next.HAND if task.live else Next.NOTHING, None, task, now)
+
+
+def _busy_with(files: TaskFiles, task: Task, now: Progress) -> str:
+    """Say what a worker is doing, where the task's state alone would ask a person to step in."""
+    if now.state is TaskState.ASSIGNED and files.read(UNFINISHED) is not None:
+        return "its worktree is being set up"
+    return "it is being judged" if now.next_command == f"gitteam judge {task.name}" else ""
 
 
 def _of_job(snapshot: Snapshot, queue: Queue, job: Job, task: Task, now: Progress) -> Standing:

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from support.agents import RUNAWAY, alive, commits, pids_in, prompts, states
+from support.agents import RUNAWAY, alive, commits, pids_in, prompts, states, write_tasks
 from support.person import decide
 
 
@@ -87,6 +87,17 @@ def test_stop_ends_a_judge_whose_supervisor_was_killed(make_team, home):
     project.gitteam("stop", "dev").passes()
 
     assert alive(pids) == []
+
+
+@pytest.mark.slow
+def test_status_asks_nobody_to_do_what_a_worker_is_doing(make_team, home):
+    project = make_team("judge: reviewer", more="worktree: {setup: 'test -e ~/set-up || gitteam status >~/set-up'}\n")
+    (home / "verdict").write_text(f"(cd {project.path} && gitteam status >~/judged); echo 'VERDICT: 9/10'")
+
+    project.gitteam("run", "--tasks", write_tasks(home, ("first", commits("a.txt"), {}))).passes()
+
+    assert "its worktree is being set up: gitteam wait first" in (home / "set-up").read_text()
+    assert "it is being judged: gitteam wait first" in (home / "judged").read_text()
 
 
 def test_a_waived_doubt_does_not_void_each_verdict(make_team, home):
