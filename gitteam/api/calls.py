@@ -13,6 +13,7 @@ from gitteam import narration
 from gitteam.errors import BadInput, Finding, GitteamError, unexpected
 from gitteam.git.config import has_needless_include
 from gitteam.git.repo import Repo
+from gitteam.git.teamfile import uncommitted_edits
 from gitteam.ledger.local import QUEUE
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.actor import RESTRICTED, Actor
@@ -35,6 +36,8 @@ _ONLY_LOOK_OR_STOP = (
 _ONLY_LOOK = ("status", "show", "log", "owner", "review", "check", "inbox", "report", "wait")
 # Half done, as they would be in an agent CLI's sandbox, these leave a mess.
 _MANAGE_THE_MACHINE = ("spawn", "run", "plan", "judge", "land", "pr", "undo", "remove", "stop", "init", "uninstall")
+# These spend money or deliver work by the committed team file, which may not be the one that the person sees.
+_FOLLOW_THE_TEAM_FILE = ("spawn", "run", "plan", "judge", "land", "pr")
 # The only commands with which a teammate can free another.
 _FREE_OTHERS = ("release", "tell", "sync")
 
@@ -85,6 +88,8 @@ class Calls:
                     from gitteam.work.setup.install import upgrade
 
                     upgrade(call.repo)
+                for edit in uncommitted_edits(call.repo) if command in _FOLLOW_THE_TEAM_FILE else ():
+                    narration.warn(f"{edit.message}; {edit.hint}")
                 try:
                     yield call
                 except GitteamError:

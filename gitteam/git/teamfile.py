@@ -66,6 +66,22 @@ def working_copy_rules(repo: Repo) -> Rules:
     return _compile(repo, read, file, owners_files)
 
 
+def uncommitted_edits(repo: Repo) -> list[Finding]:
+    """Warn if the team file was edited in this checkout of the target, since a new budget or gate would not hold."""
+    from gitteam.git.worktree import Worktree
+
+    target = repo.config.get(TARGET_KEY)
+    tip = repo.branch_tip(target) if target and Worktree(repo.here).branch() == target else None
+    for file, blob in objects.find_blobs(repo, tip, *TEAM_FILES).items() if tip else ():
+        with contextlib.suppress(OSError), open(f"{repo.here.root}/{file}", "rb") as stream:
+            # Git may have converted the line endings.
+            if stream.read().splitlines() != objects.read_blobs(repo, [blob])[0].splitlines():
+                message = f"your edits of {file} do not count until they are committed on {quoted(repo.target)}"
+                commit = command("git", "commit", "-m", "Change the team", file)
+                return [Finding("uncommitted-team-file", message, f"run {commit}", path=file)]
+    return []
+
+
 def _compile(repo: Repo, read: Callable[[str], bytes], file: str, owners_files: list[str]) -> Rules:
     # The hooks need these heavy imports (yaml, dataclasses) only when the cache is cold.
     from gitteam.team.parse import parse_team

@@ -331,6 +331,7 @@ _section(
     Rule("unknown-source", _CALLER, "There is no URL from which CI could install gitteam."),
     Rule("unknown-agent", _PERSON, "A role names an agent definition that the target lacks."),
     Rule(NO_MERGE_GUARD, _PERSON, "A plain `git merge` is not guarded in this clone.", advisory=True),
+    Rule("uncommitted-team-file", _PERSON, "The team file has edits that do not count yet.", advisory=True),
     Rule("old-team-version", _PERSON, "The team file uses a setting that is newer than its `version`.", advisory=True),
     Rule(
         "no-gate", _PERSON, "The team file has no gate, or none for this change, so work lands untested.", advisory=True

@@ -108,6 +108,17 @@ def test_an_agent_definition_counts_once_it_is_committed(make_project):
     assert not_ok(project) == {}
 
 
+def test_an_edit_of_the_team_file_that_does_not_count_yet_is_pointed_out(make_project):
+    team = TEAM + "gates: ['true']\n"
+    project = make_project(team)
+    project.write({".gitteam/team.yaml": team.replace("\n", "\r\n")})
+    assert "warning" not in project.gitteam("land", "--ready").stderr
+
+    project.write({".gitteam/team.yaml": team.replace("'true'", "'false'")})
+    assert not_ok(project) == {"team file": ["uncommitted-team-file"]}
+    assert "do not count until they are committed on 'trunk'" in project.gitteam("land", "--ready").stderr
+
+
 def test_a_broken_team_file_or_ledger_is_reported_and_no_guard_is_called_sound(project):
     project.commit({".gitteam/team.yaml": "roles: 7\n"})
     project.git("branch", "gitteam/ledger", "trunk")

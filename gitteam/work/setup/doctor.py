@@ -12,7 +12,7 @@ from gitteam.git import objects
 from gitteam.git.layout import teammate_checkouts
 from gitteam.git.lock import team_lock
 from gitteam.git.repo import Repo
-from gitteam.git.teamfile import rules_at
+from gitteam.git.teamfile import rules_at, uncommitted_edits
 from gitteam.git.worktree import worktree_on
 from gitteam.install import git_hooks
 from gitteam.ledger import store
@@ -99,7 +99,7 @@ def _team_file(repo: Repo, target: str) -> _Result:
     team = rules_at(repo, target).team
     return (
         f"{team.file} on {repo.target}: {counted(len(team.roles), 'role')}, {counted(len(team.gates), 'gate')}",
-        version_advice(team),
+        [*uncommitted_edits(repo), *version_advice(team)],
     )
 
 
