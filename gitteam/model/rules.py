@@ -311,7 +311,7 @@ _section(
     Rule("no-remote", _CALLER, "There is no such remote."),
     Rule("offline", _RETRY, "The remote could not be reached."),
     Rule(PUSH_REFUSED, _PERSON, "The remote refused a push."),
-    Rule("remote-busy", _RETRY, "Other machines kept changing the ledger."),
+    Rule("remote-busy", _RETRY, "Others kept changing the ledger, or a pull request's branch."),
     Rule("incomplete-clone", _CALLER, "The clone lacks history that the answer depends on."),
 )
 _section(

@@ -4,9 +4,14 @@ import re
 
 import pytest
 
+from gitteam.git.repo import Repo
+from gitteam.model.queue import Job, Queue, Shift
+from gitteam.work.landing import follow, pull_request
+from gitteam.work.sync import sync
+
 from support.person import decide
 from support.project import TEAM
-from support.remote import Forge
+from support.remote import Forge, just_before
 
 APP = "src/api/app.py"
 
@@ -52,6 +57,27 @@ def test_a_suggestion_waits_for_an_edit_and_goes_to_the_teammate_if_it_conflicts
     api.gitteam("done").passes()
     project.gitteam("pr", "api").passes()
     assert {own, suggestion} <= set(forge.git("rev-list", "team/api").split())
+
+
+@pytest.mark.slow
+def test_a_suggestion_that_comes_while_the_gates_run_is_taken_in(in_review, monkeypatch):
+    project, forge, api, reviewer = in_review
+    just_before(monkeypatch, pull_request, "_push", lambda: suggest(reviewer, {APP: "PORT = 3\n"}))
+
+    project.gitteam("pr", "api").passes()
+
+    assert (api.read(APP), forge.head("team/api"), project.state("api")) == ("PORT = 3\n", api.head(), "ready")
+
+    # Its worker has ended. The supervisor would take a move of the branch for that worker's, and never push it.
+    reviewer.git("pull", "--quiet")
+    suggest(reviewer, {APP: "PORT = 4\n"})
+    job = Job("api", "api", "run", task_id=api.task_id, shift=Shift(api.task_id, "", None, True, []))
+    monkeypatch.setattr(follow, "read_queue", lambda _: Queue(jobs={"api": job}))
+    sync(Repo.open(str(project.path)))
+    assert api.read(APP) == "PORT = 3\n"
+    job.shift = None
+    sync(Repo.open(str(project.path)))
+    assert api.read(APP) == "PORT = 4\n"
 
 
 @pytest.mark.slow

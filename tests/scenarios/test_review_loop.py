@@ -13,6 +13,7 @@ from gitteam.work.standing import Next, Standing, watched_for
 from support.agents import JUDGE, alive, prompts, until
 from support.forges import FORGES
 from support.person import decide
+from support.remote import just_before
 
 pytestmark = pytest.mark.slow
 
@@ -238,18 +239,6 @@ def test_a_token_that_ran_out_is_in_the_inbox_and_a_new_one_reaches_the_supervis
     hosted.approve(number)
     soon(lambda: shows(project, "dev", "approved"))
     assert hosted.token not in (home / "agents.env").read_text()
-
-
-def just_before(monkeypatch, module, step, action):
-    """Have something happen on the forge once, between two steps of a command."""
-    original = getattr(module, step)
-
-    def interrupted(*args, **options):
-        monkeypatch.setattr(module, step, original)
-        action()
-        return original(*args, **options)
-
-    monkeypatch.setattr(module, step, interrupted)
 
 
 @pytest.mark.parametrize("step", ["_push", "publish"])

@@ -88,3 +88,15 @@ class FakeGh:
 
     def save(self, state):
         (self.folder / "gh.json").write_text(json.dumps(state))
+
+
+def just_before(monkeypatch, module, step, action):
+    """Have something happen on the forge once, between two steps of a command."""
+    original = getattr(module, step)
+
+    def interrupted(*args, **options):
+        monkeypatch.setattr(module, step, original)
+        action()
+        return original(*args, **options)
+
+    monkeypatch.setattr(module, step, interrupted)

@@ -52,13 +52,19 @@ def follow_all(remote: Remote, their_target: str | None) -> list[str]:
         # The locks come before the fetch, or a push in between would make its answer look like a force-push.
         tasks = [task for task in here if held.enter_context(lock_if_free(TaskFiles(repo, task.id).path(PUSHING)))]
         tips = remote.fetch(*(task.branch for task in in_review)) if tasks else {}
-        for task in (task for task in tasks if not TaskFiles(repo, task.id).live_process()):
+        for task in (task for task in tasks if not _is_in_hand(repo, task)):
             try:
                 if follow(Snapshot.take(repo), task.id, tips.get(task.branch)):
                     _say_what_is_next(repo, task)
             except GitteamError as error:
                 notes.append(f"{task.name}: {error.findings[0].message}; {error.findings[0].hint}")
     return notes
+
+
+def _is_in_hand(repo: Repo, task: Task) -> bool:
+    """True until the supervisor has closed the last worker's shift, as it takes all before that for delivered."""
+    job = read_queue(repo).job_of(task.id)
+    return bool(TaskFiles(repo, task.id).live_process() or (job and job.shift))
 
 
 def follow(snapshot: Snapshot, task_id: str, theirs: str | None) -> bool:

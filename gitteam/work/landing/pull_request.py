@@ -1,11 +1,13 @@
 """Check a teammate's branch against the remote's target, push it with the ledger, and open its pull request."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 from gitteam.checks.branch import target_ahead
 from gitteam.checks.pipeline import GateReport, evaluate, note_failed_gates, run_commands
 from gitteam.checks.stack import base_of
-from gitteam.errors import BadInput, Finding, GitteamError, Refusal, failure, require_none
+from gitteam.errors import BadInput, CouldNotCheck, Finding, GitteamError, Refusal, failure, require_none
 from gitteam.forges import description
 from gitteam.forges.client import ForgeDown, ForgeFailed, Proposal
 from gitteam.forges.publishing import publish
@@ -27,7 +29,7 @@ from gitteam.model.events import Event, EventKind
 from gitteam.model.pull_request import Known
 from gitteam.model.rules import PUSH_REFUSED, UNAPPROVED, rule
 from gitteam.model.task import Task
-from gitteam.narration import warn
+from gitteam.narration import say, warn
 from gitteam.rules.review import counts_forge_approvals, current_decision
 from gitteam.text import command, quoted
 from gitteam.work.commit_message import Wording
@@ -40,6 +42,12 @@ from gitteam.work.sync import sync
 from gitteam.work.target import follow_target
 from gitteam.work.teammate.done import done
 from gitteam.work.worktrees import head_of
+
+_MOST_FRESH_STARTS = 10
+
+
+class _Overtaken(CouldNotCheck):
+    """Gates take minutes, in which a reviewer can apply a suggestion, update the branch or merge its base."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +66,21 @@ def pull_request(repo: Repo, name: str, *, may_await_review: bool = True) -> Pul
 
     With `may_await_review`, the verdict and the approval may come later; `check` fails until they do.
     """
+    for _ in range(_MOST_FRESH_STARTS):
+        try:
+            return _attempt(repo, name, may_await_review)
+        except _Overtaken as error:
+            say(f"{error.findings[0].message}, so it starts again")
+    return _attempt(repo, name, may_await_review)
+
+
+def _attempt(repo: Repo, name: str, may_await_review: bool) -> PullRequest:
     was_open = before_push(repo, name)
     try:
         return _under_lock(repo, name, may_await_review, was_open)
     except GitteamError as error:
         # A merge often follows an approval within seconds, and may delete the branch that is being pushed.
-        if not was_open or isinstance(error, ForgeDown) or _is_still_open(repo, name):
+        if not was_open or isinstance(error, ForgeDown | _Overtaken) or _is_still_open(repo, name):
             raise
     return _under_lock(repo, name, may_await_review, is_open=False)
 
@@ -104,7 +121,8 @@ def _pull_request(
         task = snapshot.task(task.id)
         report = _gated(snapshot, task, may_await_review)
         note_rebase(snapshot, task, report)
-        _push(ledger_sync.team_remote(repo), snapshot, task, tips.get(branch), report.change.head)
+        with _unless_moved(remote, branch, tips.get(branch)):
+            _push(ledger_sync.team_remote(repo), snapshot, task, tips.get(branch), report.change.head)
     except Refusal:
         # `update` and `done` use this clone's target, so it must catch up before the teammate can fix anything.
         for note in follow_target(remote, tips[repo.target]):
@@ -113,7 +131,8 @@ def _pull_request(
     base, snapshot = base_of(snapshot, task, report.change.head)
     title = description.safe_title(snapshot, task, Wording(snapshot, task, report.change.head).conventional_title)
     text = in_template(remote, snapshot, description.body(snapshot, task, report, base))
-    outcome, link, _ = publish(remote, snapshot.team, Proposal(base, branch, title, text), may_open=not is_open)
+    with _unless_moved(remote, base, snapshot.target) if base != repo.target else nullcontext():
+        outcome, link, _ = publish(remote, snapshot.team, Proposal(base, branch, title, text), may_open=not is_open)
     if outcome == "pushed" and is_open:
         # The sign-in has run out. The push has updated it all the same, and its link must not be forgotten.
         outcome, link = "updated", (known(repo, task) or Known("")).url
@@ -122,6 +141,19 @@ def _pull_request(
     _record_link(repo, task, link or f"{remote.name}/{branch}")
     after_push(repo, task.id, report.change.head, awaits_review=bool(report.findings))
     return PullRequest(task, outcome, link, title, text)
+
+
+@contextmanager
+def _unless_moved(remote: Remote, branch: str, fetched: str | None) -> Iterator[None]:
+    """Put a failure down to the remote's branch, if that is no longer where it was fetched."""
+    try:
+        yield
+    except CouldNotCheck as error:
+        if isinstance(error, ForgeDown) or ledger_sync.team_remote(remote.repo).tips(branch).get(branch) == fetched:
+            raise
+        message = f"{quoted(branch)} changed on {quoted(remote.name)} in the meantime"
+        finding = Finding("remote-busy", message, "try again", unchecked=True)
+        raise _Overtaken("open the pull request", finding) from error
 
 
 def _followed(remote: Remote, snapshot: Snapshot, task: Task, theirs: str | None) -> Snapshot:
