@@ -27,7 +27,7 @@ _CLASSES = {
     Name.Attribute: "v",
 }
 # In characters. The first answer colours only so much, and the browser then asks for the rest.
-_AT_FIRST, _LATER = 60_000, 600_000
+_AT_FIRST, _LATER = 15_000, 600_000
 # Some lexers take minutes over one long line, as in a minified file.
 _LONGEST_LINE = 1000
 _MOST_KEPT = 4_000_000
@@ -37,7 +37,7 @@ class Colours:
     """Remembers what it has coloured, by blob."""
 
     def __init__(self) -> None:
-        self.kept: dict[tuple[str, str], list[Pieces]] = {}
+        self.kept: dict[tuple[str, str], list[Pieces] | None] = {}
         self.size = 0
 
     def palette(self, *, is_first: bool) -> "Palette":
@@ -56,18 +56,19 @@ class Palette:
     def lines(self, path: str, blob: str, lines: Sequence[str]) -> list[Pieces] | None:
         """Colour a whole file, as a string or a comment may begin far above the lines that are shown."""
         name = os.path.basename(path)
-        if (known := self._colours.kept.get((name, blob))) is not None:
-            return known
+        if (name, blob) in (kept := self._colours.kept):
+            return kept[name, blob]
         size = sum(map(len, lines))
         if size > self._room:
             self.ran_out |= self._may_ask_again and size <= _LATER
             return None
         lexer = _lexer(re.sub(r"^(?!CMakeLists\.txt)[^.]+(?=\.)", "x", name)) if lines else None
         if lexer is None or max(map(len, lines)) > _LONGEST_LINE:
+            kept[name, blob] = None
             return None
         self._room -= size
         self._colours.size += size
-        coloured = self._colours.kept[name, blob] = _coloured(lexer, lines)
+        coloured = kept[name, blob] = _coloured(lexer, lines)
         return coloured
 
 

@@ -14,7 +14,7 @@ from gitteam.text import printable
 from gitteam.ui.colours import Palette, Pieces
 
 _CONTEXT = 3
-# In changed lines: of one file, and of all that are unfolded unasked.
+# In changed lines: of one file among others, and of all that are unfolded unasked.
 _LARGE_FILE, _MOST_UNFOLDED = 1500, 10_000
 _LONG_LINE = 5000
 
@@ -80,11 +80,12 @@ def lay_out(
     for finding in findings:
         by_path[str(finding.get("path") or "").removeprefix("./")].append(finding)
     files, room = [], _MOST_UNFOLDED
+    largest = _LARGE_FILE if changed[1:] else _MOST_UNFOLDED
     for about in sorted(changed, key=_tree_order):
         own, size = by_path.pop(about["path"], []), len(about["added"]) + len(about["removed"])
         file = File(about, f"file-{crc32(os.fsencode(about['path'])):08x}", findings=len(own))
         is_asked_for = about["path"] in layout.opened or about["path"] in layout.whole
-        file.folded = "" if is_asked_for or about["unshown"] else _why_folded(about, size, room)
+        file.folded = "" if is_asked_for or about["unshown"] else _why_folded(about, size, largest, room)
         at_lines: dict[int, list[str]] = defaultdict(list)
         for finding in own:
             line, message = finding.get("line"), str(finding.get("message", ""))
@@ -124,10 +125,10 @@ def _tree_order(about: Document) -> list[tuple[bool, str]]:
     return [*((False, folder) for folder in folders), (True, name)]
 
 
-def _why_folded(about: Document, size: int, room: int) -> str:
+def _why_folded(about: Document, size: int, largest: int, room: int) -> str:
     if about["is_generated"]:
         return "It is a generated file."
-    if size > _LARGE_FILE or any(len(about["new"][number - 1]) > _LONG_LINE for number in about["added"]):
+    if size > largest or any(len(about["new"][number - 1]) > _LONG_LINE for number in about["added"]):
         return "It is a large change."
     return "The change has many files." if size > room else ""
 
@@ -193,6 +194,8 @@ def _alike(one: str, other: str) -> int:
 
 def _html(pieces: Pieces, mark: tuple[int, int] | None) -> Markup:
     """A line's closing CR is shown only where it is what changed."""
+    if len(pieces) == 1 and not (mark or pieces[0][0]):
+        return escape(printable(pieces[0][1].removesuffix("\r")))
     (start, end), position, parts = mark or (0, 0), 0, []
     length = sum(len(text) for _, text in pieces)
     for style, text in pieces:

@@ -114,12 +114,15 @@ class Views:
         return View("Review", self._renderer.view("reviews", team=self._board(state)))
 
     def _review(self, state: str, query: Form, name: str) -> View:
-        """`at` is the commit that the browser shows already, which stays until the person asks for a later one."""
+        """`at` is the commit that the browser shows already, which stays until the person asks for a later one.
+
+        `more` says that it asks for what the last answer left out.
+        """
         options: dict[str, Any] = {"commit": query["at"] or None, "only_new": query.flag("new")}
         options["reviewer"] = self._viewer["person"]
         key = ("_review", name, query["at"], query["new"])
         work = self._recent.get(key, state, lambda: self._team.changes(name, **options))
-        verdict, palette = work["verdict"], self._colours.palette(is_first=not query["at"])
+        verdict, palette = work["verdict"], self._colours.palette(is_first=not query.flag("more"))
         findings = verdict["findings"] if verdict and verdict["is_current"] else []
         layout = diffs.Layout(query.flag("split"), query.all("open"), query.all("whole"))
         files, elsewhere = diffs.lay_out(work["files"], findings, layout, palette)

@@ -67,22 +67,24 @@ def team_view(path, terminal, teammate, rounds):
     row("The page's Team view", "`status`", f"{view / board:.2f} of it", view < board, beside)
 
 
-def large_diff(page, teammate, rounds):
+def large_diff(page, teammate, rounds, files):
     """The lines are gitteam's own source. Each round changes every file, so that no colours are remembered."""
     sources = sorted((TESTS.parent / "gitteam").rglob("*.py"))
-    whole = [path.read_text().splitlines(keepends=True) for path in sources]
-    took, each = [], LINES // FILES
+    source = [line for path in sources for line in path.read_text().splitlines(keepends=True)]
+    took, each = [], LINES // files
+    names = [f"api/{teammate.name}{f'-{position}' if position else ''}.py" for position in range(files)]
     for number in range(rounds):
-        parts = [[f"# Round {number}\n", *lines[: each - 1]] for lines in whole if len(lines) >= each][:FILES]
-        commit(teammate, {f"api/part{position:02}.py": lines for position, lines in enumerate(parts)})
+        parts = [[f"# Round {number}\n", *source[start + 1 : start + each]] for start in range(0, LINES, each)]
+        commit(teammate, dict(zip(names, parts, strict=True)))
         page.goto("about:blank")
         started = time.perf_counter()
         page.goto(f"/review/{teammate.name}")
-        page.evaluate(DRAWN, f'[data-path="api/part{FILES - 1}.py"] [data-at="new:{each}"]')
+        page.evaluate(DRAWN, f'[data-path="{names[-1]}"] [data-at="new:{each}"]')
         took.append(time.perf_counter() - started)
         assert page.locator(".add").count() >= LINES
     middle = statistics.median(took)
-    row(f"A diff of {LINES:,} lines, until it is drawn", "2 s", f"{middle:.2f} s", middle <= 2)
+    where = "one file" if files == 1 else f"{files} files"
+    row(f"A diff of {LINES:,} lines in {where}, until it is drawn", "2 s", f"{middle:.2f} s", middle <= 2)
 
 
 def change_shown(page, teammate, rounds):
@@ -138,7 +140,8 @@ def main():
                 page.wait_for_selector("#team")
                 change_shown(page, teammates[0], args.rounds)
                 idle(page, terminal, args.idle)
-                large_diff(page, teammates[1], args.rounds)
+                large_diff(page, teammates[1], args.rounds, FILES)
+                large_diff(page, teammates[0], args.rounds, 1)
 
 
 if __name__ == "__main__":

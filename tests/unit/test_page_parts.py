@@ -44,6 +44,22 @@ def test_a_coloured_line_reads_as_it_is_and_hides_no_character(line, shown):
     assert unescape(re.sub("<[^>]*>", "", str(row.html))) == shown
 
 
+@pytest.mark.parametrize(("path", "is_coloured"), [("a.py", True), ("a.unheard-of", False)])
+def test_a_long_file_is_shown_at_once_and_asked_for_again_only_once(path, is_coloured):
+    lines, colours = [f"# {'word ' * 9}"] * 2000, Colours()
+    about = {"path": path, "blobs": ["0", "1"], "old": [], "new": lines, "removed": [], "added": range(1, 2001)}
+    about |= {"unshown": "", "is_generated": False}
+
+    def answer(changed, is_first):
+        palette = colours.palette(is_first=is_first)
+        [file, *_], _ = diffs.lay_out(changed, [], diffs.Layout(False, [], []), palette)
+        return file.lines_shown, file.is_coloured, palette.ran_out
+
+    assert answer([about], is_first=True) == (2000, False, True)
+    assert answer([about], is_first=False) == answer([about], is_first=True) == (2000, is_coloured, False)
+    assert answer([about, about | {"path": "b.py"}], is_first=True) == (0, False, False)
+
+
 @pytest.mark.parametrize(
     ("command", "action", "fields"),
     [

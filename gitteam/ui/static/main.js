@@ -20,15 +20,15 @@ let shown = { path: "", address: "", title: "gitteam" };
 async function follow({ latest = false, arrive = () => {} } = {}) {
   following.abort();
   const { signal } = (following = new AbortController());
-  let isFirst = true;
+  let [isFirst, more] = [true, false];
   while (!signal.aborted) {
     try {
-      const answer = await (await call(`/view${viewAddress(latest && isFirst)}`, { signal })).json();
+      const answer = await (await call(`/view${viewAddress(latest && isFirst, more)}`, { signal })).json();
       show(answer);
       if (isFirst) arrive();
       isFirst = false;
       await showFrame(signal);
-      if (answer.more) continue;
+      if ((more = answer.more)) continue;
       if (document.hidden) return;
       await pause(PAUSE);
       await call(`/wait?${new URLSearchParams(answer.watch)}`, { signal });
@@ -42,10 +42,10 @@ async function follow({ latest = false, arrive = () => {} } = {}) {
 }
 
 // A change that is being read stays at its commit, until the person asks for the latest.
-function viewAddress(latest) {
+function viewAddress(latest, more) {
   const commit = view.querySelector("[data-commit]")?.dataset.commit;
   const pin = commit && !latest && shown.path === location.pathname ? `at=${commit}` : "";
-  const query = [location.search.slice(1), pin].filter(Boolean).join("&");
+  const query = [location.search.slice(1), pin, more && "more=1"].filter(Boolean).join("&");
   return `${location.pathname}?${query}`;
 }
 

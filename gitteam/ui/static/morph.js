@@ -63,11 +63,15 @@ function morphNode(node, fresh) {
   }
   const version = fresh.getAttribute("data-version");
   if (node.hasAttribute("data-frozen") || (version && version === node.getAttribute("data-version"))) return;
+  if (node.isEqualNode(fresh)) return;
   for (const { name } of [...node.attributes]) {
     if (!fresh.hasAttribute(name) && !KEPT_ATTRIBUTES.includes(name)) node.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
     if (node.getAttribute(name) !== value && !KEPT_ATTRIBUTES.includes(name)) node.setAttribute(name, value);
   }
-  if (!node.matches("[data-own], textarea, time")) morphChildren(node, fresh);
+  if (node.matches("[data-own], textarea, time")) return;
+  // Plain text has nothing to keep, which matters when thousands of lines get their colours.
+  if (fresh.firstElementChild && !node.firstElementChild) node.replaceChildren(...fresh.childNodes);
+  else morphChildren(node, fresh);
 }
