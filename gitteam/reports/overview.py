@@ -62,7 +62,6 @@ def teammate_facts(snapshot: Snapshot, standing: Standing) -> dict[str, Any]:
     task = standing.task
     assert task is not None
     role = (snapshot.team.role(task.role) if snapshot.has_rules else None) or Role(task.role)
-    is_running = standing.next is Next.WORKER or TaskFiles(snapshot.repo, task.id).live_process() is not None
     return {
         "intent": task.intent,
         "confidence": task.confidence,
@@ -73,10 +72,15 @@ def teammate_facts(snapshot: Snapshot, standing: Standing) -> dict[str, Any]:
         "time_limit": allowance.time_limit(role, task),
         "judge_pass": role.judge_pass if role.judge else None,
         "rounds_left": allowance.rounds_left(role, task) if role.judge else None,
-        "is_running": is_running,
+        "is_running": is_running(snapshot.repo, standing),
         "handed_over": standing.job is not None and task.live,
         "lands": standing.job is not None and standing.job.land,
     }
+
+
+def is_running(repo: Repo, standing: Standing) -> bool:
+    assert standing.task is not None
+    return standing.next is Next.WORKER or TaskFiles(repo, standing.task.id).live_process() is not None
 
 
 def latest_action(repo: Repo, task_id: str) -> dict[str, Any] | None:

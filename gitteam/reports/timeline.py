@@ -5,17 +5,17 @@ from typing import Any
 from gitteam.checks.gate_runs import gate_runs
 from gitteam.git.history import Commit
 from gitteam.ledger.events import events_by_task
-from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.plans import costs_since
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.events import EventKind
 from gitteam.model.state import TaskState
 from gitteam.model.task import Task
+from gitteam.reports.overview import is_running
 from gitteam.reports.teammate import standing_of
 from gitteam.rules import phases
 from gitteam.rules.allowance import Spend
 from gitteam.rules.phases import Moment
-from gitteam.work.standing import Next
+from gitteam.work.standing import Next, Standing
 
 
 def timeline_document(snapshot: Snapshot, since: float, until: float) -> dict[str, Any]:
@@ -50,7 +50,9 @@ def _lane(snapshot: Snapshot, task: Task, own: list[Commit], since: float, until
         (run["ended"] - sum(gate["seconds"] for gate in run["gates"] if not gate["remembered"]), run["ended"])
         for run in gate_runs(snapshot.repo, task.id)
     ]
-    found = phases.spans(moments, runs, _present_phase(snapshot, task) if task.live else None, until)
+    standing = standing_of(snapshot, task) if task.live else None
+    runs_now = standing is not None and is_running(snapshot.repo, standing)
+    found = phases.spans(moments, runs, _present_phase(standing, runs_now) if standing else None, until)
     found = [span._replace(start=max(span.start, since)) for span in found if span.end > since]
     launches = [launch for launch in _launches(task, moments) if launch["time"] >= since]
     spend = Spend.of((one["usd"] for one in launches), sum(one["tokens"] for one in launches))
@@ -60,6 +62,7 @@ def _lane(snapshot: Snapshot, task: Task, own: list[Commit], since: float, until
         "role": task.role,
         "task": task.text or task.intent,
         "is_open": task.live,
+        "is_running": runs_now,
         "spans": [span._asdict() for span in found],
         "seconds": {phase: sum(one.end - one.start for one in found if one.phase == phase) for phase in phases.PHASES},
         "landed": [one.time for one in moments if one.kind == EventKind.LANDED and one.time >= since],
@@ -88,10 +91,9 @@ def _launches(task: Task, moments: list[Moment]) -> list[dict[str, Any]]:
     return launches
 
 
-def _present_phase(snapshot: Snapshot, task: Task) -> str:
-    standing = standing_of(snapshot, task)
+def _present_phase(standing: Standing, runs_now: bool) -> str:
     state = standing.now.state if standing.now else None
-    if standing.next is Next.WORKER or TaskFiles(snapshot.repo, task.id).live_process():
+    if runs_now:
         if standing.now and not (standing.now.resumes_at or standing.now.state.is_parked):
             by_state: dict[TaskState | None, str] = {TaskState.DONE: phases.JUDGE, TaskState.READY: phases.WAITING}
             return by_state.get(state, phases.WORKING)

@@ -51,6 +51,10 @@ def test_a_task_is_started_stopped_resumed_landed_undone_and_removed(make_script
     expect(page.locator("#log")).to_contain_text("Thinking hard")
     page.go_back()
     expect(row_of(page, "first").locator(".latest")).to_contain_text("Thinking hard")
+    expect(row_of(page, "first").locator(".spend")).to_have_text("to come")
+    click(page, "Timeline", "link")
+    expect(page.locator(".lane .figure")).to_have_text("to come")
+    page.go_back()
     click(page, "Stop first")
     assert "Stopped first" in outcome(page)
     assert alive(pids_in(home / "pids", 1)) == []
@@ -129,7 +133,7 @@ def test_teammates_are_told_answered_granted_and_extended_and_updates_lose_nothi
     message.fill("Use port")
     scroll = page.evaluate("scrollTo(0, 200), scrollY")
     api.gitteam("doubt", "Is the port free?").passes()
-    expect(page.locator("#doubts")).to_contain_text("Is the port free?")
+    expect(page.locator("#doubts")).to_contain_text("Is the port free? Open")
     assert page.evaluate("scrollY") == scroll == 200
     page.keyboard.type(" 8080")
     page.keyboard.press("Control+Enter")
@@ -179,3 +183,13 @@ def test_the_map_marks_a_conflict_and_opens_both_sides(make_scripted, open_page)
         page.reload()
     page.go_back()
     expect(row).to_be_visible()
+
+    # Back, before the answer for the other view has come.
+    page.evaluate("document.querySelector('#views [href=\"/timeline\"]').click(), history.back()")
+    page.wait_for_url("/map")
+    page.wait_for_selector("main:not([aria-busy])")
+    assert row.is_visible()
+
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.evaluate("() => { fetch = () => Promise.reject(new TypeError()); dispatchEvent(new Event('focus')); }")
+    expect(page.get_by_text("Not connected")).to_be_in_viewport(ratio=1)

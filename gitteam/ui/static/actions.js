@@ -1,7 +1,7 @@
 // Send a form to gitteam, and show its progress and its outcome.
 
 import { SignedOut, call, element, parse } from "./api.js";
-import { commentsToSend, forgetComments } from "./comments.js";
+import { commentsToSend, forgetComments, unsentQuestion } from "./comments.js";
 import { forgetDraft } from "./drafts.js";
 
 const tray = document.querySelector("#tray");
@@ -13,9 +13,11 @@ export async function onSubmit(event, then) {
   if (!form.dataset.do) return;
   event.preventDefault();
   if (form.ariaBusy) return;
-  if (form.dataset.ask && !(await ask({ question: form.dataset.ask, shown: "" }))) return;
+  // Read first: the view goes on changing while a question is open.
   const fields = {};
   for (const [name, value] of new FormData(form)) (fields[name] ??= []).push(value);
+  const question = form.dataset.ask ? { question: form.dataset.ask, shown: "" } : unsentQuestion(form);
+  if (question && !(await ask(question))) return;
   const comments = form.querySelector("[data-comment-list]") && commentsToSend();
   if (comments) fields.comments = [JSON.stringify(comments.list)];
   const [dialog, slot, startedAt] = [form.closest("dialog"), form.querySelector("[data-outcome]"), location.pathname];

@@ -32,6 +32,15 @@ export function commentsToSend() {
   return { store, list: list.map((one) => ({ ...one, line: lineOf(cellOf(one)) || one.line })) };
 }
 
+// What to ask before work is let through, as its comments would then never be sent.
+export function unsentQuestion(form) {
+  const letsThrough = review()?.contains(form) && ["approve", "override", "land", "pr"].includes(form.dataset.do);
+  const list = letsThrough ? commentsToSend().list : [];
+  const lines = list.map(({ path, line, text }) => `${path}:${line}: ${text}`);
+  const question = `Go on without sending your ${list.length > 1 ? `${list.length} comments` : "comment"}?`;
+  return list.length ? { question, shown: `${lines.join("\n")}\n\nOnly Request changes sends comments.` } : null;
+}
+
 // One that was edited while they were on their way is kept.
 export function forgetComments({ store, list }) {
   const wasSent = (comment) => list.some(({ id, text }) => id === comment.id && text === comment.text);

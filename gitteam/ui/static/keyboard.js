@@ -11,12 +11,12 @@ export function onKey(event, go) {
   previous = "";
   if (key === "Enter" && (event.ctrlKey || event.metaKey) && target.matches("textarea")) return target.form?.requestSubmit();
   if (event.ctrlKey || event.metaKey || event.altKey || target.closest("input, textarea, select, dialog")) return;
-  const inLines = target.closest(".lines") && !target.matches("a, button");
+  const inLines = target.closest(".lines") && !target.matches("button");
   const step = { j: 1, k: -1, ...(inLines && { ArrowDown: 1, ArrowUp: -1 }) }[key];
   if (before === "g" && key in VIEWS) go(VIEWS[key]);
   else if (key === "?") document.querySelector("#keys").showModal();
   else if (key === "n" || key === "p") move(".file summary", key === "n" ? 1 : -1, "start");
-  else if (step) move("details[open] > .lines [data-at]", step, "nearest");
+  else if (step) move("details[open] > .lines :is([data-at], .gap a)", step, "nearest");
   else if (key === "Enter" && target.matches("[data-at]")) commentOn(target);
   else return void (previous = key);
   event.preventDefault();
@@ -32,5 +32,5 @@ function move(selector, step, block) {
   if (!next) return;
   if (next.matches("td")) next.tabIndex = -1;
   next.focus({ preventScroll: true });
-  (next.matches("td") ? next : next.closest(".file")).scrollIntoView({ block });
+  (next.closest(".lines") ? next : next.closest(".file")).scrollIntoView({ block });
 }

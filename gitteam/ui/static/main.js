@@ -12,18 +12,19 @@ const link = document.querySelector("#link");
 const THEME = "gitteam.theme";
 const PAUSE = 400;
 const RETRY_PAUSE = 2000;
+const LATE_AFTER = 10_000;
 
 let following = new AbortController();
 let shown = { path: "", address: "", title: "gitteam" };
 
 // Show the view, and then again whenever it changes. A later call takes over.
-async function follow({ latest = false, arrive = () => {} } = {}) {
+async function follow({ arrive = () => {} } = {}) {
   following.abort();
   const { signal } = (following = new AbortController());
   let [isFirst, more] = [true, false];
   while (!signal.aborted) {
     try {
-      const answer = await (await call(`/view${viewAddress(latest && isFirst, more)}`, { signal })).json();
+      const answer = await (await call(`/view${viewAddress(more)}`, { signal })).json();
       show(answer);
       if (isFirst) arrive();
       isFirst = false;
@@ -31,7 +32,9 @@ async function follow({ latest = false, arrive = () => {} } = {}) {
       if ((more = answer.more)) continue;
       if (document.hidden) return;
       await pause(PAUSE);
-      await call(`/wait?${new URLSearchParams(answer.watch)}`, { signal });
+      // A tunnel can die without closing the connection.
+      const late = AbortSignal.timeout(answer.watch.seconds * 1000 + LATE_AFTER);
+      await call(`/wait?${new URLSearchParams(answer.watch)}`, { signal: AbortSignal.any([signal, late]) });
     } catch (error) {
       if (signal.aborted) return;
       if (error instanceof SignedOut) return signOut();
@@ -42,11 +45,18 @@ async function follow({ latest = false, arrive = () => {} } = {}) {
 }
 
 // A change that is being read stays at its commit, until the person asks for the latest.
-function viewAddress(latest, more) {
-  const commit = view.querySelector("[data-commit]")?.dataset.commit;
-  const pin = commit && !latest && shown.path === location.pathname ? `at=${commit}` : "";
-  const query = [location.search.slice(1), pin, more && "more=1"].filter(Boolean).join("&");
+function viewAddress(more) {
+  const commit = history.state?.commit;
+  const query = [location.search.slice(1), commit && `at=${commit}`, more && "more=1"].filter(Boolean).join("&");
   return `${location.pathname}?${query}`;
+}
+
+const shownCommit = () => view.querySelector("[data-commit]")?.dataset.commit;
+
+// The history's entry holds the reader's `scroll` and `commit`, so both outlast Back and a restart of gitteam.
+function remember(values) {
+  const isNew = Object.entries(values).some(([name, value]) => history.state?.[name] !== value);
+  if (isNew) history.replaceState({ ...history.state, ...values }, "");
 }
 
 function show(answer) {
@@ -55,6 +65,7 @@ function show(answer) {
     restoreDrafts(view);
     placeComments();
   }
+  if (!view.querySelector("#problem")) remember({ commit: shownCommit() });
   shown = { path: location.pathname, address: location.pathname + location.search, ...answer };
   const section = location.pathname.match(/^\/(review|map|timeline)\b/)?.[0] ?? "/";
   for (const tab of document.querySelectorAll("#views a")) tab.ariaCurrent = tab.pathname === section ? "page" : null;
@@ -102,16 +113,20 @@ function pause(milliseconds) {
 
 // `stay` is for a link that changes how this view is shown, and leaves the reader where they are.
 export function go(address, { stay = false, latest = false } = {}) {
-  history.replaceState({ scroll: scrollY }, "");
+  rememberScroll();
   if (address !== location.pathname + location.search) history.pushState(null, "", address);
+  remember({ commit: !latest && shown.path === location.pathname ? shownCommit() : undefined });
   view.ariaBusy = "true";
-  follow({ latest, arrive: () => stay || (scrollTo(0, 0), view.focus({ preventScroll: true })) });
+  follow({ arrive: () => stay || (scrollTo(0, 0), view.focus({ preventScroll: true }), showPlace()) });
 }
+
+const rememberScroll = () => shown.path && remember({ scroll: scrollY });
+const showPlace = () => document.getElementById(location.hash.slice(1))?.scrollIntoView();
 
 function revisit() {
   const scroll = history.state?.scroll;
-  const place = () => document.getElementById(location.hash.slice(1))?.scrollIntoView();
-  follow({ arrive: () => (scroll === undefined ? place() : scrollTo(0, scroll)) });
+  view.ariaBusy = "true";
+  follow({ arrive: () => (scroll === undefined ? showPlace() : scrollTo(0, scroll)) });
 }
 
 function onClick(event) {
@@ -129,7 +144,7 @@ function onClick(event) {
   for (const offer of "latest" in control.dataset ? document.querySelectorAll(".toast [data-latest]") : []) {
     if (offer.pathname === control.pathname) offer.closest(".toast").remove();
   }
-  go(control.pathname + control.search, { stay: "stay" in control.dataset, latest: "latest" in control.dataset });
+  go(control.pathname + control.search + control.hash, { stay: "stay" in control.dataset, latest: "latest" in control.dataset });
 }
 
 function switchTheme() {
@@ -140,8 +155,10 @@ function switchTheme() {
 
 async function onHistory() {
   if (location.hash.startsWith("#code=")) await signIn();
-  else if (shown.address === location.pathname + location.search) {
-    return history.state && scrollTo(0, history.state.scroll);
+  else if (shown.address === location.pathname + location.search && !view.ariaBusy) {
+    remember({ commit: shownCommit() });
+    if (history.state?.scroll !== undefined) scrollTo(0, history.state.scroll);
+    return;
   }
   revisit();
 }
@@ -152,10 +169,14 @@ addEventListener("click", onClick);
 addEventListener("submit", (event) => onSubmit(event, (address) => (address ? go(address) : follow())));
 addEventListener("keydown", (event) => onKey(event, go));
 addEventListener("popstate", onHistory);
-addEventListener("scrollend", () => history.replaceState({ scroll: scrollY }, ""));
+addEventListener("scrollend", rememberScroll);
 // A hidden tab asks for nothing, as a browser has only six connections for all its tabs.
 document.addEventListener("visibilitychange", () => (document.hidden ? shown.path && following.abort() : follow()));
-onNewKey(follow);
+// Whoever comes back from an editor may have changed a worktree, which nothing reports.
+addEventListener("focus", () => shown.path && !view.ariaBusy && follow());
+onNewKey(revisit);
 setInterval(showTimes, 20_000);
+// A reload asks for the latest.
+remember({ commit: undefined });
 await signIn();
 revisit();
