@@ -64,14 +64,15 @@ class Looking(Calls):
         return passed({"paths": rows})
 
     def review(self, name: str) -> Document:
-        """What a reviewer reads: the task, the record and the whole change."""
+        """What a reviewer reads: the task, the record and the whole change, or what its landing changed."""
         from gitteam.reports.documents import review_document
 
         with self._call("review") as call:
             snapshot = call.snapshot()
-            task = snapshot.state.named(name)
-            data = review_document(snapshot, task)
-            if call.actor.is_human:
+            task = snapshot.named_or_removed(name)
+            # Of a removed teammate, only what has landed is left to read.
+            data = review_document(snapshot, task if task.has_landed else snapshot.state.named(name))
+            if call.actor.is_human and task.live:
                 TaskFiles(call.repo, task.id).write(LAST_SHOWN, data["commit"])
             return passed(data)
 

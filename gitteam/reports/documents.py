@@ -3,13 +3,15 @@
 from collections.abc import Iterable
 from typing import Any
 
-from gitteam.checks.pipeline import evaluate
+from gitteam.checks.pipeline import GateReport, evaluate
 from gitteam.checks.review_input import ReviewInput
 from gitteam.git.layout import Checkout
+from gitteam.git.merges import Change, changed_paths
+from gitteam.git.objects import tree_of
 from gitteam.git.repo import Repo
 from gitteam.ledger import record
 from gitteam.ledger.events import closing_messages, summary_of
-from gitteam.ledger.landings import reverted_by
+from gitteam.ledger.landings import find_landing, reverted_by
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.state import Need
 from gitteam.model.task import Decision, Task, Verdict
@@ -76,7 +78,7 @@ def idle_documents(one: Standing) -> list[dict[str, Any]]:
 
 
 def review_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
-    report = evaluate(snapshot, task, head_of(snapshot.repo, task))
+    report = _landed_change(snapshot, task) or evaluate(snapshot, task, head_of(snapshot.repo, task))
     material = ReviewInput.gather(snapshot, task, report)
     return {
         "name": task.name,
@@ -93,6 +95,16 @@ def review_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
         "warnings": [warning.as_json() for warning in report.warnings],
         "text": review_text(material),
     }
+
+
+def _landed_change(snapshot: Snapshot, task: Task) -> GateReport | None:
+    """Describe what the task's landing changed, since merging its branch once more would change nothing."""
+    repo = snapshot.repo
+    if task.live or (landing := find_landing(repo, task, snapshot.target)) is None:
+        return None
+    before, after = landing.before, landing.after
+    change = Change(before, after, tree_of(repo, after), changed_paths(repo, before, after), [])
+    return GateReport(change, task.role, task, still_valid=lambda commit: commit == landing.done)
 
 
 def log_document(entries: Iterable[LogEntry]) -> dict[str, Any]:

@@ -33,6 +33,14 @@ def test_done_closes_steps_describes_files_and_sums_up_with_one_commit_of_its_ow
     assert project.trailers(api.branch)[3:] == ["Gitteam-Uncertainty: U1 Is 2 free?", "Gitteam-Resolved: U1 It is"]
     assert "Approved-By" not in project.git("log", "--all", "--format=%(trailers)")
 
+    before = project.json("review", "api")
+    project.gitteam("land", "api").passes()
+    after = project.json("review", "api")
+    assert (after["files"], after["diff"], after["findings"]) == (before["files"], before["diff"], [])
+    assert after["text"].startswith(f"api (api) landed at {project.head()[:12]}")
+    project.gitteam("remove", "api").passes()
+    assert project.json("review", "api")["diff"] == before["diff"]
+
 
 def test_a_refusal_teaches_the_single_call(api):
     *steps, file = (finding["hint"] for finding in api.gitteam("done", "--json").json["findings"])

@@ -106,7 +106,7 @@ def review_text(material: ReviewInput) -> str:
         sections[f"Closing message{which}, as its agent wrote it"] = message
     if "Weakened checks" in sections:
         sections["Weakened checks"] = sections.pop("Weakened checks")
-    title = f"{task.name} ({task.role}) at {report.change.head[:12]}"
+    title = f"{task.name} ({task.role}) {'at' if task.live else 'landed at'} {report.change.head[:12]}"
     return "\n\n".join([title, *(f"{name}:\n{indented(text, '  ')}" for name, text in sections.items())])
 
 
