@@ -134,6 +134,7 @@ class Running(Calls):
 
     def wait(self, *names: str, for_any: bool = False, timeout: float | None = None) -> Document:
         """Block until the teammates are finished or need someone, or for at most `timeout` seconds."""
+        from gitteam.model.state import TaskState
         from gitteam.work.standing import Next
         from gitteam.work.wait import wait_for
 
@@ -146,7 +147,8 @@ class Running(Calls):
             # What it waits for has come to rest, so waiting again would not help.
             is_held_up = one.next is Next.OTHERS and row["next"] == f"gitteam wait {one.name}"
             hint = "run gitteam inbox" if is_held_up and not for_any else f"run {row['next']}"
-            findings.append(Finding(row["state"], message, hint))
+            if one.needs or row["state"] != TaskState.LANDED:
+                findings.append(Finding(row["state"], message, hint))
             if now := one.now:
                 goes_on = for_any and (now.state.needs_agent and not now.state.has_stalled)
                 all_is_well &= (now.state.is_finished or goes_on) and not now.stopped_at_failure

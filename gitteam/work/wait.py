@@ -56,9 +56,18 @@ def wait_for(repo: Repo, names: Sequence[str], timeout: float | None, *, for_any
         for one in rows:
             if one.task and one.now and reported.get(one.task.id) != one.now.state:
                 reported[one.task.id] = one.now.state
-                say(f"{one.name}: {one.now.state}")
+                say(f"{one.name}: {one.now.state}{_remark(repo, one, one.task, one.now)}")
         time.sleep(pause)
         pause = min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
+
+
+def _remark(repo: Repo, one: Standing, task: Task, now: Progress) -> str:
+    """Say what a person could do meanwhile, since the wait for the others may be long."""
+    if one.needs:
+        return f", {one.needs[0].message}: {one.needs[0].command}"
+    if one.next is Next.HAND and now.state is TaskState.WORKING and not TaskFiles(repo, task.id).live_process():
+        return f", with no agent that gitteam can see; if nobody is at it: gitteam run {one.name}"
+    return ""
 
 
 def _a_run_goes_on(repo: Repo) -> bool:

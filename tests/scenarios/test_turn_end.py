@@ -170,6 +170,13 @@ def test_wait_returns_with_what_each_teammate_needs(project):
     assert project.refusal("wait") == ["ready", "needs-human"]
     assert project.gitteam("wait", "api").passes().stdout == "api is ready; next: gitteam land api\n"
 
+    project.gitteam("land", "api").passes()
+    assert project.refusal("wait", "api", "web") == ["needs-human"]
+    project.spawn("api", "--name", "idle").declare()
+    meanwhile = project.gitteam("wait", "--timeout", "1s").stderr
+    assert "web: needs-human, Q1: Which colour?: gitteam answer web Q1 TEXT" in meanwhile
+    assert "idle: working, with no agent that gitteam can see; if nobody is at it: gitteam run idle" in meanwhile
+
 
 def test_work_that_did_without_a_thrice_refused_file_is_completed_at_the_end_of_the_turn(project):
     api = project.start("api")
