@@ -45,7 +45,8 @@ def target_ahead(remotes: Snapshot, task: Task, head: str) -> list[Finding]:
     remote, target = remote_name(repo) or "", repo.target
     message = f"{quoted(task.branch)} holds {counted(count, 'commit')} of {quoted(target)} that {quoted(remote)} lacks"
     rebase = command("git", "rebase", "--onto", f"{remote}/{target}", target)
-    hint = f"a person gets them onto {remote}/{target} first; or leave them out: in its worktree, run {rebase}"
+    push = command("git", "push", remote, target)
+    hint = f"a person runs {push} first; or leave them out: in its worktree, run {rebase}"
     return [Finding("target-ahead", message, hint, unchecked=True)]
 
 

@@ -30,7 +30,9 @@ _COMPLETE_NAMES = {
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise BadInput("read the command line", Finding("bad-usage", message, f"see {self.prog} --help"))
+        has_spare_words = message.startswith("unrecognized arguments: ") and " -" not in message
+        hint = ("put a text of several words in quotes, or " if has_spare_words else "") + f"see {self.prog} --help"
+        raise BadInput("read the command line", Finding("bad-usage", message, hint))
 
 
 def command_names() -> list[str]:

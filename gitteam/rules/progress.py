@@ -14,6 +14,7 @@ from gitteam.model.rules import (
     REQUEST_CLOSED,
     RETRIED_BY_RUN,
     SILENT_AGENT,
+    STUCK,
     UNAPPROVED,
     UNAPPROVED_PLAN,
 )
@@ -256,4 +257,7 @@ def _block_need(task: Task, block: Block) -> Need:
     if block.rule == OUT_OF_ROUNDS and task.verdicts:
         accept = f"or accept it: gitteam approve {task.name} --override {LOW_SCORE} --why TEXT"
         details = [*review.verdict_lines(task.verdicts[-1]), accept]
+    if block.rule == STUCK:
+        look, steer = f"gitteam show {task.name} --output", f"gitteam tell {task.name} TEXT"
+        details.append(f"first see why, with {look}, and steer it, with {steer}")
     return Need(block.rule, one_line(message), f"gitteam {verb} {task.name}", details=details)

@@ -132,6 +132,7 @@ def test_what_cannot_work_is_refused_before_the_planner_starts(project, home):
 
     for words in ([" "], ["Goal", "--land"], ["Goal", "--output", "no/such/folder"], ["Goal", "--output", "src"]):
         assert project.refusal("plan", *words, code=2) == ["bad-usage"]
+    assert "hint: put a text of several words in quotes" in project.gitteam("plan", "Add", "a", "flag").stderr
     assert project.refusal("plan", "Goal", env={"GITTEAM_TEAMMATE": "dev"}) == ["teammate-spawns"]
     assert project.refusal("plan", "Goal", "--output", dev.path / "README.md", env=LEAD, code=2) == ["bad-usage"]
     assert prompts(home, "planner") == []

@@ -63,6 +63,7 @@ def test_a_pull_request_does_not_publish_a_persons_unpushed_commits(make_project
     api = project.start("api").finish({"src/api/x.py": "x\n"})
 
     assert project.refusal("pr", "api", code=3) == ["target-ahead"]
+    assert "a person runs git push origin trunk first" in project.gitteam("pr", "api").stderr
     assert forge.branches() == ["trunk"]
 
     api.git("rebase", "--onto", "origin/trunk", "trunk")
