@@ -141,6 +141,10 @@ class NotSignedIn(ForgeFailed):
 
     rule = "forge-sign-in"
 
+    @property
+    def is_refused(self) -> bool:
+        return self.status == 401
+
 
 class NotFound(ForgeFailed):
     """There is no such thing, or this user may not see it."""

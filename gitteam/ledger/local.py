@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 # The supervisor's queue, beside the tasks' folders.
 QUEUE = "queue.json"
+# Beside it: what the last `sync` could not take in, one line for each.
+SYNC_OBSTACLES = "sync-obstacles"
 # A run in the foreground has a folder like a task's, for its process. No task's id can start with this.
 RUN_PREFIX = ".run-"
 
@@ -76,6 +78,7 @@ PULL_REQUEST_LOCK = "pull-request.lock"
 PUSHING = "pushing"  # locked while the branch is pushed, or takes in what others have pushed
 TO_MERGE = "to-merge"  # commits there that conflict with the work, for `update`: their tip, then the last one shared
 MOVED_ONTO = "moved-onto"  # another task's branch that was rewritten, and its commit that this one then followed
+CUT_OFF = "cut-off"  # the forge was down or refused the token, so the supervisor tries the push again later
 STACKED_ON = "stacked-on"  # the other task's branch that the pull request goes into
 
 # What a person has been told

@@ -1,13 +1,15 @@
 """What the forge last said of each task's pull request. It is a local file, so that looking writes no event."""
 
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, fields
 
+from gitteam.git.layout import read_local, write_file
 from gitteam.git.lock import waiting_lock
 from gitteam.git.repo import Repo
-from gitteam.ledger.local import PULL_REQUEST, PULL_REQUEST_LOCK, TaskFiles
+from gitteam.ledger.local import PULL_REQUEST, PULL_REQUEST_LOCK, SYNC_OBSTACLES, TaskFiles
 from gitteam.model.pull_request import Approval, Known, Reply, RequestState
 from gitteam.model.task import Task
 
@@ -36,6 +38,16 @@ def editing(repo: Repo, task: Task) -> Iterator[Known]:
             yield facts
         finally:
             files.write(PULL_REQUEST, json.dumps(asdict(facts)))
+
+
+def obstacles(repo: Repo) -> list[str]:
+    """List what kept the target or a branch behind the remote's at the last `sync`, and needs a person."""
+    return (read_local(f"{repo.local_dir}/{SYNC_OBSTACLES}", str) or "").splitlines()
+
+
+def note_obstacles(repo: Repo, found: Sequence[str]) -> None:
+    if (lines := [" ".join(one.splitlines()) for one in found]) != obstacles(repo):
+        write_file(f"{repo.local_dir}/{SYNC_OBSTACLES}", os.fsencode("\n".join(lines)))
 
 
 def _parse(text: str) -> Known:

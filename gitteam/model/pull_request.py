@@ -59,6 +59,11 @@ class Known:
     quiet_until: float = 0
 
     @property
+    def is_unopened(self) -> bool:
+        """True if only the branch was pushed, and `link` is the page on which a person opens the pull request."""
+        return self.number is None and "/compare/" in self.link
+
+    @property
     def is_open(self) -> bool:
         """True if a forge has it open, so that asking there can bring news."""
         return self.number is not None and self.state not in (RequestState.MERGED, RequestState.CLOSED)

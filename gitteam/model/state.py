@@ -69,10 +69,11 @@ class Prompt(StrEnum):
 
 
 class DelayKind(StrEnum):
-    """Why an agent or a judge that `run` looks after is not getting on."""
+    """Why an agent, a judge or a push that `run` looks after is not getting on."""
 
     USAGE_LIMIT = "usage-limit"
     API_ERROR = "api-error"
+    FORGE = "forge"
     SILENCE = "silence"
 
 

@@ -86,6 +86,9 @@ def progress_from(facts: Facts) -> Progress:
 
 def with_delay(progress: Progress, name: str, delay: Delay | None, now: float) -> Progress:
     """Say why nothing is happening. The state stays, since a process still looks after the task."""
+    if delay and delay.kind is DelayKind.FORGE:
+        detail = f"the forge does not answer, and its push is tried again at {at_time(delay.at, now)}"
+        return replace(progress, detail=detail, next_command=f"gitteam wait {name}", resumes_at=delay.at)
     if delay is None or progress.state.is_parked:
         return progress
     who, when = "its judge" if progress.state is TaskState.DONE else "its agent", at_time(delay.at, now)
@@ -239,6 +242,7 @@ def _approval_need(facts: Facts) -> Need:
     name, request, details = facts.task.name, facts.pull_request, []
     if review.counts_forge_approvals(facts.team):
         where = request.url if request and request.url else f"once gitteam pr {name} has opened it"
+        where = f"once you have opened it at {where}" if request and request.is_unopened else where
         where += ", once it has this work" if request and facts.task.block else ""
         details = [f"or someone with write access, other than its author, approves the pull request: {where}"]
     return Need(NeedKind.APPROVAL, "its work waits for approval", f"gitteam approve {name}", details=details)

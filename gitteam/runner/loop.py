@@ -1,13 +1,12 @@
 """Take one task through work, gates and judge, until it is ready or something other than its agent must act."""
 
-import time
 from dataclasses import dataclass
+from functools import partial
 
 from gitteam.agent_clis import cli_of
 from gitteam.agent_clis.command import READ_ONLY_GIT_DIR
 from gitteam.checks.pipeline import evaluate
 from gitteam.errors import CouldNotCheck, GitteamError, Refusal, describe
-from gitteam.forges.client import ForgeDown, RateLimited
 from gitteam.git.repo import Repo
 from gitteam.ledger.local import AWAITS_GATES, READ_CURSOR, SESSION, TaskFiles
 from gitteam.ledger.messages import has_unread_message, take_messages
@@ -24,12 +23,13 @@ from gitteam.runner.judge import OutOfShare, block_if_out_of_rounds, judge
 from gitteam.runner.launch import Ending
 from gitteam.runner.launch_teammate import block_if_at_limit, launch_teammate
 from gitteam.runner.own_sandbox import denials_in
-from gitteam.runner.retries import Retries, retry_delays
+from gitteam.runner.retries import Retries, through_outages
 from gitteam.work import worktrees
 from gitteam.work.landing.deliver import Delivered, deliver, propose
 from gitteam.work.landing.send_back import assign_fault, return_failing
 from gitteam.work.people.attention import block_task, block_unchecked, notify_of_declarations, notify_unsent
 from gitteam.work.progress import awaits_only_gates, progress
+from gitteam.work.review.probe import require_accepted_sign_in
 from gitteam.work.setup.obstacles import commit_obstacles
 from gitteam.work.spawn import finish_if_cut_short
 from gitteam.work.teammate.turn_end import done_unattended, require_some_work
@@ -234,23 +234,17 @@ class Loop:
         return self._land(task, only_for_review=True)
 
     def _deliver(self, task: Task, *, only_for_review: bool) -> Delivered:
-        """A forge that is down is tried again, as an agent's API is."""
-        delays = retry_delays()
-        while True:
-            try:
-                if only_for_review:
-                    return propose(self._repo, task.name, may_await_review=True)
-                return deliver(self._repo, task.name)
-            except ForgeDown as error:
-                if not delays:
-                    raise
-                pause = max(delays.pop(0), error.wait_seconds if isinstance(error, RateLimited) else 0)
-                say(f"{error.findings[0].message}; trying again in {allowance.in_time(pause)}")
-                time.sleep(pause)
+        repo, name = self._repo, task.name
+        delivered = propose(repo, name, may_await_review=True) if only_for_review else deliver(repo, name)
+        # Nobody reads a worker's warning that its token has run out.
+        if delivered.outcome == "pushed":
+            require_accepted_sign_in(Snapshot.take(repo))
+        return delivered
 
     def _land(self, task: Task, *, only_for_review: bool = False) -> bool:
+        push = partial(self._deliver, task, only_for_review=only_for_review)
         try:
-            say(self._deliver(task, only_for_review=only_for_review).describe(self._repo.target))
+            say(through_outages(TaskFiles(self._repo, self._id), push).describe(self._repo.target))
         except (Refusal, CouldNotCheck) as error:
             snapshot = Snapshot.take(self._repo)
             task = snapshot.task(self._id)

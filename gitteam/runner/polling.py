@@ -6,11 +6,13 @@ from collections.abc import Callable, Sequence
 
 from gitteam.errors import GitteamError
 from gitteam.git.repo import Repo
+from gitteam.ledger.local import CUT_OFF, TaskFiles
 from gitteam.ledger.pull_requests import known
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.rules import COULD_NOT_CHECK
 from gitteam.narration import warn
-from gitteam.work.people.attention import notify
-from gitteam.work.standing import is_elsewhere
+from gitteam.work.people.attention import notify, unblock
+from gitteam.work.standing import is_cut_off, is_elsewhere
 from gitteam.work.sync import sync
 
 POLL_VARIABLE = "GITTEAM_POLL_SECONDS"
@@ -55,6 +57,7 @@ class Poller:
             return False
         try:
             obstacles = sync(self._repo).notes
+            self._resume_after_outage()
         except GitteamError as error:
             obstacles = [f"merges could not be checked: {error.findings[0].message}"]
         for obstacle in (one for one in obstacles if one not in self._obstacles):
@@ -65,6 +68,12 @@ class Poller:
         requests = filter(None, (known(self._repo, task) for task in seen.state.live()))
         self._has_failed = any(one.problem for one in requests)
         return self.note(seen)
+
+    def _resume_after_outage(self) -> None:
+        for task in Snapshot.take(self._repo).state.live():
+            if is_cut_off(self._repo, task) and not ((facts := known(self._repo, task)) and facts.problem):
+                TaskFiles(self._repo, task.id).delete(CUT_OFF)
+                unblock(self._repo, task.id, [COULD_NOT_CHECK])
 
 
 def _fixed_pause() -> float | None:

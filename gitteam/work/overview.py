@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from gitteam.ledger.at_rest import tasks_at_rest
+from gitteam.ledger.pull_requests import obstacles
 from gitteam.ledger.queue import live_supervisor, queue_was_damaged, read_queue
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.queue import Queue
@@ -29,11 +30,14 @@ class Overview:
     supervisor: int | None = None
     # What two machines gave to different teammates while they shared no ledger.
     clashes: list[Clash] = field(default_factory=list)
+    # What keeps the supervisor from taking in a merge or a reviewer's commits.
+    obstacles: list[str] = field(default_factory=list)
 
     def inbox(self) -> list[tuple[str, str, Need]]:
         """List what needs a person, each with its teammate's name and its task's id."""
         items = [(SUPERVISOR, "", self.unsupervised)] if self.unsupervised else []
         items += _unread(self.standings)
+        items += [(SUPERVISOR, "", Need(STALLED, one, "gitteam sync")) for one in self.obstacles]
         for task, finding, command in self.clashes:
             items.append((task.name, task.id, Need(finding.rule, finding.message, command, details=[finding.hint])))
         entries: dict[tuple[str, str, str], list[Standing]] = {}
@@ -78,7 +82,9 @@ def overview(snapshot: Snapshot) -> Overview:
             for one in standings
         ]
     clashes = clashing(snapshot.state.live(), repo.spelling, share_files=snapshot.claims_merge)
-    return Overview(standings, gone, supervisor, clashes)
+    # With nothing to watch, no poll would tell when they are gone.
+    in_the_way = found if (found := obstacles(repo)) and watched_for(snapshot, standings) else []
+    return Overview(standings, gone, supervisor, clashes, in_the_way)
 
 
 def _unread(standings: list[Standing]) -> list[tuple[str, str, Need]]:

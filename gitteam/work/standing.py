@@ -8,14 +8,15 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from gitteam.errors import Finding
+from gitteam.git.repo import Repo
 from gitteam.ledger.events import latest_event
 from gitteam.ledger.landings import reverted_by
-from gitteam.ledger.local import UNFINISHED, TaskFiles
+from gitteam.ledger.local import CUT_OFF, UNFINISHED, TaskFiles
 from gitteam.ledger.messages import has_unread_message
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import REMOTE_KEY
 from gitteam.model.queue import Job, Queue
-from gitteam.model.rules import RUN_BUDGET, STALLED
+from gitteam.model.rules import COULD_NOT_CHECK, RUN_BUDGET, STALLED
 from gitteam.model.state import Need, Progress, TaskState
 from gitteam.model.task import Task
 from gitteam.rules.allowance import in_dollars
@@ -114,6 +115,7 @@ class Standing:
             if now.next_command == f"gitteam pr {task.name}":
                 return Need(now.state.value, f"{link} lacks its latest work or its reply", now.next_command)
             message = f"it is up for review at {link}" + (f" ({request.state})" if request.number else "")
+            message = f"it is pushed: open its pull request at {link}" if request.is_unopened else message
             return Need(now.state.value, f"{message}; once it is merged", "gitteam sync", details=details)
         return Need(now.state.value, now.detail or _IDLE[now.state], now.next_command)
 
@@ -147,6 +149,7 @@ def watched_for(snapshot: Snapshot, standings: list[Standing]) -> list[str]:
     # The ledger may record a merge before the target here has it.
     jobs = {one.name: one for one in standings if one.job and (one.job.shift or not one.task or one.task.live)}
     names = [name for name, one in jobs.items() if one.now and one.now.is_in_review]
+    names += [name for name, one in jobs.items() if one.task and is_cut_off(snapshot.repo, one.task)]
     for name in dict.fromkeys(name for one in jobs.values() if one.next is Next.OTHERS for name in one.waits_for):
         if name in jobs:
             names += [name] if jobs[name].next is Next.MERGE else []
@@ -154,6 +157,11 @@ def watched_for(snapshot: Snapshot, standings: list[Standing]) -> list[str]:
             now = progress(snapshot, task)
             names += [name] if now.is_in_review or not now.state.has_stalled or is_elsewhere(snapshot, task) else []
     return list(dict.fromkeys(names))
+
+
+def is_cut_off(repo: Repo, task: Task) -> bool:
+    """True if the task is blocked only because the forge was down, or refused the token, at its push."""
+    return bool(task.block and task.block.rule == COULD_NOT_CHECK and TaskFiles(repo, task.id).read(CUT_OFF))
 
 
 def is_elsewhere(snapshot: Snapshot, task: Task) -> bool:

@@ -5,18 +5,19 @@ from dataclasses import dataclass
 
 from gitteam.errors import Finding, Refusal
 from gitteam.git.lock import team_lock
-from gitteam.git.remote import RemoteFailed
+from gitteam.git.remote import Remote, RemoteFailed
 from gitteam.git.repo import Repo
 from gitteam.ledger import store
 from gitteam.ledger import sync as ledger_sync
 from gitteam.ledger.events import events
 from gitteam.ledger.landed import rejection_of_landing
+from gitteam.ledger.pull_requests import note_obstacles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.state import VERSION
 from gitteam.ledger.transaction import note_landings
 from gitteam.model.actor import UPGRADE_LEDGER, Actor
 from gitteam.model.names import REMOTE_KEY
-from gitteam.model.rules import DECLINED
+from gitteam.model.rules import CONFLICT, DECLINED
 from gitteam.model.task import Task
 from gitteam.narration import warn
 from gitteam.rules.joining import clashes
@@ -48,22 +49,19 @@ def sync(repo: Repo, remote_name: str | None = None) -> Synced:
     unlanded = {task.id for task in store.read(repo, start).tasks.values() if not task.has_landed}
     try:
         their_target = remote.fetch(repo.target).get(repo.target)
+        notes = follow_target(remote, their_target)
+        theirs, ours = _exchange(remote, their_target)
     except RemoteFailed as error:
         note_outage(repo, error)
         raise
-    notes = follow_target(remote, their_target)
-    theirs = ours = None
-    with ledger_sync.remote_lock(remote):
-        for _ in ledger_sync.attempts(remote):
-            theirs = ledger_sync.pull(remote)
-            for target in dict.fromkeys(filter(None, [their_target, repo.target_tip()])):
-                ours = note_landings(repo, target).state.oid
-            ours = ours or ledger_sync.start(repo)
-            if ledger_sync.push(remote, theirs, ours):
-                break
-    ledger_sync.share(remote)
+    is_behind = their_target is not None and not repo.is_ancestor(their_target, repo.target_tip())
+    for_a_person = notes.copy() if is_behind else []
     notes += read_pull_requests(repo)
-    notes += follow_all(remote, their_target)
+    for finding in follow_all(remote, their_target):
+        notes.append(f"{finding.message}; {finding.hint}")
+        # A conflict has gone to the teammate.
+        for_a_person += [] if finding.rule == CONFLICT else notes[-1:]
+    note_obstacles(repo, for_a_person)
     snapshot = Snapshot.take(repo)
     for task in (task for task in snapshot.state.tasks.values() if task.id in unlanded):
         _report_if_rejected(snapshot, task)
@@ -80,6 +78,21 @@ def sync(repo: Repo, remote_name: str | None = None) -> Synced:
         notes=notes,
         conflicts=clashes(snapshot.state.live(), repo.spelling, share_files=snapshot.claims_merge),
     )
+
+
+def _exchange(remote: Remote, their_target: str | None) -> tuple[str | None, str | None]:
+    """Pull the ledger, note the landings and push it. Returns the remote's tip before and after."""
+    repo, theirs, ours = remote.repo, None, None
+    with ledger_sync.remote_lock(remote):
+        for _ in ledger_sync.attempts(remote):
+            theirs = ledger_sync.pull(remote)
+            for target in dict.fromkeys(filter(None, [their_target, repo.target_tip()])):
+                ours = note_landings(repo, target).state.oid
+            ours = ours or ledger_sync.start(repo)
+            if ledger_sync.push(remote, theirs, ours):
+                break
+    ledger_sync.share(remote)
+    return theirs, ours
 
 
 def _report_if_rejected(snapshot: Snapshot, task: Task) -> None:

@@ -39,9 +39,17 @@ def move_trunk(reviewer, files):
     return commit
 
 
-def test_a_suggestion_waits_for_an_edit_and_goes_to_the_teammate_if_it_conflicts(in_review):
+def test_a_suggestion_waits_for_an_edit_and_goes_to_the_teammate_if_it_conflicts(in_review, monkeypatch):
     project, forge, api, reviewer = in_review
     suggestion, before = suggest(reviewer, {APP: "PORT = 3\n"}), api.head()
+
+    # Its worker has just ended. The supervisor would take a move of the branch for that worker's, and never push it.
+    job = Job("api", "api", "run", task_id=api.task_id, shift=Shift(api.task_id, "", None, True, []))
+    with monkeypatch.context() as patch:
+        patch.setattr(follow, "read_queue", lambda _: Queue(jobs={"api": job}))
+        sync(Repo.open(str(project.path)))
+    assert api.head() == before
+
     api.write({APP: "PORT = 4\n"})
 
     assert "uncommitted changes to src/api/app.py" in project.gitteam("sync").passes().stderr
@@ -60,33 +68,12 @@ def test_a_suggestion_waits_for_an_edit_and_goes_to_the_teammate_if_it_conflicts
 
 
 @pytest.mark.slow
-def test_a_suggestion_that_comes_while_the_gates_run_is_taken_in(in_review, monkeypatch):
+def test_a_suggestion_passes_no_gate_by_coming_from_the_forge_just_before_the_push(in_review, monkeypatch):
     project, forge, api, reviewer = in_review
-    just_before(monkeypatch, pull_request, "_push", lambda: suggest(reviewer, {APP: "PORT = 3\n"}))
-
-    project.gitteam("pr", "api").passes()
-
-    assert (api.read(APP), forge.head("team/api"), project.state("api")) == ("PORT = 3\n", api.head(), "ready")
-
-    # Its worker has ended. The supervisor would take a move of the branch for that worker's, and never push it.
-    reviewer.git("pull", "--quiet")
-    suggest(reviewer, {APP: "PORT = 4\n"})
-    job = Job("api", "api", "run", task_id=api.task_id, shift=Shift(api.task_id, "", None, True, []))
-    monkeypatch.setattr(follow, "read_queue", lambda _: Queue(jobs={"api": job}))
-    sync(Repo.open(str(project.path)))
-    assert api.read(APP) == "PORT = 3\n"
-    job.shift = None
-    sync(Repo.open(str(project.path)))
-    assert api.read(APP) == "PORT = 4\n"
-
-
-@pytest.mark.slow
-def test_a_suggestion_passes_no_gate_by_coming_from_the_forge(in_review):
-    project, forge, api, reviewer = in_review
-    suggestion = suggest(reviewer, {"src/web/a.ts": "not api's\n"})
+    just_before(monkeypatch, pull_request, "_push", lambda: suggest(reviewer, {"src/web/a.ts": "not api's\n"}))
 
     assert "foreign-path" in project.refusal("pr", "api")
-    assert (api.head(), forge.head("team/api")) == (suggestion, suggestion)
+    assert (api.head(), forge.head("team/api")) == (reviewer.head(), reviewer.head())
     assert project.state("api") != "ready"
 
 

@@ -142,6 +142,7 @@ def test_a_gitea_that_is_down_or_has_no_token_leaves_the_branch_pushed(make_proj
         by_hand = project.gitteam("pr", "api").passes()
 
     assert "GITEA_TOKEN is not set" in by_hand.stderr and f"{page}/compare/trunk...team/api" in by_hand.stdout
+    assert "open its pull request at" in project.gitteam("inbox").stdout
 
 
 def test_no_token_reaches_an_agent_a_gate_a_log_or_the_ledger(make_project, tmp_path):

@@ -1,5 +1,7 @@
 """Review on a forge: comments and failed checks reach the agent, and an approval counts."""
 
+import socket
+
 import pytest
 
 from gitteam.git.repo import Repo
@@ -222,6 +224,35 @@ def test_a_rate_limit_is_waited_out_and_shown_as_is_an_outage(in_review):
     project.git("remote", "set-url", "origin", str(project.path / "gone"))
     assert project.refusal("sync", code=3) == ["offline"]
     assert "could not be reached" in row(project, "dev")["pull_request"]["problem"]
+
+
+def test_work_goes_on_by_itself_after_an_outage_a_refused_token_and_an_edit_in_the_way(host, make_project, supervised):
+    project = make_project(TEAM.format(forge="gitlab", more=""), {"agent": AGENT, "judge": JUDGE})
+    hosted = host("gitlab", project)
+    supervised.append(project)
+    url = project.git("config", "remote.origin.url")
+    env = {"GITTEAM_POLL_SECONDS": "0.5", "GITTEAM_RETRY_DELAYS": "0.1s"}
+
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        project.git("remote", "set-url", "origin", f"http://127.0.0.1:{closed.getsockname()[1]}/shop.git")
+        assert "trying again in" in project.gitteam("run", project.spawn("dev").name, "--land", env=env).stderr
+    assert "once the forge answers" in project.gitteam("inbox").stdout
+    hosted.token = "another-token-0123456789"
+    project.git("remote", "set-url", "origin", url)
+
+    until(lambda: "does not accept the sign-in" in project.gitteam("inbox").stdout, pause=0.3)
+    env["GITLAB_TOKEN"] = hosted.token
+    project.gitteam("sync", env=env).passes()
+    until(lambda: hosted.pull("team/dev"), pause=0.3)
+
+    # A merge that the person's own edit keeps out holds up what waits for it.
+    project.gitteam("spawn", "dev", "Describe it", "--name", "docs", "--after", "dev", "--run", env=env).passes()
+    project.write({"greet.py": "mine\n"})
+    assert hosted.merge(hosted.pull("team/dev").number)
+    until(lambda: "stays behind" in project.gitteam("inbox").stdout, pause=0.3)
+    (project.path / "greet.py").unlink()
+    until(lambda: "stays behind" not in project.gitteam("inbox").stdout, pause=0.3)
 
 
 def test_a_token_that_ran_out_is_in_the_inbox_and_a_new_one_reaches_the_supervisor(in_review, home):

@@ -39,7 +39,7 @@ from gitteam.work.teammate.declare import wrap_up
 from gitteam.work.teammate.update import PULL_REQUEST, merge_message
 
 
-def follow_all(remote: Remote, their_target: str | None) -> list[str]:
+def follow_all(remote: Remote, their_target: str | None) -> list[Finding]:
     """Follow the pull request of each task here whose agent is not running. Returns what stood in the way."""
     repo, notes = remote.repo, []
     snapshot = Snapshot.take(repo)
@@ -57,7 +57,8 @@ def follow_all(remote: Remote, their_target: str | None) -> list[str]:
                 if follow(Snapshot.take(repo), task.id, tips.get(task.branch)):
                     _say_what_is_next(repo, task)
             except GitteamError as error:
-                notes.append(f"{task.name}: {error.findings[0].message}; {error.findings[0].hint}")
+                cause = error.findings[0]
+                notes.append(Finding(cause.rule, f"{task.name}: {cause.message}", cause.hint))
     return notes
 
 

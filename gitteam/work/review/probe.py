@@ -1,7 +1,8 @@
-"""Find out for `doctor` whether reviews can be read, before any pull request waits for one."""
+"""Find out whether reviews can be read, before any pull request waits for one."""
 
 from gitteam.errors import Finding, GitteamError
 from gitteam.forges import client_of
+from gitteam.forges.client import ForgeFailed, NotSignedIn
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.sync import team_remote
 from gitteam.model.rules import FORGE_UNREAD
@@ -17,3 +18,13 @@ def probe_forge(snapshot: Snapshot) -> tuple[str, list[Finding]]:
     except GitteamError as error:
         cause, hint = error.findings[0].message, error.findings[0].hint
     return "", [Finding(FORGE_UNREAD, f"no review will reach an agent: {cause}", hint)]
+
+
+def require_accepted_sign_in(snapshot: Snapshot) -> None:
+    """Raise if the forge refuses the token. To have none is a choice: then a person opens the pull requests."""
+    if client := client_of(team_remote(snapshot.repo), snapshot.team):
+        try:
+            client.me()
+        except ForgeFailed as error:
+            if isinstance(error, NotSignedIn) and error.is_refused:
+                raise

@@ -52,7 +52,7 @@ def read_pull_requests(repo: Repo) -> list[str]:
             except GitteamError as error:
                 outage = error if isinstance(error, ForgeDown | NotSignedIn) else None
                 # Whoever opens pull requests by hand, with no token, needs no reminder at each sync.
-                if facts.number or not isinstance(error, NotSignedIn):
+                if facts.number or not isinstance(error, NotSignedIn) or error.is_refused:
                     notes.append(_note_problem(facts, error))
     return list(dict.fromkeys(notes))
 
