@@ -148,7 +148,8 @@ class Running(Calls):
             is_held_up = one.next is Next.OTHERS and row["next"] == f"gitteam wait {one.name}"
             hint = "run gitteam inbox" if is_held_up and not for_any else f"run {row['next']}"
             if one.needs or row["state"] != TaskState.LANDED:
-                findings.append(Finding(row["state"], message, hint))
+                details = "\n".join(line for need in one.needs[:1] for line in need.details)
+                findings.append(Finding(row["state"], message, hint, output=details))
             if now := one.now:
                 goes_on = for_any and (now.state.needs_agent and not now.state.has_stalled)
                 all_is_well &= (now.state.is_finished or goes_on) and not now.stopped_at_failure

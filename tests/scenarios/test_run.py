@@ -20,7 +20,8 @@ def test_an_exit_is_no_completion_and_failing_gates_go_back_three_times(make_tea
 
     assert (result.code, len(prompts(home, "dev"))) == (1, 4)
     assert "[stuck]" in result.stderr and "saw []" in prompts(home, "dev")[1]
-    assert "first see why, with gitteam show dev --output" in result.stderr
+    for said in (result, project.gitteam("wait")):
+        assert "first see why, with gitteam show dev --output" in said.stderr
     assert result.stderr.startswith("warning: the budget of role 'dev' cannot be enforced")
     assert "spend unknown" in result.stdout and project.show("dev")["spend"]["usd"] is None
     assert "KEPT=yes" in (seen := (home / "seen").read_text()) and "secret" not in seen

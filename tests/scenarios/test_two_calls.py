@@ -38,6 +38,7 @@ def test_done_closes_steps_describes_files_and_sums_up_with_one_commit_of_its_ow
     after = project.json("review", "api")
     assert (after["files"], after["diff"], after["findings"]) == (before["files"], before["diff"], [])
     assert after["text"].startswith(f"api (api) landed at {project.head()[:12]}")
+    assert "take it back with gitteam undo api" in project.gitteam("reject", "api", "No").stderr
     project.gitteam("remove", "api").passes()
     assert project.json("review", "api")["diff"] == before["diff"]
 

@@ -99,7 +99,8 @@ def take_decision(
     task = snapshot.state.named(name)
     if not task.live:
         message = f"the work of {quoted(task.name)} has landed"
-        raise Refusal(verb, Finding("already-landed", message, "give the next piece of work a task of its own"))
+        hint = f"ask for more with gitteam tell {task.name} TEXT, or take it back with gitteam undo {task.name}"
+        raise Refusal(verb, Finding("already-landed", message, hint))
     proposal = propose(snapshot, task)
     return proposal, record(snapshot, proposal, get_consent(snapshot, verb, proposal, key, confirm))
 
