@@ -64,6 +64,7 @@ def test_line_comments_reach_the_agent_its_fix_is_what_is_new_and_the_approval_l
     assert project.events("dev").count("reject") == 1
 
     until(lambda: project.events("dev").count("done") == 2 and project.state("dev") == "needs-human")
+    expect(page.locator("#toolbar .primary")).to_have_text(["Show what is new"])
     click(page, "Show what is new", "link")
     expect(page.locator("[aria-current]", has_text="Since my last review")).to_be_visible()
     expect(page.locator(".file summary .path")).to_have_text(["src/tax.py"])
