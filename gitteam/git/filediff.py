@@ -10,6 +10,7 @@ from gitteam.git.repo import Repo
 
 MOST_BYTES = 2 * 1024 * 1024
 _ABSENT, _SUBMODULE = "000000", "160000"
+_NO_FINAL_NEWLINE = "\\ No newline at end of file\n"
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,7 @@ def _diff(delta: Delta, old: bytes | None, new: bytes | None) -> FileDiff:
     if not old:
         # A new file needs no comparison, which saves the slow import of pygit2.
         hunk = f"@@ -0,0 +1,{len(after)} @@\n" + "".join(f"+{line}\n" for line in after)
+        hunk += "" if new.endswith(b"\n") else _NO_FINAL_NEWLINE
         return FileDiff(delta, (), after, (), range(1, len(after) + 1), hunk if after else "")
     import pygit2
 
@@ -116,7 +118,7 @@ def _diff(delta: Delta, old: bytes | None, new: bytes | None) -> FileDiff:
                 removed += [line.old_lineno] if line.origin == "-" else []
                 text.append(f"{line.origin}{before[line.old_lineno - 1]}\n")
             else:
-                text.append("\\ No newline at end of file\n")
+                text.append(_NO_FINAL_NEWLINE)
     return FileDiff(delta, before, after, removed, added, "".join(text))
 
 
