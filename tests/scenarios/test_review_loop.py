@@ -5,6 +5,7 @@ import socket
 import pytest
 
 from gitteam.git.repo import Repo
+from gitteam.ledger.messages import take_messages
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.queue import Job
 from gitteam.work import sync
@@ -281,6 +282,20 @@ def test_a_merge_in_the_middle_of_pr_is_no_failure_and_opens_no_second_one(in_re
 
     assert [one.state for one in hosted.pulls("team/dev")] == ["merged"]
     assert project.state("dev") == "landed"
+
+
+def test_a_round_that_a_merge_cut_short_is_answered_on_the_next_pull_request(in_review):
+    project, hosted, dev, number = in_review
+    hosted.comment(number, "Say hello")
+    project.gitteam("sync").passes()
+    assert take_messages(Repo.open(str(project.path)), dev.task_id, project.head("gitteam/ledger"), 2000)
+    dev.commit({"greet.py": "print('hello')\n"})
+    dev.gitteam("done").passes()
+    assert hosted.merge(number, "squash")
+
+    project.gitteam("pr", "dev").passes()
+
+    assert replied(hosted, hosted.pulls("team/dev")[1].number, "has worked on this round")
 
 
 def test_one_that_is_closed_in_the_middle_of_pr_stays_closed(in_review, monkeypatch):

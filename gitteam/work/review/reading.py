@@ -104,7 +104,9 @@ def after_push(repo: Repo, task_id: str, head: str, *, awaits_review: bool) -> N
             if facts.number and facts.state is not RequestState.CHANGES_REQUESTED:
                 facts.state = RequestState.OPEN
         is_at_work = TaskFiles(repo, task.id).live_worker() not in (None, os.getpid())
-        if facts.reply and not (is_at_work or has_unread_message(repo, task.id, Snapshot.take(repo).state.oid)):
+        # A round outlives a pull request that was merged before its answer, and is then answered on the next.
+        is_owed = facts.reply or (facts.number and rounds_of(repo, snapshot.state.oid, task.id).began)
+        if is_owed and not (is_at_work or has_unread_message(repo, task.id, Snapshot.take(repo).state.oid)):
             facts.reply = Reply.DUE
         if facts.reply is Reply.DUE and client and facts.number:
             try:
