@@ -29,13 +29,15 @@ def stopped_entry(tasks: Mapping[str, Task], queue: Queue, job: Job) -> Need:
     """Describe an entry that was stopped before it was spawned. The commands cover all that was stopped with it."""
     together = [one for one in _stopped(tasks, queue.jobs.values()) if one.stopped_at == job.stopped_at]
     drop = f"or drop what never started: {drop_command([one for one in together if not one.task_id])}"
-    return Need(STALLED, f"{stopped_when(job)}, and never started", run_again(together), details=[drop])
+    again = run_again([one for one in together if one.land == job.land])
+    return Need(STALLED, f"{stopped_when(job)}, and never started", again, details=[drop])
 
 
 def left_by_stop(tasks: Mapping[str, Task], queue: Queue, keys: Sequence[str]) -> list[str]:
     """Say, line by line, which of these jobs are left unfinished, and what a person can do about it."""
     jobs = _stopped(tasks, (job for key, job in queue.jobs.items() if key in keys))
-    lines = [f"to go on: {run_again(jobs)}"] if jobs else []
+    alike = ([job for job in jobs if job.land == lands] for lands in (True, False))
+    lines = [f"to go on: {run_again(group)}" for group in alike if group]
     if entries := [job for job in jobs if not job.task_id]:
         names = listed([job.name for job in entries])
         lines = [f"never started, and now in the inbox: {names}", *lines, f"to drop them: {drop_command(entries)}"]
