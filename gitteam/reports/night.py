@@ -127,8 +127,12 @@ def _change(snapshot: Snapshot, task: Task, now: Progress) -> tuple[str | None, 
             if landing is None:
                 return landed.landed if landed else None, None
             return landing.after, _diffstat(line_counts(repo, landing.before, landing.after))
-        head = None if task.removed else known_head(repo, task)
-        return None, _diffstat(line_counts(repo, target, trial_merge(repo, target, head).tree)) if head else None
+        if not (head := None if task.removed else known_head(repo, task)):
+            return None, None
+        merged = trial_merge(repo, target, head)
+        # Conflict markers are no part of the work.
+        sides = (repo.require_merge_base(target, head), head) if merged.conflicts else (target, merged.tree)
+        return None, _diffstat(line_counts(repo, *sides))
     except GitteamError:
         # One branch that git cannot read must not hide the whole night. The task's state names the cause.
         return None, None

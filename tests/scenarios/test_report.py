@@ -43,6 +43,13 @@ def test_a_report_has_what_landed_what_needs_a_person_and_totals(project):
         assert set(rows_of(Team(project.path).report(since=3600))) == {"web", "asks"}
 
 
+def test_a_conflict_adds_no_lines_to_a_tasks_count(project):
+    project.start("api").finish({"src/api/app.py": "PORT = 2\n"})
+    project.commit({"src/api/app.py": "PORT = 3\n"})
+
+    assert rows_of(project.json("report"))["api"]["diffstat"] == {"files": ["src/api/app.py"], "added": 1, "removed": 1}
+
+
 def test_with_no_team_at_work_it_says_so_and_a_bad_time_is_refused(project):
     assert project.gitteam("report").passes().stdout.startswith("Nothing has happened since ")
     assert [project.refusal("report", f"--since={given}", code=2) for given in ("yesterday", "0h")] == [
