@@ -90,7 +90,7 @@ def test_neither_a_teammate_nor_anyone_while_an_agent_runs_takes_the_guards_out(
     assert project.refusal("uninstall", env={"GITTEAM_TEAMMATE": "api"}) == ["human-only"]
 
     TaskFiles(Repo.open(str(project.path)), api.task_id).note_process(os.getpid())
-    assert project.refusal("uninstall") == ["live-process"]
+    assert "is at work on 'api' [live-process]" in project.gitteam("uninstall").stderr
 
 
 def test_a_server_gets_its_own_pre_receive_hook_back(plain):

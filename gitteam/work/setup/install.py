@@ -22,7 +22,7 @@ from gitteam.install.originals import hide_records, remove_excludes
 from gitteam.install.project import ProjectFiles, manifest_advice
 from gitteam.install.starter import Starter, starter_for
 from gitteam.ledger import sync as ledger_sync
-from gitteam.ledger.local import TaskFiles
+from gitteam.ledger.local import RUN_PREFIX, TaskFiles
 from gitteam.ledger.queue import live_supervisor
 from gitteam.ledger.remote_refs import as_fetched, remote_name
 from gitteam.model.names import LEDGER_BACKUP_REF, LEDGER_BRANCH, LEDGER_REF, REMOTE_KEY, REVIEWED_REF
@@ -212,7 +212,9 @@ def _live_processes(repo: Repo) -> list[Finding]:
     folder, findings = f"{repo.local_dir}/tasks", []
     for name in os.listdir(folder) if os.path.isdir(folder) else ():
         if pid := TaskFiles(repo, name).live_process():
-            message = f"process {pid} is at work on {quoted(name)}"
+            # A task's id is its teammate's name and a suffix, and the ledger may be unreadable.
+            what = "a run" if name.startswith(RUN_PREFIX) else quoted(name.rpartition("-")[0])
+            message = f"process {pid} is at work on {what}"
             findings.append(Finding("live-process", message, "end it: gitteam stop --all"))
     if not findings and (pid := live_supervisor(repo)):
         findings.append(Finding("live-process", f"the supervisor runs as process {pid}", "end it: gitteam stop --all"))
