@@ -61,7 +61,6 @@ class Comment(NamedTuple):
     """A comment on a line if it has a `path`, and otherwise on the whole pull request.
 
     `id` is unique among the comments and reviews of a pull request. `thread` is for `Client.reply`.
-    GitHub's REST API does not tell what is `resolved`, so there it is always False.
     """
 
     id: str

@@ -11,17 +11,15 @@ from gitteam.forges.client import (
     CheckState,
     Comment,
     ForgeFailed,
-    Issue,
     NotFound,
     Proposal,
     Request,
     Review,
     User,
     Verdict,
-    marked_reply,
-    not_an_issue,
 )
 from gitteam.forges.gitea_http import GiteaHttp
+from gitteam.forges.github_style import GitHubStyleClient, Readers
 from gitteam.forges.rest import Rest, as_warning, moment, with_log
 from gitteam.forges.site import Site
 from gitteam.narration import warn
@@ -35,16 +33,13 @@ _WRITES = ("write", "admin", "owner")
 _CLOSED_TO_SEARCH = 100
 
 
-class GiteaClient:
+class GiteaClient(GitHubStyleClient):
     def __init__(self, site: Site) -> None:
         # Gitea may be served below a path.
         root, owner, name = site.page.rsplit("/", 2)
-        self._rest = Rest(GiteaHttp(root), {"limit": 50})
-        self._repo = f"repos/{owner}/{name}"
+        rest = Rest(GiteaHttp(root), {"limit": 50})
+        super().__init__(rest, f"repos/{owner}/{name}", Readers(_user, _request, _review))
         self._writers: dict[User, bool] = {}
-
-    def me(self) -> User:
-        return self._rest.get("user", _user)
 
     def can_write(self, user: User) -> bool:
         if user not in self._writers:
@@ -58,9 +53,6 @@ class GiteaClient:
                 return max(found)
         return None
 
-    def request(self, number: int) -> Request:
-        return self._rest.get(f"{self._repo}/pulls/{number}", _request)
-
     def open(self, proposal: Proposal, options: PullRequestOptions) -> Request:
         title = f"WIP: {proposal.title}" if options.draft else proposal.title
         fields = {"head": proposal.branch, "base": proposal.base, "title": title, "body": proposal.body}
@@ -71,20 +63,8 @@ class GiteaClient:
                 added = self._rest.ask("POST", path, wanted, lambda rows: [row["name"] for row in rows])
                 if unknown := [label for label in options.labels if label not in added]:
                     warn(f"could not add {listed(unknown)}: the repository has no such label")
-        for reviewer in options.reviewers:
-            _, is_team, name = reviewer.lstrip("@").rpartition("/")
-            with as_warning(f"ask {quoted(reviewer)} for a review"):
-                asked = {"team_reviewers" if is_team else "reviewers": [name]}
-                self._rest.send("POST", f"{self._repo}/pulls/{made.number}/requested_reviewers", asked)
+        self._ask_for_reviews(made.number, options.reviewers)
         return made
-
-    def edit(self, number: int, *, body: str | None = None, base: str | None = None) -> None:
-        fields = {key: value for key, value in (("body", body), ("base", base)) if value is not None}
-        self._rest.send("PATCH", f"{self._repo}/pulls/{number}", fields)
-
-    def reviews(self, number: int) -> list[Review]:
-        found = filter(None, self._rest.each(f"{self._repo}/pulls/{number}/reviews", _review))
-        return sorted(found, key=lambda one: one.at)
 
     def comments(self, number: int) -> list[Comment]:
         found = [*self._rest.each(f"{self._repo}/issues/{number}/comments", _comment)]
@@ -95,10 +75,6 @@ class GiteaClient:
         for review in filter(None, with_lines):
             found += self._rest.each(f"{reviews}/{review}/comments", _comment)
         return sorted(found, key=lambda one: one.at)
-
-    def reply(self, number: int, markdown: str, to: Comment | None = None) -> None:
-        """The API has no call that answers in a thread."""
-        self._rest.send("POST", f"{self._repo}/issues/{number}/comments", {"body": marked_reply(markdown, to)})
 
     def checks(self, commit: str) -> list[Check]:
         every = self._rest.each(f"{self._repo}/commits/{commit}/statuses", _check)
@@ -120,14 +96,6 @@ class GiteaClient:
             return self._rest.send("GET", f"{self._repo}/actions/jobs/{job}/logs").text if job else ""
 
         return with_log(check.summary, read_log)
-
-    def check_again(self, commit: str, approved_at: float) -> None:
-        """The review itself starts the job."""
-
-    def issue(self, number: int) -> Issue:
-        if found := self._rest.get(f"{self._repo}/issues/{number}", _issue):
-            return found
-        raise not_an_issue(number)
 
     def _has_write_access(self, user: User) -> bool:
         try:
@@ -234,11 +202,3 @@ def _comment(row: Any) -> Comment:
 def _check(row: Any) -> Check:
     state = _STATES.get(row["status"], "passed")
     return Check(str(int(row["id"])), row["context"], state, row["description"] or "", row["target_url"] or "")
-
-
-def _issue(row: Any) -> Issue | None:
-    if row.get("pull_request"):
-        return None
-    return Issue(
-        row["number"], row["html_url"], row["title"], row["body"] or "", _user(row["user"]), row["state"] == "open"
-    )

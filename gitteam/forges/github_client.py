@@ -10,7 +10,6 @@ from gitteam.forges.client import (
     Comment,
     ForgeDown,
     ForgeFailed,
-    Issue,
     NotFound,
     Proposal,
     Request,
@@ -18,14 +17,13 @@ from gitteam.forges.client import (
     User,
     Verdict,
     marked_reply,
-    not_an_issue,
 )
+from gitteam.forges.github_style import GitHubStyleClient, Readers
 from gitteam.forges.programs import Program
 from gitteam.forges.rest import MOST_PAGES, Rest, as_warning, moment, with_log
 from gitteam.forges.site import Site
 from gitteam.git.remote import Remote
 from gitteam.team.model import PullRequestOptions
-from gitteam.text import quoted
 
 _VERDICTS: dict[str, Verdict] = {"APPROVED": "approved", "CHANGES_REQUESTED": "changes-requested"}
 # A run that was cancelled, or awaits a person, says nothing about the work.
@@ -46,18 +44,15 @@ _THREADS = """query ReviewThreads($owner: String!, $name: String!, $number: Int!
 }"""
 
 
-class GitHubClient:
+class GitHubClient(GitHubStyleClient):
     def __init__(self, remote: Remote, site: Site | None) -> None:
         self._gh = Program("gh", "GitHub", remote, site)
-        self._rest = Rest(self._gh, {"per_page": 100})
         self._site = site
         # gh fills these in.
-        self._repo = f"repos/{site.path if site else '{owner}/{repo}'}"
+        repo = f"repos/{site.path if site else '{owner}/{repo}'}"
+        super().__init__(Rest(self._gh, {"per_page": 100}), repo, Readers(_user, _request, _review))
         self._writers: dict[User, bool] = {}
         self._owner = ""
-
-    def me(self) -> User:
-        return self._rest.get("user", _user)
 
     def can_write(self, user: User) -> bool:
         if user not in self._writers:
@@ -71,9 +66,6 @@ class GitHubClient:
         ours = [one for one in every if one.branch == branch and not one.from_fork]
         return max(ours, key=lambda one: (one.state == "open", one.number), default=None)
 
-    def request(self, number: int) -> Request:
-        return self._rest.get(f"{self._repo}/pulls/{number}", _request)
-
     def open(self, proposal: Proposal, options: PullRequestOptions) -> Request:
         where = [f"--repo={self._site.host}/{self._site.path}"] if self._site else []
         done = self._gh.run(*create_arguments(proposal, options), *where, stdin=proposal.body)
@@ -85,20 +77,8 @@ class GitHubClient:
         if options.labels:
             with as_warning("add the labels"):
                 self._rest.send("POST", f"{self._repo}/issues/{number}/labels", {"labels": options.labels})
-        for reviewer in options.reviewers:
-            _, is_team, name = reviewer.lstrip("@").rpartition("/")
-            with as_warning(f"ask {quoted(reviewer)} for a review"):
-                asked = {"team_reviewers" if is_team else "reviewers": [name]}
-                self._rest.send("POST", f"{self._repo}/pulls/{number}/requested_reviewers", asked)
+        self._ask_for_reviews(number, options.reviewers)
         return self.request(number)
-
-    def edit(self, number: int, *, body: str | None = None, base: str | None = None) -> None:
-        fields = {key: value for key, value in (("body", body), ("base", base)) if value is not None}
-        self._rest.send("PATCH", f"{self._repo}/pulls/{number}", fields)
-
-    def reviews(self, number: int) -> list[Review]:
-        found = filter(None, self._rest.each(f"{self._repo}/pulls/{number}/reviews", _review))
-        return sorted(found, key=lambda one: one.at)
 
     def comments(self, number: int) -> list[Comment]:
         on_lines = [*self._rest.each(f"{self._repo}/pulls/{number}/comments", _line_comment)]
@@ -117,7 +97,7 @@ class GitHubClient:
                 # The thread is deleted, or this user has a review under way.
                 if error.status not in (404, 422):
                     raise
-        self._rest.send("POST", f"{self._repo}/issues/{number}/comments", {"body": marked_reply(markdown, to)})
+        super().reply(number, markdown, to)
 
     def checks(self, commit: str) -> list[Check]:
         runs = self._rest.each(f"{self._repo}/commits/{commit}/check-runs", _check_run, "check_runs")
@@ -131,14 +111,6 @@ class GitHubClient:
         return with_log(
             check.summary, lambda: self._rest.send("GET", f"{self._repo}/actions/jobs/{check.job}/logs").text
         )
-
-    def check_again(self, commit: str, approved_at: float) -> None:
-        """The review itself starts the job."""
-
-    def issue(self, number: int) -> Issue:
-        if found := self._rest.get(f"{self._repo}/issues/{number}", _issue):
-            return found
-        raise not_an_issue(number)
 
     def _resolved_threads(self, number: int) -> set[str]:
         """Only GraphQL tells. Where a server or a token does not allow the query, every thread counts as open."""
@@ -247,11 +219,3 @@ def _check_run(row: Any) -> tuple[int, tuple[str | None, str], Check]:
 def _status(row: Any) -> Check:
     state = _STATES.get(row["state"], "pending")
     return Check(f"status-{row['id']}", row["context"], state, row["description"] or "", row["target_url"] or "")
-
-
-def _issue(row: Any) -> Issue | None:
-    if "pull_request" in row:
-        return None
-    return Issue(
-        row["number"], row["html_url"], row["title"], row.get("body") or "", _user(row["user"]), row["state"] == "open"
-    )
