@@ -22,7 +22,7 @@ from gitteam.ui.rendering import Renderer
 from gitteam.ui.views import Views
 
 _STATIC = Path(__file__).parent / "static"
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.5
 # With no sign of a change, a view is still made again, after this many times as long as it took to make.
 _REST_FACTOR, _LEAST_REST_SECONDS, _MOST_REST_SECONDS = 200, 10, 120
 
