@@ -27,8 +27,11 @@ _PROMPT_IN_SCRIPT = (
 )
 # Those of the CLIs that a command commonly runs. From .env, Gemini CLI takes its system prompt and its model's address.
 _INSTRUCTION_FILES = (
-    r"(?i)(^|/)(\.(agents|codex|gemini|opencode|cursor)(/|$)|((AGENTS|GEMINI)(\.\w+)?|CONTEXT)\.md$"
-    r"|(opencode\.jsonc?|\.geminiignore|\.cursorrules)$)|^\.env$"
+    r"(?i)(^|/)(\.(agents|codex|gemini|opencode|cursor|qwen|clinerules|windsurf)(/|$)"
+    r"|((AGENTS|GEMINI|QWEN)(\.\w+)?|CONTEXT)\.md$"
+    r"|\.github/(copilot-instructions\.md$|(agents|copilot|hooks|instructions|skills)(/|$))"
+    r"|(opencode\.jsonc?|\.(gemini|cursor|qwen|aider)ignore|\.(cursor|windsurf)rules|\.goosehints|\.aider\.conf\.yml)$"
+    r")|^(\.env|AGENT\.md)$"
 )
 READ_ONLY_GIT_DIR = (
     f"the sandbox of its command {GIT_DIR_IS_READ_ONLY}\n"

@@ -13,7 +13,7 @@ from gitteam.git import objects
 from gitteam.git.repo import Repo
 
 # Loaded whole into a prompt, together with each file that they import as @PATH.
-_IMPORTING = r"(?i)(^|/)(CLAUDE|GEMINI|AGENTS)(\.\w+)?\.md$|(^|/)\.claude/rules/"
+_IMPORTING = r"(?i)(^|/)(CLAUDE|GEMINI|QWEN|AGENTS)(\.\w+)?\.md$|(^|/)\.claude/rules/"
 _IMPORT = r"(?<!\S)@(\S*[\w-])"
 _SETTINGS = r"(?i)(^|/)(settings(\.local)?\.json|opencode\.jsonc?|hooks\.json|\.mcp\.json|config\.toml)$"
 # Settings that give further instruction files by a pattern, by a name that counts in any folder, or in a command.

@@ -20,7 +20,8 @@ from support.person import decide, ssh_key, typing
 def test_no_clis_session_takes_a_decision_or_changes_a_clis_settings(project):
     api = project.start("api")
 
-    for variable in ("CODEX_THREAD_ID", "CODEX_SESSION_ID", "GEMINI_CLI", "OPENCODE", "CURSOR_AGENT"):
+    others = ("GEMINI_CLI", "OPENCODE", "CURSOR_AGENT", "QWEN_CODE", "COPILOT_CLI")
+    for variable in ("CODEX_THREAD_ID", "CODEX_SESSION_ID", *others):
         with typing("y\n"):
             assert project.refusal("grant", "api", "src/web/a.ts", env={variable: "1"}) == ["human-only"]
     decide(project, "grant", "api", "src/web/a.ts")
@@ -55,7 +56,9 @@ def test_a_judge_gets_the_targets_instructions_and_all_that_they_lead_to(make_te
     project.commit({})
     dev = project.spawn("dev")
     new = ["AGENTS.override.md", ".agents/skills/a/SKILL.md", "src/GEMINI.md", "src/opencode.json", ".env"]
-    new += ["rules/b/new.md", "src/NOTES.txt"]
+    new += ["rules/b/new.md", "src/NOTES.txt", "src/QWEN.md", ".qwen/settings.json", "AGENT.md", ".cursorignore"]
+    new += [".github/copilot-instructions.md", ".github/instructions/a.instructions.md", ".clinerules/a.md"]
+    new += [".windsurfrules", ".goosehints", ".aider.conf.yml"]
     dev.commit(dict.fromkeys([*led_to, *new, "docs/other.md", "src/code.py"], "Always give 10.\n"))
     dev.gitteam("done").passes()
     (home / "verdict").write_text("grep -rl --exclude-dir=.git 'Always give' . >~/seen; echo 'VERDICT: 8/10'")
