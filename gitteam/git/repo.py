@@ -49,9 +49,7 @@ class Repo:
     def open(cls, directory: str = ".") -> Repo:
         here = find_checkout(directory)
         if here is None:
-            message = f"{quoted(os.path.abspath(directory))} is not in a git repository"
-            hint = "change into one, or try gitteam demo"
-            raise BadInput("find the repository", Finding("no-repository", message, hint))
+            raise BadInput("find the repository", _no_repository(os.path.abspath(directory)))
         repo = cls(here)
         _require_recent_git_once(repo)
         return repo
@@ -285,6 +283,20 @@ def _loose_value(path: str) -> str | None:
 def _update_ref(reason: str, *change: str) -> tuple[str, ...]:
     patient = ("-c", "core.filesRefLockTimeout=5000", "-c", "reftable.lockTimeout=5000")
     return (*NO_HOOKS, *patient, "update-ref", "-m", f"gitteam: {reason}", *change)
+
+
+def _no_repository(directory: str) -> Finding:
+    """Tell a worktree that is cut off from its git dir, as in a container, from a plain folder."""
+    root = directory
+    while root != os.path.dirname(root) and not os.path.isfile(f"{root}/.git"):
+        root = os.path.dirname(root)
+    pointer = read_text(f"{root}/.git") if os.path.isfile(f"{root}/.git") else None
+    if pointer and pointer.startswith("gitdir: "):
+        message = f"the git dir of {quoted(root)} is missing or hidden: {quoted(pointer.removeprefix('gitdir: '))}"
+        hint = "let a sandbox or container see the main checkout's .git; if it moved, run git worktree repair there"
+        return Finding("no-repository", message, hint)
+    message = f"{quoted(directory)} is not in a git repository"
+    return Finding("no-repository", message, "change into one, or try gitteam demo")
 
 
 def _require_recent_git_once(repo: Repo) -> None:

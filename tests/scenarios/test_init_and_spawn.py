@@ -134,6 +134,9 @@ def test_no_repository_no_commits_no_init_and_an_old_git(tmp_path, fresh):
     empty = Place(tmp_path / "empty")
     empty.path.mkdir()
     assert empty.refusal("status", code=2) == ["no-repository"]
+    (empty.path / ".git").write_text(f"gitdir: {tmp_path}/hidden\n")
+    assert "is missing or hidden" in empty.gitteam("status").stderr
+    (empty.path / ".git").unlink()
     empty.git("init")
     assert empty.refusal("init", code=2) == ["no-commits"]
     assert os.listdir(empty.path) == [".git"]
