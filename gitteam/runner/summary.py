@@ -11,7 +11,7 @@ from gitteam.model.rules import RUN_BUDGET
 from gitteam.model.state import Progress, TaskState
 from gitteam.rules import allowance
 from gitteam.rules.allowance import Spend
-from gitteam.work.progress import progress
+from gitteam.work.progress import progress, with_empty_landing
 from gitteam.work.standing import BUDGET_SPENT, Next, Standing, entry_standing, under_way
 from gitteam.work.stopped import run_again, stopped_when
 
@@ -47,7 +47,7 @@ def task_row(snapshot: Snapshot, task_id: str, failures: list[Finding], *, out_o
         return RunRow(
             task.name, task.role, TaskState.LANDED if task.has_landed else NotRun.REMOVED, "", allowance.spend(task)
         )
-    now = progress(snapshot, task)
+    now = with_empty_landing(snapshot, task, progress(snapshot, task))
     state = now.state
     findings = [
         Finding(one.rule, f"{task.name}: {one.message}", one.hint, output=one.output, unchecked=one.unchecked)

@@ -10,7 +10,7 @@ from gitteam.git.repo import Repo
 from gitteam.ledger.delays import current_delay
 from gitteam.ledger.denied import denials
 from gitteam.ledger.landed import is_being_undone, is_undone, rejection_of_landing, undone
-from gitteam.ledger.landings import reverted_by, unaware_of_revert
+from gitteam.ledger.landings import find_landing, reverted_by, unaware_of_revert, work_paths
 from gitteam.ledger.local import AWAITS_GATES, TaskFiles
 from gitteam.ledger.messages import has_unread_message
 from gitteam.ledger.pull_requests import known
@@ -76,6 +76,18 @@ def progress(snapshot: Snapshot, task: Task) -> Progress:
 
 def at_rest(task: Task) -> Progress:
     return Progress(TaskState.LANDED, "", f"gitteam remove {task.name}")
+
+
+def with_empty_landing(snapshot: Snapshot, task: Task, now: Progress) -> Progress:
+    """Say so if a task landed nothing but its record. That takes a search of the history, which the board spares."""
+    if now.state is not TaskState.LANDED or now.detail:
+        return now
+    try:
+        landing = find_landing(snapshot.repo, task, snapshot.target)
+        is_empty = landing is not None and not work_paths(snapshot.repo, landing.before, landing.after)
+    except GitteamError:
+        return now
+    return replace(now, detail="no file changed") if is_empty else now
 
 
 def is_ahead(repo: Repo, task: Task, request: Known) -> bool:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from gitteam.errors import CouldNotCheck, Finding
 from gitteam.git.repo import Repo
@@ -13,6 +14,7 @@ from gitteam.model.task import Task
 from gitteam.narration import say, warn
 from gitteam.text import listed
 from gitteam.work.overview import Overview, overview
+from gitteam.work.progress import with_empty_landing
 from gitteam.work.standing import Next, Standing, under_way
 
 _LONGEST_PAUSE_SECONDS = 2
@@ -40,7 +42,8 @@ def wait_for(repo: Repo, names: Sequence[str], timeout: float | None, *, for_any
     started, pause, has_warned = time.monotonic(), 0.1, False
     reported: dict[str, TaskState] = {}
     while True:
-        team, waited = overview(Snapshot.take(repo)), time.monotonic() - started
+        snapshot = Snapshot.take(repo)
+        team, waited = overview(snapshot), time.monotonic() - started
         if team.unsupervised and not has_warned:
             warn(f"{team.unsupervised.message}; run {team.unsupervised.command}")
             has_warned = True
@@ -49,7 +52,7 @@ def wait_for(repo: Repo, names: Sequence[str], timeout: float | None, *, for_any
         # An entry that cannot start yet has not come to rest in the sense of `--any`.
         any_rests = any(one.name not in busy for one in rows if one.task or names)
         if (for_any and any_rests) or not (busy or (not names and _a_run_goes_on(repo))):
-            return Overview(rows, team.unsupervised)
+            return Overview([_in_full(snapshot, one) for one in rows], team.unsupervised)
         if timeout is not None and waited >= timeout:
             finding = Finding("out-of-time", f"still at work: {listed(busy) or 'a run'}", "wait again", unchecked=True)
             raise CouldNotCheck("see the work finished", finding)
@@ -59,6 +62,10 @@ def wait_for(repo: Repo, names: Sequence[str], timeout: float | None, *, for_any
                 say(f"{one.name}: {one.now.state}{_remark(repo, one, one.task, one.now)}")
         time.sleep(pause)
         pause = min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
+
+
+def _in_full(snapshot: Snapshot, one: Standing) -> Standing:
+    return replace(one, now=with_empty_landing(snapshot, one.task, one.now)) if one.task and one.now else one
 
 
 def _remark(repo: Repo, one: Standing, task: Task, now: Progress) -> str:

@@ -178,6 +178,15 @@ def test_wait_returns_with_what_each_teammate_needs(project):
     assert "idle: working, with no agent that gitteam can see; if nobody is at it: gitteam run idle" in meanwhile
 
 
+def test_wait_says_when_a_landing_changed_no_file_and_done_says_what_is_left(project):
+    project.start("api").finish({"src/api/x.py": ""})
+    project.start("web").finish({})
+    project.gitteam("land", "api", "web").passes()
+
+    assert [row["detail"] for row in project.json("wait", "api", "web")["teammates"]] == ["", "no file changed"]
+    assert "gitteam remove web" in project.gitteam("done", "--as", "web").stderr
+
+
 def test_work_that_did_without_a_thrice_refused_file_is_completed_at_the_end_of_the_turn(project):
     api = project.start("api")
     for _ in range(3):

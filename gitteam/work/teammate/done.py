@@ -66,7 +66,8 @@ def _complete(repo: Repo, task_id: str, given: WrapUp) -> GateReport:
     base = base_of(snapshot, task, head).snapshot.target
     changed = [path for path in trial_merge(repo, base, head).paths if path != task.record_path]
     if task.has_landed and not (changed or uncommitted):
-        raise Refusal(action, Finding("already-landed", "its work has landed, and nothing has changed since"))
+        hint = f"commit any further work first; if there is none, a person or the lead runs gitteam remove {task.name}"
+        raise Refusal(action, Finding("already-landed", "its work has landed, and nothing has changed since", hint))
     wrap_up(snapshot, task, given, changed)
     claim(repo, task_id, changed, even_if_some_refused=True)
 
