@@ -246,9 +246,10 @@ def _read(output: int, start: int, size: int) -> str:
 
 
 @contextlib.contextmanager
-def saying_if_slow(step: str) -> Iterator[None]:
+def saying_if_slow(step: str, seconds: float | None = None) -> Iterator[None]:
     """Say once that the step is still running, if it is slow. The timer's thread gets the caller's listener."""
-    timer = threading.Timer(_FIRST_PROGRESS_SECONDS, contextvars.copy_context().run, [say, f"{step}: still running"])
+    patience = seconds or _FIRST_PROGRESS_SECONDS
+    timer = threading.Timer(patience, contextvars.copy_context().run, [say, f"{step}: still running"])
     timer.start()
     try:
         yield

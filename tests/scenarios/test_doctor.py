@@ -1,6 +1,9 @@
 import json
+import threading
 
 import pytest
+
+from gitteam.api import Team
 
 from support.project import TEAM, Project
 
@@ -44,6 +47,16 @@ def test_it_proves_each_guard_finds_claudes_version_and_leaves_no_trace(project,
     ]
     assert checks["Claude Code"]["summary"].startswith("2.")
     assert (traces(project), (home / "ran").exists()) == (before, False)
+
+
+def test_it_names_a_slow_check_while_that_runs(project, monkeypatch):
+    named = threading.Event()
+    monkeypatch.setattr("gitteam.work.setup.doctor._QUIET_SECONDS", 0.01)
+    monkeypatch.setattr("gitteam.work.setup.doctor._managers", lambda repo: (f"named: {named.wait(10)}", []))
+
+    team = Team(project.path, on_message=lambda line: line.startswith("checking hook managers") and named.set())
+
+    assert "named: True" in [one["summary"] for one in team.doctor()["checks"]]
 
 
 @pytest.mark.parametrize(("version", "code", "least"), [("2.1.283", 0, "2.1.358"), ("2.0.300", 1, "2.1.211")])

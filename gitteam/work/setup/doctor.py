@@ -33,9 +33,11 @@ from gitteam.work.setup.probes import STRANGER, probe_commit, probe_merge, probe
 from gitteam.work.setup.validate import idle_gates, version_advice
 from gitteam.workspace.editable import weak_redirects
 from gitteam.workspace.preparation import worktrees_root
+from gitteam.workspace.processes import saying_if_slow
 from gitteam.workspace.scratch import SCRATCH_PREFIX
 
 _Result = tuple[str, list[Finding]]
+_QUIET_SECONDS = 1.5
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,8 @@ def examine(repo: Repo, *, gates: bool = False) -> Iterator[Check]:
 
 def _check(name: str, look: Callable[[], _Result]) -> Check:
     try:
-        summary, findings = look()
+        with saying_if_slow(f"checking {name}", _QUIET_SECONDS):
+            summary, findings = look()
     except GitteamError as error:
         summary, findings = "", error.findings
     if not findings:
@@ -195,7 +198,7 @@ def _writers(team: Team) -> list[Role]:
 def _guards(snapshot: Snapshot, hooks: Check) -> list[Check]:
     repo = snapshot.repo
     try:
-        with throwaway_worktree(snapshot) as checkout:
+        with saying_if_slow("trying the guards", _QUIET_SECONDS), throwaway_worktree(snapshot) as checkout:
             checks = [
                 _check("commit guard", lambda: ("refused a probe commit", probe_commit(checkout))),
                 _check("write guard", lambda: ("refused a probe write", probe_tool_call(repo, checkout))),
