@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gitteam.errors import GitteamError
-from gitteam.git import objects
+from gitteam.git import history, objects
 from gitteam.git.cache import Cache
 from gitteam.git.file_merge import Scratch, uncommitted_files
 from gitteam.git.layout import Checkout, file_stamp
 from gitteam.git.merge_tree import conflicts_of_pairs
-from gitteam.git.merges import merged_tree, trial_merge
+from gitteam.git.merges import changed_paths, merged_tree, trial_merge
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.ledger.local import UNFINISHED, TaskFiles
@@ -159,8 +159,13 @@ def forecast(snapshot: Snapshot) -> Forecast:
             for pair in itertools.combinations(names, 2):
                 shared[pair].append(path)
         found = trials.conflicts([(works[one], works[other]) for one, other in shared])
+        stacked = _stacked(snapshot, [works[name].task for name in {name for pair in shared for name in pair}])
         for (pair, paths), clashing in zip(shared.items(), map(set, found), strict=True):
-            result.overlaps.append(Overlap(list(pair), paths, [path for path in paths if path in clashing]))
+            if stacked.intersection(pair):
+                since = _changed_by_both(snapshot.repo, works[pair[0]], works[pair[1]], paths)
+                paths[:] = [path for path in paths if path in since or path in clashing]
+            if paths:
+                result.overlaps.append(Overlap(list(pair), paths, [path for path in paths if path in clashing]))
         trials.save()
     result.number_clashes.extend(_number_clashes(snapshot, works, writers))
     return result
@@ -190,6 +195,22 @@ def live_work(snapshot: Snapshot, unchecked: dict[str, str]) -> dict[str, _Work]
     with ThreadPoolExecutor(min(8, (os.cpu_count() or 1) + 1)) as pool:
         list(pool.map(add_uncommitted, works.values()))
     return works
+
+
+def _stacked(snapshot: Snapshot, tasks: list[Task]) -> set[str]:
+    """Name the tasks that began at a commit which the target lacks."""
+    if not (bases := {task.base for task in tasks} - {snapshot.target}):
+        return set()
+    unmerged = {one.oid for one in history.commits(snapshot.repo, "--ignore-missing", *bases, f"^{snapshot.target}")}
+    return {task.name for task in tasks if task.base in unmerged}
+
+
+def _changed_by_both(repo: Repo, one: _Work, other: _Work, paths: list[str]) -> set[str]:
+    """Keep the paths that both have changed since their branches parted. The others are only inherited."""
+    if not (fork := repo.merge_base(one.head, other.head)):
+        return set(paths)
+    changes = ([*changed_paths(repo, fork, work.head), *work.uncommitted] for work in (one, other))
+    return set(paths).intersection(*changes)
 
 
 def _number_clashes(snapshot: Snapshot, works: dict[str, _Work], writers: dict[str, list[str]]) -> list[NumberClash]:

@@ -136,6 +136,18 @@ def test_an_overlap_in_a_shared_file_is_forecast_and_the_conflict_goes_back(proj
     assert "api\nweb" in project.read("CHANGELOG.md")
 
 
+def test_a_stacked_task_does_not_overlap_its_base_in_what_it_only_inherited(project):
+    changelog = project.read("CHANGELOG.md").replace("one", "api")
+    api = project.start("api").finish({"CHANGELOG.md": changelog, "src/api/x.py": "1\n"})
+    web = project.spawn("web", "--from", "team/api")
+    assert project.json("status")["overlaps"] == []
+
+    api.commit({"CHANGELOG.md": changelog.replace("api", "revised"), "src/api/x.py": "2\n"})
+    web.write({"CHANGELOG.md": changelog.replace("five", "web")})
+    overlap = {"between": ["api", "web"], "paths": ["CHANGELOG.md"], "conflicts": []}
+    assert project.json("status")["overlaps"] == [overlap]
+
+
 @pytest.mark.parametrize("has_stdin", [True, False], ids=["git 2.39", "git 2.38"])
 def test_only_branches_that_share_a_path_are_merged_and_only_once(make_project, monkeypatch, has_stdin):
     project = make_project(OPEN_TEAM)
