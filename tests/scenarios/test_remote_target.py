@@ -72,6 +72,20 @@ def test_a_pull_request_does_not_publish_a_persons_unpushed_commits(make_project
     assert forge.git("show", "team/api:README.md") == "A project."
 
 
+def test_pr_of_landed_work_asks_for_a_push_of_the_team_file_that_the_remote_lacks(project, forge):
+    colleague = forge.clone("colleague")
+    colleague.git("rm", "--quiet", ".gitteam/team.yaml")
+    colleague.git("commit", "--quiet", "--message", "Drop the team")
+    colleague.git("push", "--quiet")
+    project.git("pull", "--quiet", "--ff-only")
+    project.commit({".gitteam/team.yaml": TEAM})
+    project.start("api").finish({"src/api/x.py": "x\n"})
+    project.gitteam("land", "api").passes()
+
+    assert "hint: a person runs git push origin trunk first" in project.gitteam("pr", "api").stderr
+    assert forge.branches() == ["trunk"]
+
+
 @pytest.mark.slow
 def test_a_dependant_is_not_spawned_before_the_target_here_has_what_it_needs(make_project, home):
     project = make_project("roles: [{name: dev, command: [./agent, '{prompt}']}]\nrequire: []\n", {"agent": AGENT})

@@ -12,10 +12,12 @@ from gitteam.forges import description
 from gitteam.forges.client import ForgeDown, ForgeFailed, Proposal
 from gitteam.forges.publishing import publish
 from gitteam.forges.template import in_template
+from gitteam.git import objects
 from gitteam.git.lock import waiting_lock
 from gitteam.git.merges import trial_merge
 from gitteam.git.remote import Remote, RemoteFailed
 from gitteam.git.repo import Repo
+from gitteam.git.teamfile import TEAM_FILES
 from gitteam.install.git_hooks import project_hooks_folder
 from gitteam.ledger import store
 from gitteam.ledger import sync as ledger_sync
@@ -178,14 +180,17 @@ def _before_local_landing(snapshot: Snapshot, task: Task) -> Snapshot:
     """
     repo = snapshot.repo
     change = trial_merge(repo, snapshot.target, head_of(repo, task))
-    earlier = ledger_before_landing(repo, snapshot.state, task, change)
-    return snapshot.moved_to(snapshot.target, earlier) if earlier else snapshot
+    if not (earlier := ledger_before_landing(repo, snapshot.state, task, change)):
+        return snapshot
+    _require_pushed_team_file(snapshot)
+    return snapshot.moved_to(snapshot.target, earlier)
 
 
 def _gated(snapshot: Snapshot, task: Task, may_await_review: bool) -> GateReport:
     """Run every gate, and raise what refuses. The report keeps the findings that only await a review."""
     action, head = f"open a pull request for {quoted(task.name)}", head_of(snapshot.repo, task)
     require_none(action, target_ahead(snapshot, task, head))
+    _require_pushed_team_file(snapshot)
     report = evaluate(snapshot, task, head)
     decision = current_decision(task, report.still_valid)
     # An approval on the forge can only come once the pull request is open.
@@ -203,6 +208,18 @@ def _gated(snapshot: Snapshot, task: Task, may_await_review: bool) -> GateReport
     for finding in [*report.warnings, *waiting]:
         warn(finding.message)
     return report
+
+
+def _require_pushed_team_file(remotes: Snapshot) -> None:
+    """The remote's target gives the rules, so a team file that is committed only here does not count yet."""
+    repo = remotes.repo
+    if objects.find_blobs(repo, remotes.target, *TEAM_FILES):
+        return
+    for file in objects.find_blobs(repo, repo.target_tip(), *TEAM_FILES):
+        remote = ledger_sync.team_remote(repo).name
+        message = f"{file} is not on {quoted(f'{remote}/{repo.target}')} yet, and only that copy counts"
+        hint = f"a person runs {command('git', 'push', remote, repo.target)} first"
+        raise BadInput("use the team file", Finding("no-team-file", message, hint, path=file))
 
 
 def _push(remote: Remote, snapshot: Snapshot, task: Task, old: str | None, head: str) -> None:
