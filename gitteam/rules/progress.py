@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from gitteam.errors import Finding
 from gitteam.model.pull_request import Known, Reply
 from gitteam.model.rules import (
+    COULD_NOT_CHECK,
     LANDING_UNDONE,
     LOW_SCORE,
     NO_VERDICT,
@@ -194,7 +195,9 @@ def _finished(name: str, needs: list[Need], has_unread_message: bool) -> Progres
         return Progress(TaskState.READY, _UNREAD, f"gitteam run {name}", needs=needs, must_read_first=True)
     failure = next((need for need in needs if need.is_failure), None)
     detail = failure.message if failure else ""
-    return Progress(TaskState.READY, detail, f"gitteam land {name}", needs=needs, cause=failure)
+    # A failed agent leaves the work fit to land. A failed landing or push goes back to its run, as the inbox says.
+    next_command = failure.command if failure and failure.kind == COULD_NOT_CHECK else f"gitteam land {name}"
+    return Progress(TaskState.READY, detail, next_command, needs=needs, cause=failure)
 
 
 def _unfinished(task: Task, agent: Activity, obstacle: str) -> Progress:

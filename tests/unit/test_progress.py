@@ -82,6 +82,7 @@ def facts(*, gates=None, unread=False, claimed=False, agent=None, others=None, *
         (facts(gates=[], task=task(block=BUDGET)), "ready", "land a", []),
         (facts(gates=[], task=task(block=BUDGET), unread=True), "needs-human", "extend a", ["budget"]),
         (facts(gates=[], task=task(block=FAILED)), "ready", "land a", ["agent-failed"]),
+        (facts(gates=[], task=task(block=Block("could-not-check", "no push"))), "ready", "run a", ["could-not-check"]),
         (facts(gates=[], open_questions=[QUESTION]), "needs-human", "answer a Q1 TEXT", ["question"]),
         (facts(gates=[], open_questions=[REQUEST]), "ready", "land a", ["grant"]),
     ],
