@@ -111,7 +111,8 @@ class GitHub:
             source, home = (_field(event, "pull_request", side, "repo", "full_name") for side in ("head", "base"))
             branch = env.get("GITHUB_HEAD_REF") or _field(event, "pull_request", "head", "ref")
             # A fork names its branches as it likes, so the name says nothing of this team's tasks or roles.
-            return Job(base, head, None if source and home and source != home else branch)
+            # One that was deleted has no `source`.
+            return Job(base, head, None if home and source != home else branch)
         queue = re.fullmatch(r"refs/heads/gh-readonly-queue/(.+)/[^/]+", ref)
         if base := _field(event, "merge_group", "base_ref") or (queue and queue[1]):
             return Job(base.removeprefix("refs/heads/"), _field(event, "merge_group", "head_sha"), queued=True)
