@@ -139,6 +139,17 @@ def test_a_silent_remote_is_given_up_on_and_its_password_is_never_shown(project,
     assert "gave no answer a moment ago" in step.stderr
 
 
+def test_a_clone_that_did_not_get_the_ledger_is_told_how_to_join(project, forge):
+    project.start("api", claims=["src/api/app.py"])
+    project.gitteam("sync").passes()
+    clone = forge.clone("shallow", "--depth=1")
+
+    assert "to join them, run gitteam sync" in clone.gitteam("init").passes().stderr
+
+    clone.gitteam("sync").passes()
+    assert clone.show("api")["claims"] == ["src/api/app.py"]
+
+
 def test_a_remote_that_refuses_the_ledger_grants_no_claim(project, forge):
     api = project.start("api")
     project.gitteam("sync").passes()

@@ -224,9 +224,12 @@ def _live_processes(repo: Repo) -> list[Finding]:
 def _adopt_shared_ledger(repo: Repo) -> None:
     """If the remote has a ledger, join it and keep sharing it."""
     name = remote_name(repo)
-    if name and (theirs := as_fetched(repo, LEDGER_BRANCH)) and not history.is_cut_off(repo, theirs):
+    theirs = as_fetched(repo, LEDGER_BRANCH)
+    if name and theirs and not history.is_cut_off(repo, theirs):
         ledger_sync.absorb(repo, theirs)
         ledger_sync.share(Remote(repo, name))
+    elif name and (theirs or "*" not in repo.config.get(f"remote.{name}.fetch", "*")):
+        warn("a shallow or single-branch clone does not see other machines' claims; to join them, run gitteam sync")
 
 
 def _likely_target(repo: Repo) -> str:
