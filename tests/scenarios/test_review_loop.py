@@ -4,12 +4,16 @@ import socket
 
 import pytest
 
+from gitteam.git.remote import Remote
 from gitteam.git.repo import Repo
 from gitteam.ledger.messages import take_messages
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.ledger.transaction import transact
+from gitteam.model.events import Event, EventKind
 from gitteam.model.queue import Job
 from gitteam.work import sync
 from gitteam.work.landing import pull_request
+from gitteam.work.overview import Overview
 from gitteam.work.progress import progress
 from gitteam.work.standing import Next, Standing, watched_for
 
@@ -225,6 +229,27 @@ def test_a_rate_limit_is_waited_out_and_shown_as_is_an_outage(in_review):
     project.git("remote", "set-url", "origin", str(project.path / "gone"))
     assert project.refusal("sync", code=3) == ["offline"]
     assert "could not be reached" in row(project, "dev")["pull_request"]["problem"]
+
+
+def test_a_refused_push_of_the_ledger_is_in_the_inbox_until_a_look_succeeds(in_review, monkeypatch):
+    project, _, dev, _ = in_review
+    repo = Repo.open(str(project.path))
+    snapshot = Snapshot.take(repo)
+    task = snapshot.task(dev.task_id)
+
+    def inbox():
+        handed_over = Standing("dev", Next.MERGE, Job("dev", "dev", "run"), task, progress(snapshot, task))
+        return [need for _, _, need in Overview([handed_over], None).inbox() if need.kind == "forge-unread"]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Remote, "push", lambda *_, **__: "protected branch")
+        transact(repo, lambda fresh: Event(EventKind.PULL_REQUEST, fresh.task(task.id), "has news"))
+        assert project.refusal("sync", code=3) == ["push-refused"]
+    [need] = inbox()
+    assert "the push of gitteam/ledger to 'origin' was refused" in need.details[0]
+
+    project.gitteam("sync").passes()
+    assert inbox() == []
 
 
 def test_work_goes_on_by_itself_after_an_outage_a_refused_token_and_an_edit_in_the_way(host, make_project, supervised):
