@@ -136,7 +136,8 @@ def test_an_issue_becomes_a_merge_with_no_command_after_the_spawns(
         *("verdict", "review", "verdict", "reply", "check-failed", "verdict", "reply")
     ]
     assert "> Say hello instead." in prompts(home, "judge")[1]
-    assert project.json("inbox")["items"] == []
+    # The approval that docs waits for shows here too, once the ledger has brought it.
+    assert {(item["name"], item["kind"]) for item in project.json("inbox")["items"]} <= {("docs", "approval")}
     assert hosted.token not in (home / "agents.env").read_text() + project.git("log", "-p", "gitteam/ledger")
 
     # Each supervisor ends by itself once it has nothing to watch.
