@@ -39,12 +39,6 @@ class GiteaClient(GitHubStyleClient):
         root, owner, name = site.page.rsplit("/", 2)
         rest = Rest(GiteaHttp(root), {"limit": 50})
         super().__init__(rest, f"repos/{owner}/{name}", Readers(_user, _request, _review))
-        self._writers: dict[User, bool] = {}
-
-    def can_write(self, user: User) -> bool:
-        if user not in self._writers:
-            self._writers[user] = user.id > 0 and self._has_write_access(user)
-        return self._writers[user]
 
     def find(self, branch: str) -> Request | None:
         for state, most in (("open", None), ("closed", _CLOSED_TO_SEARCH)):
@@ -98,6 +92,8 @@ class GiteaClient(GitHubStyleClient):
         return with_log(check.summary, read_log)
 
     def _has_write_access(self, user: User) -> bool:
+        if user.id <= 0:
+            return False
         try:
             path = f"{self._repo}/collaborators/{quote(user.login, safe='')}/permission"
             return self._rest.get(path, lambda row: row["permission"] in _WRITES)

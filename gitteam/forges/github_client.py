@@ -51,13 +51,7 @@ class GitHubClient(GitHubStyleClient):
         # gh fills these in.
         repo = f"repos/{site.path if site else '{owner}/{repo}'}"
         super().__init__(Rest(self._gh, {"per_page": 100}), repo, Readers(_user, _request, _review))
-        self._writers: dict[User, bool] = {}
         self._owner = ""
-
-    def can_write(self, user: User) -> bool:
-        if user not in self._writers:
-            self._writers[user] = bool(user.login) and self._has_write_access(user)
-        return self._writers[user]
 
     def find(self, branch: str) -> Request | None:
         # The remote's URL may have the name of an earlier owner, by which no head is found.
@@ -132,6 +126,8 @@ class GitHubClient(GitHubStyleClient):
         return resolved
 
     def _has_write_access(self, user: User) -> bool:
+        if not user.login:
+            return False
         try:
             path = f"{self._repo}/collaborators/{quote(user.login, safe='')}/permission"
             return self._rest.get(path, lambda row: row["permission"] in ("write", "admin"))

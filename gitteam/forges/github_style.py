@@ -1,5 +1,6 @@
 """The calls that GitHub and Gitea share, as Gitea's API follows GitHub's."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -19,9 +20,15 @@ class Readers(NamedTuple):
 class GitHubStyleClient:
     def __init__(self, rest: Rest, repo: str, readers: Readers) -> None:
         self._rest, self._repo, self._read = rest, repo, readers
+        self._writers: dict[User, bool] = {}
 
     def me(self) -> User:
         return self._rest.get("user", self._read.user)
+
+    def can_write(self, user: User) -> bool:
+        if user not in self._writers:
+            self._writers[user] = self._has_write_access(user)
+        return self._writers[user]
 
     def request(self, number: int) -> Request:
         return self._rest.get(f"{self._repo}/pulls/{number}", self._read.request)
@@ -45,6 +52,9 @@ class GitHubStyleClient:
         if found := self._rest.get(f"{self._repo}/issues/{number}", self._issue):
             return found
         raise not_an_issue(number)
+
+    @abstractmethod
+    def _has_write_access(self, user: User) -> bool: ...
 
     def _issue(self, row: Any) -> Issue | None:
         if row.get("pull_request") is not None:
