@@ -91,14 +91,14 @@ def _unread(standings: list[Standing]) -> list[tuple[str, str, Need]]:
     """One item for each reason that keeps reviews from handed-over tasks. It goes once the forge answers."""
     by_problem: dict[str, list[Task]] = {}
     for one in standings:
-        if one.job and one.task and one.now and (request := one.now.pull_request) and request.is_open:
+        request = one.now.pull_request if one.now else None
+        if one.job and one.task and request and request.is_open and request.problem:
             by_problem.setdefault(request.problem, []).append(one.task)
     items = []
     for problem, tasks in by_problem.items():
-        if problem:
-            message = f"no review reaches {listed([task.name for task in tasks])}"
-            details = [problem, "the supervisor keeps trying, and takes over a new token from your next sync"]
-            items.append((tasks[0].name, tasks[0].id, Need(FORGE_UNREAD, message, "gitteam sync", details=details)))
+        message = f"no review reaches {listed([task.name for task in tasks])}"
+        details = [problem, "the supervisor keeps trying, and takes over a new token from your next sync"]
+        items.append((tasks[0].name, tasks[0].id, Need(FORGE_UNREAD, message, "gitteam sync", details=details)))
     return items
 
 

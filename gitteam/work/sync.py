@@ -58,9 +58,11 @@ def sync(repo: Repo, remote_name: str | None = None) -> Synced:
     for_a_person = notes.copy() if is_behind else []
     notes += read_pull_requests(repo)
     for finding in follow_all(remote, their_target):
-        notes.append(f"{finding.message}; {finding.hint}")
+        note = f"{finding.message}; {finding.hint}"
+        notes.append(note)
         # A conflict has gone to the teammate.
-        for_a_person += [] if finding.rule == CONFLICT else notes[-1:]
+        if finding.rule != CONFLICT:
+            for_a_person.append(note)
     note_obstacles(repo, for_a_person)
     snapshot = Snapshot.take(repo)
     for task in (task for task in snapshot.state.tasks.values() if task.id in unlanded):
