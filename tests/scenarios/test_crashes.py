@@ -227,7 +227,8 @@ def test_stopped_at_any_git_call_a_command_harms_nothing_and_running_it_again_fi
     start = world.save()
     calls, remains = world.remains_of_kills(story.run)
     kills, failures = list(remains), list(range(1, len(calls) + 1))
-    assert len(kills) > 3
+    # A plain claim writes the least, so it has fewer states to be killed in.
+    assert len(kills) > (3 if kind is Claim else 5)
     if points == "sample":
         chance = random.Random(kind.__name__)
         kills, failures = chance.sample(kills, SAMPLE), chance.sample(failures, SAMPLE)
