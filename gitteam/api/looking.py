@@ -13,12 +13,15 @@ from gitteam.text import quoted
 
 
 class Looking(Calls):
-    def status(self) -> Document:
-        """Where each teammate stands, and which branches will conflict."""
+    def status(self, *, most_landed: int | None = None) -> Document:
+        """Where each teammate stands, and which branches will conflict.
+
+        If more than `most_landed` have landed with nothing more to say, they get no rows, and `landed` names them.
+        """
         from gitteam.reports.board import board, board_document
 
         with self._call("status") as call:
-            return passed(board_document(board(call.repo)))
+            return passed(board_document(board(call.repo, most_landed=most_landed)))
 
     def show(self, name: str, *, output: bool = False) -> Document:
         """One teammate's task, plan, files and doubts; or with `output`, what its agent did under `run`.

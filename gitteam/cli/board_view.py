@@ -5,13 +5,13 @@ import json
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.live import Live
 from rich.text import Text
 
-from gitteam.api import Document, GitteamError, Team
+from gitteam.api import Document, GitteamError
 from gitteam.cli.next_step import SPAWN
 from gitteam.model.state import TaskState
 from gitteam.rules.allowance import in_dollars, in_tokens
@@ -31,7 +31,7 @@ _STALE_SECONDS = 600
 _COLUMNS = ("NAME", "STATE", "PLAN", "CLAIMS", "DOUBTS", "SCORE", "SPEND", "SEEN")
 _MOST_OVERLAPS = 8
 _MOST_REASONS = 5
-_MOST_FINISHED = 5
+MOST_FINISHED = 5
 _PAUSE_SECONDS = 2
 # Wide enough that nothing which a script looks for is wrapped.
 _PIPE_WIDTH = 200
@@ -42,24 +42,25 @@ def print_board(board: Document) -> None:
     console.print(draw(board, time.time(), console.width))
 
 
-def watch(team: Team, first: Document, *, as_json: bool) -> None:
+def watch(look: Callable[[], Document], first: Document, *, as_json: bool) -> None:
     """Keep the board on the screen until Ctrl-C. In a pipe, print it at each change."""
     with contextlib.suppress(KeyboardInterrupt):
         if sys.stdout.isatty() and not as_json:
-            _watch_on_screen(_boards(team, first))
+            _watch_on_screen(_boards(look, first))
         else:
-            _watch_in_pipe(_boards(team, first), as_json)
+            _watch_in_pipe(_boards(look, first), as_json)
 
 
 def draw(board: Document, now: float, width: int) -> RenderableType:
     heading = Text.assemble((shown(board["target"]), "bold"), f" at {board['commit'][:12]}, ", _tally(board))
     notes = [*_warnings(board), *_forecast(board), *_queued(board)]
-    if not board["teammates"]:
+    rows = board["teammates"]
+    finished = [*board.get("landed", ()), *(row["name"] for row in rows if _is_finished(row))]
+    if not (rows or finished):
         return Group(heading, *notes, Text(f"start one with {SPAWN}"))
-    rows, finished = board["teammates"], [row for row in board["teammates"] if _is_finished(row)]
-    if len(finished) > _MOST_FINISHED:
+    if len(finished) > MOST_FINISHED:
         rows = [row for row in rows if not _is_finished(row)]
-        names = listed([row["name"] for row in reversed(finished)], 3)
+        names = listed(finished[::-1], 3)
         notes.append(_note("landed:", "dim", f"{names}; clear them away with gitteam remove --landed"))
     return Group(heading, *notes, *([Text(), *_table(rows, now, width)] if rows else []))
 
@@ -79,14 +80,14 @@ def spend_cell(row: Document) -> str:
     return "-" if row["spend"] is None else in_dollars(row["spend"])
 
 
-def _boards(team: Team, first: Document) -> Iterator[Document | GitteamError]:
+def _boards(look: Callable[[], Document], first: Document) -> Iterator[Document | GitteamError]:
     yield first
     pause: float = _PAUSE_SECONDS
     while True:
         time.sleep(pause)
         started = time.monotonic()
         try:
-            yield team.status()
+            yield look()
         except GitteamError as error:
             yield error
         # Watching a large team must not take a core from it.
@@ -121,15 +122,16 @@ def _is_finished(row: Document) -> bool:
 
 
 def _tally(board: Document) -> str:
-    if not board["teammates"]:
-        return "no teammates yet"
     states = [row["state"] for row in board["teammates"]]
+    count = len(states) + len(board.get("landed", ()))
+    if not count:
+        return "no teammates yet"
     pressing = [
         f"{states.count(state)} {state}"
         for state in (TaskState.NEEDS_HUMAN, TaskState.STOPPED, TaskState.READY)
         if state in states
     ]
-    return counted(len(states), "teammate") + (f": {', '.join(pressing)}" if pressing else "")
+    return counted(count, "teammate") + (f": {', '.join(pressing)}" if pressing else "")
 
 
 def _table(rows: list[Document], now: float, width: int) -> Iterator[RenderableType]:

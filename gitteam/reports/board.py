@@ -1,10 +1,11 @@
 """The board that `status` shows, and its JSON. Building it takes no lock."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from gitteam.errors import BadInput, Finding
-from gitteam.git.layout import Checkout, teammate_checkouts
+from gitteam.git.layout import Checkout, teammate_checkout, teammate_checkouts
 from gitteam.git.repo import Repo
 from gitteam.ledger import store
 from gitteam.ledger.local import UNFINISHED, TaskFiles
@@ -76,22 +77,24 @@ class Board:
     overview: Overview | None = None
 
 
-def board(repo: Repo, snapshot: Snapshot | None = None) -> Board:
-    """Build the board. A broken team file is listed among its problems."""
+def board(repo: Repo, snapshot: Snapshot | None = None, *, most_landed: int | None = None) -> Board:
+    """Build the board. A broken team file is listed among its problems. `overview` says what `most_landed` does."""
     snapshot = snapshot or Snapshot.take(repo)
     problems = [problem for problem in health.clone_problems(repo) if problem.rule != NO_MERGE_GUARD]
     try:
         roles = {role.name: role for role in snapshot.team.roles}
     except BadInput as broken:
         roles, problems = {}, [*broken.findings, *problems]
-    checkouts = teammate_checkouts(repo.common_dir)
-    if checkouts and snapshot.state.oid is None:
+    if snapshot.state.oid is None and teammate_checkouts(repo.common_dir):
         problems.append(store.missing(repo))
-    team = overview(snapshot)
+    team = overview(snapshot, most_landed)
     if gone := team.unsupervised:
         problems.insert(0, Finding(gone.rule, gone.message, f"run {gone.command}"))
+    # Listing every worktree pays only if every teammate has a row.
+    common_dir = repo.common_dir
+    checkout_of = partial(teammate_checkout, common_dir) if team.landed else teammate_checkouts(common_dir).get
     rows = [
-        _row(snapshot, one.task, now, roles, checkouts.get(one.task.id))
+        _row(snapshot, one.task, now, roles, checkout_of(one.task.id))
         for one in team.standings
         if one.task and (now := one.shown_progress)
     ]
@@ -129,6 +132,7 @@ def board_document(board: Board) -> dict[str, Any]:
         "number_clashes": [{"between": one.between, "paths": one.paths} for one in board.number_clashes],
         "deadlocks": board.deadlocks,
         "problems": [problem.as_json() for problem in board.problems],
+        **({"landed": board.overview.landed} if board.overview and board.overview.landed else {}),
     }
 
 

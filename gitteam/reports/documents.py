@@ -62,7 +62,7 @@ def ports_document(repo: Repo, checkout: Checkout) -> dict[str, int]:
 
 
 def inbox_document(snapshot: Snapshot) -> dict[str, Any]:
-    team = overview(snapshot)
+    team = overview(snapshot, most_landed=0)
     items = [{"name": name, "task_id": task_id, **need_document(need)} for name, task_id, need in team.inbox()]
     idle = [
         {"name": one.name, "task_id": one.task.id, **need}

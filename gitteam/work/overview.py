@@ -32,6 +32,8 @@ class Overview:
     clashes: list[Clash] = field(default_factory=list)
     # What keeps the supervisor from taking in a merge or a reviewer's commits.
     obstacles: list[str] = field(default_factory=list)
+    # The landed teammates that were left out of `standings`, oldest first.
+    landed: list[str] = field(default_factory=list)
 
     def inbox(self) -> list[tuple[str, str, Need]]:
         """List what needs a person, each with its teammate's name and its task's id."""
@@ -52,14 +54,24 @@ class Overview:
         return items
 
 
-def overview(snapshot: Snapshot) -> Overview:
-    """Say of every task what will move it. Whatever nothing will move gets a need, which puts it in the inbox."""
+def overview(snapshot: Snapshot, most_landed: int | None = None) -> Overview:
+    """Say of every task what will move it. Whatever nothing will move gets a need, which puts it in the inbox.
+
+    If more than `most_landed` teammates have landed with nothing more to say, they are only named.
+    """
     repo = snapshot.repo
     # Asked first: a supervisor signs off in the queue before it ends.
     was_running = live_supervisor(repo)
     queue = read_queue(repo)
     resting = tasks_at_rest(snapshot)
-    tasks = [standing_of(snapshot, queue, one, is_at_rest=one.id in resting) for one in snapshot.state.tasks.values()]
+    left_out = resting - {job.task_id for job in queue.jobs.values() if job.shift}
+    if most_landed is None or len(left_out) <= most_landed:
+        left_out = set()
+    tasks = [
+        standing_of(snapshot, queue, task, is_at_rest=task.id in resting)
+        for task in snapshot.state.tasks.values()
+        if task.id not in left_out
+    ]
     # An entry may be stopped after its task has reached the ledger, and before the queue has noted that.
     spawned = {task.batch_key for task in snapshot.state.tasks.values()}
     entries = [job for key, job in queue.unspawned().items() if not (job.is_off and key in spawned)]
@@ -74,7 +86,8 @@ def overview(snapshot: Snapshot) -> Overview:
             del awaited_by[one.name]
     standings = [_with_stall(queue, one, awaited_by.get(one.name, [])) for one in standings]
     supervisor = was_running or live_supervisor(repo)
-    if gone := None if supervisor else _unsupervised(snapshot, queue, standings):
+    gone = None if supervisor else _unsupervised(snapshot, queue, standings)
+    if gone:
         standings = [
             replace(one, detail="waits for the supervisor", restart=gone.command)
             if one.next is Next.SUPERVISOR
@@ -82,9 +95,12 @@ def overview(snapshot: Snapshot) -> Overview:
             for one in standings
         ]
     clashes = clashing(snapshot.state.live(), repo.spelling, share_files=snapshot.claims_merge)
+    in_the_way = obstacles(repo)
     # With nothing to watch, no poll would tell when they are gone.
-    in_the_way = found if (found := obstacles(repo)) and watched_for(snapshot, standings) else []
-    return Overview(standings, gone, supervisor, clashes, in_the_way)
+    if in_the_way and not watched_for(snapshot, standings):
+        in_the_way = []
+    landed = [task.name for task in snapshot.state.tasks.values() if task.id in left_out]
+    return Overview(standings, gone, supervisor, clashes, in_the_way, landed)
 
 
 def _unread(standings: list[Standing]) -> list[tuple[str, str, Need]]:

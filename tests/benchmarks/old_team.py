@@ -44,7 +44,7 @@ def main():
             compare(f"`{words}` after {args.tasks:,} tasks, against one", 1.5, args.rounds, *commands)
         boards = [gitteam(path, "status") for path in (one, crowded)]
         work = f"`status` with {args.unremoved} landed teammates, against none"
-        compare(work, 1.5, args.rounds, *boards, f"; {len(boards[1].output().splitlines())} lines")
+        compare(work, 1.2, args.rounds, *boards, f"; {len(boards[1].output().splitlines())} lines")
 
 
 if __name__ == "__main__":

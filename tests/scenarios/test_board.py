@@ -9,6 +9,7 @@ from textwrap import dedent
 import pytest
 from rich.console import Console
 
+from gitteam.api import Team
 from gitteam.cli.board_view import draw
 from gitteam.git import runner
 from gitteam.git.lock import team_lock
@@ -78,21 +79,26 @@ def test_the_board_fits_80_columns_and_never_shows_unknown_spend_as_zero(project
 def test_landed_teammates_share_a_line_and_take_no_git_process_each(make_project, tmp_path):
     project = make_project(OPEN_TEAM)
 
+    def count_processes(trace):
+        project.gitteam("status", env={"GIT_TRACE": str(trace)}).passes()
+        return trace.read_text().count("built-in")
+
     def land_and_count_processes(names):
         finish_without_worktrees(project, {name: {name: name} for name in names})
         project.gitteam("land", *names).passes()
         project.commit({"README.md": names})
-        trace = tmp_path / f"trace-{names}"
-        project.gitteam("status", env={"GIT_TRACE": str(trace)}).passes()
-        return trace.read_text().count("built-in")
+        return count_processes(tmp_path / names)
 
-    assert land_and_count_processes("ab") == land_and_count_processes("cdefg") > 0
+    assert land_and_count_processes("ab") == land_and_count_processes("cdefg") > count_processes(tmp_path / "again") > 0
     project.git("revert", "--no-edit", "--mainline=1", "trunk^")
     lines = at_80_columns(project).splitlines()
 
+    assert lines[0].endswith(", 7 teammates")
     assert lines[1] == "landed: f, e, d and 3 more; clear them away with gitteam remove --landed"
     assert [line.split()[0] for line in lines[3:6]] == ["NAME", "g", "reverted"]
     assert len(rows(project)) == 7
+    folded = Team(project.path).status(most_landed=5)
+    assert (folded["landed"], [row["name"] for row in folded["teammates"]]) == (list("abcdef"), ["g"])
 
 
 def test_a_dead_process_is_stopped(project):

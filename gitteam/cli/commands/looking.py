@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from argparse import ArgumentParser, Namespace
+from functools import partial
 
 from gitteam.api import Document, Team
 from gitteam.cli.command import Answer, Command, add_teammate, spend_of, team_here
@@ -28,14 +29,15 @@ class Status(_Looking):
 
     def run(self, args: Namespace) -> Answer:
         team = team_here()
-        board = team.status()
         if args.json and not args.watch:
-            return Answer(board)
+            return Answer(team.status())
         from gitteam.cli import board_view
 
+        look = partial(team.status, most_landed=None if args.json else board_view.MOST_FINISHED)
+        board = look()
         if not args.watch:
             return Answer(board, draw=lambda: board_view.print_board(board))
-        board_view.watch(team, board, as_json=args.json)
+        board_view.watch(look, board, as_json=args.json)
         raise SystemExit(0)
 
 
