@@ -1,5 +1,6 @@
 """A pull request's title and description: the summary, what needs attention, the results, and the rest folded."""
 
+import re
 from collections.abc import Callable
 
 from gitteam.checks.pipeline import GateReport
@@ -98,9 +99,10 @@ def merged_body(existing: str, ours: str) -> str:
     """Replace gitteam's part of a description, and keep what is around it: people's notes, and the template."""
     if _START in ours and _END in ours:
         ours = ours[ours.index(_START) : ours.index(_END) + len(_END)] + "\n"
-    before, _, rest = existing.partition(_START)
-    _, has_end, after = rest.partition(_END)
-    return f"{before}{ours.rstrip()}{after}" if has_end else f"{existing.rstrip()}\n\n{ours}".lstrip()
+    # A person may have deleted one mark. What follows a start that has no end of its own may be theirs.
+    if old := re.search(f"{_START}(?:(?!{_START}).)*?{_END}", existing, re.DOTALL):
+        return f"{existing[: old.start()]}{ours.rstrip()}{existing[old.end() :]}"
+    return f"{existing.rstrip()}\n\n{ours}".lstrip()
 
 
 def _titled(heading: str, text: str) -> str:

@@ -98,3 +98,12 @@ def test_an_update_keeps_the_template_as_people_filled_it_in():
     newer = f"## Summary\n\n{OURS.replace('ours', 'newer')}\n- [ ] Tested\n"
 
     assert merged_body(filled, newer) == filled.replace("ours", "newer")
+
+
+@pytest.mark.parametrize("mark", ["<!-- gitteam:start -->", "<!-- gitteam:end -->"])
+def test_updates_keep_a_persons_notes_after_one_mark_was_deleted(mark):
+    edited = f"{OURS.replace(mark, '')}\nMy notes\n"
+
+    twice = merged_body(merged_body(edited, OURS), OURS.replace("ours", "newer"))
+
+    assert twice == f"{edited.strip()}\n\n{OURS.replace('ours', 'newer')}"
