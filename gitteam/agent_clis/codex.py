@@ -102,10 +102,7 @@ class Codex:
         return signing.blocked_by_codex(role, checkout)
 
     def health_checks(self, snapshot: Snapshot, roles: Sequence[Role]) -> list[HealthCheck]:
-        if not roles:
-            return []
-        codex_settings.install_hook_script(snapshot.repo)
-        return [HealthCheck("Codex", lambda: codex_health.examine(snapshot, roles))]
+        return [HealthCheck("Codex", lambda: codex_health.examine(snapshot, roles))] if roles else []
 
 
 def _options(job: Job, mode: str) -> list[str]:

@@ -15,6 +15,7 @@ from gitteam.agent_clis.events import as_object, as_objects, parse_event
 from gitteam.errors import Finding
 from gitteam.git.layout import Checkout
 from gitteam.git.repo import Repo
+from gitteam.git.teamfile import rules_at
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.team.model import Role
 from gitteam.text import listed, quoted
@@ -51,10 +52,11 @@ def examine(snapshot: Snapshot, roles: Sequence[Role]) -> tuple[str, list[Findin
 
 
 def probe_write_guard(repo: Repo, checkout: Checkout) -> list[Finding]:
-    """Call the hook as Codex would, if it has ever been launched here, for a patch to the team file."""
-    if not os.path.exists(script := codex_settings.hook_script(repo)):
+    """Call the hook as Codex would, for a patch to the team file. Nothing is tried if no role runs Codex."""
+    if not any(role.cli == "codex" for role in rules_at(repo, repo.target_tip()).team.roles):
         return []
     codex_settings.install_hook_script(repo)
+    script = codex_settings.hook_script(repo)
     patch = "*** Begin Patch\n*** Delete File: .gitteam/team.yaml\n*** End Patch\n"
     return probe_hook("Codex", [script, "PreToolUse"], checkout, "apply_patch", {"command": patch})
 

@@ -71,6 +71,17 @@ def test_an_untested_version_of_claude_is_a_warning_and_one_too_old_a_problem(
     assert f"Claude Code {version} is older than {least}" in result.stdout + result.stderr
 
 
+def test_the_first_doctor_tries_the_hook_of_a_codex_that_was_never_launched(make_project, monkeypatch):
+    project = make_project("version: 2\nroles: [{name: dev, cli: codex}]\ngates: ['true']\n")
+    monkeypatch.setattr("gitteam.agent_clis.codex_health.examine", lambda *_: ("", []))
+    monkeypatch.setattr(
+        "gitteam.agent_clis.codex_settings.install_hook_script",
+        lambda _: project.write({".git/gitteam/codex-hook": "#!/bin/sh\n"}),
+    )
+
+    assert not_ok(project) == {"write guard": ["probe-failed"], "Claude Code": []}
+
+
 def test_hooks_that_look_right_but_do_nothing_fail_their_probes(project):
     for script in ("gitteam/hooks/pre-commit", "hooks/reference-transaction", "gitteam/claude-hook"):
         project.write({f".git/{script}": "".join(project.read(f".git/{script}").splitlines(True)[:2])})
