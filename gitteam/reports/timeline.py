@@ -17,6 +17,8 @@ from gitteam.rules.allowance import Spend
 from gitteam.rules.phases import Moment
 from gitteam.work.standing import Next, Standing
 
+_DECIDED_ON_THE_FORGE: dict[str, str] = {EventKind.REVIEW: EventKind.REJECT, EventKind.LANDED: EventKind.APPROVE}
+
 
 def timeline_document(snapshot: Snapshot, since: float, until: float) -> dict[str, Any]:
     """Describe the tasks that are unfinished or were worked on since that time. Nothing before it is counted."""
@@ -52,7 +54,8 @@ def _lane(snapshot: Snapshot, task: Task, own: list[Commit], since: float, until
     ]
     standing = standing_of(snapshot, task) if task.live else None
     runs_now = standing is not None and is_running(snapshot.repo, standing)
-    found = phases.spans(moments, runs, _present_phase(standing, runs_now) if standing else None, until)
+    present = _present_phase(standing, runs_now) if standing else None
+    found = phases.spans(_with_reviewers(moments), runs, present, until)
     found = [span._replace(start=max(span.start, since)) for span in found if span.end > since]
     launches = [launch for launch in _launches(task, moments) if launch["time"] >= since]
     spend = Spend.of((one["usd"] for one in launches), sum(one["tokens"] for one in launches))
@@ -74,6 +77,17 @@ def _lane(snapshot: Snapshot, task: Task, own: list[Commit], since: float, until
 def _is_about_judge(event: Commit) -> bool:
     # The subject decides, since no release writes a trailer for it.
     return event.subject.removeprefix(f"{event.value('Teammate')}: ").startswith(("launched judge", "judge ended"))
+
+
+def _with_reviewers(moments: list[Moment]) -> list[Moment]:
+    """Add a person's decision before each review or merge of a pull request, as the ledger has no event for it."""
+    found, is_pushed = [], False
+    for moment in moments:
+        if is_pushed and moment.kind in _DECIDED_ON_THE_FORGE:
+            found.append(Moment(moment.time, _DECIDED_ON_THE_FORGE[moment.kind]))
+        is_pushed = is_pushed or moment.kind == EventKind.PULL_REQUEST
+        found.append(moment)
+    return found
 
 
 def _launches(task: Task, moments: list[Moment]) -> list[dict[str, Any]]:
@@ -99,4 +113,5 @@ def _present_phase(standing: Standing, runs_now: bool) -> str:
             return by_state.get(state, phases.WORKING)
     elif standing.next is Next.HAND and state is TaskState.WORKING:
         return phases.WORKING
-    return phases.PERSON if standing.next is Next.PERSON or standing.idle else phases.WAITING
+    needs_person = state is TaskState.NEEDS_HUMAN or standing.next is Next.PERSON or standing.idle
+    return phases.PERSON if needs_person else phases.WAITING

@@ -4,11 +4,15 @@ from html import unescape
 import pytest
 
 from gitteam.model.events import EventKind
+from gitteam.model.state import Need, NeedKind
+from gitteam.reports import timeline
 from gitteam.rules.phases import Moment, spans
+from gitteam.rules.progress import needs_human
 from gitteam.ui import diffs
 from gitteam.ui.access import CODE_SECONDS, Keys
 from gitteam.ui.colours import Colours
 from gitteam.ui.offers import offer
+from gitteam.work.standing import Next, Standing
 
 
 def test_a_code_works_once_until_it_expires_or_another_is_made():
@@ -93,3 +97,12 @@ def test_a_killed_launch_is_not_counted_as_work_and_the_present_runs_until_now()
     moments = [Moment(0, EventKind.LAUNCH), Moment(50, EventKind.LAUNCH)]
 
     assert spans(moments, [], "working", 70) == [("waiting", 0, 50), ("working", 50, 70)]
+
+
+def test_a_wait_for_approval_on_the_forge_is_a_wait_for_a_person_during_and_after_it():
+    need = Need(NeedKind.APPROVAL, "its work waits for approval", "gitteam approve api")
+    assert timeline._present_phase(Standing("api", Next.MERGE, now=needs_human(need)), runs_now=False) == "person"
+
+    kinds = {0: "done", 2: "pr", 30: "review", 31: "launch", 40: "spend", 42: "reply", 90: "landed"}
+    moments = timeline._with_reviewers([Moment(time, kind) for time, kind in kinds.items()])
+    assert [span[1:] for span in spans(moments, [], None, 99) if span.phase == "person"] == [(2, 30), (42, 90)]
