@@ -190,6 +190,12 @@ def test_the_map_marks_a_conflict_and_opens_both_sides(make_scripted, open_page)
     page.wait_for_selector("main:not([aria-busy])")
     assert row.is_visible()
 
+    # A tunnel that has died leaves the wait unanswered. The page's patience is cut short.
     page.set_viewport_size({"width": 360, "height": 640})
-    page.evaluate("() => { fetch = () => Promise.reject(new TypeError()); dispatchEvent(new Event('focus')); }")
+    page.route("**/api/wait?*", lambda _: None)
+    page.evaluate("""() => {
+        const timeout = AbortSignal.timeout.bind(AbortSignal);
+        AbortSignal.timeout = () => timeout(1);
+        dispatchEvent(new Event('focus'));
+    }""")
     expect(page.get_by_text("Not connected")).to_be_in_viewport(ratio=1)
