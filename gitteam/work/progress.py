@@ -159,7 +159,7 @@ def _facts(snapshot: Snapshot, task: Task, request: Known | None) -> Facts:
         has_unread_message=lambda: has_unread_message(snapshot.repo, task.id, snapshot.state.oid),
         only_claimed=lambda paths: all(one.rule == CLAIMED_PATH for one in still_refused(snapshot, task, paths)),
         awaited_by=lambda name: _awaited_teammates(snapshot, snapshot.state.named(name)),
-        activity=lambda: _activity(TaskFiles(snapshot.repo, task.id)),
+        activity=lambda: _activity(TaskFiles(snapshot.repo, task.id), task),
         pull_request=request,
     )
 
@@ -174,10 +174,12 @@ def _never_valid(_commit: str) -> bool:
     return False
 
 
-def _activity(files: TaskFiles) -> Activity:
+def _activity(files: TaskFiles, task: Task) -> Activity:
     is_running = files.live_process() is not None
     prompt = {one.value: one for one in Prompt}.get(files.waits_for() or "")
-    return Activity(files.had_process(), is_running, has_checked_in=files.last_seen() is not None, prompt=prompt)
+    # Each launch forgets the last check-in, but a task that is resumed does not go back to `assigned`.
+    has_worked = files.hook_has_fired() or bool(task.seconds and (task.intent or task.claims))
+    return Activity(files.had_process(), is_running, has_worked or files.last_seen() is not None, prompt)
 
 
 def _awaited_teammates(snapshot: Snapshot, task: Task) -> list[str]:

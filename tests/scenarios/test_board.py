@@ -104,7 +104,13 @@ def test_landed_teammates_share_a_line_and_take_no_git_process_each(make_project
 def test_a_dead_process_is_stopped(project):
     api = project.start("api")
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as agent:
-        TaskFiles(Repo.open(str(project.path)), api.task_id).note_process(agent.pid)
+        files = TaskFiles(Repo.open(str(project.path)), api.task_id)
+        files.note_process(agent.pid)
+        assert rows(project)["api"]["state"] == "working"
+        # As at a first launch, and then at one that resumes it.
+        files.forget_check_in()
+        assert rows(project)["api"]["state"] == "assigned"
+        files.note_hook_fired()
         assert rows(project)["api"]["state"] == "working"
 
     assert (rows(project)["api"]["state"], rows(project)["api"]["next"]) == ("stopped", "gitteam run api")
