@@ -1,7 +1,7 @@
 """Put gitteam into a clone, check it there, and take it out."""
 
-from gitteam.api.calls import Calls, Document, as_json, bad_usage, passed
-from gitteam.errors import Finding, Refusal, failure
+from gitteam.api.calls import Call, Calls, Document, as_json, bad_usage, passed
+from gitteam.errors import Finding, GitteamError, Refusal, failure
 from gitteam.text import quoted
 
 
@@ -48,6 +48,7 @@ class SettingUp(Calls):
                     "commit_command": result.commit_command,
                     "merge_guard": result.merge_guard,
                     "remote": result.remote,
+                    "in_inbox": _in_inbox(call),
                     "workflow": job
                     and {"file": job.file, "source": job.source, "changed": job.changed, "next_step": job.next_step},
                 }
@@ -79,7 +80,8 @@ class SettingUp(Calls):
                 for one in checks
             ]
             problems = [finding for check in checks for finding in check.problems]
-            return passed({"checks": rows}, [failure("verify this clone", problems)] if problems else [])
+            data = {"checks": rows, "in_inbox": _in_inbox(call)}
+            return passed(data, [failure("verify this clone", problems)] if problems else [])
 
     def uninstall(self) -> Document:
         """Return hooks, settings and git config to how they were. Whatever holds work or history stays."""
@@ -92,3 +94,14 @@ class SettingUp(Calls):
             left = uninstall(call.repo)
             kept = {"worktrees": left.worktrees, "refs": left.refs}
             return passed({"kept": kept, "kept_folders": left.folders, "with_submodules": left.with_submodules})
+
+
+def _in_inbox(call: Call) -> int | None:
+    """Count what waits for a person. None if the ledger cannot be read, which must not stop a repair."""
+    from gitteam.reports.documents import inbox_document
+
+    try:
+        inbox = inbox_document(call.snapshot())
+    except GitteamError:
+        return None
+    return len(inbox["items"]) + len(inbox["idle"])

@@ -51,8 +51,8 @@ _SECTIONS = (
 def print_report(report: Document, *, whole: bool) -> None:
     width, height = shutil.get_terminal_size(_USUAL_SIZE)
     console = Console()
-    # One line stays free for the shell's prompt.
-    for line in draw(report, width, None if whole else max(height, _SMALLEST_HEIGHT) - 1):
+    # Two lines stay free, for the next command and the shell's prompt.
+    for line in draw(report, width, None if whole else max(height, _SMALLEST_HEIGHT) - 2):
         console.print(line, soft_wrap=True)
 
 
@@ -231,7 +231,7 @@ def _heading(report: Document) -> Iterator[Text]:
     totals, since = report["totals"], time.strftime("%a %d %b %H:%M", time.localtime(report["since"]))
     counts = totals["outcomes"]
     if not totals["tasks"]:
-        yield Text(f"Nothing has happened since {since}, and no task is open. To look further back, give --since 48h.")
+        yield Text(f"Nothing has happened since {since}, and no task is open. To look further back, raise --since.")
         return
     words = {"needs-you": "needs you" if counts["needs-you"] == 1 else "need you", "under-way": "under way"}
     parts = [

@@ -94,6 +94,7 @@ def review_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
         "findings": [finding.as_json() for finding in report.findings],
         "warnings": [warning.as_json() for warning in report.warnings],
         "text": review_text(material),
+        "next": progress(snapshot, task).next_command,
     }
 
 

@@ -183,7 +183,8 @@ def test_gate_commands_run_only_when_asked_for_and_check_says_so(make_project):
     project.start("api").finish({"src/api/x.py": "x\n"})
     project.commit({"broken": ""})
 
-    assert "[gates-not-run]" in project.gitteam("check", "--head", "team/api").passes().stderr
+    said = project.gitteam("check", "--head", "team/api").passes().stderr
+    assert said.endswith("[gates-not-run]\nnext: gitteam check --head team/api --gates\n")
     assert project.refusal("check", "--head", "team/api", "--gates") == ["gate-failed"]
 
 

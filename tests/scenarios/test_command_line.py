@@ -29,17 +29,36 @@ def test_each_command_names_a_next_one_that_its_caller_may_run(make_project):
     def next_after(*words, env=None):
         return dev.gitteam(*words, env=env).passes().stdout.partition("\nnext: ")[2].strip()
 
+    def next_on_stderr(*words, env=None):
+        result = dev.gitteam(*words, env=env).passes()
+        assert result.stdout and "\nnext: " not in result.stdout
+        return result.stderr.partition("next: ")[2].strip()
+
+    assert next_on_stderr("owner", "new.txt") == "gitteam spawn [ROLE] 'TASK'"
+    assert next_on_stderr("owner", "new.txt", env=teammate) == "gitteam brief"
     plan = ("--intent", "Do it", "--confidence", "high", "--reason", "Small", "--step", "Write", "--file", "**:work")
     assert next_after("declare", *plan, env=teammate) == "stop and wait until a person runs gitteam approve dev"
     decide(project, "approve", "dev")
     dev.commit({"new.txt": "new\n"})
+    assert dev.gitteam("doubt", "Is it?", "--as", "dev").stdout.endswith("resolve U1 --evidence TEXT --as dev\n")
+    dev.gitteam("resolve", "U1", "--evidence", "It is").passes()
     assert next_after("step", "1", env=teammate) == "finish and commit the work, then gitteam done"
     assert next_after("done", env=teammate) == "stop here; the rest is for the lead or a person"
     assert next_after("show", "dev", env=teammate) == ""
     assert next_after("show", "dev", env=lead) == "ask a person to run gitteam approve dev"
     assert next_after("show", "dev") == "gitteam approve dev"
+    assert next_on_stderr("review", "dev") == "gitteam approve dev, or gitteam reject dev TEXT"
+    assert next_on_stderr("review", "dev", env=teammate) == next_on_stderr("review", "dev", "--json") == ""
+    assert next_on_stderr("owner", "new.txt") == next_on_stderr("log", "dev") == "gitteam show dev"
+    assert next_on_stderr("show", "dev", "--output") == "gitteam show dev"
+    assert next_on_stderr("report") == "gitteam inbox"
+    assert next_after("doctor") == "gitteam inbox, which has 1 item"
+    assert project.gitteam("init").passes().stdout.endswith("next:\n  gitteam inbox, which has 1 item\n")
     decide(project, "approve", "dev")
     assert next_after("land", "dev") == "gitteam remove dev"
+    assert next_on_stderr("report") == "gitteam remove --landed"
+    assert "gitteam validate" in next_on_stderr("schema")
+    assert project.gitteam("uninstall").passes().stderr.endswith("next: gitteam init, if you want it back\n")
 
 
 def test_slow_work_on_many_items_says_how_far_it_is():

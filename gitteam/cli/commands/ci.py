@@ -6,11 +6,13 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from gitteam.api import Document, Finding, GitteamError, Team
-from gitteam.cli.command import Answer, Command, team_here
+from gitteam.cli.command import Answer, team_here
+from gitteam.cli.piped import Piped
 from gitteam.narration import say, to_stderr
+from gitteam.text import command
 
 
-class Check(Command):
+class Check(Piped):
     """Run the gates on a branch, from a plain clone.
 
     It needs no init, and fetches the base, the ledger and the history that the clone lacks.
@@ -43,6 +45,16 @@ class Check(Command):
         nothing = f"passed: merging {document['head'][:12]} into {document['base_name']} changes nothing"
         return "\n".join(unit["summary"] for unit in document["units"]) or nothing
 
+    def next_step(self, document: Document, args: Namespace) -> str:
+        """What follows a full pass is a merge, which a plain clone does not do with gitteam."""
+        lacks_gates = any(notice["rule"] == "gates-not-run" for notice in document["notices"])
+        if args.gates or not lacks_gates or os.environ.get("CI"):
+            return ""
+        given = {"--base": args.base, "--head": args.head, "--branch": args.branch, "--role": args.role}
+        options = [word for flag, value in given.items() if value for word in (flag, value)]
+        options += ["--no-fetch"] if args.no_fetch else []
+        return command("gitteam", "check", *options, "--gates")
+
     def run(self, args: Namespace) -> Answer:
         if args.pre_receive:
             from gitteam.guards.pre_receive import guard_push
@@ -56,7 +68,7 @@ class Check(Command):
             if len(units := error.data.get("units", ())) > 1:
                 say("\n".join(unit["summary"] for unit in units))
             raise
-        return Answer(document, self.text(document, args))
+        return Answer(document, self.text(document, args)) if logs_to_github else self.answer(document, args)
 
     def _call_for_github(self, args: Namespace) -> Document:
         """The runner obeys commands in the log, so everything that goes there is defused."""

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from gitteam.api import Document, Team
 from gitteam.cli.command import Command, add_teammate
 from gitteam.cli.deciding import at_terminal, confirmed
+from gitteam.cli.piped import Piped
 from gitteam.text import counted
 
 _AFTER_PUSHING = "gitteam sync, which brings in reviews and the merge"
@@ -38,7 +39,7 @@ class Land(_Landing):
         return _clear_away([one["name"] for one in document["landed"]]) if document["landed"] else "gitteam status"
 
 
-class Pr(_Landing):
+class Pr(_Landing, Piped):
     """Push a teammate's branch with the ledger, and open or update its pull request.
 
     The gates must pass first, though the verdict and the approval may still be to come.
@@ -56,8 +57,10 @@ class Pr(_Landing):
         return f"{document['title']}\n\n{document['body']}\n{line}" if document["outcome"] == "pushed" else line
 
     def next_step(self, document: Document, args: Namespace) -> str:
-        # Then the text ends with the link at which to open it.
-        return "" if document["outcome"] == "pushed" else _AFTER_PUSHING
+        return f"open it, then {_AFTER_PUSHING}" if document["outcome"] == "pushed" else _AFTER_PUSHING
+
+    def is_piped(self, document: Document, args: Namespace) -> bool:
+        return bool(document["outcome"] == "pushed")
 
 
 class Remove(_Landing):

@@ -8,7 +8,8 @@ from functools import partial
 
 from gitteam.api import Document, Team
 from gitteam.cli.command import Answer, Command, add_teammate, spend_of, team_here
-from gitteam.cli.next_step import caller
+from gitteam.cli.next_step import SPAWN, caller
+from gitteam.cli.piped import Piped
 from gitteam.model.task import Verdict
 from gitteam.rules.allowance import in_time
 from gitteam.rules.review import verdict_lines
@@ -41,7 +42,7 @@ class Status(_Looking):
         raise SystemExit(0)
 
 
-class Show(_Looking):
+class Show(_Looking, Piped):
     """Show one teammate's task, intent, plan, files, doubts and ports.
 
     It works for a removed teammate too. If several had the name, give the task's id.
@@ -59,14 +60,17 @@ class Show(_Looking):
 
     def next_step(self, document: Document, args: Namespace) -> str:
         if args.output:
-            return ""
+            return f"gitteam show {args.name}"
         # For one that is at work, the board's next command is this one.
         if document["next"] == f"gitteam show {document['name']}":
             return f"gitteam wait {document['name']}" if caller().may_lead else ""
         return str(document["next"])
 
+    def is_piped(self, document: Document, args: Namespace) -> bool:
+        return bool(args.output)
 
-class Log(_Looking):
+
+class Log(_Looking, Piped):
     """Show the audit trail, refusals included."""
 
     def configure(self, parser: ArgumentParser) -> None:
@@ -83,8 +87,11 @@ class Log(_Looking):
             lines.append(f"{when}  {event['teammate']:<{width}}  {one_line(event['summary'])}")
         return "\n".join(lines) or "nothing has happened yet"
 
+    def next_step(self, document: Document, args: Namespace) -> str:
+        return f"gitteam show {args.name}" if args.name else "gitteam status"
 
-class Owner(_Looking):
+
+class Owner(_Looking, Piped):
     """Say who may write a path, and which line says so.
 
     With no PATH it lists every tracked file. It reads the team file as committed on the branch that work lands on.
@@ -111,8 +118,17 @@ class Owner(_Looking):
             lines.append(f"{shown(one['path']):<{width}}  {one['owner'] or one['rule']}{source}{holder}")
         return "\n".join(lines)
 
+    def next_step(self, document: Document, args: Namespace) -> str:
+        holders = {one["held_by"] for one in document["paths"]} - {None}
+        if holders:
+            return f"gitteam show {holders.pop()}" if len(holders) == 1 else "gitteam status"
+        if not caller().may_lead:
+            return "gitteam brief"
+        roles = {one["owner"] for one in document["paths"]} - {None}
+        return f"gitteam spawn {roles.pop()} 'TASK'" if len(roles) == 1 else SPAWN
 
-class Review(_Looking):
+
+class Review(_Looking, Piped):
     """Print what a reviewer reads: the task, the record and the whole change."""
 
     def configure(self, parser: ArgumentParser) -> None:
@@ -123,6 +139,10 @@ class Review(_Looking):
 
     def text(self, document: Document, args: Namespace) -> str:
         return str(document["text"])
+
+    def next_step(self, document: Document, args: Namespace) -> str:
+        step, name = str(document["next"]), document["name"]
+        return f"{step}, or gitteam reject {name} TEXT" if step == f"gitteam approve {name}" else step
 
 
 class Judge(_Looking):

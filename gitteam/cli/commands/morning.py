@@ -10,6 +10,8 @@ from threading import current_thread, main_thread
 
 from gitteam.api import Document, Team
 from gitteam.cli.command import Answer, Command, add_teammate, option_value, print_answer, team_here
+from gitteam.cli.next_step import SPAWN
+from gitteam.cli.piped import piped
 from gitteam.team import values
 from gitteam.text import counted
 
@@ -33,7 +35,17 @@ class Report(Command):
             return Answer(report)
         from gitteam.cli.report_view import print_report
 
-        return Answer(report, draw=lambda: print_report(report, whole=args.all))
+        return piped(report, "", self.next_step(report, args), lambda: print_report(report, whole=args.all))
+
+    def next_step(self, document: Document, args: Namespace) -> str:
+        outcomes = document["totals"]["outcomes"]
+        if outcomes["needs-you"] or document["needs"]:
+            return "gitteam inbox"
+        if outcomes["under-way"]:
+            return "gitteam status"
+        if any(task["outcome"] == "landed" and not task["removed"] for task in document["tasks"]):
+            return "gitteam remove --landed"
+        return SPAWN
 
 
 class Exec(Command):

@@ -4,16 +4,17 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from gitteam.api import Document, Team
-from gitteam.cli.command import Command, option_value
+from gitteam.cli.command import option_value
 from gitteam.cli.commands import running
 from gitteam.cli.deciding import at_terminal, confirmed
+from gitteam.cli.piped import Piped
 from gitteam.narration import say
 from gitteam.team import values
 from gitteam.text import counted, indented, one_line
 from gitteam.work.inputs import read_text_file
 
 
-class Plan(Command):
+class Plan(Piped):
     """Have an agent study the repository and cut a goal into tasks.
 
     It prints a list for gitteam run --tasks. With --run it shows the list, asks, and runs it.
@@ -34,7 +35,7 @@ class Plan(Command):
         )
 
     def call(self, team: Team, args: Namespace) -> Document:
-        document = team.plan(
+        return team.plan(
             read_text_file("-") if args.goal == "-" else args.goal,
             output=_output(args),
             run=args.run,
@@ -43,10 +44,6 @@ class Plan(Command):
             detach=args.detach,
             yes=args.yes or _ask,
         )
-        if not (args.run or args.json or _output(args)):
-            # Standard output has the list alone, so that it can be saved or piped.
-            say(f"next: {document['next']}")
-        return document
 
     def text(self, document: Document, args: Namespace) -> str:
         if args.run:
@@ -61,7 +58,10 @@ class Plan(Command):
     def next_step(self, document: Document, args: Namespace) -> str:
         if args.run:
             return running.Run().next_step(document, args)
-        return str(document["next"]) if _output(args) else ""
+        return str(document["next"])
+
+    def is_piped(self, document: Document, args: Namespace) -> bool:
+        return not (args.run or _output(args))
 
 
 def _output(args: Namespace) -> str | None:

@@ -8,6 +8,7 @@ from gitteam.api.calls import bad_usage
 from gitteam.cli.command import Answer, Command
 from gitteam.cli.commands.page import add_page_options
 from gitteam.cli.next_step import SPAWN
+from gitteam.cli.piped import Piped
 from gitteam.model.rules import rule
 from gitteam.narration import say
 from gitteam.text import command, counted, one_line, printable
@@ -62,7 +63,7 @@ class Init(_SettingUp):
             lines.append(f"  {document['commit_command']}")
         if document["created"]:
             lines.append("  gitteam doctor --gates")
-        return "\n".join([*lines, "  gitteam spawn 'TASK'" if starter else f"  {SPAWN}"])
+        return "\n".join([*lines, "  gitteam spawn 'TASK'" if starter else f"  {_first_step(document)}"])
 
 
 class Validate(_SettingUp):
@@ -79,7 +80,7 @@ class Validate(_SettingUp):
         return "commit any change to it, then gitteam doctor"
 
 
-class Schema(_SettingUp):
+class Schema(_SettingUp, Piped):
     """Print the team file's JSON Schema, for editors.
 
     Save it as .gitteam/team.schema.json, and begin the team file with:
@@ -88,6 +89,9 @@ class Schema(_SettingUp):
 
     def text(self, document: Document, args: Namespace) -> str:
         return json.dumps(document["schema"], indent=2)
+
+    def next_step(self, document: Document, args: Namespace) -> str:
+        return "save it as .gitteam/team.schema.json; gitteam validate checks more than a schema can"
 
 
 class Doctor(_SettingUp):
@@ -114,10 +118,10 @@ class Doctor(_SettingUp):
         return "\n".join(lines)
 
     def next_step(self, document: Document, args: Namespace) -> str:
-        return SPAWN
+        return _first_step(document)
 
 
-class Uninstall(_SettingUp):
+class Uninstall(_SettingUp, Piped):
     """Return hooks, settings and git config to how they were.
 
     Your own later edits stay, and so does whatever holds work or history: the team file, branches,
@@ -137,6 +141,9 @@ class Uninstall(_SettingUp):
             lines.append("git removes a worktree with submodules only by force, which also deletes uncommitted work:")
             lines += [f"  {command('git', 'worktree', 'remove', '--force', path)}" for path in forced]
         return "\n".join(lines)
+
+    def next_step(self, document: Document, args: Namespace) -> str:
+        return "gitteam init, if you want it back"
 
 
 class Demo(_SettingUp):
@@ -180,3 +187,8 @@ class Completion(_SettingUp):
 
         script = completion_script(args.shell)
         return Answer({"script": script}, script)
+
+
+def _first_step(document: Document) -> str:
+    waiting = document["in_inbox"]
+    return f"gitteam inbox, which has {counted(waiting, 'item')}" if waiting else SPAWN

@@ -22,8 +22,7 @@ class _MidTask(_Working):
     """A command after which the teammate goes on with its task."""
 
     def next_step(self, document: Document, args: Namespace) -> str:
-        acting = f" --as {args.acting}" if args.acting else ""
-        return document.get("held_up") or f"finish and commit the work, then gitteam done{acting}"
+        return document.get("held_up") or f"finish and commit the work, then gitteam done{_as(args)}"
 
 
 class Brief(_Working):
@@ -105,7 +104,7 @@ class Doubt(_Working):
         return team.doubt(args.text, name=args.acting)
 
     def text(self, document: Document, args: Namespace) -> str:
-        return f"opened {document['id']}; close it with gitteam resolve {document['id']} --evidence TEXT"
+        return f"opened {document['id']}; close it with gitteam resolve {document['id']} --evidence TEXT{_as(args)}"
 
 
 class Resolve(_MidTask):
@@ -197,6 +196,10 @@ class Done(_Working):
 
     def next_step(self, document: Document, args: Namespace) -> str:
         return str(document["next"]) if caller().may_lead else "stop here; the rest is for the lead or a person"
+
+
+def _as(args: Namespace) -> str:
+    return f" --as {args.acting}" if args.acting else ""
 
 
 def _add_files(parser: ArgumentParser, which: str) -> None:
