@@ -51,7 +51,8 @@ def _start(click: Click) -> Done:
 
 
 def _plan(click: Click) -> Done:
-    planned = click.plan(click.form["goal"], budget=(budget := click.form.dollars("budget")))
+    budget = click.form.dollars("budget")
+    planned = click.plan(click.form["goal"], budget=budget)
     plan_id = os.path.basename(planned["file"]).removesuffix(".yaml")
     address = f"/plans/{plan_id}" + (f"?budget={budget:g}" if budget else "")
     return Done(f"Planned {counted(len(planned['tasks']), 'task')}; nothing runs until you say so", address=address)
@@ -110,7 +111,9 @@ def _judge(click: Click) -> Done:
 
 def _sync(click: Click) -> Done:
     synced = click.sync()
-    return Done(f"Synced with {synced['remote']}", [f"landed: {name}" for name in synced["landed"]])
+    details = [f"landed: {name}" for name in synced["landed"]]
+    details += [f"reverted and reopened: {name}" for name in synced["reopened"]]
+    return Done(f"Synced with {synced['remote']}", details)
 
 
 def _tell(click: Click) -> Done:
@@ -222,11 +225,12 @@ class Actions:
         return [thread for thread in self._threads if thread.is_alive()]
 
     def _outcome(self, name: str, form: Form, report: Report) -> Document:
-        """The terminal gets each outcome too, so that no decision is taken unseen."""
+        """Run an action and render its outcome. The terminal gets that too, so that no decision is taken unseen."""
         warnings: list[str] = []
 
         def on_message(text: str) -> None:
-            warnings.extend([text] if text.startswith("warning: ") else [])
+            if text.startswith("warning: "):
+                warnings.append(text)
             report({"progress": one_line(text, 300)})
 
         click = Click(self._viewer, form, on_message)

@@ -1,5 +1,6 @@
 import re
 from html import unescape
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,7 +9,7 @@ from gitteam.model.state import Need, NeedKind
 from gitteam.reports import timeline
 from gitteam.rules.phases import Moment, spans
 from gitteam.rules.progress import needs_human
-from gitteam.ui import diffs
+from gitteam.ui import actions, diffs
 from gitteam.ui.access import CODE_SECONDS, Keys
 from gitteam.ui.colours import Colours
 from gitteam.ui.offers import offer
@@ -78,6 +79,12 @@ def test_a_next_command_becomes_a_button_only_if_it_is_known_whole(command, acti
     found = offer(command)
 
     assert (found and found.action, found and found.fields) == (action, fields)
+
+
+def test_a_sync_from_the_page_names_the_tasks_that_it_reopened():
+    click = SimpleNamespace(sync=lambda: {"remote": "origin", "landed": ["api"], "reopened": ["web"]})
+
+    assert actions._sync(click).details == ["landed: api", "reverted and reopened: web"]
 
 
 def test_a_tasks_time_is_divided_among_its_phases():
