@@ -12,6 +12,7 @@ from gitteam.team.model import PullRequestOptions
 
 # A reply is told by this and not by its author, since gitteam signs in as a person who may also review.
 REPLY_MARK = "<!-- gitteam:reply -->"
+TRY_LATER = "run the command again in a while"
 
 State = Literal["open", "merged", "closed"]
 Verdict = Literal["approved", "changes-requested", "commented"]
@@ -36,12 +37,8 @@ class Request(NamedTuple):
     branch: str
     base: str
     author: User
-    title: str = ""
     body: str = ""
-    is_draft: bool = False
     from_fork: bool = False
-    # The target's commit that has the work, once it is merged and if the forge says.
-    merge_commit: str | None = None
 
 
 class Review(NamedTuple):
@@ -150,9 +147,10 @@ class NotFound(ForgeFailed):
 
 
 def marked_reply(markdown: str, to: Comment | None = None) -> str:
-    """A reply's text. Outside the thread of the comment that it answers, it names that comment in `to`."""
-    has_link = to and re.fullmatch(r"https?://[^\s<>]+", to.url)
-    return "\n\n".join([REPLY_MARK, *([f"On [this comment](<{to.url}>):"] if to and has_link else []), markdown])
+    """Mark a reply as gitteam's. With `to`, it links to that comment, for a reply outside its thread."""
+    if to and re.fullmatch(r"https?://[^\s<>]+", to.url):
+        markdown = f"On [this comment](<{to.url}>):\n\n{markdown}"
+    return f"{REPLY_MARK}\n\n{markdown}"
 
 
 def not_an_issue(number: int) -> NotFound:
@@ -177,7 +175,7 @@ class Client(Protocol):
     def request(self, number: int) -> Request: ...
 
     def open(self, proposal: Proposal, options: PullRequestOptions) -> Request:
-        """A label or a reviewer that the forge refuses is a warning."""
+        """Open a pull request. A label or a reviewer that the forge refuses is only a warning."""
 
     def edit(self, number: int, *, body: str | None = None, base: str | None = None) -> None: ...
 
@@ -198,4 +196,4 @@ class Client(Protocol):
         """Repeat gitteam's CI job if it failed before that approval. Only for a forge whose CI ignores reviews."""
 
     def issue(self, number: int) -> Issue:
-        """Raises `NotFound` for the number of a pull request too."""
+        """Read an issue. Raises `NotFound` for the number of a pull request too."""

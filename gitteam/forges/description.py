@@ -49,7 +49,7 @@ def safe_title(snapshot: Snapshot, task: Task, conventional: str | None) -> str:
 
 
 def body(snapshot: Snapshot, task: Task, report: GateReport, base: str = "") -> str:
-    """`base` is the branch that the pull request goes into, and by default the target."""
+    """Write the description. `base` is the branch that the pull request goes into, by default the target."""
     repo, ledger = snapshot.repo, snapshot.state.oid
     summary, is_persons = summary_of(repo, ledger, task), is_by_a_person(repo, ledger, task)
     issue, amendments = issue_of(repo, ledger, task), amendments_of(snapshot, task)
@@ -129,7 +129,7 @@ def _exceptions(task: Task, report: GateReport) -> list[str]:
 
 
 def _closing_commits(repo: Repo, report: GateReport, meant: list[str]) -> list[str]:
-    """A forge acts on commit messages too, and those are left as they were written."""
+    """Warn of each commit whose message would close an issue that the task does not name."""
     known, rows = {_issue_in(phrase) for phrase in meant}, []
     for commit, message in history.messages(repo, report.change.head, f"^{report.change.target}").items():
         if phrases := [phrase for phrase in closing_phrases(message) if _issue_in(phrase) not in known]:
@@ -184,7 +184,7 @@ def _verdict(snapshot: Snapshot, task: Task, verdict: Verdict | None) -> str:
 
 
 def _approval(task: Task, report: GateReport) -> str:
-    """An approval on the forge does not rewrite the description, so this must stay true after one."""
+    """Say who approved, or that someone must. It stays true after an approval on the forge, which edits nothing."""
     decision = review.current_decision(task, report.still_valid)
     if decision and decision.kind == "approve":
         return f"**Approval:** given by {prose(decision.by, 100)}"
@@ -198,7 +198,7 @@ def _amendment(given: Amendment) -> str:
 
 
 def _step(step: Step) -> str:
-    """No check boxes: a forge would count them with the template's, and let a reader tick them."""
+    # No check boxes: a forge would count them with the template's, and let a reader tick them.
     if step.state == "dropped":
         return f"~~{remark(step.text)}~~ dropped: {remark(step.why)}"
     return remark(step.text) + ("" if step.state == "finished" else " (not finished)")

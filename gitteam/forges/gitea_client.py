@@ -128,7 +128,7 @@ class GiteaClient(GitHubStyleClient):
             raise
 
     def _is_member(self, user: User, team: int) -> bool | None:
-        """None if this token may not know."""
+        """True if the user is in the team. None if this token may not know."""
         try:
             return user.id in {one.id for one in self._rest.each(f"teams/{team}/members", _user)}
         except ForgeFailed as error:
@@ -142,7 +142,7 @@ def _team_writes(row: Any) -> bool:
 
 
 def _user(row: Any) -> User:
-    """The API does not mark bots. Gitea's own have ids below zero, and others are told by their names."""
+    # The API does not mark bots. Gitea's own have ids below zero, and others are told by their names.
     if not row or row["id"] == -1:
         return User("")
     return User(row["login"], row["id"], row["id"] < 0 or bool(re.search(r"(?i)(^|[-_.])bot($|[-_.])", row["login"])))
@@ -159,11 +159,8 @@ def _request(row: Any) -> Request:
         branch=head["label"],
         base=base["ref"],
         author=_user(row["user"]),
-        title=row["title"],
         body=row["body"] or "",
-        is_draft=bool(row.get("draft")),
         from_fork=head["repo_id"] != base["repo_id"],
-        merge_commit=row["merge_commit_sha"] if row["merged"] else None,
     )
 
 

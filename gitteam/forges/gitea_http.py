@@ -8,7 +8,7 @@ import urllib.request
 from typing import Any
 from urllib.parse import urljoin
 
-from gitteam.forges.client import ForgeDown, NotSignedIn
+from gitteam.forges.client import TRY_LATER, ForgeDown, NotSignedIn
 from gitteam.forges.rest import Reply
 from gitteam.rules.environment import without_tokens
 from gitteam.text import one_line
@@ -55,5 +55,5 @@ class GiteaHttp:
                 text = without_tokens(response.read().decode(errors="replace"), os.environ)
         except (OSError, ValueError, http.client.HTTPException) as error:
             cause = one_line(without_tokens(str(getattr(error, "reason", error)), os.environ), 300)
-            raise ForgeDown(f"{self.name} could not be reached", "run the command again in a while", cause) from None
+            raise ForgeDown(f"{self.name} could not be reached", TRY_LATER, cause) from None
         return Reply(response.status, {name.lower(): value for name, value in response.headers.items()}, text)

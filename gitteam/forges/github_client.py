@@ -107,11 +107,13 @@ class GitHubClient(GitHubStyleClient):
         )
 
     def _resolved_threads(self, number: int) -> set[str]:
-        """Only GraphQL tells. Where a server or a token does not allow the query, every thread counts as open."""
+        """Ask GraphQL which threads are resolved. Where that is not allowed, every thread counts as open."""
+        if self._site is None:
+            return set()
         resolved: set[str] = set()
-        owner, _, name = self._site.path.partition("/") if self._site else ("", "", "")
+        owner, _, name = self._site.path.partition("/")
         variables = {"owner": owner, "name": name, "number": number, "after": None}
-        for _page in range(MOST_PAGES if name else 0):
+        for _page in range(MOST_PAGES):
             try:
                 found, variables["after"] = self._rest.ask(
                     "POST", "graphql", {"query": _THREADS, "variables": variables}, _threads
@@ -136,7 +138,7 @@ class GitHubClient(GitHubStyleClient):
 
 
 def create_arguments(proposal: Proposal, options: PullRequestOptions) -> list[str]:
-    """For `gh`, which then reads the description from its input."""
+    """Return the arguments with which `gh` opens a pull request. It reads the description from its input."""
     named = [f"--base={proposal.base}", f"--head={proposal.branch}", f"--title={proposal.title}"]
     return ["pr", "create", *named, "--body-file=-", *(["--draft"] if options.draft else [])]
 
@@ -146,21 +148,17 @@ def _user(row: Any) -> User:
 
 
 def _request(row: Any) -> Request:
-    head, base, is_merged = row["head"], row["base"], bool(row["merged_at"])
+    head, base = row["head"], row["base"]
     return Request(
         number=int(row["number"]),
         url=row["html_url"],
-        state="merged" if is_merged else "open" if row["state"] == "open" else "closed",
+        state="merged" if row["merged_at"] else "open" if row["state"] == "open" else "closed",
         head=head["sha"],
         branch=head["ref"],
         base=base["ref"],
         author=_user(row["user"]),
-        title=row["title"],
         body=row["body"] or "",
-        is_draft=bool(row.get("draft")),
         from_fork=(head["repo"] or {}).get("id") != base["repo"]["id"],
-        # Before the merge, this is a trial.
-        merge_commit=row.get("merge_commit_sha") if is_merged else None,
     )
 
 

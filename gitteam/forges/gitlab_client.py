@@ -171,7 +171,7 @@ class GitLabClient:
         return sorted((note for thread in threads for note in thread), key=lambda note: note.comment.at)
 
     def _looked_up(self, user: User) -> User:
-        """Only a user's own record says whether it is a bot."""
+        """Fill in whether the user is a bot, which only the user's own record says."""
         if user.id not in self._bots:
             try:
                 self._bots[user.id] = self._rest.get(f"users/{user.id}", _user).is_bot
@@ -199,22 +199,16 @@ def _is_developer(row: Any) -> bool:
 
 
 def _request(row: Any) -> Request:
-    state = _REQUEST_STATES[row["state"]]
-    # A fast-forward makes no commit.
-    landed = row["merge_commit_sha"] or row.get("squash_commit_sha") or row["sha"]
     return Request(
         number=int(row["iid"]),
         url=row["web_url"],
-        state=state,
+        state=_REQUEST_STATES[row["state"]],
         head=row["sha"] or "",
         branch=row["source_branch"],
         base=row["target_branch"],
         author=_user(row["author"]),
-        title=row["title"],
         body=row["description"] or "",
-        is_draft=bool(row.get("draft")),
         from_fork=row["source_project_id"] != row["target_project_id"],
-        merge_commit=landed if state == "merged" else None,
     )
 
 

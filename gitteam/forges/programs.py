@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from collections.abc import Mapping
 
-from gitteam.forges.client import ForgeDown, ForgeFailed, NotSignedIn
+from gitteam.forges.client import TRY_LATER, ForgeDown, ForgeFailed, NotSignedIn
 from gitteam.forges.rest import Reply
 from gitteam.forges.site import Site
 from gitteam.git.remote import Remote, without_credentials
@@ -30,7 +30,7 @@ _RAW_OUTPUT = "--allow-escape-sequences"
 
 
 class Program:
-    """Without a `site`, the program itself works out the repository."""
+    """Runs `gh` or `glab`. Without a `site`, the program itself works out the repository."""
 
     def __init__(self, program: str, forge: str, remote: Remote, site: Site | None) -> None:
         self._program, self._directory = program, remote.repo.git.directory
@@ -40,7 +40,8 @@ class Program:
 
     def send(self, method: str, path: str, body: str | None) -> Reply:
         arguments = ["api", "--include", f"--method={method}", path]
-        arguments += [] if body is None else ["--header=Content-Type: application/json", "--input=-"]
+        if body is not None:
+            arguments += ["--header=Content-Type: application/json", "--input=-"]
         done = self.run(*arguments, stdin=body or "")
         if done.returncode and _RAW_OUTPUT in done.stderr:
             done = self.run(*arguments, _RAW_OUTPUT, stdin=body or "")
@@ -48,7 +49,7 @@ class Program:
         status = re.match(r"HTTP/[\d.]+ (\d{3})", head)
         # GraphQL reports an error inside a whole reply, and gh then fails too.
         if status is None or (done.returncode and status[1].startswith("2") and path != "graphql"):
-            raise self.failure(done)
+            raise self._failure(done)
         headers = {name.lower(): value.strip() for name, value in re.findall(r"(?m)^([\w-]+):(.*)$", head)}
         return Reply(int(status[1]), headers, text)
 
@@ -69,16 +70,16 @@ class Program:
             )
         except subprocess.TimeoutExpired:
             message = f"{self._program} got no answer from {self.name} within {_TIMEOUT_SECONDS} seconds"
-            raise ForgeDown(message, "run the command again in a while") from None
+            raise ForgeDown(message, TRY_LATER) from None
         out, err = (without_tokens(data.decode(errors="replace"), env) for data in (done.stdout, done.stderr))
         return subprocess.CompletedProcess(done.args, done.returncode, out, without_credentials(err).strip())
 
-    def failure(self, done: subprocess.CompletedProcess[str]) -> ForgeFailed:
+    def _failure(self, done: subprocess.CompletedProcess[str]) -> ForgeFailed:
         """The error for a run that brought no reply from the forge."""
         said = one_line(done.stderr, 500)
         if "auth login" in said or "GH_TOKEN" in said:
             return NotSignedIn(f"{self._program} is not signed in to {self.name}", self.sign_in, said)
-        return ForgeDown(f"{self._program} got no answer from {self.name}", "run the command again in a while", said)
+        return ForgeDown(f"{self._program} got no answer from {self.name}", TRY_LATER, said)
 
     def _environment(self) -> Mapping[str, str]:
         inherited = {name: value for name, value in outside_git_environment().items() if name not in _NOISY}

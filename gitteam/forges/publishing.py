@@ -14,7 +14,7 @@ from gitteam.forges.site import Site, site_of
 from gitteam.git.remote import Remote, remote_names
 from gitteam.narration import warn
 from gitteam.team.model import PullRequestOptions, Team
-from gitteam.text import one_line
+from gitteam.text import one_line, quoted
 
 _ACTION = "open the pull request"
 
@@ -28,7 +28,7 @@ class Published(NamedTuple):
 
 
 def publish(remote: Remote, team: Team, proposal: Proposal, *, may_open: bool = True) -> Published:
-    """An open pull request is updated, and moved to `proposal.base`. Without one, a new one is opened."""
+    """Update the branch's open pull request and move it to `proposal.base`, or else open one."""
     site = site_of(remote)
     forge = forge_of(site, team)
     try:
@@ -52,7 +52,8 @@ def _through(client: Client, proposal: Proposal, options: PullRequestOptions, ma
         return None
     if found is None or found.state != "open":
         if not may_open:
-            raise ForgeFailed("its pull request was merged or closed just then", "run gitteam sync")
+            message = f"the pull request of {quoted(proposal.branch)} has just been merged or closed"
+            raise ForgeFailed(message, "run gitteam sync")
         made = client.open(proposal, options)
         return Published("opened", made.url, made.number)
     body, base = _new_body(found.body, proposal), proposal.base if proposal.base != found.base else None
@@ -62,7 +63,7 @@ def _through(client: Client, proposal: Proposal, options: PullRequestOptions, ma
 
 
 def try_gh(remote: Remote, site: Site | None, proposal: Proposal, options: PullRequestOptions) -> Published | None:
-    """For a host of no known forge, as GitHub Enterprise can have any name. None if `gh` does not know it either.
+    """Publish through `gh` on a host of no known forge, which may be GitHub Enterprise. None if `gh` cannot.
 
     The host is not named to `gh api`, which would send it a token before anything says that it is GitHub.
     """
@@ -111,7 +112,7 @@ def _must(gh: Program, *arguments: str, stdin: str) -> str:
 
 
 def _new_body(existing: str, proposal: Proposal) -> str | None:
-    """None if the description is up to date. A browser saves it with CRLF."""
+    """Return the updated description, or None if it is up to date. A browser saves it with CRLF."""
     existing = existing.replace("\r\n", "\n")
     wanted = merged_body(existing, proposal.body)
     return wanted if wanted.strip() != existing.strip() else None

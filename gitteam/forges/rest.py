@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any, NamedTuple, Protocol, TypeVar
 from urllib.parse import urlencode
 
-from gitteam.forges.client import ForgeDown, ForgeFailed, NotFound, NotSignedIn, RateLimited
+from gitteam.forges.client import TRY_LATER, ForgeDown, ForgeFailed, NotFound, NotSignedIn, RateLimited
 from gitteam.narration import warn
 from gitteam.text import one_line
 
@@ -19,7 +19,6 @@ MOST_PAGES = 100
 MOST_LOG_CHARACTERS = 8000
 # A longer pause is the caller's to take, where the user can see it.
 _MOST_SECONDS_TO_SLEEP = 5
-_AGAIN = "run the command again in a while"
 
 
 class Reply(NamedTuple):
@@ -71,7 +70,7 @@ class Rest:
         raise ForgeFailed(f"{self._transport.name} has more than {MOST_PAGES} pages of {path}", "use the forge's site")
 
     def send(self, method: str, path: str, body: object = None) -> Reply:
-        """Raises unless the forge did what was asked."""
+        """Send a request, and raise unless the forge did what was asked. A short rate limit is waited out."""
         text = None if body is None else json.dumps(body)
         reply = self._transport.send(method, path, text)
         if (seconds := _pause(reply)) is not None and seconds <= _MOST_SECONDS_TO_SLEEP:
@@ -90,7 +89,7 @@ class Rest:
         if status == 401:
             return NotSignedIn(f"{name} does not accept the sign-in", self._transport.sign_in, reason, status=status)
         if status >= 500 or status == 408:
-            return ForgeDown(message, _AGAIN, reason, status=status)
+            return ForgeDown(message, TRY_LATER, reason, status=status)
         if status in (404, 410):
             return NotFound(message, "check that it exists, and that your account may see it", reason, status=status)
         hint = "check what your account and its token may do" if status == 403 else "fix what the forge reports"
@@ -98,17 +97,17 @@ class Rest:
 
     @contextlib.contextmanager
     def _reading(self, path: str) -> Iterator[None]:
-        """An empty reply or a proxy's page must never read as "there are no reviews"."""
+        """Raise `ForgeDown` for a reply that cannot be parsed, so that it never reads as "there are no reviews"."""
         try:
             yield
         except (ValueError, LookupError, TypeError, AttributeError):
             message = f"the answer of {self._transport.name} about {path.partition('?')[0]} is empty or not its API's"
-            raise ForgeDown(message, f"{_AGAIN}; if it stays so, check the team file's forge key") from None
+            raise ForgeDown(message, f"{TRY_LATER}; if it stays so, check the team file's forge key") from None
 
 
 @contextlib.contextmanager
 def as_warning(what: str) -> Iterator[None]:
-    """For an extra, whose failure must not hide that the pull request is open."""
+    """Turn the failure of an optional step into a warning, so that it does not hide an open pull request."""
     try:
         yield
     except ForgeFailed as error:

@@ -36,7 +36,7 @@ class Site(NamedTuple):
 
 
 def site_of(remote: Remote) -> Site | None:
-    """None for a remote that is a folder, or an SSH alias that leads to no known host."""
+    """Find the remote's web site. None for a folder, or an SSH alias that leads to no known host."""
     repo = remote.repo
     if given := without_credentials(repo.config.get(URL_KEY.lower(), "")):
         if not re.fullmatch(r"https?://[^/]+/[^/]+/.+", given):

@@ -21,7 +21,7 @@ _ASKS_FOR_A_SUMMARY = rf"(?i){_COMMENTS}\s*#+ .*\b(?:summary|descri\w+|overview|
 
 
 def in_template(remote: Remote, snapshot: Snapshot, description: str) -> str:
-    """The description goes under the template's first heading if that asks for a summary, and else above it all.
+    """Put the description under the template's first heading if that asks for a summary, and else above it all.
 
     The template is the target's: on the branch, an agent could have written it.
     """
@@ -41,7 +41,10 @@ def in_template(remote: Remote, snapshot: Snapshot, description: str) -> str:
 
 
 def _templates(repo: Repo, commit: str, places: Sequence[str]) -> Iterator[str]:
-    """A place is a file's path without its extension, in any case. In a folder of that name, one must stand out."""
+    """Yield the templates, best first. A place is a file's path without its extension, in any case.
+
+    From a folder of that name, only its sole file or its default counts.
+    """
     in_folders = []
     for place in places:
         parent, name = os.path.split(place)

@@ -82,7 +82,7 @@ def test_a_pull_request_from_opening_to_merge(name, make_project, host):
     assert forge.merge(pull.number, "squash", delete_branch=True)
 
     merged = client.find(api.branch)
-    assert (merged.number, merged.state, merged.merge_commit) == (pull.number, "merged", forge.tip("trunk"))
+    assert (merged.number, merged.state) == (pull.number, "merged")
 
 
 @pytest.mark.parametrize("name", FORGES)
@@ -99,7 +99,7 @@ def test_a_draft_is_moved_to_another_base_and_closed(name, make_project, host, m
     forge.close(request.number)
 
     pull = forge.pull(api.branch)
-    assert (request.is_draft, pull.draft, pull.base, pull.body) == (True, True, "release", request.body)
+    assert (pull.draft, pull.base, pull.body) == (True, "release", request.body)
     assert client.find(api.branch).state == "closed"
     for variable in ("GITEA_TOKEN", "GH_TOKEN", "GITLAB_TOKEN"):
         monkeypatch.setenv(variable, "an-expired-token")
