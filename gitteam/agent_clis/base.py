@@ -19,7 +19,7 @@ from gitteam.team.model import Role
 
 # Linux refuses a single argument above 128 KiB.
 _MOST_ARGUMENT_BYTES = 120_000
-_HOOK_TIMEOUT_SECONDS = 60
+PATIENCE_SECONDS = 60
 # What any CLI needs to find its saved login and to connect.
 REACHING_AN_API = (
     *("HOME", "USER", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy"),
@@ -185,12 +185,44 @@ class AgentCli(Protocol):
         """List what `doctor` checks. `roles` are those that run this CLI."""
 
 
+class NoInstalledHooks:
+    """The part of `AgentCli` for a CLI in whose settings gitteam writes nothing."""
+
+    def check_settings(self, checkout: Checkout) -> None:
+        pass
+
+    def install_hooks(self, repo: Repo, checkout: Checkout | None) -> None:
+        pass
+
+    def uninstall_hooks(self, repo: Repo, checkout: Checkout) -> None:
+        pass
+
+    def clone_problems(self, repo: Repo) -> list[Finding]:
+        return []
+
+    def worktree_problems(self, checkout: Checkout) -> list[Finding]:
+        return []
+
+
 def as_argument(prompt: str, files: TaskFiles) -> str:
     """Return the prompt as one argument. One that is too long is saved, and the argument points to the file."""
     if len(os.fsencode(prompt)) <= _MOST_ARGUMENT_BYTES:
         return prompt
     files.write(LONG_PROMPT, prompt)
     return f"Your instructions are too long for a command line. Read all of {files.path(LONG_PROMPT)} and follow them."
+
+
+def ask_program(*argv: str) -> tuple[bool, str]:
+    """Run a command. Returns whether it succeeded, and what it printed."""
+    try:
+        ran = subprocess.run(argv, input="", capture_output=True, text=True, timeout=PATIENCE_SECONDS, check=False)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return False, str(error)
+    return ran.returncode == 0, (ran.stdout + ran.stderr).strip()
+
+
+def is_older(version: str, than: str) -> bool:
+    return list(map(int, version.split("."))) < list(map(int, than.split(".")))
 
 
 def hooks_inactive(message: str, hint: str = "run gitteam init") -> Finding:
@@ -211,13 +243,13 @@ def probe_hook(
             env=env | {"CLAUDE_PROJECT_DIR": checkout.root},
             capture_output=True,
             text=True,
-            timeout=_HOOK_TIMEOUT_SECONDS,
+            timeout=PATIENCE_SECONDS,
             check=False,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return [probe_failed(f"the {cli_name} hook could not be run", str(error))]
-    refusal = ran.stderr if ran.returncode == 2 else ran.stdout if '"deny"' in ran.stdout else ""
-    if "[removed-task]" in refusal:
+    is_refused = ran.returncode == 2 or '"deny"' in ran.stdout
+    if is_refused and "[removed-task]" in (ran.stderr if ran.returncode == 2 else ran.stdout):
         return []
     return [probe_failed(f"the {cli_name} hook did not refuse a write as it must", ran.stdout + ran.stderr)]
 

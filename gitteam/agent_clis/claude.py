@@ -81,7 +81,7 @@ class ClaudeCode:
         return Stream()
 
     def end_signal(self, *, interactive: bool) -> signal.Signals:
-        """A headless session reports its cost after SIGINT, and not after SIGTERM."""
+        # A headless session reports its cost after SIGINT, and not after SIGTERM.
         return signal.SIGTERM if interactive else signal.SIGINT
 
     def is_instruction_file(self, role: Role, path: str) -> bool:

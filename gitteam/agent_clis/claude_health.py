@@ -1,17 +1,14 @@
 """Check Claude Code's setup: its version, gitteam's hooks, the roles' agents, and settings that block a teammate."""
 
-import os
 import re
 import shutil
-import subprocess
-from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 import yaml
 
 from gitteam.agent_clis import claude_settings
-from gitteam.agent_clis.base import hooks_inactive, probe_hook
+from gitteam.agent_clis.base import ask_program, hooks_inactive, is_older, probe_hook
 from gitteam.errors import BadInput, Finding
 from gitteam.git import objects
 from gitteam.git.layout import Checkout
@@ -25,7 +22,6 @@ TESTED_VERSION = "2.1.358"
 # Earlier versions read local settings only from the folder that they start in.
 OLDEST_VERSION = "2.1.211"
 AGENTS = ".claude/agents"
-_PROJECT_SETTINGS = ".claude/settings.json"
 # No task can be finished without these. Each is followed by arguments, as an agent would type it.
 _NEEDED = {"git commit": " -m Work", "git add": " file", "gitteam declare": " --intent Work", "gitteam done": ""}
 
@@ -34,17 +30,14 @@ def claude_version() -> tuple[str, list[Finding]]:
     if (program := shutil.which("claude")) is None:
         hint = "install Claude Code, or give each role a command"
         return "", [Finding("no-claude", "claude is not on PATH, so gitteam run cannot start it", hint)]
-    try:
-        said = subprocess.run([program, "--version"], capture_output=True, text=True, timeout=30, check=False).stdout
-    except (OSError, subprocess.TimeoutExpired) as error:
-        said = str(error)
+    said = ask_program(program, "--version")[1]
     if (found := re.match(r"\d+\.\d+\.\d+", said)) is None:
         message = f"{quoted(program)} did not tell its version"
-        return "", [Finding("no-claude", message, "install Claude Code again", output=said.strip())]
-    if _numbers(found[0]) < _numbers(OLDEST_VERSION):
+        return "", [Finding("no-claude", message, "install Claude Code again", output=said)]
+    if is_older(found[0], OLDEST_VERSION):
         message = f"Claude Code {found[0]} is older than {OLDEST_VERSION}, and may not load gitteam's hooks"
         return found[0], [hooks_inactive(message, "run claude update")]
-    if _numbers(found[0]) < _numbers(TESTED_VERSION):
+    if is_older(found[0], TESTED_VERSION):
         message = f"Claude Code {found[0]} is older than {TESTED_VERSION}, on which gitteam's hooks were tested"
         return found[0], [Finding("old-claude", message, "run claude update")]
     return found[0], []
@@ -132,7 +125,7 @@ def _names_in(folder: Path) -> set[str]:
 
 
 def user_agents() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "agents")
+    return Path(claude_settings.user_folder(), "agents")
 
 
 def front_matter(definition: bytes) -> str:
@@ -145,10 +138,6 @@ def agent_name(definition: bytes) -> str:
     return name[1] if name else ""
 
 
-def _numbers(version: str) -> list[int]:
-    return [int(part) for part in version.split(".")]
-
-
 def commit_obstacles(snapshot: Snapshot, role: Role, checkout: Checkout) -> list[Finding]:
     place = f"role {quoted(role.name)} ({snapshot.team.at(role.line)})"
     findings = []
@@ -159,8 +148,8 @@ def commit_obstacles(snapshot: Snapshot, role: Role, checkout: Checkout) -> list
     rules = dict.fromkeys(role.disallowed_tools, (f"the disallowed_tools of {place}", "denies", on_target))
     for kind, effect in (("deny", "denies"), ("ask", "needs a person to allow")):
         for file, rule in claude_settings.permission_rules(kind, checkout, snapshot.repo.main_checkout or checkout):
-            is_committed = file == f"{checkout.root}/{_PROJECT_SETTINGS}"
-            source = quoted(_PROJECT_SETTINGS if is_committed else file)
+            is_committed = file == f"{checkout.root}/{claude_settings.PROJECT_SETTINGS}"
+            source = quoted(claude_settings.PROJECT_SETTINGS if is_committed else file)
             rules.setdefault(rule, (source, effect, on_target if is_committed else ""))
     for rule, (source, effect, then) in rules.items():
         if command := forbidden_by(rule):
@@ -195,7 +184,7 @@ def withholds_shell(definition: bytes) -> bool:
 
 
 def _lacking_shell(role: Role, checkout: Checkout, on_target: str) -> list[Finding]:
-    file = next(_definitions(role.agent, checkout), None) if role.agent else None
+    file = _definition(role.agent, checkout) if role.agent else None
     if file is None or not withholds_shell(file.read_bytes()):
         return []
     name = str(file).removeprefix(f"{checkout.root}/")
@@ -203,9 +192,10 @@ def _lacking_shell(role: Role, checkout: Checkout, on_target: str) -> list[Findi
     return [Finding(CANNOT_COMMIT, message, "give the agent Bash there" + ("" if name == str(file) else on_target))]
 
 
-def _definitions(name: str, checkout: Checkout) -> Iterator[Path]:
-    """The project's definition comes first, as it wins over the user's."""
+def _definition(name: str, checkout: Checkout) -> Path | None:
+    """Find the file that defines an agent. The project's wins over the user's."""
     for folder in (Path(checkout.root, AGENTS), user_agents()):
-        yield from (
-            one for one in sorted(folder.rglob("*.md")) if one.is_file() and agent_name(one.read_bytes()) == name
-        )
+        for file in sorted(folder.rglob("*.md")):
+            if file.is_file() and agent_name(file.read_bytes()) == name:
+                return file
+    return None

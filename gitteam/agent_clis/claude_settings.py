@@ -18,6 +18,7 @@ from gitteam.narration import warn
 from gitteam.team.patterns import literal_pattern
 
 LOCAL_SETTINGS = ".claude/settings.local.json"
+PROJECT_SETTINGS = ".claude/settings.json"
 _HOOK_SCRIPT = "claude-hook"
 _EVENTS_AFTER_0_1_0 = ("UserPromptSubmit",)
 _MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
@@ -115,11 +116,14 @@ def sandbox_settings(checkout: Checkout) -> list[dict[str, Any]]:
     return found
 
 
+def user_folder() -> str:
+    return os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
+
+
 def _settings_files(checkout: Checkout) -> list[str]:
-    """The project's and the user's settings files, the most specific first."""
-    user_folder = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
-    project = (f"{checkout.root}/{LOCAL_SETTINGS}", f"{checkout.root}/.claude/settings.json")
-    return list(filter(os.path.isfile, (*project, f"{user_folder}/settings.json")))
+    """List the project's and the user's settings files, the most specific first."""
+    project = (f"{checkout.root}/{LOCAL_SETTINGS}", f"{checkout.root}/{PROJECT_SETTINGS}")
+    return list(filter(os.path.isfile, (*project, f"{user_folder()}/settings.json")))
 
 
 def without_our_hooks(hooks: dict[str, list[Any]]) -> dict[str, list[Any]]:
@@ -283,4 +287,4 @@ def _is_ours(handler: Any) -> bool:
 
 def _unreadable(path: Path, problem: str) -> BadInput:
     finding = Finding("bad-settings", f"{path} cannot be read: {problem}", "fix it, then run this again")
-    return BadInput("install the Claude Code hooks", finding)
+    return BadInput("read Claude Code's settings", finding)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gitteam.agent_clis import codex_health, codex_settings, signing
-from gitteam.agent_clis.base import REACHING_AN_API, HealthCheck, Invocation, Job, as_argument
+from gitteam.agent_clis.base import REACHING_AN_API, HealthCheck, Invocation, Job, NoInstalledHooks, as_argument
 from gitteam.agent_clis.codex_stream import CodexStream
 from gitteam.agent_clis.events import as_object
 from gitteam.errors import Finding
@@ -32,7 +32,9 @@ _UNATTENDED = {
 }
 
 
-class Codex:
+class Codex(NoInstalledHooks):
+    """Each launch brings its own hooks, as flags."""
+
     resumes = True
     reports_cost = False
     reports_tokens = True
@@ -77,23 +79,8 @@ class Codex:
         return signal.SIGTERM
 
     def is_instruction_file(self, role: Role, path: str) -> bool:
-        """A `command` may run Codex too, so its files are listed there."""
+        # A `command` may run Codex too, so its files are listed there.
         return False
-
-    def check_settings(self, checkout: Checkout) -> None:
-        pass
-
-    def install_hooks(self, repo: Repo, checkout: Checkout | None) -> None:
-        """Each launch brings its own hooks."""
-
-    def uninstall_hooks(self, repo: Repo, checkout: Checkout) -> None:
-        pass
-
-    def clone_problems(self, repo: Repo) -> list[Finding]:
-        return []
-
-    def worktree_problems(self, checkout: Checkout) -> list[Finding]:
-        return []
 
     def probe_write_guard(self, repo: Repo, checkout: Checkout) -> list[Finding]:
         return codex_health.probe_write_guard(repo, checkout)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gitteam.agent_clis import codex_settings
-from gitteam.agent_clis.base import hooks_inactive, probe_hook
+from gitteam.agent_clis.base import PATIENCE_SECONDS, ask_program, hooks_inactive, is_older, probe_hook
 from gitteam.agent_clis.events import as_object, as_objects, parse_event
 from gitteam.errors import Finding
 from gitteam.git.layout import Checkout
@@ -23,16 +23,15 @@ from gitteam.text import listed, quoted
 TESTED_VERSION = "0.177.3"
 INSTALL_HINT = "run npm install -g @openai/codex"
 _NO_CODEX = "no-codex"
-_PATIENCE_SECONDS = 60
 
 
 def examine(snapshot: Snapshot, roles: Sequence[Role]) -> tuple[str, list[Finding]]:
     if (program := shutil.which("codex")) is None:
         return "", [Finding(_NO_CODEX, "codex is not on PATH, so gitteam run cannot start it", INSTALL_HINT)]
-    said = _ask(program, "--version")[1]
-    if (found := re.search(r"(?m)^codex-cli (\d+)\.(\d+)\.(\d+)", said)) is None:
+    said = ask_program(program, "--version")[1]
+    if (found := re.search(r"(?m)^codex-cli (\d+\.\d+\.\d+)", said)) is None:
         return "", [Finding(_NO_CODEX, f"{quoted(program)} did not tell its version", INSTALL_HINT, output=said)]
-    version = ".".join(found.groups())
+    version = found[1]
     uses_own_sandbox = not all(role.sandbox for role in roles)
     findings = [
         *_untrusted_hooks(program, snapshot.repo, version),
@@ -40,7 +39,7 @@ def examine(snapshot: Snapshot, roles: Sequence[Role]) -> tuple[str, list[Findin
         *_sign_in(program),
         *(_sandbox(program) if uses_own_sandbox else ()),
     ]
-    if list(map(int, found.groups())) < list(map(int, TESTED_VERSION.split("."))):
+    if is_older(version, TESTED_VERSION):
         message = f"Codex {version} is older than {TESTED_VERSION}, on which gitteam's hooks were tested"
         findings.append(Finding("old-codex", message, "run codex update"))
     for role in (role for role in roles if role.budget):
@@ -62,9 +61,9 @@ def probe_write_guard(repo: Repo, checkout: Checkout) -> list[Finding]:
 
 
 def _noisy_shell() -> list[Finding]:
-    """Codex runs a hook through the user's shell, and drops a reply that has anything before it."""
+    """Report a shell that prints as it starts. Codex runs hooks through it, and drops a reply that follows text."""
     shell = os.environ.get("SHELL") or "/bin/sh"
-    works, said = _ask("/bin/sh", "-c", '"$0" -c : 2>/dev/null', shell)
+    works, said = ask_program("/bin/sh", "-c", '"$0" -c : 2>/dev/null', shell)
     if not (works and said):
         return []
     message = f"{quoted(shell)} prints as it starts, so Codex would lose gitteam's messages and warnings"
@@ -77,14 +76,14 @@ def _sign_in(program: str) -> list[Finding]:
             return [Finding(_NO_CODEX, f"Codex's model provider needs {key}, which is not set", f"export {key}")]
         return []
     is_openai = codex_settings.user_config(os.environ).get("model_provider", "openai") == "openai"
-    if not is_openai or os.environ.get("CODEX_API_KEY") or _ask(program, "login", "status")[0]:
+    if not is_openai or os.environ.get("CODEX_API_KEY") or ask_program(program, "login", "status")[0]:
         return []
     hint = "run codex login, or set CODEX_API_KEY; codex exec ignores OPENAI_API_KEY"
     return [Finding(_NO_CODEX, "Codex is not signed in", hint)]
 
 
 def _sandbox(program: str) -> list[Finding]:
-    works, said = _ask(program, "sandbox", "--", "true")
+    works, said = ask_program(program, "sandbox", "--", "true")
     hint = "on Linux it needs bubblewrap and the right to make user namespaces, which a container often lacks"
     return [] if works else [Finding(_NO_CODEX, "Codex could not run a command in its sandbox", hint, output=said)]
 
@@ -113,7 +112,7 @@ def _list_hooks(argv: list[str], folder: str) -> list[dict[str, Any]] | None:
     with subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True, cwd=folder) as server:
         assert server.stdin and server.stdout
         # It stops at the end of its input, answered or not, so that stays open until the answer has come.
-        timer = threading.Timer(_PATIENCE_SECONDS, server.terminate)
+        timer = threading.Timer(PATIENCE_SECONDS, server.terminate)
         timer.start()
         try:
             os.write(server.stdin.fileno(), "".join(json.dumps(request) + "\n" for request in requests).encode())
@@ -125,12 +124,3 @@ def _list_hooks(argv: list[str], folder: str) -> list[dict[str, Any]] | None:
             server.terminate()
     places = as_objects(as_object(answer.get("result")).get("data"))
     return as_objects(places[0].get("hooks")) if places else None
-
-
-def _ask(*argv: str) -> tuple[bool, str]:
-    """Run a command. Returns whether it succeeded, and what it printed."""
-    try:
-        ran = subprocess.run(argv, input="", capture_output=True, text=True, timeout=_PATIENCE_SECONDS, check=False)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return False, str(error)
-    return ran.returncode == 0, (ran.stdout + ran.stderr).strip()

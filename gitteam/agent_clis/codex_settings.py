@@ -62,7 +62,7 @@ def shell_settings(env: Mapping[str, str], folder: str) -> dict[str, object]:
     kept["GIT_CONFIG_PARAMETERS"] = "'maintenance.auto=false'"
     settings: dict[str, object] = {"shell_environment_policy.set": kept}
     # A flag replaces a list, so the entries of the files are repeated.
-    policies = [as_object(one.get("shell_environment_policy")) for one in (user_config(env), _read(f"{folder}/.codex"))]
+    policies = [as_object(_read(file).get("shell_environment_policy")) for file in config_files(env, folder)]
     if hidden := env.get("GITTEAM_HIDDEN_VARIABLES", "").split():
         excluded = [name for policy in policies for name in _texts(policy.get("exclude"))]
         settings["shell_environment_policy.exclude"] = [*excluded, *hidden]
@@ -73,7 +73,7 @@ def shell_settings(env: Mapping[str, str], folder: str) -> dict[str, object]:
 
 def has_network(env: Mapping[str, str], folder: str) -> bool:
     """True if the user's or the project's settings let commands in the sandbox use sockets."""
-    configs = (user_config(env), _read(f"{folder}/.codex"))
+    configs = map(_read, config_files(env, folder))
     return any(as_object(one.get("sandbox_workspace_write")).get("network_access") for one in configs)
 
 
@@ -81,8 +81,13 @@ def as_flags(settings: Mapping[str, object]) -> list[str]:
     return [word for key, value in settings.items() for word in ("-c", f"{key}={_as_toml(value)}")]
 
 
+def config_files(env: Mapping[str, str], folder: str) -> tuple[str, str]:
+    """Return the paths of the user's settings, and of those of the project in `folder`."""
+    return _user_file(env), f"{folder}/.codex/config.toml"
+
+
 def user_config(env: Mapping[str, str]) -> dict[str, Any]:
-    return _read(env.get("CODEX_HOME") or os.path.expanduser("~/.codex"))
+    return _read(_user_file(env))
 
 
 def own_provider(env: Mapping[str, str]) -> dict[str, Any]:
@@ -91,10 +96,14 @@ def own_provider(env: Mapping[str, str]) -> dict[str, Any]:
     return as_object(as_object(config.get("model_providers")).get(str(config.get("model_provider"))))
 
 
-def _read(folder: str) -> dict[str, Any]:
-    """Codex itself reports a file that it cannot read."""
+def _user_file(env: Mapping[str, str]) -> str:
+    return f"{env.get('CODEX_HOME') or os.path.expanduser('~/.codex')}/config.toml"
+
+
+def _read(file: str) -> dict[str, Any]:
+    """Parse a settings file. One that cannot be read counts as empty, as Codex itself reports it."""
     with contextlib.suppress(OSError, ValueError, RecursionError):
-        if (path := Path(folder, "config.toml")).is_file():
+        if (path := Path(file)).is_file():
             return tomllib.loads(path.read_text("utf-8-sig"))
     return {}
 

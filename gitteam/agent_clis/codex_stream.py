@@ -100,7 +100,7 @@ class CodexStream:
         )
 
     def _finish_interactive(self, ended: AgentExit) -> AgentResult:
-        """It prints no events, so only a hook knows its session."""
+        # It prints no events, so only a hook knows its session.
         self.session = self._files.read(STARTED_SESSION)
         if not self._has_fired("SessionStart"):
             self.session = None
@@ -145,13 +145,13 @@ class CodexStream:
         self._unproven.discard(event)
 
     def _has_fired(self, event: str) -> bool:
-        """A note from an earlier launch of the session proves nothing about this one."""
+        """True if the hook for this event has run during this launch, and not just in an earlier one."""
         with contextlib.suppress(ValueError):
             return float(self._sessions.noted(self.session, event) or 0) >= self._began
         return False
 
     def _tokens_in_transcript(self) -> int | None:
-        """A turn that fails or is cut short reports no usage, but the transcript keeps a running total."""
+        """Read the transcript's running total of tokens. A turn that fails or is cut short reports no usage."""
         for entry in reversed(self._end_of_transcript()):
             info = as_object(as_object(entry.get("payload")).get("info"))
             if total := _tokens(info.get("total_token_usage")):
@@ -159,7 +159,7 @@ class CodexStream:
         return None
 
     def _obstacle_in_transcript(self) -> str:
-        """Codex at times prints no event for a command that its sandbox has denied."""
+        """Find a needed command that failed. Codex at times prints no event for one that its sandbox denied."""
         began = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(self._began))
         commands: dict[str, str] = {}
         failures: dict[str, str] = {}
@@ -201,7 +201,7 @@ def reset_time(message: str, now: float) -> float | None:
 
 
 def _tokens(usage: object) -> int | None:
-    """Cached and reasoning tokens are part of these two."""
+    """Add up the input and output tokens, which include the cached and the reasoning ones."""
     counts = [as_object(usage).get(key) for key in ("input_tokens", "output_tokens")]
     return sum(count for count in counts if type(count) is int and 0 < count < 10**15) or None
 

@@ -6,7 +6,8 @@ import signal
 from collections import deque
 from collections.abc import Mapping, Sequence
 
-from gitteam.agent_clis.base import AgentExit, AgentResult, HealthCheck, Invocation, Job, as_argument
+from gitteam.agent_clis import codex_settings
+from gitteam.agent_clis.base import AgentExit, AgentResult, HealthCheck, Invocation, Job, NoInstalledHooks, as_argument
 from gitteam.errors import BadInput, Finding
 from gitteam.git.layout import Checkout, read_text
 from gitteam.git.repo import Repo
@@ -78,7 +79,7 @@ def _shows_denial(output: str) -> bool:
     return GIT_DIR_IS_READ_ONLY in output or _GITS_DENIAL in output
 
 
-class OwnCommand:
+class OwnCommand(NoInstalledHooks):
     resumes = False
     reports_cost = False
     reports_tokens = False
@@ -116,34 +117,18 @@ class OwnCommand:
         return signal.SIGTERM
 
     def is_instruction_file(self, role: Role, path: str) -> bool:
-        """The scripts that the command names count too."""
+        # The scripts that the command names count too.
         named = {os.path.normpath(part) for word in role.command for part in (word, *word.split())}
         return path in named or re.search(_INSTRUCTION_FILES, path) is not None
-
-    def check_settings(self, checkout: Checkout) -> None:
-        pass
-
-    def install_hooks(self, repo: Repo, checkout: Checkout | None) -> None:
-        pass
-
-    def uninstall_hooks(self, repo: Repo, checkout: Checkout) -> None:
-        pass
-
-    def clone_problems(self, repo: Repo) -> list[Finding]:
-        return []
-
-    def worktree_problems(self, checkout: Checkout) -> list[Finding]:
-        return []
 
     def probe_write_guard(self, repo: Repo, checkout: Checkout) -> list[Finding]:
         return []
 
     def commit_obstacles(self, snapshot: Snapshot, role: Role, checkout: Checkout) -> list[Finding]:
-        """Codex is the one known CLI whose sandbox is on unless it is turned off."""
+        # Codex is the one known CLI whose sandbox is on unless it is turned off.
         if os.path.basename(role.command[0]) != "codex":
             return []
-        codex_home = os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")
-        files = (f"{codex_home}/config.toml", f"{checkout.root}/.codex/config.toml")
+        files = codex_settings.config_files(os.environ, checkout.root)
         if re.search(_OPENS_CODEX, "\0".join([*role.command, *(read_text(path) or "" for path in files)])):
             return []
         message = f"role {quoted(role.name)} runs Codex as a command, and Codex's sandbox {GIT_DIR_IS_READ_ONLY}"

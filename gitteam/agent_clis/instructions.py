@@ -74,7 +74,7 @@ def _referred_to(path: str, text: str) -> Iterator[str]:
 
 
 def _parsed(path: str, text: str) -> object:
-    """Settings that cannot be parsed name nothing, as their CLI would not load them either."""
+    """Parse TOML, or JSON with comments. None if that fails, as the CLI would not load the file either."""
     with suppress(ValueError, RecursionError):
         if path.endswith(".toml"):
             return tomllib.loads(text)

@@ -23,6 +23,8 @@ from gitteam.text import quoted
 
 GUARD_HOOK = "reference-transaction"
 DISPLACED_SUFFIX = ".before-gitteam"
+# In a worktree's git dir: names the hooks folder that its setup chose. githooks/teammate-hook reads it.
+CHOSEN_HOOKS = "gitteam-project-hooks"
 _GUARD_SIGNATURE = b"gitteam's merge guard"
 _HOOK_SIGNATURE = b"gitteam's hook for a teammate's worktree"
 _GUARDING = ("pre-commit", "prepare-commit-msg", "pre-push")
@@ -56,9 +58,15 @@ def teammate_hooks_folder(repo: Repo) -> str:
 def project_hooks_folder(repo: Repo) -> str:
     """Where git looks for hooks in the main checkout."""
     configured = os.path.expanduser(repo.config.get("core.hookspath", f"{repo.common_dir}/hooks"))
-    return os.path.realpath(
-        os.path.join(repo.main_checkout.root if repo.main_checkout else repo.common_dir, configured)
-    )
+    return os.path.realpath(os.path.join(_main_root(repo), configured))
+
+
+def merge_guard_path(repo: Repo) -> str:
+    return f"{project_hooks_folder(repo)}/{GUARD_HOOK}"
+
+
+def _main_root(repo: Repo) -> str:
+    return repo.main_checkout.root if repo.main_checkout else repo.common_dir
 
 
 def install_teammate_hooks(repo: Repo) -> None:
@@ -73,10 +81,12 @@ def write_teammate_hooks(repo: Repo) -> None:
     own = {name: f"{project}/{name}" for name in _CHAINED_IF_PRESENT}
     if is_merge_guard(own[GUARD_HOOK]):
         own[GUARD_HOOK] += DISPLACED_SUFFIX
-    main_root = repo.main_checkout.root if repo.main_checkout else repo.common_dir
+    main_root = _main_root(repo)
     names = [*_ALWAYS_CHAINED, *(name for name, path in own.items() if os.path.exists(path))]
     # post-index-change runs before pre-commit, in time to put back a hook that lefthook has replaced.
-    for name in [*names, "post-index-change"] if uses_lefthook(main_root) else names:
+    if uses_lefthook(main_root):
+        names.append("post-index-change")
+    for name in names:
         install_script("githooks/teammate-hook", f"{folder}/{name}", main_root=main_root)
 
 
@@ -205,7 +215,7 @@ def install_merge_guard(repo: Repo) -> str | None:
     """Install the merge guard. Returns the reason if it cannot be installed."""
     if obstacle := merge_guard_obstacle(repo):
         return obstacle
-    hook, main = f"{project_hooks_folder(repo)}/{GUARD_HOOK}", repo.main_checkout
+    hook, main = merge_guard_path(repo), repo.main_checkout
     originals.remember(repo, hook)
     if os.path.lexists(hook) and not is_merge_guard(hook):
         os.rename(hook, hook + DISPLACED_SUFFIX)
@@ -218,8 +228,7 @@ def install_merge_guard(repo: Repo) -> str | None:
 
 def remove_merge_guard(repo: Repo) -> None:
     """Remove the merge guard from every folder that it was installed in. A hook that has replaced it stays."""
-    hooks = {f"{folder}/{GUARD_HOOK}" for folder in (project_hooks_folder(repo), f"{repo.common_dir}/hooks")}
-    for hook in hooks.union(_merge_guard_places(repo)):
+    for hook in {merge_guard_path(repo), f"{repo.common_dir}/hooks/{GUARD_HOOK}", *_merge_guard_places(repo)}:
         # Hook managers rename an existing hook to one of these names.
         for place in filter(is_merge_guard, (hook, f"{hook}.old", f"{hook}.legacy")):
             if os.path.lexists(hook + DISPLACED_SUFFIX):

@@ -17,9 +17,6 @@ from gitteam.install import git_hooks
 from gitteam.narration import say
 from gitteam.text import quoted
 
-# In a worktree's git dir: the hooks folder that its setup chose. githooks/teammate-hook reads it.
-_CHOSEN_FOLDER = "gitteam-project-hooks"
-
 
 class _State(NamedTuple):
     hooks_paths: list[str]
@@ -49,7 +46,8 @@ def keeping_main_hooks(repo: Repo, checkout: Checkout) -> Iterator[None]:
                 held.close()
                 now = _hooks_paths(repo)
                 if now and now != before.hooks_paths:
-                    write_file(f"{checkout.git_dir}/{_CHOSEN_FOLDER}", os.fsencode(f"{_portable(repo, now[-1])}\n"))
+                    chosen = _portable(repo, now[-1])
+                    write_file(f"{checkout.git_dir}/{git_hooks.CHOSEN_HOOKS}", os.fsencode(f"{chosen}\n"))
                 with lock_if_free(running) as is_last:
                     if is_last:
                         _restore(repo, now, before)
@@ -72,7 +70,7 @@ def _hooks_paths(repo: Repo) -> list[str]:
 
 
 def _has_merge_guard(repo: Repo) -> bool:
-    return git_hooks.is_merge_guard(f"{git_hooks.project_hooks_folder(repo)}/{git_hooks.GUARD_HOOK}")
+    return git_hooks.is_merge_guard(git_hooks.merge_guard_path(repo))
 
 
 def _portable(repo: Repo, folder: str) -> str:

@@ -189,7 +189,8 @@ def starter_for(target: str, project: ProjectFiles) -> Starter:
     gates = {one.name: one.test for one in toolchains if one.test}
     steps = ["git submodule update --init --recursive"] if project.text(".gitmodules").strip() else []
     # With no gate, nothing shows that the setup is right, and a wrong one would stop every spawn.
-    steps += [step for one in toolchains for step in one.setup] if gates else []
+    if gates:
+        steps += [step for one in toolchains for step in one.setup]
 
     for_prettier = "# prettier-ignore\n" if _configures_prettier(project) else ""
     lines = [_HEAD.format(target=target if _is_plain(target) else json.dumps(target), for_prettier=for_prettier)]

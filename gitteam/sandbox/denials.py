@@ -31,7 +31,7 @@ _SYSTEM = ("/bin", "/etc", "/lib", "/opt", "/sbin", "/usr")
 
 
 class Denials:
-    """What would undo the sandbox is named too, but is left out of the line, which people paste unread."""
+    """Collects denials. Those that it is unsafe to allow stay out of the suggested line, which people paste unread."""
 
     def __init__(self, repo: Repo, orders: Orders, mounts: Mounts) -> None:
         self._orders, self._mounts, self._home = orders, mounts, home_folder()
@@ -54,7 +54,7 @@ class Denials:
             self.note(key, f"~/{inside}" if inside else path, is_unsafe=is_unsafe)
 
     def sentence(self) -> str:
-        """Empty if nothing was denied."""
+        """Say what was denied, and how to allow it. Empty if nothing was."""
         orders, parts = self._orders, []
         if tried := _in_words(self._unsafe):
             parts.append(f"did not let it {tried}, where keys are kept or code runs as you")

@@ -162,14 +162,17 @@ class Exchange:
             return False
         return _write(self._outside, name, data, modified_ns)
 
-    def _require_whole(self, commit: str) -> None:
+    def _require_objects(self, commit: str) -> None:
         self._git("rev-list", "--quiet", "--objects", f"{commit}^{{commit}}", "--not", "--branches")
+
+    def _require_whole(self, commit: str) -> None:
+        self._require_objects(commit)
         if self._git("cat-file", "-t", commit) != "commit":
             raise GitFailed(("cat-file",), f"says that {commit} is no commit")
         self._refuse_new_submodules(gitlinks(self._worktree.git, commit=commit))
 
     def _refuse_new_submodules(self, paths: set[str]) -> None:
-        """Git outside would enter one, and run what its config names."""
+        """Refuse a submodule that the real index lacks. Git outside would enter it, and run what its config names."""
         if paths and (new := sorted(paths - gitlinks(self._worktree.git))):
             message = f"{quoted(new[0])} is a new submodule or nested repository, which only a person can add"
             hint = "take it out of the index and of your commits with git rm --cached, or ask: gitteam ask TEXT"
@@ -203,11 +206,11 @@ class Exchange:
         return spare | {f"stashes/{oid[:12]}": oid for oid in older}
 
     def _keep(self, refs: dict[str, str]) -> None:
-        """`remove` saves what these refs hold."""
+        """Keep commits under refs of the real worktree, which `remove` saves."""
         for name, oid in refs.items():
             if self._agreed.get(f"{KEPT}/{name}") != oid:
                 with contextlib.suppress(GitFailed):
-                    self._git("rev-list", "--quiet", "--objects", f"{oid}^{{commit}}", "--not", "--branches")
+                    self._require_objects(oid)
                     self._git("update-ref", f"{KEPT}/{name}", oid)
                     self._agreed[f"{KEPT}/{name}"] = oid
 
@@ -225,14 +228,14 @@ class Exchange:
         return text if _OID.fullmatch(text) else packed.get(ref)
 
     def _head_inside(self, packed: dict[str, str]) -> str | None:
-        """On any branch but its own it counts as detached, or gitteam outside would commit to that branch."""
+        """Read the sandbox's HEAD. On another branch it counts as detached, or gitteam would commit to that one."""
         text = os.fsdecode(self._inside.read(f"{self._own}/HEAD") or b"").strip()
         if _OID.fullmatch(text) or text == f"ref: {self._branch}":
             return text
         return self._ref_inside(text.removeprefix("ref: "), packed) if text.startswith("ref: refs/") else None
 
     def _file(self, folder: UntrustedFolder, path: str) -> tuple[bytes, int] | None:
-        """With its time, by which git tells whether it can trust an index."""
+        """Read a file and its time, by which git tells whether it can trust an index."""
         status, data = folder.status(path), folder.read(path)
         return (data, status.st_mtime_ns) if status and data is not None else None
 

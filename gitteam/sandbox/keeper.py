@@ -186,14 +186,15 @@ class Keeper:
         stamp = self._exchange and self._exchange.stamp()
         while not select.select([report], [], [], _LOOK_EVERY_SECONDS)[0]:
             bridges.update()
-            if self._exchange and self._orders.is_agent and stamp != (stamp := self._exchange.stamp()):
-                # The next `done` reports it.
+            if self._exchange and self._orders.is_agent and (latest := self._exchange.stamp()) != stamp:
+                stamp = latest
+                # The next `done` reports a failure.
                 with contextlib.suppress(GitteamError, OSError):
                     self._exchange.exchange()
         return (report.read(1) or bytes([NOT_RUNNABLE]))[0]
 
     def _published(self) -> range:
-        """Setup's services are for the gates and the agent, which run in other sandboxes."""
+        """Return the ports that can be reached from outside: all for setup, whose services other sandboxes use."""
         env = self._orders.env
         if self._orders.leaves_services:
             return range(1 << 16)
@@ -221,7 +222,7 @@ class Keeper:
 
 
 def _report_failure(exchange: Exchange) -> None:
-    """The work stays in the private git dir, and the agent can repair it."""
+    """Exchange, and only print a failure: the work stays in the private git dir, where the agent can repair it."""
     try:
         exchange.exchange()
     except GitteamError as error:

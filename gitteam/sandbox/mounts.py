@@ -81,11 +81,12 @@ class Mounts:
             made._make_mount_point(place, mount)
             made._table[place] = mount
             words += [kind.value, *([source] if kind in (Kind.READ, Kind.WRITE, Kind.LINK) else []), place]
-            sealed += ["--remount-ro", place] if kind is Kind.EMPTY else []
+            if kind is Kind.EMPTY:
+                sealed += ["--remount-ro", place]
         return [*words, *sealed]
 
     def _make_mount_point(self, place: str, mount: Mount) -> None:
-        """Bubblewrap would follow a link that an earlier confined process has left on the way."""
+        """Make a mount point in a writable folder. Bubblewrap would follow a link that was left on the way."""
         above = self._covering(place)
         if above == place or self._table[above].kind is not Kind.WRITE:
             return

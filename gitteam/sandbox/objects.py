@@ -40,7 +40,7 @@ def take_objects(repo: Repo, private: UntrustedFolder, taken: set[str]) -> None:
 
 
 def _copy_if_whole(file: IO[bytes], real: str, algorithm: str, name: str, *, is_compressed: bool) -> None:
-    """The copy is what is checked, since the original can change."""
+    """Copy an object if its content fits its name. The copy is what is checked, since the original can change."""
     os.makedirs(os.path.dirname(real), exist_ok=True)
     # Git's own clean-up knows this prefix.
     draft = f"{os.path.dirname(real)}/tmp_obj_{os.urandom(6).hex()}"

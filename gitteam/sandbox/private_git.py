@@ -12,6 +12,7 @@ import shutil
 from gitteam.git.layout import MARKER, Checkout, write_file
 from gitteam.git.runner import Git
 from gitteam.git.worktree import Worktree
+from gitteam.install.git_hooks import CHOSEN_HOOKS
 from gitteam.sandbox.mounts import Kind, Mounts
 from gitteam.sandbox.orders import PRIVATE
 from gitteam.sandbox.untrusted import UntrustedFolder
@@ -25,8 +26,7 @@ _LEFT_OUT = re.compile(
 )
 _OUR_SETTINGS = (("core.repositoryformatversion", "1"), ("gc.auto", "0"), ("maintenance.auto", "false"))
 _GITLINK = "160000"
-# githooks/teammate-hook reads the first in the worktree's git dir.
-_CHOSEN_HOOKS, _HOOKS_OF_SETUP = "gitteam-project-hooks", "hooks"
+_HOOKS_OF_SETUP = "hooks"
 
 
 def show_git_dir(mounts: Mounts, checkout: Checkout, private: str, fresh: str) -> None:
@@ -56,7 +56,7 @@ def show_git_dir(mounts: Mounts, checkout: Checkout, private: str, fresh: str) -
         "objects/info/alternates": f"{_SHARED}/objects\n".encode(),
     }
     copied = [f"{common}/shallow", *glob.glob(f"{glob.escape(common)}/info/*")]
-    copied += [f"{checkout.git_dir}/{name}" for name in (MARKER, _CHOSEN_HOOKS, "info/sparse-checkout")]
+    copied += [f"{checkout.git_dir}/{name}" for name in (MARKER, CHOSEN_HOOKS, "info/sparse-checkout")]
     for path in filter(os.path.isfile, copied):
         with open(path, "rb") as file:
             files[os.path.relpath(path, common)] = file.read()
@@ -85,7 +85,7 @@ def keep_setups_hooks(checkout: Checkout, fresh: str) -> None:
     chosen = git("config", "--file", "-", "core.hooksPath", stdin=folder.read("config") or b"", ok=None).text
     if chosen and chosen not in git("config", "-z", "--get-all", "core.hooksPath", ok=(0, 1)).fields:
         own = os.path.relpath(checkout.git_dir, checkout.common_dir)
-        folder.write(f"{own}/{_CHOSEN_HOOKS}", os.fsencode(f"{chosen}\n"))
+        folder.write(f"{own}/{CHOSEN_HOOKS}", os.fsencode(f"{chosen}\n"))
     for name in hooks.names("."):
         if not os.path.lexists(f"{checkout.common_dir}/hooks/{name}") and (script := hooks.read(name)):
             write_file(f"{private}/{_HOOKS_OF_SETUP}/{name}", script, 0o777)

@@ -17,7 +17,7 @@ _OF_ONE_HOP = (b"proxy-", b"connection:", b"keep-alive:")
 
 
 def is_listed(host: str, port: int, allowed: Sequence[str]) -> bool:
-    """An entry is a name or `*.DOMAIN`, for any port unless it ends in `:PORT`."""
+    """True if the host is allowed. An entry is a name or `*.DOMAIN`, for any port unless it ends in `:PORT`."""
     if not host.replace("-", "").replace(".", "").replace("_", "").replace(":", "").isalnum() or not host.isascii():
         return False
     entries = (urlsplit(f"//{entry}") for entry in allowed)
@@ -47,7 +47,7 @@ class Proxy:
         return {one.port or 80 for one in self._next.values() if one}
 
     def handle(self, sandbox: Inside, client: socket.socket) -> None:
-        """A request for loopback goes back to the sandbox's own, so it reaches no more than a direct one."""
+        """Serve one request. One for loopback goes to the sandbox's own, so it reaches no more than a direct one."""
         client.settimeout(_CONNECT_SECONDS)
         head, body = _read_head(client)
         try:
@@ -95,7 +95,7 @@ class Proxy:
 
 
 def _connect_directly(host: str, port: int) -> socket.socket:
-    """A name never leads to a link-local address, where clouds hand out credentials."""
+    """Connect to a host. A name never leads to a link-local address, where clouds hand out credentials."""
     failure = OSError("it has only link-local addresses")
     for *_, address in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM):
         found = ipaddress.ip_address(address[0])

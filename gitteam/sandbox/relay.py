@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Protocol
 
-from gitteam.errors import Finding, GitteamError, Refusal
+from gitteam.errors import CouldNotCheck, Finding, GitteamError, Refusal
 from gitteam.git.layout import write_file
 from gitteam.git.runner import outside_git_environment
 from gitteam.install.assets import python_command
@@ -38,7 +38,6 @@ _HOOKS = {
 _MOST_AT_ONCE = 16
 _LOOK_EVERY_SECONDS = 0.2
 _GRACE_SECONDS = 5
-_COULD_NOT_CHECK = 3
 
 
 class Exchange(Protocol):
@@ -116,7 +115,7 @@ class Relay:
                     err.write(os.fsencode(f"{error}\n"))
                     code = error.exit_code
         except (OSError, ValueError):
-            code = _COULD_NOT_CHECK
+            code = CouldNotCheck.exit_code
         try:
             with contextlib.suppress(OSError):
                 if mailbox.status(f"{call}.request"):
@@ -129,9 +128,12 @@ class Relay:
         passed, words = dict(zip(PASSED_ON, rest, strict=False)), rest[len(PASSED_ON) :]
         argv = self._argv(kind, words)
         env = self._environment(passed) | {RELAYED_VARIABLE: asked_from or "/", "CLAUDE_ENV_FILE": f"{own}/shell"}
-        # An agent must still be able to look around and repair its work, so only `done` and `update` depend on this.
-        with contextlib.nullcontext() if {"done", "update"} & set(words[:2]) else contextlib.suppress(GitteamError):
+        try:
             self._exchange()
+        except GitteamError:
+            # An agent must still be able to look around and repair its work.
+            if {"done", "update"} & set(words[:2]):
+                raise
         if kind == GIT_HOOK and (index := self._mailbox.read(f"{call}.index")) is not None:
             Path(own, "index").write_bytes(index)
             env["GIT_INDEX_FILE"] = f"{own}/index"
@@ -146,7 +148,7 @@ class Relay:
             self._mailbox.write(f"{call}.shell", Path(own, "shell").read_bytes())
         with contextlib.suppress(GitteamError):
             self._exchange()
-        return code if code >= 0 else _COULD_NOT_CHECK
+        return code if code >= 0 else CouldNotCheck.exit_code
 
     def _exchange(self) -> None:
         if self._repository:

@@ -20,7 +20,7 @@ from gitteam.git.worktree import persons_checkout
 from gitteam.install.assets import shipped
 from gitteam.install.git_hooks import project_hooks_folder
 from gitteam.rules.reproducible import DEPENDENCY_FOLDERS
-from gitteam.sandbox.models import needs_of
+from gitteam.sandbox.models import Needs, needs_of
 from gitteam.sandbox.mounts import Kind, Mounts
 from gitteam.sandbox.orders import Orders, listed_path
 
@@ -80,7 +80,7 @@ def machine_view(repo: Repo, orders: Orders, private: str) -> Mounts:
         mounts.hide(path)
     own = {"/tmp": "tmp", "/var/tmp": "tmp", home: "home"}
     own |= {os.path.realpath(orders.env[name]): name for name in _CACHES if orders.env.get(name, "").startswith("/")}
-    needs = needs_of(orders.argv[0]) if orders.is_agent else needs_of("")
+    needs = needs_of(orders.argv[0]) if orders.is_agent else Needs()
     if needs.folder:
         own[needs.folder_in(home, orders.env)] = os.path.basename(needs.folder)
     for place, name in own.items():
@@ -122,7 +122,8 @@ def machine_view(repo: Repo, orders: Orders, private: str) -> Mounts:
 
 def data_folder_above(path: str) -> str | None:
     """Return the folder at the top of the home that holds a path, unless programs keep their caches there."""
-    top, is_deeper, _ = (relative_to(path, home := home_folder()) or "").partition("/")
+    home = home_folder()
+    top, is_deeper, _ = (relative_to(path, home) or "").partition("/")
     return f"{home}/{top}" if is_deeper and not top.startswith(".") and top != "go" else None
 
 
@@ -171,7 +172,7 @@ def _with_installation(program: str) -> Iterator[str]:
 
 
 def _is_a_teammates(repo: Repo, path: str) -> bool:
-    """A link in a worktree of gitteam's could lead anywhere."""
+    """True for a path in one of gitteam's worktrees, where a link could lead anywhere."""
     return any(relative_to(path, root) is not None for root in _our_roots(repo))
 
 
@@ -187,7 +188,7 @@ def _places(names: tuple[str, ...] | list[str], env: Mapping[str, str]) -> list[
 
 
 def _account_home() -> list[str]:
-    """$HOME may name another."""
+    """Return the account's own home folder, which $HOME may not name."""
     with contextlib.suppress(KeyError):
         return [pwd.getpwuid(os.getuid()).pw_dir]
     return []

@@ -63,7 +63,7 @@ def _python(repo: Repo) -> list[Finding]:
 
 
 def _merge_guard(repo: Repo) -> list[Finding]:
-    hook = f"{git_hooks.project_hooks_folder(repo)}/{git_hooks.GUARD_HOOK}"
+    hook = git_hooks.merge_guard_path(repo)
     if git_hooks.is_merge_guard(hook) and os.access(hook, os.X_OK):
         return []
     if obstacle := git_hooks.merge_guard_obstacle(repo):
