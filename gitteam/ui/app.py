@@ -46,7 +46,7 @@ class Page:
         self.app = Guard(Starlette(routes=routes), host, self.keys)
 
     def new_address(self) -> str:
-        """A browser sends nobody what follows the #."""
+        """Make an address with a new code. That follows the #, which a browser sends to nobody."""
         return f"http://{self.host}/#code={self.keys.new_code()}"
 
     async def _sign_in(self, request: Request) -> Response:

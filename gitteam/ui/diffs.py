@@ -151,7 +151,7 @@ def _fill(file: File, notes: dict[int, list[str]], palette: Palette, *, is_whole
     old, new = about["old"], about["new"]
     old_pieces = palette.lines(about["path"], about["blobs"][0], old) if about["removed"] else None
     new_pieces = palette.lines(about["path"], about["blobs"][1], new) if file.hunks else None
-    file.is_coloured = bool(old_pieces) + bool(new_pieces) == bool(about["removed"]) + bool(new)
+    file.is_coloured = bool((old_pieces or not about["removed"]) and (new_pieces or not new))
     for _, shown in file.hunks:
         marks = _changed_parts(shown, old, new)
         for line in shown:
@@ -193,7 +193,7 @@ def _alike(one: str, other: str) -> int:
 
 
 def _html(pieces: Pieces, mark: tuple[int, int] | None) -> Markup:
-    """A line's closing CR is shown only where it is what changed."""
+    """Render a line, with the stretch `mark` highlighted. A closing CR is shown only where it is what changed."""
     if len(pieces) == 1 and not (mark or pieces[0][0]):
         return escape(printable(pieces[0][1].removesuffix("\r")))
     (start, end), position, parts = mark or (0, 0), 0, []

@@ -24,7 +24,7 @@ class Offer:
 
 
 def offer(command: str) -> Offer | None:
-    """`command` may also be a hint that says only to run one."""
+    """Find the control for a command, or for a hint that says only to run one."""
     command = command.removeprefix("run ")
     if command in _PLAIN:
         return Offer(*_PLAIN[command])

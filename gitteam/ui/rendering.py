@@ -52,7 +52,7 @@ class Renderer:
 
 
 def address(page: str, /, **query: str | list[str] | None) -> str:
-    """A file's name survives in it, even one that is not UTF-8."""
+    """Build a view's address. A file's name survives in it, even one that is not UTF-8."""
     given = urlencode({name: value for name, value in query.items() if value}, True, "/", errors="surrogateescape")
     return f"{page}?{given}" if given else page
 
@@ -76,7 +76,9 @@ def duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     if minutes >= 60:
         return f"{minutes // 60}h {minutes % 60:02}m"
-    return f"{minutes}m" if minutes >= 10 else f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+    if minutes >= 10:
+        return f"{minutes}m"
+    return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
 
 
 def _as_text(value: object) -> object:

@@ -27,7 +27,7 @@ _SIGNS_OF_A_DESKTOP = ("DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME", "BROWSER
 
 
 def require_terminal() -> None:
-    """The address must reach a person's eyes, and no pipe or file."""
+    """Refuse without a terminal. The address must reach a person's eyes, and no pipe or file."""
     if not all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout)):
         message = "a click on the page is a person's decision, and there is no terminal to show its address on"
         raise Refusal("open the page", Finding("human-only", message, "run it in a terminal, with no redirect"))
@@ -95,7 +95,10 @@ def _show_address(page: Page) -> str:
 
 
 def _wait_for_enter(page: Page) -> bool:
-    """False once the terminal has closed. While a decision is signed, a line may be a passphrase for ssh-keygen."""
+    """Wait for a line, and return False once the terminal has closed.
+
+    Nothing is read while a decision is signed, as the line may be a passphrase for ssh-keygen.
+    """
     while True:
         # The signal of Ctrl-C may reach another thread, and then this one must wake by itself to act on it.
         if not select.select([sys.stdin], [], [], _WAKE_SECONDS)[0]:

@@ -93,7 +93,7 @@ class Views:
             count = len(team["needs"]) + len(team["idle"])
         except GitteamError:
             count = 0
-        return {"needs": count, "place": self._viewer["repository"], "target": self._viewer["target"]}
+        return {"needs": count, "place": self._viewer["repository"]}
 
     def _board(self, state: str) -> Document:
         return self._recent.get(("_overview",), state, self._team.overview)
@@ -114,9 +114,9 @@ class Views:
         return View("Review", self._renderer.view("reviews", team=self._board(state)))
 
     def _review(self, state: str, query: Form, name: str) -> View:
-        """`at` is the commit that the browser shows already, which stays until the person asks for a later one.
+        """Show a change. `at` is the commit that the browser has, which stays until the person asks for a later one.
 
-        `more` says that it asks for what the last answer left out.
+        `more` asks for what the last answer left out.
         """
         options: dict[str, Any] = {"commit": query["at"] or None, "only_new": query.flag("new")}
         options["reviewer"] = self._viewer["person"]

@@ -112,7 +112,7 @@ function pause(milliseconds) {
 }
 
 // `stay` is for a link that changes how this view is shown, and leaves the reader where they are.
-export function go(address, { stay = false, latest = false } = {}) {
+function go(address, { stay = false, latest = false } = {}) {
   rememberScroll();
   if (address !== location.pathname + location.search) history.pushState(null, "", address);
   remember({ commit: !latest && shown.path === location.pathname ? shownCommit() : undefined });

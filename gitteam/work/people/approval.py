@@ -130,7 +130,8 @@ def _on_plan(task: Task, decision: Decision, verb: str, summary: str) -> Propose
     def apply(_: Snapshot, fresh: Task) -> Event:
         if fresh.plan_digest != decision.subject:
             message = f"the plan of {quoted(task.name)} changed while you read it"
-            raise Refusal(f"{verb.lower()} it", Finding("changed-since-review", message, "run the command again"))
+            finding = Finding("changed-since-review", message, "run the command again")
+            raise Refusal(f"{verb.lower()} {quoted(task.name)}", finding)
         return Event(EventKind(verb.lower()), fresh, summary, decision.text)
 
     lines = [

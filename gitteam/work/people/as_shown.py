@@ -18,7 +18,7 @@ _MOST_QUOTED_CHARACTERS = 120
 def approve_shown(
     snapshot: Snapshot, task: Task, subject: str, overrides: Sequence[str], why: str | None
 ) -> ProposedDecision:
-    """`subject` is the commit that was shown, or the plan's digest."""
+    """Propose an approval of `subject`: the commit that was shown, or the plan's digest."""
     proposal = approve(snapshot, task, overrides, why, _as_commit(snapshot, subject))
     return _only_on(snapshot, subject, proposal, "approve")
 
@@ -26,7 +26,7 @@ def approve_shown(
 def reject_shown(
     snapshot: Snapshot, task: Task, subject: str, why: str, comments: Sequence[Mapping[str, Any]]
 ) -> ProposedDecision:
-    """It is refused if the work has moved on, or the next review would leave out what nobody has read."""
+    """Propose a rejection. It is refused if the work has moved on, as the next review would skip unread changes."""
     text = "\n\n".join(filter(None, [why.strip(), *map(_comment, comments)]))
     return _only_on(snapshot, subject, reject(snapshot, task, text), "reject")
 
@@ -47,7 +47,7 @@ def _as_commit(snapshot: Snapshot, subject: str) -> str | None:
 
 
 def _comment(comment: Mapping[str, Any]) -> str:
-    """The quoted line is the teammate's, so it stays on one line, where it cannot pose as what the person said."""
+    """Write out a comment. The teammate's quoted line stays on one line, so that it cannot pose as the person's."""
     path, line, text = comment.get("path"), comment.get("line"), comment.get("text")
     if not (isinstance(path, str) and path and isinstance(line, int) and line > 0 and isinstance(text, str)):
         hint = "give each its path, line and text"

@@ -174,12 +174,13 @@ def answer(task: Task, item_id: str, text: str) -> ProposedDecision:
 
 
 def grant(snapshot: Snapshot, task: Task, paths: Sequence[str]) -> ProposedDecision:
-    require_none("grant them", _ungrantable(snapshot, task, paths))
+    action = f"grant files to {quoted(task.name)}"
+    require_none(action, _ungrantable(snapshot, task, paths))
     taken = _held_by_others(snapshot, task, paths)
     notes = [f"This takes {listed(held)} from {other.name}, whose changes there cannot land." for other, held in taken]
 
     def apply(fresh: Snapshot, grantee: Task) -> Event:
-        require_none("grant them", _ungrantable(fresh, grantee, paths))
+        require_none(action, _ungrantable(fresh, grantee, paths))
         moves = []
         for other, held in _held_by_others(fresh, grantee, paths):
             lost = set(held)
@@ -195,15 +196,17 @@ def grant(snapshot: Snapshot, task: Task, paths: Sequence[str]) -> ProposedDecis
 
 def extend(snapshot: Snapshot, task: Task, amounts: dict[str, float]) -> ProposedDecision:
     """Propose more rounds, money or time: by default, what has run out. Any block is lifted."""
-    role = snapshot.role(task.role)
+    role, action = snapshot.role(task.role), f"extend {quoted(task.name)}"
     limits = {"rounds": ("judge", role.judge), "dollars": ("budget", role.budget), "seconds": ("timeout", role.timeout)}
-    for key in (limits[unit][0] for unit in amounts if limits[unit][1] is None):
-        message = f"role {quoted(role.name)} has no {key} ({snapshot.team.at(role.line)})"
-        raise BadInput("extend the task", Finding("nothing-to-extend", message, "leave that option out"))
+    for unit in amounts:
+        key, limit = limits[unit]
+        if limit is None:
+            message = f"role {quoted(role.name)} has no {key} ({snapshot.team.at(role.line)})"
+            raise BadInput(action, Finding("nothing-to-extend", message, "leave that option out"))
     amounts = amounts or allowance.usual_extension(role, task)
     if not amounts and task.block is None:
         hint = "to give it more in advance, add --rounds, --budget or --time"
-        raise Refusal("extend the task", Finding("nothing-to-extend", f"{quoted(task.name)} is at no limit", hint))
+        raise Refusal(action, Finding("nothing-to-extend", f"{quoted(task.name)} is at no limit", hint))
     spelt: dict[str, Callable[[float], str]] = {
         "rounds": lambda number: counted(int(number), "more judge round"),
         "dollars": lambda number: f"{allowance.in_dollars(number)} more",
@@ -226,13 +229,18 @@ def extend(snapshot: Snapshot, task: Task, amounts: dict[str, float]) -> Propose
 def _held_by_others(snapshot: Snapshot, task: Task, paths: Sequence[str]) -> list[tuple[Task, list[str]]]:
     spelling = snapshot.repo.spelling
     wanted = PathSet.of(paths, spelling)
-    others = (other for other in snapshot.state.live() if other.id != task.id)
-    held = (
-        (one, [path for path in [*one.claims, *one.grants] if wanted.covers(spelling.fold(path))]) for one in others
-    )
-    if snapshot.claims_merge:
-        held = ((one, [path for path in taken if snapshot.cannot_merge(path, one)]) for one, taken in held)
-    return [(other, taken) for other, taken in held if taken]
+    found = []
+    for other in _others(snapshot, task):
+        held = [path for path in [*other.claims, *other.grants] if wanted.covers(spelling.fold(path))]
+        if snapshot.claims_merge:
+            held = [path for path in held if snapshot.cannot_merge(path, other)]
+        if held:
+            found.append((other, held))
+    return found
+
+
+def _others(snapshot: Snapshot, task: Task) -> list[Task]:
+    return [other for other in snapshot.state.live() if other.id != task.id]
 
 
 def _ungrantable(snapshot: Snapshot, task: Task, paths: Sequence[str]) -> list[Finding]:
@@ -248,9 +256,12 @@ def _ungrantable(snapshot: Snapshot, task: Task, paths: Sequence[str]) -> list[F
     if snapshot.claims_merge:
         return findings
     wanted = PathSet.of(paths, spelling)
-    for other in (other for other in snapshot.state.live() if other.id != task.id):
-        for folder in (held for held in other.held_grants() if not wanted.covers(spelling.fold(held))):
-            for path in (path for path in paths if PathSet.of([folder], spelling).covers(spelling.fold(path))):
+    for other in _others(snapshot, task):
+        for folder in other.held_grants():
+            if wanted.covers(spelling.fold(folder)):
+                continue
+            inside = [path for path in paths if PathSet.of([folder], spelling).covers(spelling.fold(path))]
+            for path in inside:
                 message = f"{quoted(path)} is inside {quoted(folder)}, which is granted to {quoted(other.name)}"
                 hint = f"grant the whole folder, or have {other.name} release it"
                 findings.append(Finding("claimed-path", message, hint, path=path))

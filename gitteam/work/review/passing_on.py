@@ -37,7 +37,8 @@ def pass_on(repo: Repo, task_id: str, kind: EventKind, items: Sequence[Item]) ->
         new = {f"R{number}": item for number, item in enumerate(fresh, len(rounds.labels) + 1)}
         if not (new and task.live):
             return None, ("", False)
-        if stops := not (rounds.began or task.block) and rounds.count >= MOST_ROUNDS:
+        stops = rounds.count >= MOST_ROUNDS and not (rounds.began or task.block)
+        if stops:
             message = f"it has answered {rounds.count} rounds of review, and there is more at {task.pull_request}"
             task.block = Block(REVIEW_ROUNDS, message)
         noun = "comment" if kind is EventKind.REVIEW else "failed check"

@@ -6,14 +6,16 @@ from gitteam.forges.client import ForgeFailed, NotSignedIn
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.sync import team_remote
 from gitteam.model.rules import FORGE_UNREAD
+from gitteam.text import quoted
 
 
 def probe_forge(snapshot: Snapshot) -> tuple[str, list[Finding]]:
-    """Any finding is only a warning, since a person can open each pull request by hand."""
+    """Check the sign-in to the forge. A finding is only a warning, as a person can open pull requests by hand."""
     try:
-        if client := client_of(team_remote(snapshot.repo), snapshot.team):
+        remote = team_remote(snapshot.repo)
+        if client := client_of(remote, snapshot.team):
             return f"signed in as {client.me().login}", []
-        cause = "the remote's address does not tell which forge it is"
+        cause = f"the address of the remote {quoted(remote.name)} does not tell which forge it is"
         hint = f"set forge: github, gitlab or gitea in {snapshot.team.file}, and commit that"
     except GitteamError as error:
         cause, hint = error.findings[0].message, error.findings[0].hint

@@ -38,7 +38,10 @@ def read_pull_requests(repo: Repo) -> list[str]:
     snapshot = Snapshot.take(repo)
     out = [(task, facts) for task in snapshot.state.tasks.values() if (facts := known(repo, task))]
     wanted = [(task, facts) for task, facts in out if facts.is_open or task.live]
-    if not (wanted and snapshot.has_rules and (client := client_of(remote := team_remote(repo), snapshot.team))):
+    if not (wanted and snapshot.has_rules):
+        return []
+    remote = team_remote(repo)
+    if (client := client_of(remote, snapshot.team)) is None:
         return []
     if quiet := [facts.problem for _, facts in wanted if facts.quiet_until > time.time()]:
         return quiet[:1]
@@ -192,8 +195,9 @@ def _pass_on_new(snapshot: Snapshot, task: Task, facts: Known, found: dict[Event
         return
     rounds = rounds_of(snapshot.repo, snapshot.state.oid, task.id)
     new = {kind: [item for item in items if item.key not in rounds.labels] for kind, items in found.items()}
-    for kind in (kind for kind, items in new.items() if items):
-        pass_on(snapshot.repo, task.id, kind, new[kind])
+    for kind, items in new.items():
+        if items:
+            pass_on(snapshot.repo, task.id, kind, items)
     if rounds.began or any(new.values()):
         facts.reply, facts.reviewed = Reply.OWED, facts.reviewed or facts.head
 

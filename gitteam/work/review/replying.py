@@ -56,9 +56,10 @@ def answers_in(messages: Sequence[str], labels: Collection[str]) -> tuple[dict[s
                 answers |= dict.fromkeys(current, line[match.end() :])
             elif current and (line.strip() or not answers[current[0]]):
                 answers |= {label: f"{answers[label]}\n{line}".strip() for label in current}
-            else:
-                rest += [] if current else [line]
+            elif current:
                 current = []
+            else:
+                rest.append(line)
         other = "\n".join(rest).strip() or other
     return {label: text for label, text in answers.items() if text}, other
 

@@ -10,6 +10,8 @@ from gitteam.model.rules import RULES
 from gitteam.text import one_line, shown
 
 CanWrite = Callable[[User], bool]
+# `check` prints these beside its findings.
+_ONLY_NOTICES = ("gates-not-run", "team-change", "weakened-checks", "waived-gate", "unattributed")
 
 
 class Item(NamedTuple):
@@ -69,7 +71,7 @@ def key_of(number: int, comment_id: str) -> str:
 
 
 def check_key(commit: str, check: Check) -> str:
-    """A check that is run again on one commit has the same key, so it is passed on once."""
+    """Return a key that stays the same when the check is run again on this commit, so that it is passed on once."""
     return f"check/{commit}/{one_line(check.name)}"
 
 
@@ -87,10 +89,6 @@ def only_awaits_review(check: Check, output: str, *, awaited_review: bool) -> bo
     if refusing:
         return all(rule.awaits_review for rule in refusing)
     return awaited_review and "gitteam" in check.name.lower()
-
-
-# `check` prints these beside its findings.
-_ONLY_NOTICES = ("gates-not-run", "team-change", "weakened-checks", "waived-gate", "unattributed")
 
 
 def _is_same(one: User, other: User) -> bool:

@@ -151,7 +151,7 @@ def _committing(snapshot: Snapshot) -> _Result:
 
 
 def _doubts_about_gates(snapshot: Snapshot) -> list[Finding]:
-    """Find what can be told without a run. Which Python a setup leaves to the gates cannot."""
+    """Find what is wrong with the gates without running them. With a setup, their Python cannot be told."""
     repo, team = snapshot.repo, snapshot.team
     idle = idle_gates(repo, team, list(objects.file_entries(repo, snapshot.target)))
     if team.worktree.setup:
@@ -190,7 +190,7 @@ def _gate_runs(team: Team) -> Iterator[tuple[Role | None, list[Gate]]]:
 
 
 def _writers(team: Team) -> list[Role]:
-    """Judges and roles that only read never commit."""
+    """List the roles that commit: all but judges and those that only read."""
     judges = {role.judge for role in team.roles}
     return [role for role in team.roles if not role.read_only and role.name not in judges]
 

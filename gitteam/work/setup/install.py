@@ -64,8 +64,10 @@ def init(repo: Repo, target: str | None, *, commit: bool = False) -> Initialized
 
     Safe to repeat. Everything that gitteam can refuse is checked before the first write.
     """
-    if repo.here.marker():
-        raise BadInput("set up", Finding("bad-usage", "this is a teammate's worktree", "run it in the main checkout"))
+    if marker := repo.here.marker():
+        where = quoted(repo.main_checkout.root) if repo.main_checkout else "a checkout of your own"
+        message = f"this is the worktree of teammate {quoted(marker.name)}"
+        raise BadInput("set up", Finding("bad-usage", message, f"run it in {where}"))
     settings_home = repo.main_checkout or (repo.here if repo.here.is_linked else None)
     if settings_home:
         _check_settings(settings_home)
@@ -110,8 +112,10 @@ def init(repo: Repo, target: str | None, *, commit: bool = False) -> Initialized
         _adopt_shared_ledger(repo)
     file, remote = existing or TEAM_FILES[0], repo.config.get(REMOTE_KEY)
     steps = [] if committed else _commit_steps(repo, file, tip)
-    while commit and steps:
-        Worktree(repo.here).git(*steps.pop(0))
+    if commit:
+        for step in steps:
+            Worktree(repo.here).git(*step)
+        steps = []
     by_hand = " && ".join(command("git", *step) for step in steps) or None
     return Initialized(target, file, existing is None, not steps, obstacle is None, remote, starter, by_hand)
 
@@ -142,7 +146,8 @@ def install_pre_receive(repo: Repo, target: str | None) -> tuple[str, str]:
     """Set up a repository that others push to. Returns the hook's path and the target."""
     target = target or repo.config.get(TARGET_KEY)
     if repo.refs("refs/heads"):
-        _local_or_remote_tip(repo, target := target or _likely_target(repo))
+        target = target or _likely_target(repo)
+        _local_or_remote_tip(repo, target)
     elif not (target and repo.is_branch_name(target)):
         finding = Finding("no-target", "nothing has been pushed here yet", "say where work lands: --target BRANCH")
         raise BadInput("set up", finding)
