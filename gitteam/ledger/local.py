@@ -135,8 +135,13 @@ class TaskFiles:
         write_file(self.path(name), os.fsencode(text), durable=name.partition("/")[0] not in _NOT_DURABLE)
 
     def delete(self, name: str) -> None:
-        if os.path.exists(self.path(name)):
+        # Asked first, as a read-only file system refuses even to delete what is not there.
+        if not os.path.exists(self.path(name)):
+            return
+        try:
             os.remove(self.path(name))
+        except FileNotFoundError:
+            return
 
     def check_in(self) -> None:
         try:
@@ -155,7 +160,10 @@ class TaskFiles:
         self.delete(_SEEN)
 
     def last_seen(self) -> float | None:
-        return os.path.getmtime(self.path(_SEEN)) if os.path.exists(self.path(_SEEN)) else None
+        try:
+            return os.path.getmtime(self.path(_SEEN))
+        except OSError:
+            return None
 
     def note_waiting(self, what: str | None) -> None:
         """Record what the agent waits for in its session, or that it does not wait."""

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from textwrap import dedent
+from types import SimpleNamespace
 
 import pytest
 from rich.console import Console
@@ -114,6 +115,14 @@ def test_a_dead_process_is_stopped(project):
         assert rows(project)["api"]["state"] == "working"
 
     assert (rows(project)["api"]["state"], rows(project)["api"]["next"]) == ("stopped", "gitteam run api")
+
+
+def test_a_check_in_that_another_process_forgets_meanwhile_is_no_error(tmp_path, monkeypatch):
+    files = TaskFiles(SimpleNamespace(local_dir=tmp_path), "api-1")
+    with monkeypatch.context() as patch:
+        patch.setattr("os.path.exists", lambda _: True)
+        files.forget_check_in()
+        assert files.last_seen() is None
 
 
 def test_teammates_that_wait_for_each_other_are_shown(project):
