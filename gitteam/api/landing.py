@@ -2,13 +2,7 @@
 
 from collections.abc import Callable
 
-from gitteam.api.calls import (
-    Calls,
-    Document,
-    as_json,
-    bad_usage,
-    passed,
-)
+from gitteam.api.calls import Calls, Document, as_json, bad_usage, passed
 from gitteam.errors import GitteamError, Refusal
 from gitteam.model.actor import SHARE_LEDGER
 from gitteam.model.names import REMOTE_KEY
@@ -66,7 +60,8 @@ class Landing(Calls):
                     # Keeping what has not landed is what `landed` is for.
                     expected = landed and isinstance(error, Refusal)
                     kept.append({"name": name, "findings": as_json(error.findings), "expected": expected})
-                    errors += [] if expected else [error]
+                    if not expected:
+                        errors.append(error)
                     continue
                 saved = [{"what": item.what, "where": item.where, "command": item.command} for item in one.saved]
                 removed.append({"name": name, "saved": saved})

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from gitteam.api.calls import Calls, Document, as_json, passed
+from gitteam.api.calls import Calls, Document, as_json, passed, require_positive
 from gitteam.errors import BadInput, Finding, Refusal, failure
 from gitteam.git.layout import read_text
 from gitteam.git.worktree import Worktree
@@ -45,6 +45,7 @@ class Looking(Calls):
         from gitteam.reports.documents import log_document
         from gitteam.team.document import suggestion
 
+        require_positive("show the log", last=last or None)
         with self._call("log") as call:
             trail = audit_trail(call.repo, last if name is None else None)
         entries = [entry for entry in trail if name in (None, entry.teammate)]

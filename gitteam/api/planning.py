@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 
 from gitteam.api.calls import Call, Calls, Document, as_json, bad_usage, passed, require_positive
-from gitteam.api.running import _run
+from gitteam.api.running import hand_over
 from gitteam.errors import BadInput, Finding, GitteamError, Refusal
 from gitteam.git.layout import write_file
 from gitteam.model.rules import DECLINED, RUN_BUDGET
@@ -31,6 +31,7 @@ class Planning(Calls):
         `run` also runs it, and needs `yes`: True, or a function that asks a person a question.
         `budget` covers the planner and the run together, and so does `spend`.
         """
+        from gitteam.reports.documents import entry_document
         from gitteam.runner.planner import Planner
 
         require_positive("plan", budget=budget)
@@ -45,11 +46,7 @@ class Planning(Calls):
             left = None if budget is None else budget - spent.known
             words = ["gitteam", "run", "--tasks", file, *(["--land"] if land or not run else [])]
             words += ["--budget", f"{left:.4f}".rstrip("0").rstrip(".")] if left and left >= 1e-4 else []
-            tasks = [
-                {"id": one.id, "role": one.role, "task": one.task}
-                | {"files": [pattern.text for pattern in one.files], "after": list(one.after)}
-                for one in draft.entries
-            ]
+            tasks = [entry_document(entry) for entry in draft.entries]
             data: Document = {"goal": goal, "tasks": tasks, "notes": draft.notes, "yaml": draft.text, "file": file}
             data |= {"warnings": as_json(draft.obstacles), "next": command(*words)}
             data |= {"planner_spend": spent.as_json(), "spend": spent.as_json()}
@@ -68,7 +65,7 @@ class Planning(Calls):
                 raise Refusal("run the plan", Finding(DECLINED, "the answer was not yes", hint), data=data)
             # The file may have been edited while the question was open, and it is what counts.
             try:
-                ran = _run(call, [], file, land, budget, detach=detach, spent=spent.known)
+                ran = hand_over(call, [], file, land, budget, detach=detach, spent=spent.known)
             except GitteamError as error:
                 error.data = _with_run(data, error.data, spent)
                 raise

@@ -96,7 +96,7 @@ class Running(Calls):
             if not run:
                 return passed(data)
             try:
-                return passed(data | _run(call, [new.name], land=land, budget=budget, detach=True))
+                return passed(data | hand_over(call, [new.name], land=land, budget=budget, detach=True))
             except GitteamError:
                 options = (" --land" if land else "") + (f" --budget {budget:g}" if budget else "")
                 say(f"{new.name} is spawned; once the cause below is fixed, run gitteam run {new.name}{options}")
@@ -130,7 +130,7 @@ class Running(Calls):
                 wake(call.repo, by_teammate=False)
                 return passed({"pid": live_supervisor(call.repo)})
             file, is_human = os.fspath(tasks) if tasks else None, call.actor.is_human
-            return _run(call, names, file, land, budget, budget_action, detach, interactive, by_person=is_human)
+            return hand_over(call, names, file, land, budget, budget_action, detach, interactive, by_person=is_human)
 
     def wait(self, *names: str, for_any: bool = False, timeout: float | None = None) -> Document:
         """Block until the teammates are finished or need someone, or for at most `timeout` seconds."""
@@ -206,15 +206,19 @@ class Running(Calls):
             sent = send(call.repo, call.actor, name, text)
             task, files = sent.task, TaskFiles(call.repo, sent.task.id)
             has_ended = not files.live_process() and (files.had_process() or task.completion or sent.follows)
-            read = "at-next-call" if not has_ended else "on-resume" if task.live else "never"
+            read = "at-next-call"
+            if has_ended:
+                read = "on-resume" if task.live else "never"
             if sent.follows:
                 pass_on(call.repo, sent.follows.id, task.id)
             data = {"name": task.name, "task_id": task.id, "read": read, "amends": sent.amends}
             data["handed_over"] = task.live and read_queue(call.repo).job_of(task.id) is not None
-            standing = task_standing(snapshot := call.snapshot(), snapshot.task(task.id))
+            snapshot = call.snapshot()
+            standing = task_standing(snapshot, snapshot.task(task.id))
             data["held_up"], data["next"] = None, f"gitteam {'wait' if data['handed_over'] else 'run'} {task.name}"
             if has_ended and standing.next is Next.PERSON and (now := standing.shown_progress):
-                data["held_up"], data["next"] = now.detail if standing.job or now.cause else None, now.next_command
+                data["held_up"] = now.detail if standing.job or now.cause else None
+                data["next"] = now.next_command
             return passed({**data, "follows": sent.follows and sent.follows.id})
 
     def lead(self) -> Document:
@@ -228,7 +232,7 @@ class Running(Calls):
             return passed({"brief": brief})
 
 
-def _run(
+def hand_over(
     call: Call,
     names: Iterable[str],
     task_file: str | None = None,

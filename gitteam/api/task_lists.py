@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gitteam.api.calls import Call, Calls, Document, bad_usage, passed, require_positive
-from gitteam.api.running import _run
+from gitteam.api.running import hand_over
 from gitteam.git.layout import read_text, write_file
 from gitteam.ledger.plans import costs_of, kept_plans, new_plan_file
 from gitteam.rules.allowance import Spend
@@ -28,6 +28,7 @@ class TaskLists(Calls):
 
     def task_list(self, plan_id: str) -> Document:
         """One of `task_lists`, with its tasks as `plan` returns them, and the roles that they may have."""
+        from gitteam.reports.documents import entry_document
         from gitteam.reports.overview import writing_roles
         from gitteam.rules.plans import heading
         from gitteam.runner.task_list import parse_tasks
@@ -35,11 +36,7 @@ class TaskLists(Calls):
         with self._call("status") as call:
             path, snapshot = _file_of(call, plan_id), call.snapshot()
             text = read_text(path) or ""
-            tasks = [
-                {"id": one.id, "role": one.role, "task": one.task}
-                | {"files": [pattern.text for pattern in one.files], "after": list(one.after)}
-                for one in parse_tasks(os.fsencode(text + "\n"), path, snapshot.team)
-            ]
+            tasks = [entry_document(entry) for entry in parse_tasks(os.fsencode(text + "\n"), path, snapshot.team)]
             data = {"id": plan_id, "goal": heading(text, "Goal"), "notes": heading(text, "Notes"), "tasks": tasks}
             return passed({**data, "roles": writing_roles(snapshot), "spend": Spend.of(costs_of(path)).as_json()})
 
@@ -55,7 +52,7 @@ class TaskLists(Calls):
             goal, edited = heading(read_text(path) or "", "Goal"), new_plan_file(call.repo)
             write_file(edited, os.fsencode(as_task_list(goal, [dict(task) for task in tasks], "")))
             spent = Spend.of(costs_of(path)).known
-            return _run(call, [], edited, land, budget, detach=True, spent=spent) | {"file": edited}
+            return hand_over(call, [], edited, land, budget, detach=True, spent=spent) | {"file": edited}
 
 
 def _file_of(call: Call, plan_id: str) -> str:

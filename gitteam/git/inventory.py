@@ -45,18 +45,16 @@ class Inventory:
 
 
 def take_inventory(repo: Repo, checkout: Checkout) -> Inventory:
-    # HEAD is read through the git dir, which works even when the folder is gone.
     """List everything that exists only in this worktree. It works even if the folder is gone."""
     admin = Worktree(Checkout(checkout.git_dir, checkout.git_dir))
     found = Inventory(admin.commit(), admin.branch(), admin.operation())
     private = admin.git("for-each-ref", "--format=%(objectname)", "refs/worktree", "refs/rewritten").text.split()
     reflog = admin.git("rev-list", "--walk-reflogs", "HEAD", "--").text.split() if found.head else []
     found.tips = list(dict.fromkeys([*reflog, *private, *admin.merge_heads()]))
-    present = os.path.exists(f"{checkout.root}/.git")
-    worktree = Worktree(checkout)
-    if present and is_filled(checkout):
-        found.changed = [*worktree.status().changed, *hidden_edits(repo, worktree)]
-    if present:
+    if os.path.exists(f"{checkout.root}/.git"):
+        worktree = Worktree(checkout)
+        if is_filled(checkout):
+            found.changed = [*worktree.status().changed, *hidden_edits(repo, worktree)]
         loose = [path for path in untracked_files(worktree) if path not in found.changed]
         found.repositories = [path.rstrip("/") for path in loose if path.endswith("/")]
         files = [path for path in loose if not path.endswith("/")]

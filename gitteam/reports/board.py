@@ -126,10 +126,8 @@ def board_document(board: Board) -> dict[str, Any]:
         "teammates": [row_document(row) for row in board.rows],
         "queued": [one.as_json() | {"waits_for": one.waits_for} for one in board.queued],
         "supervisor": board.supervisor,
-        "overlaps": [
-            {"between": one.between, "paths": one.paths, "conflicts": one.conflicts} for one in board.overlaps
-        ],
-        "number_clashes": [{"between": one.between, "paths": one.paths} for one in board.number_clashes],
+        "overlaps": [one.as_json() for one in board.overlaps],
+        "number_clashes": [one.as_json() for one in board.number_clashes],
         "deadlocks": board.deadlocks,
         "problems": [problem.as_json() for problem in board.problems],
         **({"landed": board.overview.landed} if board.overview and board.overview.landed else {}),

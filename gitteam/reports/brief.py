@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from gitteam.ledger.amendments import amendments_of
+from gitteam.ledger.at_rest import tasks_at_rest
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.state import TaskState
 from gitteam.model.task import Task
@@ -55,7 +56,11 @@ def lead_brief(snapshot: Snapshot) -> str:
     ]
     if team.lead.delegate_only:
         head.append(f"Delegate all edits. You may write only: {_patterns(team.lead.may_write) or 'nothing'}")
-    lines = [(task, progress(snapshot, task).state) for task in snapshot.state.tasks.values()]
+    resting = tasks_at_rest(snapshot)
+    lines = [
+        (task, TaskState.LANDED if task.id in resting else progress(snapshot, task).state)
+        for task in snapshot.state.tasks.values()
+    ]
     return _with_teammates(snapshot, "\n".join(head), "Teammates (spawn none of these tasks again)", lines)
 
 

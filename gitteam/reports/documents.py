@@ -13,11 +13,12 @@ from gitteam.ledger import record
 from gitteam.ledger.events import closing_messages, summary_of
 from gitteam.ledger.landings import find_landing, reverted_by
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.queue import ListedTask
 from gitteam.model.state import Need
 from gitteam.model.task import Decision, Task, Verdict
 from gitteam.reports.audit import LogEntry
 from gitteam.rules.allowance import spend
-from gitteam.work.overview import overview
+from gitteam.work.overview import Overview, overview
 from gitteam.work.people.approval import review_text
 from gitteam.work.progress import progress
 from gitteam.work.standing import Standing
@@ -62,7 +63,10 @@ def ports_document(repo: Repo, checkout: Checkout) -> dict[str, int]:
 
 
 def inbox_document(snapshot: Snapshot) -> dict[str, Any]:
-    team = overview(snapshot, most_landed=0)
+    return inbox_of(overview(snapshot, most_landed=0))
+
+
+def inbox_of(team: Overview) -> dict[str, Any]:
     items = [{"name": name, "task_id": task_id, **need_document(need)} for name, task_id, need in team.inbox()]
     idle = [
         {"name": one.name, "task_id": one.task.id, **need}
@@ -121,6 +125,11 @@ def log_document(entries: Iterable[LogEntry]) -> dict[str, Any]:
         for entry in entries
     ]
     return {"events": events}
+
+
+def entry_document(entry: ListedTask) -> dict[str, Any]:
+    files = [pattern.text for pattern in entry.files]
+    return {"id": entry.id, "role": entry.role, "task": entry.task, "files": files, "after": list(entry.after)}
 
 
 def verdict_document(verdict: Verdict) -> dict[str, Any]:

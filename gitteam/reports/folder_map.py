@@ -52,10 +52,8 @@ def map_document(snapshot: Snapshot) -> dict[str, Any]:
         "roles": [role.name for role in snapshot.team.roles if not role.read_only],
         "teammates": {task.name: task.role for task in snapshot.state.live()},
         "folders": folders,
-        "overlaps": [
-            {"between": one.between, "paths": one.paths, "conflicts": one.conflicts} for one in ahead.overlaps
-        ],
-        "number_clashes": [{"between": one.between, "paths": one.paths} for one in ahead.number_clashes],
+        "overlaps": [one.as_json() for one in ahead.overlaps],
+        "number_clashes": [one.as_json() for one in ahead.number_clashes],
         "unchecked": ahead.unchecked,
     }
 

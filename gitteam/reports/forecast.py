@@ -47,6 +47,9 @@ class Overlap:
     paths: list[str]
     conflicts: list[str]
 
+    def as_json(self) -> dict[str, list[str]]:
+        return {"between": self.between, "paths": self.paths, "conflicts": self.conflicts}
+
 
 @dataclass(frozen=True)
 class NumberClash:
@@ -54,6 +57,9 @@ class NumberClash:
 
     between: list[str]
     paths: list[str]
+
+    def as_json(self) -> dict[str, list[str]]:
+        return {"between": self.between, "paths": self.paths}
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,8 @@ from gitteam.model.state import Progress, TaskState
 from gitteam.model.task import Task
 from gitteam.reports.documents import idle_documents, need_document, verdict_document
 from gitteam.rules.allowance import Spend, spend
-from gitteam.work.overview import overview
-from gitteam.work.progress import progress
-from gitteam.work.standing import Next, Standing
+from gitteam.work.overview import overview, task_standing
+from gitteam.work.standing import Standing
 from gitteam.work.worktrees import known_head
 
 OUTCOMES = ("needs-you", "landed", "reverted", "under-way", "dropped")
@@ -36,10 +35,7 @@ def night_document(snapshot: Snapshot, since: float, until: float) -> dict[str, 
     ]
     team = overview(snapshot)
     removed = filter(None, (snapshot.any_task(task_id) for task_id in recent if task_id not in snapshot.state.tasks))
-    standings = [
-        *team.standings,
-        *(Standing(one.name, Next.NOTHING, None, one, progress(snapshot, one)) for one in removed),
-    ]
+    standings = [*team.standings, *(task_standing(snapshot, task) for task in removed)]
     tasks = [(one.task, now, one) for one in standings if one.task and (now := one.shown_progress)]
     said, rows = closing_messages(repo, tip, [task.id for task, _, _ in tasks]), []
     planning = costs_since(repo, since)

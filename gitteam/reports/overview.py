@@ -15,7 +15,7 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.queue import Queue
 from gitteam.model.task import Task
 from gitteam.reports.board import board, board_document
-from gitteam.reports.documents import idle_documents, need_document
+from gitteam.reports.documents import inbox_of
 from gitteam.rules import allowance
 from gitteam.team.model import Role
 from gitteam.work.overview import Overview
@@ -34,17 +34,13 @@ def overview_document(snapshot: Snapshot) -> dict[str, Any]:
         row |= teammate_facts(snapshot, standings[row["task_id"]]) | {"latest": latest.get(row["task_id"])}
     for row, entry in zip(document["queued"], built.queued, strict=True):
         row["task"] = entry.job.entry.task if entry.job and entry.job.entry else ""
-    roles = snapshot.team.roles if snapshot.has_rules else ()
+    inbox = inbox_of(team)
     launches = [cost for task in snapshot.state.tasks.values() for cost in task.spend.values()]
     tokens = sum(row["tokens"] for row in document["teammates"])
     return document | {
-        "needs": [{"name": name, "task_id": task_id, **need_document(need)} for name, task_id, need in team.inbox()],
-        "idle": [
-            {"name": one.name, "task_id": task_id, **need}
-            for task_id, one in standings.items()
-            for need in idle_documents(one)
-        ],
-        "roles": writing_roles(snapshot) if roles else [],
+        "needs": inbox["items"],
+        "idle": inbox["idle"],
+        "roles": writing_roles(snapshot) if snapshot.has_rules else [],
         "totals": {
             "states": dict(Counter(row["state"] for row in [*document["teammates"], *document["queued"]])),
             "spend": allowance.Spend.of(launches, tokens).as_json() if launches else None,

@@ -10,6 +10,7 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.narration import say
 from gitteam.rules.ownership import ClaimSet
 from gitteam.rules.policy import Policy
+from gitteam.text import quoted
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ def owners(repo: Repo, paths: Sequence[str]) -> list[Owned]:
         policy, holders = snapshot.policy, [snapshot.holder(task) for task in snapshot.state.live()]
     else:
         policy, holders = working_copy_rules(repo).policy, []
-        say("no target branch with a team file is set up here, so this reads the working copy's")
+        lacking = f"{quoted(repo.target)} has no team file" if TARGET_KEY in repo.config else "gitteam init has not run"
+        say(f"{lacking}, so this reads the team file of the working copy")
     return [owned(policy, holders, path) for path in paths]
 
 

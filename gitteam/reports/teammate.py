@@ -11,8 +11,7 @@ from gitteam.reports.board import pull_request_document
 from gitteam.reports.documents import idle_documents, need_document, task_document
 from gitteam.reports.overview import teammate_facts
 from gitteam.work.overview import task_standing
-from gitteam.work.progress import progress
-from gitteam.work.standing import Next, Standing
+from gitteam.work.standing import Standing
 
 
 def teammate_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
@@ -31,7 +30,7 @@ def teammate_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
 
 
 def standing_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
-    standing = standing_of(snapshot, task)
+    standing = task_standing(snapshot, task)
     return {
         **standing.as_json(),
         **teammate_facts(snapshot, standing),
@@ -41,7 +40,4 @@ def standing_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
 
 
 def standing_of(snapshot: Snapshot, task: Task) -> Standing:
-    """Like `task_standing`, for a removed task too."""
-    if task.removed:
-        return Standing(task.name, Next.NOTHING, None, task, progress(snapshot, task))
     return task_standing(snapshot, task)

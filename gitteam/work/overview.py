@@ -12,6 +12,7 @@ from gitteam.model.state import Need, TaskState
 from gitteam.model.task import Task
 from gitteam.rules.joining import Clash, clashing
 from gitteam.text import listed
+from gitteam.work.progress import progress
 from gitteam.work.standing import Next, Standing, entry_standing, is_elsewhere, standing_of, under_way, watched_for
 from gitteam.work.stopped import run_again, stopped_when
 
@@ -120,6 +121,8 @@ def _unread(standings: list[Standing]) -> list[tuple[str, str, Need]]:
 
 def task_standing(snapshot: Snapshot, task: Task) -> Standing:
     """Say what will move one task, supposing that the supervisor runs or is about to be woken."""
+    if task.removed:
+        return Standing(task.name, Next.NOTHING, None, task, progress(snapshot, task))
     queue = read_queue(snapshot.repo)
     return _with_stall(queue, standing_of(snapshot, queue, task), [])
 

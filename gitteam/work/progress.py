@@ -75,11 +75,12 @@ def progress(snapshot: Snapshot, task: Task) -> Progress:
 
 
 def at_rest(task: Task) -> Progress:
+    """Describe a task that has landed, with nothing more to say."""
     return Progress(TaskState.LANDED, "", f"gitteam remove {task.name}")
 
 
 def with_empty_landing(snapshot: Snapshot, task: Task, now: Progress) -> Progress:
-    """Say so if a task landed nothing but its record. That takes a search of the history, which the board spares."""
+    """Say so if a task landed nothing but its record. The board does not, as it takes a search of the history."""
     if now.state is not TaskState.LANDED or now.detail:
         return now
     try:
@@ -112,13 +113,13 @@ def verdict_to_fix(snapshot: Snapshot, task: Task) -> Verdict | None:
 
 def _with_denials(snapshot: Snapshot, task: Task, now: Progress) -> Progress:
     """Add what the sandbox has denied to the first need that it may explain."""
-    for need in (one for one in now.needs if one.kind not in (NeedKind.APPROVAL, NeedKind.PLAN)):
-        told = "\n".join(need.details)
-        new = [line for line in denials(snapshot.repo, task.id, snapshot.role(task.role)) if line not in told]
-        return replace(
-            now, needs=[replace(one, details=[*new, *one.details]) if one is need else one for one in now.needs]
-        )
-    return now
+    need = next((one for one in now.needs if one.kind not in (NeedKind.APPROVAL, NeedKind.PLAN)), None)
+    if need is None:
+        return now
+    told = "\n".join(need.details)
+    new = [line for line in denials(snapshot.repo, task.id, snapshot.role(task.role)) if line not in told]
+    explained = replace(need, details=[*new, *need.details])
+    return replace(now, needs=[explained if one is need else one for one in now.needs])
 
 
 def _next_in_review(snapshot: Snapshot, task: Task, request: Known) -> str | None:

@@ -4,6 +4,7 @@ import glob
 import itertools
 import os
 import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gitteam.git import config, objects
@@ -58,8 +59,7 @@ def rescue_work(repo: Repo, task: Task, checkout: Checkout | None, found: Invent
 def rescue_history(repo: Repo, task: Task, tips: list[str], target: str) -> list[Saved]:
     """Save the commits that only a reflog or the branch still names. That costs nothing, so it needs no --force."""
     known = [target, *repo.refs(LEDGER_REF, REVIEWED_REF, RESCUE_REFS).values()]
-    unique = set(commits_beyond(repo, tips, known, task.record_path))
-    if not unique:
+    if not commits_beyond(repo, tips, known, task.record_path):
         return []
     ends = repo.independent(tips)
     commit = objects.write_commit(repo, objects.tree_of(repo, ends[0]), ends, f"Earlier commits of {task.name}\n")
@@ -101,8 +101,13 @@ def _staged_versions(repo: Repo, task: Task, worktree: Worktree, head: str) -> l
 
 def _keep(repo: Repo, name: str, commit: str) -> str:
     """Point a new rescue ref at the commit, and return it. An existing ref is never overwritten."""
-    refs = (f"{RESCUE_REFS}/{name}{f'-{number}' if number > 1 else ''}" for number in itertools.count(1))
-    return next(ref for ref in refs if repo.swap_ref(ref, commit, None, "rescue"))
+    return next(ref for ref in _numbered(f"{RESCUE_REFS}/{name}") if repo.swap_ref(ref, commit, None, "rescue"))
+
+
+def _numbered(name: str) -> Iterator[str]:
+    """Yield NAME, NAME-2, NAME-3 and so on."""
+    yield name
+    yield from (f"{name}-{number}" for number in itertools.count(2))
 
 
 def rescue_output(task: Task, checkout: Checkout | None, found: Inventory) -> list[Saved]:
@@ -121,8 +126,7 @@ def rescue_output(task: Task, checkout: Checkout | None, found: Inventory) -> li
 
 
 def _new_folder(checkout: Checkout, name: str) -> str:
-    first = f"{os.path.dirname(checkout.root)}/{RESCUE_FOLDER}/{name}"
-    folders = (f"{first}-{number}" if number > 1 else first for number in itertools.count(1))
+    folders = _numbered(f"{os.path.dirname(checkout.root)}/{RESCUE_FOLDER}/{name}")
     return next(folder for folder in folders if not os.path.lexists(folder))
 
 

@@ -152,10 +152,12 @@ def watched_for(snapshot: Snapshot, standings: list[Standing]) -> list[str]:
     names += [name for name, one in jobs.items() if one.task and is_cut_off(snapshot.repo, one.task)]
     for name in dict.fromkeys(name for one in jobs.values() if one.next is Next.OTHERS for name in one.waits_for):
         if name in jobs:
-            names += [name] if jobs[name].next is Next.MERGE else []
+            if jobs[name].next is Next.MERGE:
+                names.append(name)
         elif task := snapshot.state.find(name):
             now = progress(snapshot, task)
-            names += [name] if now.is_in_review or not now.state.has_stalled or is_elsewhere(snapshot, task) else []
+            if now.is_in_review or not now.state.has_stalled or is_elsewhere(snapshot, task):
+                names.append(name)
     return list(dict.fromkeys(names))
 
 
@@ -176,8 +178,10 @@ def situation(snapshot: Snapshot, task: Task, now: Progress) -> str:
 
 
 def standing_of(snapshot: Snapshot, queue: Queue, task: Task, *, is_at_rest: bool = False) -> Standing:
-    now, job = at_rest(task) if is_at_rest else progress(snapshot, task), queue.job_of(task.id)
-    if (files := TaskFiles(snapshot.repo, task.id)).live_worker():
+    now = at_rest(task) if is_at_rest else progress(snapshot, task)
+    job = queue.job_of(task.id)
+    files = TaskFiles(snapshot.repo, task.id)
+    if files.live_worker():
         return Standing(task.name, Next.WORKER, job, task, now, _busy_with(files, task, now))
     if job and job.shift and task.live:
         return Standing(task.name, Next.SUPERVISOR, job, task, now)

@@ -19,6 +19,7 @@ def test_help_and_json_before_the_command(project):
     assert [name for name in command_names() if f"\n  {name} " not in everything] == []
     assert "usage: gitteam land" in project.gitteam_process("help", "land").passes().stdout
     assert project.gitteam("--json", "status").json["teammates"] == []
+    assert project.refusal("log", "-n", "-1", code=2) == ["bad-usage"]
     assert "did you mean 'status'?" in project.gitteam("stauts").stderr
 
 

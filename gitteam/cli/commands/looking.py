@@ -85,7 +85,7 @@ class Log(_Looking, Piped):
         for event in document["events"]:
             when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(event["time"]))
             lines.append(f"{when}  {event['teammate']:<{width}}  {one_line(event['summary'])}")
-        return "\n".join(lines) or "nothing has happened yet"
+        return "\n".join(lines) if lines or args.last == 0 else "nothing has happened yet"
 
     def next_step(self, document: Document, args: Namespace) -> str:
         return f"gitteam show {args.name}" if args.name else "gitteam status"

@@ -90,10 +90,9 @@ class Undo(Command):
     def text(self, document: Document, args: Namespace) -> str:
         name, outcome, url = document["name"], document["outcome"], document["url"]
         if document["revert_branch"]:
-            first = f"{outcome} the pull request that reverts {name}: {url}"
             if outcome == "pushed":
-                first = f"pushed {document['revert_branch']}; open its pull request" + (f" at {url}" if url else "")
-            return first
+                return f"pushed {document['revert_branch']}; open its pull request" + (f" at {url}" if url else "")
+            return f"{outcome} the pull request that reverts {name}: {url}"
         verb = "reverted" if outcome == "reverted" else "already reverted:"
         files = counted(len(document["files"]), "file")
         lines = [
