@@ -1,5 +1,6 @@
 """Merge commits: on trial without a worktree, or for real in a teammate's worktree."""
 
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -59,11 +60,11 @@ def as_if_holding(repo: Repo, commit: str, others: Sequence[str]) -> str:
 
 def changed_paths(repo: Repo, old: str, new: str) -> list[str]:
     """List the paths that differ between two trees. A rename counts as a deletion and an addition."""
-    if is_object_id(old) and is_object_id(new):
-        # By tree, since a landing commit has the tree of the trial merge before it.
-        trees = tuple(found and found.oid for found in repo.reader.info([f"{old}^{{tree}}", f"{new}^{{tree}}"]))
-        return list(repo.remembered(("changed", *trees), lambda: _changed_paths(repo, old, new)))
-    return _changed_paths(repo, old, new)
+    # By tree, since a landing commit has the tree of the trial merge before it.
+    trees = objects.tree_of(repo, old), objects.tree_of(repo, new)
+    files = repo.remembered(("changed", *trees), lambda: objects.differing_files(repo, *trees))
+    repo.changed_submodules.update(path for path, entry in files if entry.startswith(SUBMODULE_MODE))
+    return sorted({path for path, _ in files}, key=os.fsencode)
 
 
 def merge_into(worktree: Worktree, commit: str, message: str) -> list[str]:
@@ -95,17 +96,6 @@ def conclude_merge(worktree: Worktree) -> None:
 def _trial_merge(repo: Repo, target: str, head: str) -> Change:
     tree, conflicts = merged_tree(repo, target, head)
     return Change(target, head, tree, changed_paths(repo, target, tree), conflicts)
-
-
-def _changed_paths(repo: Repo, old: str, new: str) -> list[str]:
-    options = ("-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none")
-    # diff-tree loads the index, which it has no use for here; that is most of its time in a large repository.
-    no_index = {"GIT_INDEX_FILE": f"{repo.local_dir}/no-index"}
-    fields = repo.git("diff-tree", *options, old, new, "--", env=no_index).fields
-    for modes, path in zip(fields[::2], fields[1::2], strict=True):
-        if SUBMODULE_MODE in modes[1:].split()[:2]:
-            repo.changed_submodules.add(path)
-    return fields[1::2]
 
 
 def _commit_refused(output: str) -> Refusal:

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Mapping, Sequence
 
 from gitteam.git import loose
-from gitteam.git.reader import is_object_id, is_plain_name
+from gitteam.git.reader import GitObject, is_object_id, is_plain_name
 from gitteam.git.repo import Repo
 from gitteam.git.runner import GitFailed, nul_joined
 
@@ -51,20 +51,61 @@ def _entries(repo: Repo, oid: str) -> TreeEntries:
 
 
 def _read_tree(repo: Repo, oid: str) -> TreeEntries:
-    """Parse a tree object. Each entry is an octal mode, a space, a name, a NUL and a binary object id."""
     (tree,) = repo.reader.contents([f"{oid}^{{tree}}"])
-    data, id_bytes, entries, start = tree.data, len(tree.oid) // 2, {}, 0
+    return dict(map(_parse_row, _rows(tree)))
+
+
+def _rows(tree: GitObject) -> list[bytes]:
+    """Split a tree object. Each row is an octal mode, a space, a name, a NUL and a binary object id."""
+    data, after_name, rows, start = tree.data, 1 + len(tree.oid) // 2, [], 0
+    while start < len(data):
+        end_of_name = data.find(b"\0", start)
+        end = end_of_name + after_name
+        if end_of_name < 0 or end > len(data):
+            raise GitFailed(("cat-file",), f"gave a malformed tree for {tree.oid}")
+        rows.append(data[start:end])
+        start = end
+    return rows
+
+
+def _parse_row(row: bytes) -> tuple[str, str]:
+    head, _, oid = row.partition(b"\0")
     try:
-        while start < len(data):
-            end_of_name = data.index(b"\0", start)
-            mode, name = data[start:end_of_name].split(b" ", 1)
-            start = end_of_name + 1 + id_bytes
-            if start > len(data):
-                raise ValueError
-            entries[os.fsdecode(name)] = f"{_mode_and_type(int(mode, 8))} {data[end_of_name + 1 : start].hex()}"
+        mode, name = head.split(b" ", 1)
+        return os.fsdecode(name), f"{_mode_and_type(int(mode, 8))} {oid.hex()}"
     except ValueError:
-        raise GitFailed(("cat-file",), f"gave a malformed tree for {oid}") from None
-    return entries
+        raise GitFailed(("cat-file",), f"gave a malformed tree entry: {head!r}") from None
+
+
+def differing_files(repo: Repo, old: str, new: str) -> set[tuple[str, str]]:
+    """Find the path and entry of each file that only one of two trees has in that form.
+
+    It goes down a level at a time, and opens only the folders that differ.
+    """
+    files: set[tuple[str, str]] = set()
+    old_folders, new_folders = [("", old)], [("", new)]
+    while old_folders or new_folders:
+        old_rows, new_rows = _rows_in(repo, old_folders), _rows_in(repo, new_folders)
+        old_folders, old_files = _folders_and_files(old_rows - new_rows)
+        new_folders, new_files = _folders_and_files(new_rows - old_rows)
+        files |= old_files ^ new_files
+    return files
+
+
+def _rows_in(repo: Repo, folders: list[tuple[str, str]]) -> set[tuple[str, bytes]]:
+    trees = repo.reader.contents([oid for _, oid in folders])
+    return {(prefix, row) for (prefix, _), tree in zip(folders, trees, strict=True) for row in _rows(tree)}
+
+
+def _folders_and_files(rows: set[tuple[str, bytes]]) -> tuple[list[tuple[str, str]], set[tuple[str, str]]]:
+    folders, files = [], set()
+    for prefix, row in rows:
+        name, entry = _parse_row(row)
+        if " tree " in entry:
+            folders.append((f"{prefix}{name}/", entry_oid(entry)))
+        else:
+            files.add((prefix + name, entry))
+    return folders, files
 
 
 def _mode_and_type(mode: int) -> str:

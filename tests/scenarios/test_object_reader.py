@@ -12,6 +12,7 @@ from gitteam import deadline
 from gitteam.errors import CouldNotCheck
 from gitteam.git import objects
 from gitteam.git.lock import locked_for_git
+from gitteam.git.merges import changed_paths
 from gitteam.git.repo import Repo
 from gitteam.git.runner import GitFailed
 
@@ -70,6 +71,35 @@ def test_trees_are_listed_as_ls_tree_lists_them(place):
         rows = place.git("--literal-pathspecs", "ls-tree", "-z", tip, "--", *paths).split("\0")[:-1]
         for treeish in (tip, "trunk"):
             assert [f"{entry}\t{name}" for name, entry in objects.list_tree(repo, treeish, *paths).items()] == rows
+
+
+@pytest.mark.parametrize("option", ["--object-format=sha1", "--object-format=sha256"])
+def test_trees_are_compared_as_diff_tree_compares_them(tmp_path, option):
+    place = repository(tmp_path.resolve() / "repo", option)
+    old, repo = place.git("rev-parse", "HEAD"), Repo.open(place.path)
+    place.git("rm", "-rq", "a/deep", "a.b", "link")
+    place.write({"a/deep": "a file now", "a.b/c/d": "a folder now", "link": "a0", "a\udcff": "", "a\uff21": ""})
+    (place.path / "a/run").chmod(0o644)
+    place.git("add", ".")
+    place.git("update-index", "--add", "--cacheinfo", f"160000,{old},a/module")
+    new = commit(place)
+
+    for pair in [(old, new), (new, old), (new, new), (f"{new}^", objects.write_tree(repo, {}))]:
+        assert changed_paths(repo, *pair) == repo.git("diff-tree", "-r", "-z", "--name-only", *pair).fields
+    assert len(changed_paths(repo, old, new)) == 9
+    assert repo.changed_submodules == {"a/module"}
+
+
+def test_a_second_folder_of_the_same_name_hides_no_change(place):
+    repo = Repo.open(place.path)
+    blob = objects.file_entry(objects.write_blob(repo, b""))
+    kept, added = (objects.write_tree(repo, {name: blob}) for name in ("kept", "added"))
+    old, *doubled = (
+        repo.git("mktree", stdin="".join(f"040000 tree {tree}\ta\n" for tree in trees).encode()).text
+        for trees in ([kept], [kept, added], [added, kept])
+    )
+
+    assert [changed_paths(repo, old, new) for new in doubled] == [["a/added"], ["a/added"]]
 
 
 def test_a_partial_clone_fetches_a_blob_and_fails_without_its_remote(place):
