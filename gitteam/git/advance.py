@@ -21,7 +21,7 @@ from gitteam.git.reader import is_object_id
 from gitteam.git.repo import Repo
 from gitteam.git.runner import NO_HOOKS, GitFailed, Output, nul_joined
 from gitteam.git.snapshots import hidden_edits, tree_with_files
-from gitteam.git.worktree import Status, Worktree
+from gitteam.git.worktree import PLAINLY_TRACKED, Status, Worktree
 from gitteam.git.worktree_admin import making_way
 from gitteam.narration import say, warn
 from gitteam.text import command, listed, quoted
@@ -36,11 +36,16 @@ _FOLLOW = b"""#!/bin/sh
 trap '' HUP INT TERM XFSZ
 cat >/dev/null
 [ "$1" = prepared ] || exit 0
-[ "$(git symbolic-ref --quiet HEAD)" = "$GITTEAM_REF" ] || exit
-git -c core.hooksPath=/dev/null update-index -q --refresh >/dev/null
-# If git would refuse before it writes a file, there is nothing to take back.
-git -c core.hooksPath=/dev/null read-tree -n -m -u --no-recurse-submodules "$GITTEAM_OLD" "$GITTEAM_NEW" ||
-    { rm -f "$GITTEAM_JOURNAL"; exit 1; }
+# Under reftable, only git can tell where HEAD points.
+read -r head <"$GITTEAM_HEAD"
+[ "$head" = "ref: $GITTEAM_REF" ] || [ "$(git symbolic-ref --quiet HEAD)" = "$GITTEAM_REF" ] || exit
+dry_run() { git -c core.hooksPath=/dev/null read-tree -n -m -u --no-recurse-submodules "$GITTEAM_OLD" "$GITTEAM_NEW"; }
+if ! dry_run 2>/dev/null; then
+    # Git also refuses a file that was only touched.
+    git -c core.hooksPath=/dev/null update-index -q --refresh >/dev/null
+    # If git would refuse before it writes a file, there is nothing to take back.
+    dry_run || { rm -f "$GITTEAM_JOURNAL"; exit 1; }
+fi
 exec git -c core.hooksPath=/dev/null read-tree -m -u --no-recurse-submodules "$GITTEAM_OLD" "$GITTEAM_NEW"
 """
 
@@ -85,9 +90,11 @@ def edits_in_the_way(
 
     `incoming` maps each path to the tree that it comes from.
     """
-    changed, found = {*(status or worktree.status()).changed, *hidden_edits(repo, worktree, among=incoming)}, []
+    changed, found = set((status or worktree.status()).changed), []
     occupied = {path: place for path in incoming if (place := _occupant(worktree.root, path))}
-    tracked = set(worktree.tracked()) if occupied else set()
+    tracked = worktree.index_tags() if occupied else {}
+    if any(tracked[path] != PLAINLY_TRACKED for path in occupied if path in tracked):
+        changed.update(hidden_edits(repo, worktree, among=incoming))
     for path, tree in incoming.items():
         place = occupied.get(path)
         if path in tracked and os.path.exists(f"{worktree.root}/{path}/.git"):
@@ -230,6 +237,7 @@ def _move_with_files(
     # post-merge hooks compare with ORIG_HEAD.
     updates = os.fsencode(f"update {ref} {new} {old}\nupdate ORIG_HEAD {old}\n")
     env = {"GITTEAM_REF": ref, "GITTEAM_OLD": old, "GITTEAM_NEW": new, "GITTEAM_JOURNAL": _journal(repo)}
+    env["GITTEAM_HEAD"] = f"{worktree.checkout.git_dir}/HEAD"
     arguments = ("-c", f"core.hooksPath={hooks}", "update-ref", "-m", f"gitteam: {reason}", "--stdin")
     incoming = changed_paths(repo, old, new)
     with making_way(worktree, status, incoming), locked_for_git(_journal(repo)):

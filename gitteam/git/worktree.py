@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
 
+# The tag of a file that is merged, and marked neither assume-unchanged nor skip-worktree.
+PLAINLY_TRACKED = "H"
 _OPERATIONS = {"rebase-merge": "rebase", "rebase-apply": "rebase", "MERGE_HEAD": "merge", "BISECT_LOG": "bisect"}
 # Under reftable these two are refs, not files.
 _PICKS = {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
@@ -190,6 +192,10 @@ class Worktree:
 
     def tracked(self, folder: str = "") -> list[str]:
         return self.git("--literal-pathspecs", "ls-files", "-z", "--", folder or ".").fields
+
+    def index_tags(self) -> dict[str, str]:
+        """Map each tracked path to the letter that `git ls-files -v` gives it."""
+        return {row[2:]: row[0] for row in self.git("ls-files", "-z", "-v").fields}
 
     def ignored(self, paths: Sequence[str]) -> list[str]:
         """Keep those of `paths` that are untracked and ignored."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from gitteam.errors import Finding
 from gitteam.git import objects
+from gitteam.git.cache import Cache
 from gitteam.git.merges import Change, changed_paths, trial_merge
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
@@ -17,6 +18,8 @@ from gitteam.model.rules import LANDING_UNDONE
 from gitteam.model.task import Completion, Decision, Task
 from gitteam.rules.ownership import PathSet
 from gitteam.text import quoted
+
+_DELETED_RECORDS = "deleted-records"
 
 
 def settle(repo: Repo, state: State, target: str) -> Iterator[Event]:
@@ -138,16 +141,23 @@ def _deleted_records(repo: Repo, tasks: list[Task], target: str) -> dict[str, st
     paths = [task.record_path for task in tasks if task.base != target]
     if not paths:
         return {}
+    key = (target, tasks[0].base, *paths)
+    return repo.remembered((_DELETED_RECORDS, *key), lambda: _search_deleted(repo, *key))
 
-    def search() -> dict[str, str]:
-        from gitteam.git.history import deletions
 
-        blobs: dict[str, str] = {}
-        for commit in deletions(repo, paths, target, f"^{tasks[0].base}"):
-            blobs = objects.find_blobs(repo, f"{commit}^", *paths) | blobs
-        return blobs
+def _search_deleted(repo: Repo, target: str, base: str, *paths: str) -> dict[str, str]:
+    # Every command asks this while finished work waits, so the last answer is kept on disk.
+    cache, key = Cache(repo.local_dir), (target, base, paths)
+    known = cache.get(_DELETED_RECORDS)
+    if known and known[0] == key:
+        return dict(known[1])
+    from gitteam.git.history import deletions
 
-    return repo.remembered(("deleted records", target, *paths), search)
+    blobs: dict[str, str] = {}
+    for commit in deletions(repo, paths, target, f"^{base}"):
+        blobs = objects.find_blobs(repo, f"{commit}^", *paths) | blobs
+    cache.put(_DELETED_RECORDS, (key, blobs))
+    return blobs
 
 
 def _is_all_there(repo: Repo, task: Task, target: str) -> bool:

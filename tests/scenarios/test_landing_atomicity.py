@@ -40,6 +40,14 @@ def test_a_persons_edit_holds_up_only_the_branch_that_would_overwrite_it(team):
     assert status(team) == "M  CHANGELOG.md\n M src/api/app.py"
 
 
+def test_a_file_that_was_only_touched_is_not_in_the_way(team):
+    os.utime(team.path / "README.md", (0, 0))
+
+    team.gitteam("land", "a").passes()
+
+    assert (team.read("README.md"), status(team)) == ("new\n", " M src/api/app.py")
+
+
 def test_the_projects_post_merge_hook_sees_what_came_in(team, home):
     team.write({".git/hooks/post-merge": '#!/bin/sh\ngit diff --name-only ORIG_HEAD HEAD -- added >"$HOME/seen"\n'})
 

@@ -39,6 +39,16 @@ def returned(project):
     return project.git("log", "--format=%B", "--grep=^Gitteam-Event: returned", "gitteam/ledger")
 
 
+def test_a_landing_on_a_target_that_has_moved_starts_few_git_processes(team, runs, tmp_path):
+    finish_without_worktrees(team, {"a": {"new": "a\n"}, "b": {"README.md": "b\n"}})
+    team.gitteam("land", "a").passes()
+
+    team.gitteam("land", "b", env={"GIT_TRACE": str(tmp_path / "trace")}).passes()
+
+    assert (runs(), team.read("README.md")) == (2, "b\n")
+    assert 0 < (tmp_path / "trace").read_text().count("built-in: git ") <= 24
+
+
 @pytest.mark.slow
 def test_thirty_two_green_branches_land_with_one_run_of_the_gates(team, runs):
     finish_without_worktrees(team, thirty_two())

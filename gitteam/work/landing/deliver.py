@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from gitteam.checks.commands import lack_of_gates
 from gitteam.errors import Finding, GitteamError
 from gitteam.git.repo import Repo
+from gitteam.ledger.events import task_events
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.messages import has_unread_message
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.ledger.transaction import transact
+from gitteam.model.events import MESSAGES
 from gitteam.model.names import REMOTE_KEY
 from gitteam.model.task import Task
 from gitteam.narration import warn
@@ -99,8 +101,15 @@ def _warn_of_loose_ends(snapshot: Snapshot, task: Task) -> None:
         warn(f"the agent of {task.name} is still at work; gitteam wait {task.name} returns when it has finished")
     elif task.live and (asked := [one for one in open_questions(snapshot, task) if not one.paths]):
         warn(f"nobody has answered {asked[0].id} of {task.name}: {one_line(asked[0].text, 200)}")
-    elif task.live and has_unread_message(snapshot.repo, task.id, snapshot.state.oid):
+    elif task.live and _has_unread_message(snapshot, task):
         warn(f"{task.name} has not read a message that was sent to it; gitteam log {task.name} shows it")
+
+
+def _has_unread_message(snapshot: Snapshot, task: Task) -> bool:
+    # The landing commit needs the task's events anyway, and most tasks never get a message.
+    repo, ledger = snapshot.repo, snapshot.state.oid
+    has_any = any(event.value("Event") in MESSAGES for event in task_events(repo, ledger, task.id))
+    return has_any and has_unread_message(repo, task.id, ledger)
 
 
 def deliver(repo: Repo, name: str) -> Delivered:
