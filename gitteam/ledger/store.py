@@ -104,7 +104,7 @@ def _read(repo: Repo, oid: str) -> State:
     root = objects.list_tree(repo, oid)
     entries = folder(repo, root, "tasks")
     wanted = _task_files_among(entries) | ({"version": root["version"]} if "version" in root else {})
-    files = dict(zip(wanted, _contents(repo, tuple(map(entry_oid, wanted.values()))), strict=True))
+    files = dict(zip(wanted, _contents(repo, list(map(entry_oid, wanted.values()))), strict=True))
     version = files.pop("version", b"")
     require_known_version(version)
     tasks = [
@@ -138,10 +138,20 @@ def _task_files_among(entries: objects.TreeEntries) -> objects.TreeEntries:
     }
 
 
+def _contents(repo: Repo, blobs: list[str]) -> list[bytes]:
+    """Read the blobs that the last read did not have. The ledger is read often, and an event changes few of them."""
+    last = _last_read(repo)
+    known = last.copy()
+    missing = [oid for oid in blobs if oid not in known]
+    known.update(zip(missing, objects.read_blobs(repo, missing), strict=True))
+    last.clear()
+    last.update({oid: known[oid] for oid in blobs})
+    return [known[oid] for oid in blobs]
+
+
 @lru_cache(maxsize=1)
-def _contents(repo: Repo, blobs: tuple[str, ...]) -> list[bytes]:
-    """Read blobs, and cache them: a command reads the ledger to decide, and again under the lock to write."""
-    return objects.read_blobs(repo, blobs)
+def _last_read(repo: Repo) -> dict[str, bytes]:
+    return {}
 
 
 def read_closed(repo: Repo, state: State, task_id: str) -> Task | None:

@@ -1,5 +1,6 @@
 """The process that takes one task through a run. It goes on if its supervisor is killed."""
 
+import gc
 import json
 import os
 import signal
@@ -171,6 +172,8 @@ def _report_to(files: TaskFiles) -> None:
 
 
 if __name__ == "__main__":
+    # Or the collector would search every module for garbage, on the way out too.
+    gc.freeze()
     # A run that 0.1.0 began passes no lock.
     given = Orders(**json.loads(sys.argv[1]))
     sys.exit(_main_for_supervisor(given, int(sys.argv[2])) if sys.argv[2:] else main(given))

@@ -52,8 +52,10 @@ def create_worktree(snapshot: Snapshot, task: Task) -> Checkout:
         try:
             prepare(repo, snapshot.team, role, checkout)
         finally:
-            _install_hooks(repo, checkout)
-    for problem in [*worktree_problems(repo, checkout), *git_hooks.uninstalled_managers(Repo(repo.here))]:
+            # Setup may have changed the config.
+            after_setup = Repo(repo.here)
+            _install_hooks(after_setup, checkout)
+    for problem in [*worktree_problems(repo, checkout), *git_hooks.uninstalled_managers(after_setup)]:
         warn(f"{problem.message}; {problem.hint}")
     return checkout
 
@@ -139,8 +141,6 @@ def _ignoring_new_links(snapshot: Snapshot, worktree: Worktree) -> Iterator[None
 
 
 def _install_hooks(repo: Repo, checkout: Checkout) -> None:
-    # Setup may have changed the config.
-    repo = Repo(repo.here)
     with team_lock(repo):
         git_hooks.write_teammate_hooks(repo)
         git_hooks.activate(repo, checkout)

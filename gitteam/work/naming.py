@@ -92,6 +92,8 @@ def is_gitteams(branch: str) -> bool:
 
 def branches_in_the_way(repo: Repo, branch: str) -> list[Finding]:
     """Find a branch that keeps git from making this one. Git cannot have both `a` and `a/b`."""
+    if repo.branch_tip(branch):
+        return []
     above = list(itertools.accumulate(branch.split("/"), lambda left, right: f"{left}/{right}"))[:-1]
     others = [name for name in above if repo.branch_tip(name)]
     others += [ref.removeprefix("refs/heads/") for ref in repo.refs(f"refs/heads/{branch}/")]

@@ -24,6 +24,7 @@ _BUILD_FOLDERS = (
 )
 # The start of a value or of a list's entry, a flag such as -I, or a URL with no host.
 _BEFORE_A_PATH = r"""^|(?<=[\s=:,;"'@])|(?<=-[A-Za-z])|(?<=file://)|(?<=:///)"""
+_AFTER_A_PATH = r"""\s:,;"'"""
 _HOLD_NO_CODE = ("TMPDIR", "TMP", "TEMP", "SSH_AUTH_SOCK")
 _SET_BY_TOOLS = re.compile(r"PWD|OLDPWD|_|(GITTEAM|CLAUDE|DIRENV)_.*")
 
@@ -71,8 +72,9 @@ def with_paths_into(repo: Repo, own_root: str, env: dict[str, str]) -> dict[str,
             return match[0]
         return own_root + real[len(root) :] + ("/" if match[0].endswith("/") else "")
 
-    # The roots are spelt out, as they may hold spaces.
-    paths = re.compile(f"(?:{_BEFORE_A_PATH})(?:{'|'.join(map(re.escape, roots))}|/(?!/))[^\\s:,;\"']*")
+    # A root with a space or the like is spelt out, or the path would end there.
+    starts = [*(re.escape(root) for root in roots if re.search(f"[{_AFTER_A_PATH}]", root)), "/(?!/)"]
+    paths = re.compile(f"(?:{_BEFORE_A_PATH})(?:{'|'.join(starts)})[^{_AFTER_A_PATH}]*")
     return {name: value if name in _HOLD_NO_CODE else paths.sub(redirect, value) for name, value in env.items()}
 
 
