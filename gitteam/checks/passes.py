@@ -45,13 +45,13 @@ class Passes:
         self._cache.drop(self._passed)
 
     def note_failure(self) -> None:
-        """No pass on this tree counts from now on, as it may be luck or the work of some setting."""
+        """Record a failed run. No pass on this tree counts from now on, as it may be luck."""
         self._cache.put(self._failed, True)
         # Another run may have passed meanwhile.
         self.forget()
 
     def remember(self, gates: Sequence[Gate], outputs: Outputs, *, own_python: bool) -> None:
-        """`own_python` says that the checkout had a virtual environment, which took the place of the caller's."""
+        """Store a pass. With `own_python`, the checkout's virtual environment took the place of the caller's."""
         # Nobody knows which version of a file the gates got, if it changed during the run.
         if copied_contents(self._repo, self._team, self._role) != self._copies:
             return
@@ -76,7 +76,7 @@ class Passes:
         return sorted((variables | {quoted(path): content for path, content in self._copies.items()}).items())
 
     def _checksums(self, inputs: Sequence[tuple[str, str]]) -> Mapping[str, str]:
-        """These only name what differs. They are too short to give a secret away."""
+        """Digest each input, to name what differs later. A checksum is too short to give a secret away."""
         return {name: _digest((self._passed, name, value))[:3] for name, value in inputs}
 
     def _key(self, gates: Sequence[Gate]) -> str:

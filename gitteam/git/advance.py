@@ -27,6 +27,8 @@ from gitteam.narration import say, warn
 from gitteam.text import command, listed, quoted
 
 LOCK_PATIENCE_SECONDS = 10.0
+# How often a caller runs the gates again, because the branch moved while they ran.
+MOST_ATTEMPTS = 50
 # A lock that made git fail is often gone before we look for it, so a failed move is tried again.
 _TRIES = 8
 # Whatever cuts a write short does so at a multiple of this many bytes.
@@ -79,7 +81,8 @@ def advance(repo: Repo, branch: str, old: str, new: str, worktree: Worktree | No
                 undo_half_move(repo)
         if result.code == 0 or repo.is_ancestor(new, f"refs/heads/{branch}"):
             return True
-        if not (tries_left := tries_left - 1):
+        tries_left -= 1
+        if not tries_left:
             raise GitFailed(("update-ref",), f"could not move {quoted(branch)}", result.err)
 
 
@@ -109,6 +112,12 @@ def edits_in_the_way(
 def dirty_target(worktree: Worktree, paths: list[str]) -> Finding:
     message = f"uncommitted files in {quoted(worktree.root)} would be overwritten: {listed(paths)}"
     return Finding("target-dirty", message, "commit them or move them aside, then run this again", path=paths[0])
+
+
+def kept_moving(branch: str) -> Finding:
+    message = f"{quoted(branch)} moved during each of {MOST_ATTEMPTS} attempts"
+    hint = "leave it alone for one run of the gates, and run this again"
+    return Finding("target-busy", message, hint, unchecked=True)
 
 
 def undo_half_move(repo: Repo) -> None:

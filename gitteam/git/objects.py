@@ -216,10 +216,16 @@ def with_tree(repo: Repo, commit: str, tree: str) -> str:
 
 def write_commit(repo: Repo, tree: str, parents: Sequence[str], message: str, *, sign: bool = False) -> str:
     """Commit as the configured user. With `sign`, follow commit.gpgsign, which commit-tree ignores."""
+    return _commit_tree(repo, tree, parents, message.encode(), {}, sign=sign)
+
+
+def _commit_tree(
+    repo: Repo, tree: str, parents: Sequence[str], message: bytes, author: dict[str, str], *, sign: bool
+) -> str:
     signing = "-S" if sign and repo.config_flag("commit.gpgsign") else "--no-gpg-sign"
     lineage = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
     command = ("-c", "i18n.commitEncoding=UTF-8", "commit-tree", signing, *lineage, tree)
-    return repo.git(*command, stdin=message.encode(), env=_identity(repo)).text
+    return repo.git(*command, stdin=message, env=_identity(repo) | author).text
 
 
 def write_commits_from(repo: Repo, files: Sequence[str]) -> None:
@@ -233,9 +239,7 @@ def copy_commit(repo: Repo, commit: str, tree: str, parent: str) -> str:
     plain = ("--no-show-signature", "--no-notes", "--encoding=UTF-8", "--date=raw")
     name, email, date, message = repo.git("log", "-1", "-z", *plain, "--format=%an%x00%ae%x00%ad%x00%B", commit).fields
     author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": f"@{date}"}
-    signing = "-S" if repo.config_flag("commit.gpgsign") else "--no-gpg-sign"
-    command = ("-c", "i18n.commitEncoding=UTF-8", "commit-tree", signing, "-p", parent, tree)
-    return repo.git(*command, stdin=os.fsencode(message), env=_identity(repo) | author).text
+    return _commit_tree(repo, tree, [parent], os.fsencode(message), author, sign=True)
 
 
 def committer(repo: Repo) -> str:

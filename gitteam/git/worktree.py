@@ -10,6 +10,7 @@ from gitteam.git.layout import Checkout, linked_checkouts, read_text, write_file
 from gitteam.git.reader import is_object_id
 from gitteam.git.repo import TARGET_KEY, Repo
 from gitteam.git.runner import NO_HOOKS, Git, GitFailed, inside_git_dir, nul_joined
+from gitteam.narration import warn
 from gitteam.text import command, listed, quoted
 
 TYPE_CHECKING = False
@@ -165,7 +166,7 @@ class Worktree:
         return {path for path, content in zip(paths, contents, strict=True) if self._holds(path, content[:-1])}
 
     def _is_worth_comparing(self, path: str, blob: str) -> bool:
-        """A large file is compared only if it has the blob's size, or an edited LFS file would be loaded each time."""
+        """False for a large file whose size is not the blob's, or an edited LFS file would be loaded each time."""
         try:
             size = os.lstat(f"{self.root}/{path}").st_size
         except OSError:
@@ -228,6 +229,10 @@ class Worktree:
         """Run a hook that was put off while the lock was held. Returns its output if it fails."""
         result = self.git("hook", "run", "--ignore-missing", name, "--", *arguments, ok=None)
         return result.err if result.code else None
+
+    def run_hook_or_warn(self, name: str, *arguments: str) -> None:
+        if complaint := self.run_hook(name, *arguments):
+            warn(f"the project's {name} hook failed:\n{complaint}")
 
 
 def is_placeholder(path: str, *, is_tracked: bool) -> bool:

@@ -42,6 +42,10 @@ def settle(repo: Repo, state: State, target: str) -> Iterator[Event]:
             yield Event(EventKind.LANDED, task, f"landed on {target[:12]}")
 
 
+def last_landed(task: Task) -> Completion | None:
+    return next((completion for completion in reversed(task.completions) if completion.landed), None)
+
+
 def is_on(repo: Repo, task: Task, completion: Completion, target: str) -> bool:
     """True if a landing that the ledger records is part of `target`."""
     if completion.landed in ("", target):
@@ -58,7 +62,7 @@ def is_on(repo: Repo, task: Task, completion: Completion, target: str) -> bool:
 
 def is_undone(repo: Repo, task: Task, target: str) -> bool:
     """True if the task's latest landing was taken off the target again, as by `git reset`."""
-    landing = next((completion for completion in reversed(task.completions) if completion.landed), None)
+    landing = last_landed(task)
     if landing is None or is_on(repo, task, landing, target):
         return False
     if REMOTE_KEY in repo.config and not repo.commit(landing.landed):
@@ -123,7 +127,8 @@ def recorded_completion(repo: Repo, record_path: str, treeish: str) -> str:
 
 def changed_since_landing(repo: Repo, task: Task, target: str) -> list[str]:
     """List the paths that the teammate has changed since it landed, committed or not."""
-    landed = next(completion for completion in reversed(task.completions) if completion.landed)
+    landed = last_landed(task)
+    assert landed is not None
     paths: set[str] = set()
     if (head := repo.branch_tip(task.branch)) and repo.commit(landed.commit):
         paths = set(changed_paths(repo, landed.commit, head)) - {task.record_path}

@@ -10,11 +10,12 @@ from gitteam.git.cache import Cache
 from gitteam.git.history import Commit
 from gitteam.git.merges import changed_paths, replayed
 from gitteam.git.repo import Repo
+from gitteam.ledger.landed import last_landed as last_landed
 from gitteam.ledger.landed import recorded_completion
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import RECORDS
 from gitteam.model.rules import LANDING_UNDONE
-from gitteam.model.task import Completion, Task
+from gitteam.model.task import Task
 
 # As `git revert` writes it, also with --reference.
 _REVERTS = "This reverts commit"
@@ -28,10 +29,6 @@ class Landing(NamedTuple):
     done: str
 
 
-def last_landed(task: Task) -> Completion | None:
-    return next((completion for completion in reversed(task.completions) if completion.landed), None)
-
-
 def find_landing(repo: Repo, task: Task, target: str) -> Landing | None:
     """Find the task's latest landing: a merge, a squash, or a row of commits that were rebased or fast-forwarded."""
     completion = last_landed(task)
@@ -42,7 +39,7 @@ def landing_of(repo: Repo, task: Task, done: str, tip: str) -> Landing | None:
     """Find, in the history of `tip`, the landing of the work that passed `done` at a given commit."""
     arrivals = history.changes_to(repo, task.record_path, tip, *_older(task))
     # The oldest counts: a later one only reformats the record, or reverts a revert.
-    found = next((one for one in reversed(arrivals) if _names(repo, task, one.oid) == done and one.parents), None)
+    found = next((one for one in reversed(arrivals) if _done_in(repo, task, one.oid) == done and one.parents), None)
     if found is None:
         return None
     if len(found.parents) > 1 and not _merges_its_branch(repo, task, done, found):
@@ -52,7 +49,7 @@ def landing_of(repo: Repo, task: Task, done: str, tip: str) -> Landing | None:
     if len(found.parents) > 1 or work_paths(repo, found.parents[0], found.oid):
         return Landing(found.parents[0], found.oid, done)
     landed = {"", *(completion.commit for completion in task.completions if completion.landed)}
-    earlier = (one.oid for one in arrivals[arrivals.index(found) + 1 :] if _names(repo, task, one.oid) in landed)
+    earlier = (one.oid for one in arrivals[arrivals.index(found) + 1 :] if _done_in(repo, task, one.oid) in landed)
     return Landing(_start_of_row(repo, task, done, found, next(earlier, None)), found.oid, done)
 
 
@@ -93,7 +90,7 @@ def _older(task: Task) -> list[str]:
     return [f"^{task.base}"] if task.owns_branch else []
 
 
-def _names(repo: Repo, task: Task, commit: str) -> str:
+def _done_in(repo: Repo, task: Task, commit: str) -> str:
     return recorded_completion(repo, task.record_path, commit)
 
 
@@ -175,7 +172,10 @@ def unaware_of_revert(snapshot: Snapshot, task: Task, head: str) -> list[Finding
 
 
 def _search(repo: Repo, task: Task, target: str, done: str, named: list[str]) -> str | None:
-    """Judge by content, since a record may be cleared away on its own, and a revert may be reverted."""
+    """Find the commit that reverted a landing. `named` are those whose messages say so.
+
+    It compares content, since a record may be cleared away on its own, and a revert may be reverted.
+    """
     dropped = None
     if recorded_completion(repo, task.record_path, target) != done:
         dropped = next(iter(history.changes_to(repo, task.record_path, "-1", target)), None)

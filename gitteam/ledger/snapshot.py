@@ -99,11 +99,7 @@ class Snapshot:
     def role(self, name: str) -> Role:
         if role := self.team.role(name):
             return role
-        from gitteam.team.document import suggestion
-
-        hint = suggestion(name, [role.name for role in self.team.roles], "roles")
-        message = f"{self.team.file} on {quoted(self.target_name)} has no role {quoted(name)}"
-        raise BadInput("find the role", Finding("unknown-role", message, hint))
+        raise unknown_role(self.team, name, f"{self.team.file} on {quoted(self.target_name)}")
 
     def holder(self, task: Task) -> ClaimSet:
         claims, grants = (PathSet.of(paths, self.repo.spelling) for paths in (task.claims, task.held_grants()))
@@ -168,6 +164,14 @@ class Snapshot:
 def supports(snapshot: Snapshot, version: int) -> bool:
     """True if a write may use fields of this ledger format. A feature that can do without them asks first."""
     return store.can_hold(snapshot.repo, snapshot.state, version)
+
+
+def unknown_role(team: Team, name: str, source: str) -> BadInput:
+    """Make the error for a role that the team lacks. `source` names the version of the team file that was read."""
+    from gitteam.team.document import suggestion
+
+    hint = suggestion(name, [role.name for role in team.roles], "roles")
+    return BadInput("find the role", Finding("unknown-role", f"{source} has no role {quoted(name)}", hint))
 
 
 def removed_task(task_id: str) -> Finding:

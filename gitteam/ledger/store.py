@@ -155,11 +155,9 @@ def _last_read(repo: Repo) -> dict[str, bytes]:
 
 
 def read_closed(repo: Repo, state: State, task_id: str) -> Task | None:
-    data = (
-        objects.read_file(repo, state.oid, f"closed/{task_id}.json")
-        if "closed" in state.root_entries and state.oid
-        else None
-    )
+    if state.oid is None or "closed" not in state.root_entries:
+        return None
+    data = objects.read_file(repo, state.oid, f"closed/{task_id}.json")
     return decode(f"{task_id}.json", data) if data else None
 
 

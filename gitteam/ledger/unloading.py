@@ -62,7 +62,8 @@ def _rewrite(repo: Repo, state: State, unshared: dict[str, Commit]) -> dict[str,
 
 def _fingerprint_line(repo: Repo, state: State, event: Commit) -> bytes:
     """Return the trailer that stands in for the commit that an event carried. Only unlanded work needs one."""
-    task, target = state.tasks.get(event.value("Task")), TARGET_KEY in repo.config and repo.branch_tip(repo.target)
+    task = state.tasks.get(event.value("Task"))
+    target = repo.branch_tip(repo.target) if TARGET_KEY in repo.config else None
     if earlier_events(event) == event.parents or task is None or task.has_landed or not target:
         return b""
     fingerprint = fingerprint_of(repo, task, event.parents[1], target)

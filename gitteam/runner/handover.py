@@ -71,9 +71,8 @@ def check_plan(snapshot: Snapshot, plan: Plan, *, interactive: bool = False) -> 
         for warning in warnings:
             warn(warning)
     if unconfined := list(dict.fromkeys(role.name for role in launched if not role.sandbox)):
-        say(
-            f"no sandbox for {listed(unconfined, 20)}; to confine a role, give it sandbox: true in {snapshot.team.file}"
-        )
+        names = listed(unconfined, 20)
+        say(f"no sandbox for {names}; to confine a role, give it sandbox: true in {snapshot.team.file}")
     if not plan.land and any(entry.after for entry in plan.entries):
         warn("without --land, a task with `after` starts only once someone lands what it waits for")
 

@@ -126,7 +126,7 @@ def _record(repo: Repo, material: ReviewInput, role: Role, given: Verdict) -> Ve
 
 
 def _block_if_no_pass_holds(snapshot: Snapshot, task: Task, report: GateReport) -> None:
-    """Stop paying for passes of one change that are void when they come. They use no round, so nothing else would."""
+    """Block a task whose passing verdicts keep arriving void. They use no round, so no other limit stops them."""
     void = list(
         takewhile(lambda given: not given.is_outdated and report.still_valid(given.commit), task.verdicts[::-1])
     )
@@ -173,9 +173,8 @@ def _fit_to_judge(material: ReviewInput) -> ReviewInput:
     """Sum up lock files, leave out bulky deletions, and fail if the rest is too large. Code is never left out."""
     material, name = material.with_lock_files_summed_up().without_bulk(MOST_DIFF_CHARACTERS), material.task.name
     if material.too_large:
-        message = (
-            f"{listed(material.too_large)} cannot be shown to a judge: the limit for a file is {MOST_BYTES >> 20} MiB"
-        )
+        files = listed(material.too_large)
+        message = f"{files} cannot be shown to a judge: the limit for a file is {MOST_BYTES >> 20} MiB"
     elif (size := len(material.diff())) > MOST_DIFF_CHARACTERS:
         message = f"the diff has {size:,} characters, and a judge gets at most {MOST_DIFF_CHARACTERS:,}"
     else:

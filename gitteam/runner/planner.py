@@ -121,9 +121,8 @@ class Planner:
             launch.program(self._role)
         except CouldNotCheck as error:
             if team.planner is None:
-                error.findings[
-                    0
-                ].hint = f"install Claude Code, or set planner: in {team.file} to a role with a cli or command"
+                hint = f"install Claude Code, or set planner: in {team.file} to a role with a cli or command"
+                error.findings[0].hint = hint
             raise
 
     def _plan(self, agent: ReadOnlyAgent) -> Draft:
@@ -268,12 +267,11 @@ def _roles(team: Team) -> list[str]:
         if role.read_only:
             lines.append(f"- Role {role.name} only reads, so give it no task.")
             continue
+        has_handles = team.codeowners and role.handles
         facts = [
             one_line(role.description, 300).rstrip("."),
             f"Only it may write {_patterns(role.owns_files)}" if role.owns_files else "",
-            f"It owns what CODEOWNERS gives to {listed(list(role.handles))}"
-            if team.codeowners and role.handles
-            else "",
+            f"It owns what CODEOWNERS gives to {listed(list(role.handles))}" if has_handles else "",
             f"Its work is judged by {role.judge}" if role.judge else "",
             "It judges the work of others" if role.name in judges else "",
             "Its work waits for a person's approval" if role.approve or role.approve_plan else "",

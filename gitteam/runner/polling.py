@@ -71,7 +71,10 @@ class Poller:
 
     def _resume_after_outage(self) -> None:
         for task in Snapshot.take(self._repo).state.live():
-            if is_cut_off(self._repo, task) and not ((facts := known(self._repo, task)) and facts.problem):
+            if not is_cut_off(self._repo, task):
+                continue
+            facts = known(self._repo, task)
+            if facts is None or not facts.problem:
                 TaskFiles(self._repo, task.id).delete(CUT_OFF)
                 unblock(self._repo, task.id, [COULD_NOT_CHECK])
 

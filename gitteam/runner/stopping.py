@@ -99,7 +99,7 @@ def _take_jobs_off(repo: Repo, keys: Sequence[str] | None) -> list[str]:
 
 
 def _let_supervisor_end(repo: Repo, pid: int) -> None:
-    """With nothing left in the queue it records the spend and ends. One that hangs is killed."""
+    """Wait for the supervisor to record the spend and end. One that hangs is killed."""
     deadline = time.monotonic() + GRACE_SECONDS
     # Someone may hand it new work meanwhile.
     while all(job.is_off for job in read_queue(repo).jobs.values()):

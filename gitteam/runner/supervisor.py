@@ -36,6 +36,8 @@ _PAUSE_SECONDS = 0.05
 _LOOK_SECONDS = 0.25
 # How long it watches for work that is done by hand, and for news from the remote, while nothing at all happens.
 _IDLE_SECONDS, _IDLE_SECONDS_OF_REMOTE = 12 * 3600, 14 * 24 * 3600
+# A stamp that no queue has, so that the wait for a change ends at once.
+_OUTDATED = (0,)
 
 
 class RepositoryGone(Exception):
@@ -93,7 +95,8 @@ class Supervisor:
             if shift := job.shift:
                 if key not in self._workers:
                     self._workers[key] = Worker.take_up(self._repo, Orders(shift.task_id, shift.lands, shift.share))
-                ended += [] if self._workers[key].is_running() else [key]
+                if not self._workers[key].is_running():
+                    ended.append(key)
         self._relay()
         for key in ended:
             with self._journal.about(key):
@@ -120,7 +123,7 @@ class Supervisor:
         return bool(due)
 
     def _start(self, snapshot: Snapshot, keys: list[str]) -> None:
-        """The shift is stored before its worker starts, so that nothing is spent which the queue does not know of."""
+        """Start a worker for each job. Its share is stored first, so that the queue knows of all that is spent."""
         with editing_queue(self._repo) as queue:
             jobs = {key: job for key in keys if (job := queue.jobs.get(key)) and job.task_id in snapshot.state.tasks}
             money = {job.budget: queue.money_left(job.budget) for job in jobs.values()}
@@ -132,18 +135,18 @@ class Supervisor:
         # Under the lock, `stop` has either taken a job off, or will find its worker.
         with editing_queue(self._repo) as queue:
             for key in keys:
-                if not ((job := queue.jobs.get(key)) and (shift := job.shift)):
+                job = queue.jobs.get(key)
+                if job is None or job.shift is None:
                     continue
+                shift = job.shift
                 orders, env = Orders(shift.task_id, shift.lands, shift.share), self._environments.of(job.run, queue)
-                if worker := None if job.is_off else Worker.start(self._repo, orders, env):
+                worker = None if job.is_off else Worker.start(self._repo, orders, env)
+                if worker:
                     self._workers[key] = worker
                     continue
                 if not job.is_off:
-                    message, hint = (
-                        "another process already works on it",
-                        f"run gitteam wait {job.name}, or gitteam stop",
-                    )
-                    job.failure = [Finding("already-running", message, hint)]
+                    hint = f"run gitteam wait {job.name}, or gitteam stop"
+                    job.failure = [Finding("already-running", "another process already works on it", hint)]
                 job.shift, job.is_off = None, True
 
     def _announce_spent_budgets(self, snapshot: Snapshot, queue: Queue, standings: dict[str, Standing]) -> bool:
@@ -177,13 +180,16 @@ class Supervisor:
         busy = {key for key, one in standings.items() if one.name in moving or set(merges) & set(one.waits_for)}
         with editing_queue(self._repo) as queue:
             if queue_stamp(self._repo) != stamp or (not self._workers and self._has_changed(snapshot, stamp)):
-                return (0,)
+                return _OUTDATED
             notices = self._journal.end_runs(snapshot, queue, busy)
-            if signs_off := not (self._workers or watched or notices):
+            signs_off = not (self._workers or watched or notices)
+            if signs_off:
                 self._sign_off(queue)
         for notice in notices:
             notify(snapshot, notice)
-        return () if signs_off else (0,) if notices else stamp
+        if signs_off:
+            return ()
+        return _OUTDATED if notices else stamp
 
     def _sign_off(self, queue: Queue) -> None:
         """Stop being the supervisor. Under the queue's lock, so that no run is handed to a process that is ending."""
@@ -235,9 +241,10 @@ def close_shift(repo: Repo, key: str, worker: Worker) -> None:
     task = snapshot.any_task(worker.orders.task_id)
     now = progress(snapshot, task) if task and not task.removed else None
     with editing_queue(repo) as queue:
-        if not ((job := queue.jobs.get(key)) and (shift := job.shift)):
+        job = queue.jobs.get(key)
+        if job is None or job.shift is None:
             return
-        job.shift = None
+        shift, job.shift = job.shift, None
         note_landings(queue, snapshot.state.tasks)
         if task:
             _charge(snapshot, queue, key, shift, task)

@@ -41,8 +41,7 @@ def create_worktree(snapshot: Snapshot, task: Task) -> Checkout:
     if not worktree_admin.is_filled(checkout):
         with saying_if_slow(f"checking out {task.branch}"):
             worktree_admin.fill(worktree)
-        if complaint := worktree.run_hook("post-checkout", "0" * len(task.base), task.base, "1"):
-            warn(f"the project's post-checkout hook failed:\n{complaint}")
+        worktree.run_hook_or_warn("post-checkout", "0" * len(task.base), task.base, "1")
     elif (earlier := checkout.marker()) and earlier.task_id != task.id:
         worktree_admin.restart_branch(worktree, task.branch, task.base)
     checkout.mark(Marker(task.name, task.role, task.id))

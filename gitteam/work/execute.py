@@ -46,6 +46,5 @@ def execute(snapshot: Snapshot, task: Task, argv: Sequence[str], *, attached: bo
         process.wait()
         raise
     stdout, stderr = (None if data is None else data.decode(errors="replace") for data in output)
-    return Executed(
-        worktree.root, 128 - process.returncode if process.returncode < 0 else process.returncode, stdout, stderr
-    )
+    code = process.returncode
+    return Executed(worktree.root, 128 - code if code < 0 else code, stdout, stderr)

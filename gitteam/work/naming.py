@@ -8,10 +8,9 @@ import unicodedata
 
 from gitteam.errors import BadInput, Finding
 from gitteam.git.repo import Repo
-from gitteam.ledger.snapshot import Snapshot
+from gitteam.ledger.snapshot import Snapshot, unknown_role
 from gitteam.model.names import LEDGER_BRANCH
 from gitteam.team import values
-from gitteam.team.document import suggestion
 from gitteam.team.model import Team
 from gitteam.text import command, listed, quoted
 from gitteam.workspace.preparation import worktrees_root
@@ -27,10 +26,9 @@ def role_and_task(team: Team, first: str | None, task: str, *, has_issue: bool =
     if first is None or (not task and _is_task(team, first)):
         return _only_writing_role(team), first or task, True
     if team.role(first) is None:
-        roles = suggestion(first, [role.name for role in team.roles], "roles")
-        hint = f"{roles} (a task goes in quotes, and a task of one word needs its role before it)"
-        message = f"the committed {team.file} has no role {quoted(first)}"
-        raise BadInput("find the role", Finding("unknown-role", message, hint))
+        error = unknown_role(team, first, f"the committed {team.file}")
+        error.findings[0].hint += " (a task goes in quotes, and a task of one word needs its role before it)"
+        raise error
     return first, task, False
 
 

@@ -320,6 +320,6 @@ def _warn_if_apart(snapshot: Snapshot) -> None:
     ahead, behind = repo.ahead_behind(snapshot.target, theirs)
     here, there = quoted(repo.target), quoted(f"{remote_name(repo)}/{repo.target}")
     if behind:
-        warn(f"{here} is {counted(behind, 'commit')} behind {there}; the work is checked against the local branch")
+        warn(f"{here} is {counted(behind, 'commit')} behind {there}; the work is checked against {here}")
     if ahead and snapshot.team.landing == "pr":
         warn(f"{here} has {counted(ahead, 'commit')} that {there} lacks; they must get there before the work")

@@ -24,9 +24,9 @@ def with_merges(snapshot: Snapshot) -> Snapshot:
     remote, theirs = fetched
     by_forge = snapshot.has_rules and snapshot.team.landing == "pr"
     shared = repo.merge_base(snapshot.target, theirs)
-    if shared in (None, theirs):
+    if shared is None or shared == theirs:
         return snapshot
-    if not (by_forge or any(path.startswith(f"{RECORDS}/") for path in changed_paths(repo, shared or "", theirs))):
+    if not (by_forge or any(path.startswith(f"{RECORDS}/") for path in changed_paths(repo, shared, theirs))):
         return snapshot
     for note in follow_target(remote, theirs):
         warn(note)
@@ -78,6 +78,6 @@ def follow_target(remote: Remote, theirs: str | None) -> list[str]:
     except Refusal as refusal:
         obstacle = refusal.findings[0]
         return [f"{quoted(target)} stays behind {quoted(remote.name)}: {obstacle.message}; {obstacle.hint}"]
-    if moved and worktree and (complaint := worktree.run_hook("post-merge", "0")):
-        warn(f"the project's post-merge hook failed:\n{complaint}")
+    if moved and worktree:
+        worktree.run_hook_or_warn("post-merge", "0")
     return [] if moved else follow_target(remote, theirs)

@@ -59,7 +59,7 @@ def copied_contents(repo: Repo, team: Team, role: Role | None) -> dict[str, str]
 
 
 def _digest(path: str) -> str:
-    """Of a link, take where it leads and the file there."""
+    """Digest a file's real path, mode and content. Links are followed."""
     real = os.path.realpath(path)
     if not (os.path.isfile(real) and os.access(real, os.R_OK)):
         return real

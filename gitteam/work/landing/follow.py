@@ -63,7 +63,7 @@ def follow_all(remote: Remote, their_target: str | None) -> list[Finding]:
 
 
 def _is_in_hand(repo: Repo, task: Task) -> bool:
-    """True until the supervisor has closed the last worker's shift, as it takes all before that for delivered."""
+    """True while a process works on the task, or the supervisor has yet to record how its worker ended."""
     job = read_queue(repo).job_of(task.id)
     return bool(TaskFiles(repo, task.id).live_process() or (job and job.shift))
 
@@ -139,7 +139,7 @@ def _another_task_in(snapshot: Snapshot, task: Task, head: str, theirs: str) -> 
 
 
 def _merged_too_early(snapshot: Snapshot, task: Task, other: Task, before: str, theirs: str) -> Finding:
-    """Only a person undoes a person's merge. It is saved first, with whatever else was pushed there."""
+    """Save the remote's branch, and report that another task was merged into it. Only a person undoes that."""
     repo = snapshot.repo
     saved = rescue_pushed(repo, task, theirs)
     lease, remote = f"--force-with-lease={task.branch}:{theirs}", team_remote(repo).name
@@ -211,8 +211,7 @@ def _move(snapshot: Snapshot, task: Task, worktree: Worktree, head: str, new: st
     if not moved:
         message = f"{quoted(task.branch)} moved just then"
         raise Refusal(_action(task), Finding("remote-ahead", message, f"run gitteam pr {task.name} again"))
-    if complaint := worktree.run_hook("post-merge", "0"):
-        warn(f"the project's post-merge hook failed:\n{complaint}")
+    worktree.run_hook_or_warn("post-merge", "0")
     if needs_gates:
         changed = evaluate(snapshot, task, new, Stage.DONE).work_paths
         wrap_up(snapshot, task, WrapUp(reasons_from_commits=True), [path for path in changed if path in incoming])

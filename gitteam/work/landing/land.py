@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from gitteam.checks.commands import SETUP, GateResult, lack_of_gates_for
 from gitteam.checks.pipeline import GateReport, evaluate, note_failed_gates
 from gitteam.errors import CouldNotCheck, Finding, GitteamError, failure
-from gitteam.git.advance import advance, dirty_target, edits_in_the_way, undo_half_move
+from gitteam.git.advance import MOST_ATTEMPTS, advance, dirty_target, edits_in_the_way, kept_moving, undo_half_move
 from gitteam.git.lock import landing_lock, team_lock
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import worktree_to_follow
@@ -29,8 +29,6 @@ from gitteam.work.people.attention import note_refusal, unblock
 from gitteam.work.progress import progress
 from gitteam.work.worktrees import head_of
 
-_ATTEMPTS = 50
-
 
 def land(repo: Repo, name: str) -> Landed:
     """Land one task, or raise the reason why it cannot land."""
@@ -43,22 +41,20 @@ def land(repo: Repo, name: str) -> Landed:
 def ready_names(repo: Repo) -> list[str]:
     """List the teammates that are ready to land, in the order in which they finished."""
     snapshot = Snapshot.take(repo)
-    finished = [(task.completion.at, task) for task in snapshot.state.live() if task.completion]
+    finished = {task.id: task.completion.at for task in snapshot.state.live() if task.completion}
     if finished:
         # A broken team file is an error, not an empty queue.
         _ = snapshot.team
-    in_order = (task for _, task in sorted(finished, key=lambda pair: pair[0]))
     names = []
-    for task in in_order:
-        now = progress(snapshot, task)
+    for task in map(snapshot.task, sorted(finished, key=lambda task_id: finished[task_id])):
+        now, name = progress(snapshot, task), task.name
         is_unpushed = now.awaits_only_approval and not now.pull_request
         if now.state != TaskState.READY and not (is_unpushed and is_for_review(snapshot.team, now, lands=True)):
             continue
         if now.must_read_first:
-            name = task.name
             warn(f"{name} is left out, as it has yet to read a message; run gitteam run {name}, or land it by name")
         else:
-            names.append(task.name)
+            names.append(name)
     return names
 
 
@@ -104,10 +100,9 @@ class _Queue:
             if self._one_batch(pending):
                 setbacks = 0
                 continue
-            if (setbacks := setbacks + 1) == _ATTEMPTS:
-                message = f"{quoted(self._repo.target)} moved during each of {_ATTEMPTS} attempts"
-                hint = "leave it alone for one run of the gates, and run this again"
-                raise CouldNotCheck("land", Finding("target-busy", message, hint, unchecked=True))
+            setbacks += 1
+            if setbacks == MOST_ATTEMPTS:
+                raise CouldNotCheck("land", kept_moving(self._repo.target))
             say(f"{quoted(self._repo.target)} or a task changed while the gates ran; checking again")
         try:
             self._retry_after_broken_target(transact(self._repo))
@@ -192,10 +187,8 @@ class _Queue:
             entry.report.warnings += lack_of_gates_for(snapshot.team, entry.task.name, entry.gates)
         for message in dict.fromkeys(warning.message for entry in entries for warning in entry.report.warnings):
             warn(message)
-        if worktree is None or repo.lacks_hook(worktree.checkout, "post-merge"):
-            return True
-        if complaint := worktree.run_hook("post-merge", "0"):
-            warn(f"the project's post-merge hook failed:\n{complaint}")
+        if worktree and not repo.lacks_hook(worktree.checkout, "post-merge"):
+            worktree.run_hook_or_warn("post-merge", "0")
         return True
 
     def _blame(self, snapshot: Snapshot, batch: Batch, position: int, failures: list[GateResult]) -> None:
@@ -214,7 +207,7 @@ class _Queue:
             return
         note_failed_gates(self._repo, culprit.report, failures)
         findings = [one.finding for one in failures if one.finding]
-        # A timeout may be the machine's doing, and this work has passed the gates before.
+        # Setup is the branch's fault here. A timeout may be the machine's, as this work has passed the gates before.
         findings = [branchs_fault(self._repo.target, one) if one.rule == SETUP_FAILED else one for one in findings]
         if definite := [finding for finding in findings if not finding.unchecked]:
             clashing = batch.clashing_with(position, failures)

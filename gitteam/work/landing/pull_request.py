@@ -49,7 +49,7 @@ _MOST_FRESH_STARTS = 10
 
 
 class _Overtaken(CouldNotCheck):
-    """Gates take minutes, in which a reviewer can apply a suggestion, update the branch or merge its base."""
+    """The remote's branch moved while the gates ran, as when a reviewer applies a suggestion or merges its base."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def _attempt(repo: Repo, name: str, may_await_review: bool) -> PullRequest:
 
 
 def _is_still_open(repo: Repo, name: str) -> bool:
-    """True if the forge cannot say, too, so that its failure does not hide an earlier one."""
+    """True if the pull request is open, or the forge fails: that failure must not hide an earlier one."""
     try:
         return before_push(repo, name)
     except ForgeFailed:
@@ -147,7 +147,7 @@ def _pull_request(
 
 @contextmanager
 def _unless_moved(remote: Remote, branch: str, fetched: str | None) -> Iterator[None]:
-    """Put a failure down to the remote's branch, if that is no longer where it was fetched."""
+    """Turn a failure into `_Overtaken`, if the remote's branch is no longer where it was fetched."""
     try:
         yield
     except CouldNotCheck as error:
@@ -211,7 +211,7 @@ def _gated(snapshot: Snapshot, task: Task, may_await_review: bool) -> GateReport
 
 
 def _require_pushed_team_file(remotes: Snapshot) -> None:
-    """The remote's target gives the rules, so a team file that is committed only here does not count yet."""
+    """Raise if the team file is committed only here. The rules come from the remote's target."""
     repo = remotes.repo
     if objects.find_blobs(repo, remotes.target, *TEAM_FILES):
         return

@@ -34,8 +34,8 @@ def note_rebase(snapshot: Snapshot, task: Task, report: GateReport) -> None:
             f"the signed decision on {listed(signed)} cannot be verified from the rebased {quoted(task.branch)},"
             f" so check will ask for it again: gitteam approve {task.name}"
         )
-    now = Fingerprint(change.target, digest_of(repo, task, change.target, change.tree)) if unproven else None
-    if now:
+    if unproven:
+        now = Fingerprint(change.target, digest_of(repo, task, change.target, change.tree))
         summary = f"is the same change at {change.head[:12]} as was reviewed"
         trailers = [reviewed_trailer(commit, now) for commit in unproven]
         transact(repo, lambda fresh: Event(EventKind.REBASED, fresh.task(task.id), summary, trailers=trailers))

@@ -64,8 +64,8 @@ class LandRequest:
 
 @contextlib.contextmanager
 def queued(repo: Repo, task_ids: Sequence[str]) -> Iterator[list[LandRequest]]:
-    # A process id would not tell threads apart.
     """Put a request for each task in the queue, for the length of the block."""
+    # A process id would not tell threads apart.
     caller = uuid.uuid4().hex[:12]
     with contextlib.ExitStack() as held:
         own = []

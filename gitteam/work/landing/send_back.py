@@ -82,7 +82,7 @@ def _work_paths(snapshot: Snapshot, task: Task) -> list[str]:
 
 
 def _what_failed(finding: Finding) -> str:
-    """A gate's message names the gate and how it failed. That of setup names a scratch worktree, which varies."""
+    """Return a key that is equal for the same failure. Setup's message names a scratch worktree, which varies."""
     return finding.rule if finding.rule == SETUP_FAILED else finding.message
 
 

@@ -12,7 +12,7 @@ from gitteam.forges import description
 from gitteam.forges.client import Proposal
 from gitteam.forges.publishing import publish
 from gitteam.git import history, objects
-from gitteam.git.advance import advance, undo_half_move
+from gitteam.git.advance import MOST_ATTEMPTS, advance, kept_moving, undo_half_move
 from gitteam.git.layout import read_local, write_file
 from gitteam.git.lock import landing_lock, team_lock
 from gitteam.git.merges import Change, changed_paths
@@ -22,8 +22,8 @@ from gitteam.git.worktree import worktree_to_follow
 from gitteam.install.git_hooks import project_hooks_folder
 from gitteam.ledger import store
 from gitteam.ledger import sync as ledger_sync
-from gitteam.ledger.landed import is_undone, undone
-from gitteam.ledger.landings import Landing, find_landing, last_landed, reverted_by, without_landing, work_paths
+from gitteam.ledger.landed import is_undone, last_landed, undone
+from gitteam.ledger.landings import Landing, find_landing, reverted_by, without_landing, work_paths
 from gitteam.ledger.local import TaskFiles
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import CONFLICT, GATE_FAILED, LIVE_PROCESS
@@ -36,8 +36,6 @@ from gitteam.work.landing.batches import retry
 from gitteam.work.landing.deliver import catch_up
 from gitteam.work.landing.reopen import note_request, reopen
 from gitteam.work.target import follow_target
-
-_ATTEMPTS = 50
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ def undo(repo: Repo, name: str, why: str = "") -> Undone:
     with landing_lock(repo):
         with team_lock(repo):
             undo_half_move(repo)
-        for _ in range(_ATTEMPTS):
+        for _ in range(MOST_ATTEMPTS):
             snapshot = Snapshot.take(repo)
             task, landing = _landing_of(snapshot, task_id)
             if earlier := reverted_by(snapshot, task):
@@ -79,9 +77,7 @@ def undo(repo: Repo, name: str, why: str = "") -> Undone:
             if _move_target(snapshot, task, revert):
                 return _reopened(repo, task, landing, revert, why, "reverted")
             say(f"{quoted(repo.target)} moved while the gates ran; checking again")
-    message = f"{quoted(repo.target)} moved during each of {_ATTEMPTS} attempts"
-    hint = "leave it alone for one run of the gates, and run this again"
-    raise CouldNotCheck(f"undo {quoted(name)}", Finding("target-busy", message, hint, unchecked=True))
+    raise CouldNotCheck(f"undo {quoted(name)}", kept_moving(repo.target))
 
 
 def _action(task: Task) -> str:
@@ -190,8 +186,8 @@ def _move_target(snapshot: Snapshot, task: Task, revert: str) -> bool:
     with team_lock(repo):
         worktree = worktree_to_follow(repo, repo.target)
         moved = advance(repo, repo.target, snapshot.target, revert, worktree, f"undo {task.name}")
-    if moved and worktree and (complaint := worktree.run_hook("post-merge", "0")):
-        warn(f"the project's post-merge hook failed:\n{complaint}")
+    if moved and worktree:
+        worktree.run_hook_or_warn("post-merge", "0")
     return moved
 
 

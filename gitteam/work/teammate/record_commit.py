@@ -1,7 +1,5 @@
 """Commit a task's record on its branch, leaving the teammate's staged and unstaged work as it is."""
 
-from collections.abc import Sequence
-
 from gitteam.errors import GitteamError
 from gitteam.git import objects
 from gitteam.git.layout import write_file
@@ -12,10 +10,9 @@ from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.task import Task
 from gitteam.narration import say
 from gitteam.sandbox.untrusted import UntrustedFolder
-from gitteam.work.commit_message import Message, Wording
+from gitteam.text import quoted
+from gitteam.work.commit_message import Message, Trailers, Wording
 from gitteam.work.worktrees import off_branch
-
-Trailers = Sequence[tuple[str, str]]
 
 
 def identity_trailers(task: Task) -> list[tuple[str, str]]:
@@ -34,7 +31,7 @@ def commit_record(repo: Repo, task: Task, subject: str, trailers: Trailers = ())
     try:
         head = worktree.commit() or task.base
         if not publish(repo, worktree, task, head, draft(repo, task, head, subject, trailers)):
-            say("the branch moved meanwhile; gitteam done will commit the record")
+            say(f"{quoted(task.branch)} moved meanwhile; gitteam done will commit the record")
     except GitteamError as error:
         cause = error.findings[0]
         say(f"{cause.message}; gitteam done will commit the record\n{cause.output}".rstrip())
