@@ -49,6 +49,17 @@ def test_a_landing_on_a_target_that_has_moved_starts_few_git_processes(team, run
     assert 0 < (tmp_path / "trace").read_text().count("built-in: git ") <= 24
 
 
+def test_the_commit_msg_hook_is_asked_once_for_each_landing_of_a_batch(team, home, monkeypatch):
+    finish_without_worktrees(team, {name: {name: "x\n"} for name in "ab"})
+    team.write({".git/hooks/commit-msg": '#!/bin/sh\nhead -1 "$1" >>"$HOME/asked"\n'})
+    # As in a large batch, which has more merges than are remembered.
+    monkeypatch.setattr("gitteam.git.repo._MOST_REMEMBERED", 1)
+
+    team.gitteam("land", "a", "b").passes()
+
+    assert (home / "asked").read_text() == "Land a: Task of a\nLand b: Task of b\n"
+
+
 @pytest.mark.slow
 def test_thirty_two_green_branches_land_with_one_run_of_the_gates(team, runs):
     finish_without_worktrees(team, thirty_two())

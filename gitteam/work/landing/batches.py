@@ -22,7 +22,7 @@ from gitteam.rules.environment import environment_filter
 from gitteam.rules.review import Waiver, is_waived
 from gitteam.team.model import Gate
 from gitteam.text import indented, listed, quoted
-from gitteam.work.landing.landing_commit import landing_commit
+from gitteam.work.landing.landing_commit import Messages, landing_commit
 
 # With these, one bad branch among 32 costs at most 11 runs: 1 for all, 5 to find it, 4, and 1 for the rest.
 # Each retry adds 2: one before the search, and one before the blame.
@@ -124,7 +124,10 @@ class BatchEntry:
 class Batch:
     """As many of the candidates as can share one run of the gates. The others wait for the next batch."""
 
-    def __init__(self, snapshot: Snapshot, candidates: Sequence[tuple[Task, GateReport]]) -> None:
+    def __init__(
+        self, snapshot: Snapshot, candidates: Sequence[tuple[Task, GateReport]], messages: Messages | None = None
+    ) -> None:
+        self._messages = messages
         self._snapshot = snapshot
         self._repo = snapshot.repo
         self._runs = 0
@@ -224,7 +227,8 @@ class Batch:
             if conflicts or not set(changed_paths(self._repo, onto, tree)) <= set(report.change.paths):
                 return False
         gates = commands.applicable(self._repo, self._snapshot.team, report.role, report.work_paths)
-        self.entries.append(BatchEntry(task, report, gates, landing_commit(self._snapshot, task, report, onto, tree)))
+        commit = landing_commit(self._snapshot, task, report, onto, tree, self._messages)
+        self.entries.append(BatchEntry(task, report, gates, commit))
         return True
 
     def _commit_after(self, count: int) -> str:

@@ -22,7 +22,7 @@ from gitteam.team.model import Gate
 from gitteam.text import quoted
 from gitteam.work.landing import requests, send_back
 from gitteam.work.landing.batches import Batch, BatchEntry, unwaived
-from gitteam.work.landing.landing_commit import landing_message
+from gitteam.work.landing.landing_commit import Messages, landing_message
 from gitteam.work.landing.requests import Landed, Outcome
 from gitteam.work.landing.send_back import branchs_fault, targets_fault
 from gitteam.work.people.attention import note_refusal, unblock
@@ -90,6 +90,7 @@ class _Queue:
     def __init__(self, repo: Repo, task_ids: Sequence[str]) -> None:
         self._repo = repo
         self._task_ids = list(dict.fromkeys(task_ids))
+        self._messages: Messages = {}
         self.outcomes: dict[str, Outcome] = {}
 
     def run(self) -> None:
@@ -123,7 +124,7 @@ class _Queue:
         candidates = self._clear_of_edits([one for one in checked if one])
         if not candidates:
             return True
-        batch = Batch(snapshot, candidates)
+        batch = Batch(snapshot, candidates, self._messages)
         passing, failures = batch.search()
         if passing and not self._move_target(snapshot, batch.entries[:passing]):
             return False
@@ -147,7 +148,7 @@ class _Queue:
             report = evaluate(snapshot, task, head_of(self._repo, task), may_stack=False)
             if not report.findings:
                 # Here, a commit-msg hook that refuses stops this task alone, and before any gate has run.
-                landing_message(snapshot, task, report)
+                landing_message(snapshot, task, report, self._messages)
         except GitteamError as error:
             self.outcomes[task_id] = error
             return None

@@ -19,19 +19,27 @@ from gitteam.work.teammate.record_commit import identity_trailers
 # The usual limits of commit linters.
 _TITLE_LIMITS = (100, 72, 50)
 
+# The messages that the commit-msg hook has accepted, so that it is asked only once for each.
+Messages = dict[tuple[object, ...], str]
 
-def landing_commit(snapshot: Snapshot, task: Task, report: GateReport, onto: str, tree: str) -> str:
+
+def landing_commit(
+    snapshot: Snapshot, task: Task, report: GateReport, onto: str, tree: str, messages: Messages | None = None
+) -> str:
     """Write the merge or squash commit that lands a task on top of `onto`. No ref moves."""
     parents = [onto] if snapshot.team.landing == "squash" else [onto, report.change.head]
-    return objects.write_commit(snapshot.repo, tree, parents, landing_message(snapshot, task, report), sign=True)
+    message = landing_message(snapshot, task, report, {} if messages is None else messages)
+    return objects.write_commit(snapshot.repo, tree, parents, message, sign=True)
 
 
-def landing_message(snapshot: Snapshot, task: Task, report: GateReport) -> str:
-    """Word the landing commit, or raise if the project's commit-msg hook accepts no wording. It is asked only once."""
+def landing_message(snapshot: Snapshot, task: Task, report: GateReport, messages: Messages) -> str:
+    """Word the landing commit, or raise if the project's commit-msg hook accepts no wording."""
     trailers = _trailers(snapshot, task, report)
     body = summary_of(snapshot.repo, snapshot.state.oid, task) or task.intent
-    key = ("landing-message", report.change.head, snapshot.team.landing, body, tuple(trailers))
-    return snapshot.repo.remembered(key, lambda: _worded(snapshot, task, report, Message("", trailers, body)))
+    key = (report.change.head, snapshot.team.landing, body, tuple(trailers))
+    if key not in messages:
+        messages[key] = _worded(snapshot, task, report, Message("", trailers, body))
+    return messages[key]
 
 
 def _worded(snapshot: Snapshot, task: Task, report: GateReport, message: Message) -> str:
