@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from gitteam.compat import _RENAMED_MEMBERS
+from gitteam.importer import _RENAMED_MEMBERS
 
 ROOT = Path(__file__).parents[2]
 

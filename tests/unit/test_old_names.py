@@ -89,7 +89,7 @@ def test_a_name_that_never_existed_is_still_an_error():
     assert "ImportError" in python("from gitteam.git.layout import nothing").stderr
 
 
-def test_only_the_root_imports_the_compatibility_package():
+def test_only_the_importer_imports_the_compatibility_package():
     package = Path(importlib.import_module("gitteam").__file__).parent
     importers = {
         str(path.relative_to(package))
@@ -98,4 +98,4 @@ def test_only_the_root_imports_the_compatibility_package():
         if isinstance(node, ast.Import | ast.ImportFrom) and "compat" in ast.unparse(node)
     }
 
-    assert {path for path in importers if not path.startswith("compat/")} == {"__init__.py"}
+    assert {path for path in importers if not path.startswith("compat/")} == {"importer.py"}
