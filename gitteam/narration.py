@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
-from contextvars import ContextVar, Token
+from _contextvars import ContextVar, Token
 
 from gitteam.text import printable
 

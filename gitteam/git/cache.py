@@ -14,7 +14,20 @@ from gitteam.git.layout import write_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from functools import cached_property as cached_property
     from typing import Any
+else:
+
+    class cached_property:
+        """As in `functools`, which takes too long to import for the tool-call guard."""
+
+        def __init__(self, compute):
+            self._compute = compute
+
+        def __get__(self, instance, owner):
+            if instance is None:
+                return self
+            return vars(instance).setdefault(self._compute.__name__, self._compute(instance))
 
 
 class Cache:
@@ -25,8 +38,8 @@ class Cache:
 
     def get(self, name: str) -> Any:
         try:
-            with open(f"{self._folder}/{name}", "rb") as file:
-                data = file.read()
+            with open(f"{self._folder}/{name}", "rb", buffering=0) as file:
+                data = memoryview(file.read())
             if data[-4:] != _checksum(name, data[:-4]):
                 return None
             writer, value = marshal.loads(data)
@@ -49,6 +62,6 @@ class Cache:
             return
 
 
-def _checksum(name: str, data: bytes) -> bytes:
+def _checksum(name: str, data: bytes | memoryview) -> bytes:
     # With the name in it, one entry's content cannot pass for another's.
     return crc32(data, crc32(os.fsencode(name))).to_bytes(4, "big")

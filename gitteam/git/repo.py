@@ -1,14 +1,15 @@
-"""One repository: its directories, configuration and refs."""
+"""One repository: its directories, configuration and refs.
+
+Most tool calls start no git, so what runs it is loaded on first use.
+"""
 
 from __future__ import annotations
 
 import os
 
 from gitteam.errors import BadInput, Finding
-from gitteam.git.cache import Cache
+from gitteam.git.cache import Cache, cached_property
 from gitteam.git.layout import Checkout, find_checkout, linked_checkouts, read_text, teammate_checkout
-from gitteam.git.reader import ObjectReader, is_object_id, is_plain_name
-from gitteam.git.runner import NO_HOOKS, Git, inside_git_dir
 from gitteam.rules.path_matching import PathFolding
 from gitteam.text import quoted
 
@@ -16,6 +17,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Hashable, Iterable, Mapping
     from typing import Any, TypeVar
+
+    from gitteam.git.reader import ObjectReader
+    from gitteam.git.runner import Git
 
     Result = TypeVar("Result")
 
@@ -34,11 +38,7 @@ class Repo:
         self.here = here
         self.common_dir = here.common_dir
         self.local_dir = f"{here.common_dir}/gitteam"
-        # Runs outside every teammate's worktree, so that no branch's attributes or config affect it.
         self._env = env
-        in_main_checkout = os.path.basename(self.common_dir) == ".git"
-        self.git = self.git_in(os.path.dirname(self.common_dir) if in_main_checkout else self.common_dir)
-        self.reader = ObjectReader(self.git, self.common_dir)
         # `changed_paths` notes them, since a path alone does not tell a submodule from a file.
         self.changed_submodules: set[str] = set()
         self._remembered: dict[Hashable, Any] = {}
@@ -54,8 +54,22 @@ class Repo:
         _require_recent_git_once(repo)
         return repo
 
+    @cached_property
+    def git(self) -> Git:
+        """Runs outside every teammate's worktree, so that no branch's attributes or config affect it."""
+        in_main_checkout = os.path.basename(self.common_dir) == ".git"
+        return self.git_in(os.path.dirname(self.common_dir) if in_main_checkout else self.common_dir)
+
+    @cached_property
+    def reader(self) -> ObjectReader:
+        from gitteam.git.reader import ObjectReader
+
+        return ObjectReader(self.git, self.common_dir)
+
     def git_in(self, directory: str) -> Git:
         """Return a runner for one of this repository's checkouts, or for its git dir."""
+        from gitteam.git.runner import Git, inside_git_dir
+
         named = inside_git_dir(directory) if directory == self.common_dir else {}
         return Git(directory, named | dict(self._env or {}))
 
@@ -166,6 +180,8 @@ class Repo:
 
     def commit(self, revision: str) -> str | None:
         """Resolve a revision to a commit id, or None. HEAD is that of the caller's own checkout."""
+        from gitteam.git.reader import is_plain_name
+
         if is_plain_name(revision):
             (commit,) = self.reader.info([f"{revision}^{{commit}}"])
             return commit.oid if commit else None
@@ -201,6 +217,8 @@ class Repo:
 
     def earlier_values(self, ref: str) -> list[str]:
         """List what a ref pointed to, newest first. It reads the file, as git shows no reflog of a broken ref."""
+        from gitteam.git.reader import is_object_id
+
         if (log := read_text(f"{self.common_dir}/logs/{ref}")) is None:
             return self.git("rev-list", "--walk-reflogs", ref, "--", ok=None).text.split()
         values = ("".join(line.split(" ")[1:2]) for line in reversed(log.split("\n")))
@@ -220,6 +238,8 @@ class Repo:
 
     def track(self, branch: str, remote_ref: str) -> None:
         """Create a local branch that tracks a remote one. Call it under the team lock: it writes the config."""
+        from gitteam.git.runner import NO_HOOKS
+
         self.git(*NO_HOOKS, "branch", "--quiet", "--track", "--end-of-options", branch, remote_ref)
 
     def is_branch_name(self, branch: str) -> bool:
@@ -281,6 +301,8 @@ def _loose_value(path: str) -> str | None:
 
 
 def _update_ref(reason: str, *change: str) -> tuple[str, ...]:
+    from gitteam.git.runner import NO_HOOKS
+
     patient = ("-c", "core.filesRefLockTimeout=5000", "-c", "reftable.lockTimeout=5000")
     return (*NO_HOOKS, *patient, "update-ref", "-m", f"gitteam: {reason}", *change)
 

@@ -11,7 +11,6 @@ import os
 from gitteam.errors import Finding, GitteamError
 from gitteam.git.layout import Checkout, file_stamp, teammate_checkouts
 from gitteam.git.repo import Repo
-from gitteam.git.worktree import Worktree
 from gitteam.ledger.guard_cache import GuardCache
 from gitteam.ledger.local import COMPARED, UNFINISHED, TaskFiles
 from gitteam.model.names import RECORDS
@@ -22,6 +21,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
+    from gitteam.git.worktree import Worktree
     from gitteam.guards.caller import FileEdit
     from gitteam.guards.conflict_check import ConflictCheck
 
@@ -73,9 +73,11 @@ class Contention:
 
     def _changed_on_target(self, paths: Sequence[str]) -> list[str]:
         target = self.guard_cache.target
-        return (
-            [] if target == self.guard_cache.bases[self.task_id] else Worktree(self.checkout).changed_on(target, paths)
-        )
+        if not paths or target == self.guard_cache.bases[self.task_id]:
+            return []
+        from gitteam.git.worktree import Worktree
+
+        return Worktree(self.checkout).changed_on(target, paths)
 
     def note_uncontended(self, paths: Sequence[str]) -> None:
         """Remember that nobody else has changed these files, until the target or another copy of them changes."""

@@ -7,7 +7,6 @@ import os
 from gitteam.errors import Finding
 from gitteam.git.layout import Checkout, enclosing, relative_to
 from gitteam.git.repo import Repo
-from gitteam.git.worktree import Worktree
 from gitteam.guards.caller import Caller, FileEdit, GuardResult
 from gitteam.guards.contention import Contention
 from gitteam.guards.writes import check_and_claim, note_provisional_claims
@@ -109,7 +108,7 @@ def undelegated(caller: Caller, paths: Sequence[str]) -> list[Finding]:
     if not guard_cache.lead_must_delegate:
         return []
     findings = conduct.lead_writes(guard_cache.policy, guard_cache.holders, paths)
-    ignored = Worktree(caller.repo.here).ignored([finding.path or "" for finding in findings])
+    ignored = _ignored(caller.repo.here, [finding.path or "" for finding in findings])
     return [finding for finding in findings if finding.path not in ignored]
 
 
@@ -131,14 +130,24 @@ def settings_writes(caller: Caller, paths: Sequence[str]) -> list[Finding]:
     return findings
 
 
+def _ignored(checkout: Checkout, paths: Sequence[str]) -> list[str]:
+    from gitteam.git.worktree import Worktree
+
+    return Worktree(checkout).ignored(paths)
+
+
 def _check_teammate(caller: Caller, actor: Teammate, paths: list[str], edit: FileEdit | None) -> GuardResult:
     if (record := record_path(actor.task_id)) in paths:
         return GuardResult(WRITE, [edited_record(record)])
     if blockers := caller.guard_cache.cannot_start(actor.task_id):
         return GuardResult(WRITE, blockers, needs_brief=True)
-    find_ignored = Worktree(actor.checkout).ignored
     checked = check_and_claim(
-        caller.repo, caller.guard_cache, actor.task_id, paths, find_ignored, as_name=caller.as_name
+        caller.repo,
+        caller.guard_cache,
+        actor.task_id,
+        paths,
+        lambda unsettled: _ignored(actor.checkout, unsettled),
+        as_name=caller.as_name,
     )
     result = GuardResult(WRITE, checked.findings)
     if not checked.findings:

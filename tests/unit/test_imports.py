@@ -8,11 +8,11 @@ import gitteam
 PACKAGE = Path(gitteam.__file__).parent
 # A hook loads these on each tool call or commit.
 LOADED_BY_HOOKS = """
-    agent_clis/claude_settings text git/teamfile rules/path_matching rules/policy work/identity work/teammate/claim
-    workspace/preparation
+    importer agent_clis/claude_settings text git/repo git/teamfile rules/path_matching rules/policy
+    work/identity work/teammate/claim workspace/preparation
     ledger/guard_cache ledger/landed ledger/local ledger/snapshot ledger/transaction
     sandbox/client git/worktree git/file_merge guards/conflict_check guards/contention
-    guards/after_shell guards/git_hooks guards/shell_check guards/writes
+    guards/after_shell guards/git_hooks guards/shell_check guards/write_check guards/writes
     guards/claude/entry guards/claude/native guards/claude/payload guards/claude/tools guards/codex/entry
 """
 # These decide what a command loads, or put off a library that takes several interpreter starts.

@@ -9,13 +9,11 @@ import faulthandler
 import gc
 import os
 import sys
-
-import jiter
+from _json import make_scanner
 
 from gitteam import deadline, narration
 from gitteam.errors import CouldNotCheck, Finding, GitteamError, Refusal
 from gitteam.git.layout import Checkout, find_checkout
-from gitteam.git.reader import end_all_readers
 from gitteam.git.repo import Repo
 from gitteam.guards.claude import tools
 from gitteam.guards.claude.payload import Call, Reply
@@ -42,12 +40,13 @@ _EVENTS_WITHOUT_CONTEXT = (*_STOP_EVENTS, "ConfigChange", "PermissionRequest")
 
 
 def run(other_main: Callable[[], int] | None = None) -> None:
-    """Run a CLI's `main` and exit at once. Garbage collection and a normal exit would add a tenth to each tool call."""
+    """Run a CLI's `main` and exit at once. A normal exit would add a tenth to each tool call."""
     gc.disable()
     client.forward(client.CODEX_HOOK if other_main else client.CLAUDE_HOOK, [])
     code = (other_main or main)()
     sys.stdout.flush()
-    end_all_readers()
+    if reader := sys.modules.get("gitteam.git.reader"):
+        reader.end_all_readers()
     os._exit(code)
 
 
@@ -105,15 +104,21 @@ def dispatch(call: Call, reply: Reply) -> None:
         stopping.handle(call, reply)
 
 
+class _JsonDefaults:
+    strict, object_hook, object_pairs_hook = True, None, None
+    parse_int, parse_float, parse_constant = int, float, float
+
+
 def _read_payload() -> Any:
-    """Parse stdin with jiter, which imports in a tenth of the time that `json` takes."""
+    """Parse stdin with the scanner behind `json`, which itself takes half an interpreter start to import."""
     data = sys.stdin.buffer.read()
+    options: Any = _JsonDefaults()
     try:
-        return jiter.from_json(data)
-    except ValueError:
+        return make_scanner(options)(data.decode(), 0)[0]
+    except (StopIteration, SystemError, ValueError):
+        # Alone, the scanner cannot say what is wrong.
         import json
 
-        # JavaScript can cut a string in the middle of an emoji, and only this parser takes the half.
         return json.loads(data)
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from gitteam.errors import Finding, Refusal, describe, require_none
 from gitteam.guards.caller import FileEdit, GuardResult
 from gitteam.guards.claude.payload import Call, Reply
-from gitteam.guards.shell.screen import may_matter
 from gitteam.ledger.guard_cache import GuardCache
 from gitteam.ledger.local import READ_CURSOR, TaskFiles
 from gitteam.sandbox import client
@@ -28,10 +27,8 @@ def before_tool(call: Call, reply: Reply) -> None:
 
         path = call.tool_input.get("file_path") or call.tool_input["notebook_path"]
         pass_on(call, reply, check_write(call.caller, [path], _edit_of(call)))
-    elif call.tool in SHELL_TOOLS and may_matter(command := call.tool_input.get("command") or ""):
-        from gitteam.guards.shell_check import check_shell
-
-        pass_on(call, reply, check_shell(call.caller, _as_bash(call, command)))
+    elif call.tool in SHELL_TOOLS:
+        _before_shell(call, reply)
     elif call.tool in ("Agent", "Workflow"):
         from gitteam.guards.claude.native import before_agent_call
 
@@ -46,10 +43,15 @@ def before_tool(call: Call, reply: Reply) -> None:
         refuse_completion_while_parked(call, actor)
 
 
-def _as_bash(call: Call, command: str) -> str:
-    from gitteam.guards.shell.syntax import from_powershell
+def _before_shell(call: Call, reply: Reply) -> None:
+    from gitteam.guards.shell.screen import may_matter
 
-    return from_powershell(command) if call.tool == "PowerShell" else command
+    if not may_matter(command := call.tool_input.get("command") or ""):
+        return
+    from gitteam.guards.shell.syntax import from_powershell
+    from gitteam.guards.shell_check import check_shell
+
+    pass_on(call, reply, check_shell(call.caller, from_powershell(command) if call.tool == "PowerShell" else command))
 
 
 def _edit_of(call: Call) -> FileEdit | None:
