@@ -2,23 +2,31 @@
 
 import argparse
 from functools import partial
+from importlib import import_module
 from typing import NoReturn
 
 import gitteam
 from gitteam.cli.command import Command
-from gitteam.cli.commands import ci, deciding, landing, looking, morning, page, planning, running, setting_up, working
 from gitteam.errors import BadInput, Finding
 from gitteam.model.names import LEDGER_REF
 from gitteam.text import quoted
 
 GROUPS = ("set up", "run a team", "look", "decide", "teammates", "CI")
 EVERYDAY = ("init", "spawn", "plan", "ui", "status", "wait", "inbox", "tell", "land")
-COMMANDS: dict[str, Command] = {
-    name.lower().removesuffix("command"): found()
-    for module in (setting_up, planning, running, landing, looking, page, morning, deciding, working, ci)
-    for name, found in vars(module).items()
-    if isinstance(found, type) and found.__module__ == module.__name__ and not name.startswith("_")
+# By module of cli/commands, so that a command loads only its own.
+_NAMES_BY_MODULE = {
+    "setting_up": "init validate schema doctor uninstall demo completion",
+    "planning": "plan",
+    "running": "spawn run wait stop tell lead",
+    "landing": "land pr remove sync",
+    "looking": "status show log owner review judge",
+    "page": "ui",
+    "morning": "report exec undo",
+    "deciding": "inbox approve reject answer grant extend",
+    "working": "brief join declare step doubt resolve ask release update done",
+    "ci": "check",
 }
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 _EXIT_CODES = "exit codes: 0 passed, 1 refused, 2 bad usage or team file, 3 could not check"
 # Straight from git, which answers several times sooner than Python starts.
 _NAMES = rf"git ls-tree --full-tree --name-only {LEDGER_REF}:tasks 2>/dev/null | sed -n 's/-[0-9a-f]*\.json$//p'"
@@ -36,16 +44,18 @@ class Parser(argparse.ArgumentParser):
 
 
 def command_names() -> list[str]:
-    return sorted(COMMANDS)
+    return sorted(_MODULE_OF)
 
 
 def load_command(name: str) -> Command:
-    if name not in COMMANDS:
+    if name not in _MODULE_OF:
         from gitteam.team.document import suggestion
 
         hint = suggestion(name, command_names(), "commands")
         raise BadInput("read the command line", Finding("bad-usage", f"{quoted(name)} is not a gitteam command", hint))
-    return COMMANDS[name]
+    classes = vars(import_module(f"gitteam.cli.commands.{_MODULE_OF[name]}"))
+    command: Command = (classes.get(f"{name.title()}Command") or classes[name.title()])()
+    return command
 
 
 def summary(command: Command) -> str:
@@ -69,9 +79,9 @@ def configure(parser: argparse.ArgumentParser, command: Command) -> None:
 def overview(*, everything: bool = False) -> str:
     """The commands of an ordinary day, and the others by name. With `everything`, each has its line."""
     lines = ["usage: gitteam COMMAND [--json] [--help]", "       gitteam --version", "", gitteam.__doc__ or ""]
-    groups = {group: [name for name in command_names() if group == COMMANDS[name].GROUP] for group in GROUPS}
+    groups = {group: [name for name in command_names() if group == load_command(name).GROUP] for group in GROUPS}
     for title, names in groups.items() if everything else [("an ordinary day", EVERYDAY)]:
-        lines += ["", f"{title}:", *(f"  {name:<12}{summary(COMMANDS[name])}" for name in names)]
+        lines += ["", f"{title}:", *(f"  {name:<12}{summary(load_command(name))}" for name in names)]
     if not everything:
         lines += ["", "the rest, which gitteam --help --all describes:"]
         lines += [
@@ -88,9 +98,9 @@ def completion_script(shell: str) -> str:
     whole.add_argument("--version", action="store_true", help="print the version")
     subparsers = whole.add_subparsers()
     for name in command_names():
-        parser = subparsers.add_parser(name, help=summary(COMMANDS[name]))
-        configure(parser, COMMANDS[name])
-        parser.description = summary(COMMANDS[name])
+        parser = subparsers.add_parser(name, help=summary(load_command(name)))
+        configure(parser, load_command(name))
+        parser.description = summary(load_command(name))
         for action in parser._actions:
             if action.metavar == "NAME":
                 vars(action)["complete"] = dict.fromkeys(_COMPLETE_NAMES, "_gitteam_names")
