@@ -83,11 +83,13 @@ class Attribution:
         self._snapshot = snapshot
         tasks = snapshot.state.live()
         self._known = {done.commit: task.id for task in tasks for done in task.completions if not done.landed}
-        homes = ("heads", f"remotes/{remote_name(snapshot.repo)}")
+        remote = remote_name(snapshot.repo)
+        homes = ("heads", f"remotes/{remote}") if remote else ("heads",)
         by_ref = {f"refs/{home}/{task.branch}": task for task in tasks for home in homes}
-        for ref, tip in snapshot.repo.refs(*by_ref).items() if by_ref else ():
-            if ref in by_ref and tip != by_ref[ref].base:
-                self._known.setdefault(tip, by_ref[ref].id)
+        refs = sorted(filter(str.isprintable, by_ref))
+        for ref, tip in zip(refs, snapshot.repo.reader.info(refs), strict=True):
+            if tip and tip.oid != by_ref[ref].base:
+                self._known.setdefault(tip.oid, by_ref[ref].id)
 
     def task_of(self, commit: Commit) -> str | None:
         if named := [value for value in commit.values("Task") if re.fullmatch(_TASK_ID, value)]:
@@ -152,7 +154,8 @@ def records_brought(snapshot: Snapshot, change: Change) -> list[str]:
     for path, blob in objects.find_blobs(repo, change.tree, *ids).items():
         task = snapshot.any_task(ids[path])
         since = [f"^{task.base}"] if task else []
-        if history.ever_held(repo, path, blob, change.target, *since):
+        has_target_moved = task is None or task.base != change.target
+        if has_target_moved and history.ever_held(repo, path, blob, change.target, *since):
             continue
         if (task and task.live) or not _is_reformatted(repo, change, path):
             brought.append(ids[path])

@@ -46,6 +46,11 @@ def is_plain_name(name: str) -> bool:
     return name.startswith("refs/") and name.isascii() and name.isprintable() and set(name).isdisjoint(" ~^:{\\")
 
 
+def is_short_name(name: str) -> bool:
+    """True for a name such as main or origin/main, which cannot be an abbreviated object id."""
+    return is_plain_name(f"refs/{name}") and bool(name.rpartition("-g")[2].lower().strip("0123456789abcdef"))
+
+
 class ObjectReader:
     """Safe in threads. The process starts at the first read, and ends at `close` or when the reader is dropped."""
 

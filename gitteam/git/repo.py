@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 OLDEST_GIT = (2, 38)
 SUBMODULE_MODE = "160000"
 TARGET_KEY = "gitteam.target"
-_MOST_REMEMBERED = 64
+_MOST_REMEMBERED = 256
 _RECENT_GIT = "recent-git"
 
 
@@ -180,12 +180,17 @@ class Repo:
 
     def commit(self, revision: str) -> str | None:
         """Resolve a revision to a commit id, or None. HEAD is that of the caller's own checkout."""
-        from gitteam.git.reader import is_plain_name
+        from gitteam.git.reader import is_plain_name, is_short_name
 
-        if is_plain_name(revision):
-            (commit,) = self.reader.info([f"{revision}^{{commit}}"])
-            return commit.oid if commit else None
-        git = self.git_in(self.here.root) if revision.startswith(("HEAD", "@", "FETCH_HEAD")) else self.git
+        is_own = revision.startswith(("HEAD", "@", "FETCH_HEAD"))
+        name = revision
+        if revision == "HEAD" and self.here.is_linked:
+            name = f"worktrees/{os.path.basename(self.here.git_dir)}/HEAD"
+        if is_plain_name(name) or (is_short_name(name) and (revision == "HEAD" or not is_own)):
+            (commit,) = self.reader.info([f"{name}^{{commit}}"])
+            if commit or is_plain_name(name):
+                return commit.oid if commit else None
+        git = self.git_in(self.here.root) if is_own else self.git
         found = git("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}", ok=(0, 1))
         return found.text if found.code == 0 else None
 
