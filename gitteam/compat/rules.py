@@ -3,7 +3,7 @@
 from gitteam.compat.old_modules import Names, old_fields, old_keywords
 from gitteam.errors import Finding
 from gitteam.model import actor, names, rules, task
-from gitteam.rules import environment, ownership, path_matching, reproducible, review
+from gitteam.rules import environment, manifests, ownership, path_matching, reproducible, review
 
 
 def gitteam_command(kind: str, name: str) -> Finding | None:
@@ -52,6 +52,7 @@ MODULES = {
         standing_overrides=old_keywords(review.current_overrides, holds="still_valid"),
         unreviewed=old_keywords(review.review_findings, holds="still_valid"),
     ),
+    "gitteam.rules.manifests": Names(sways_setup=lambda path, setup: bool(manifests.setup_inputs([path], setup))),
     "gitteam.rules.secret_files": Names(environment),
     "gitteam.rules.task": Names(
         task, Described=task.FileNote, Hold=task.Block, Task=old_fields(task.Task, hold="block")

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from gitteam.text import listed, one_line
 
@@ -57,19 +57,20 @@ def is_lock_file(path: str) -> bool:
     return bool(re.fullmatch(_LOCK_FILE, path.rpartition("/")[2]))
 
 
-def sways_setup(path: str, setup: str) -> bool:
-    """True if a change to this file may change what the command `setup` installs."""
-    name = path.rpartition("/")[2]
-    return (
-        path in setup
-        or is_manifest(name)
-        or bool(re.fullmatch(_INSTALL_RECIPE, name) or re.search(_REQUIREMENTS, path))
-    )
+def setup_inputs(paths: Iterable[str], setup: str) -> list[str]:
+    """Keep the files in which a change may change what the command `setup` installs."""
+    return _named(paths, setup, f"{_MANIFEST}|{_INSTALL_RECIPE}")
 
 
-def may_name_dependencies(path: str, commands: str) -> bool:
-    """True if the file may say where a dependency is. `commands` is the text of setup and the gates."""
-    return sways_setup(path, commands) or bool(re.fullmatch(_BUILD_FILE, path.rpartition("/")[2]))
+def dependency_lists(paths: Iterable[str], commands: str) -> list[str]:
+    """Keep the files that may say where a dependency is. `commands` is the text of setup and the gates."""
+    return _named(paths, commands, f"{_MANIFEST}|{_INSTALL_RECIPE}|{_BUILD_FILE}")
+
+
+def _named(paths: Iterable[str], text: str, names: str) -> list[str]:
+    """Keep the paths that the text has, or whose last part fits `names`, and lists of requirements."""
+    fits, lists_requirements = re.compile(names).fullmatch, re.compile(_REQUIREMENTS).search
+    return [path for path in paths if path in text or fits(path.rpartition("/")[2]) or lists_requirements(path)]
 
 
 def neighbours_named(text: str, folder: str = "") -> set[str]:

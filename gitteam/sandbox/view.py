@@ -19,6 +19,7 @@ from gitteam.git.repo import Repo
 from gitteam.git.worktree import persons_checkout
 from gitteam.install.assets import shipped
 from gitteam.install.git_hooks import project_hooks_folder
+from gitteam.model.names import SCRATCH_PREFIX
 from gitteam.rules.reproducible import DEPENDENCY_FOLDERS
 from gitteam.sandbox.models import Needs, needs_of
 from gitteam.sandbox.mounts import Kind, Mounts
@@ -178,7 +179,7 @@ def _is_a_teammates(repo: Repo, path: str) -> bool:
 
 def _our_roots(repo: Repo) -> list[str]:
     def find() -> list[str]:
-        return [one.root for one in repo.checkouts() if one.marker() or "/.gates-" in one.root]
+        return [one.root for one in repo.checkouts() if one.marker() or f"/{SCRATCH_PREFIX}" in one.root]
 
     return repo.remembered("our roots", find)
 

@@ -12,7 +12,7 @@ from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree, persons_checkout
 from gitteam.narration import say, warn
 from gitteam.rules.environment import is_withheld
-from gitteam.rules.manifests import may_name_dependencies, neighbours_named
+from gitteam.rules.manifests import dependency_lists, neighbours_named
 from gitteam.rules.reproducible import DEPENDENCY_FOLDERS
 from gitteam.team.model import Role, Team
 from gitteam.text import counted, listed
@@ -77,8 +77,8 @@ def link_neighbours(repo: Repo, team: Team, checkout: Checkout) -> None:
         return
     commands = "\n".join([team.worktree.setup or "", *(gate.run for gate in team.gates)])
     names = neighbours_named(commands)
-    for path in Worktree(checkout).tracked():
-        if may_name_dependencies(path, commands) and os.path.isfile(file := f"{checkout.root}/{path}"):
+    for path in dependency_lists(Worktree(checkout).tracked(), commands):
+        if os.path.isfile(file := f"{checkout.root}/{path}"):
             names |= neighbours_named(Path(file).read_text(errors="replace"), os.path.dirname(path))
     for name in sorted(names):
         folder, link = f"{os.path.dirname(source.root)}/{name}", f"{os.path.dirname(checkout.root)}/{name}"

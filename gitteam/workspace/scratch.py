@@ -13,8 +13,9 @@ from gitteam.git.layout import Checkout, read_text, write_file
 from gitteam.git.lock import lock_if_free, team_lock
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
+from gitteam.model.names import SCRATCH_PREFIX
 from gitteam.narration import say
-from gitteam.rules.manifests import sways_setup
+from gitteam.rules.manifests import setup_inputs
 from gitteam.rules.reproducible import DEPENDENCY_FOLDERS
 from gitteam.team.model import Role, Team
 from gitteam.text import listed
@@ -26,7 +27,6 @@ from gitteam.workspace.own_code import BUILDS, relink_workspace_packages
 from gitteam.workspace.preparation import prepare, worktrees_root
 
 # No teammate's name starts with a dot.
-SCRATCH_PREFIX = ".gates-"
 _INSTALLED_FOR = "gitteam-installed-for"
 # Every run writes into these, and their tools check them against the sources.
 _CHECKED_BY_THEIR_TOOLS = ("__pycache__", ".tox", ".nox", ".gradle")
@@ -110,7 +110,7 @@ def _dependencies(repo: Repo, commit: str, setup: str) -> str:
     files = objects.file_entries(repo, commit)
     scripts = [objects.entry_oid(entry) for path, entry in files.items() if path in setup and " blob " in entry]
     text = "\n".join([setup, *(data.decode(errors="replace") for data in objects.read_blobs(repo, scripts))])
-    inputs = [entry for entry in files.items() if sways_setup(entry[0], text)]
+    inputs = [(path, files[path]) for path in setup_inputs(files, text)]
     return hashlib.sha256(ascii((setup, inputs)).encode()).hexdigest()
 
 

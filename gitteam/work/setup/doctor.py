@@ -19,7 +19,7 @@ from gitteam.ledger import store
 from gitteam.ledger.events import count_events
 from gitteam.ledger.remote_refs import unshared_ledger
 from gitteam.ledger.snapshot import Snapshot
-from gitteam.model.names import LEDGER_BRANCH
+from gitteam.model.names import LEDGER_BRANCH, SCRATCH_PREFIX
 from gitteam.model.rules import NO_MERGE_GUARD, rule
 from gitteam.rules.environment import environment_filter
 from gitteam.team.model import Gate, Role, Team
@@ -34,7 +34,6 @@ from gitteam.work.setup.validate import idle_gates, version_advice
 from gitteam.workspace.editable import weak_redirects
 from gitteam.workspace.preparation import worktrees_root
 from gitteam.workspace.processes import saying_if_slow
-from gitteam.workspace.scratch import SCRATCH_PREFIX
 
 _Result = tuple[str, list[Finding]]
 _QUIET_SECONDS = 1.5

@@ -25,14 +25,13 @@ from gitteam.ledger import sync as ledger_sync
 from gitteam.ledger.local import RUN_PREFIX, TaskFiles
 from gitteam.ledger.queue import live_supervisor
 from gitteam.ledger.remote_refs import as_fetched, remote_name
-from gitteam.model.names import LEDGER_BACKUP_REF, LEDGER_BRANCH, LEDGER_REF, REMOTE_KEY, REVIEWED_REF
+from gitteam.model.names import LEDGER_BACKUP_REF, LEDGER_BRANCH, LEDGER_REF, REMOTE_KEY, REVIEWED_REF, SCRATCH_PREFIX
 from gitteam.narration import warn
 from gitteam.rules.commit_style import commit_options
 from gitteam.text import command, quoted
 from gitteam.work.naming import require_room_for
 from gitteam.work.rescue import RESCUE_FOLDER, RESCUE_REFS
 from gitteam.workspace.preparation import worktrees_root
-from gitteam.workspace.scratch import SCRATCH_PREFIX
 
 _COMMITS_FOR_STYLE = 20
 

@@ -17,8 +17,8 @@ from gitteam.git.worktree import Worktree
 from gitteam.install import git_hooks
 from gitteam.ledger.local import READ_CURSOR, TaskFiles
 from gitteam.ledger.snapshot import Snapshot
+from gitteam.model.names import SCRATCH_PREFIX
 from gitteam.workspace.preparation import worktrees_root
-from gitteam.workspace.scratch import SCRATCH_PREFIX
 
 _PROBE_FILE = ".gitteam/doctor-probe"
 # A teammate that no ledger knows may write nothing, whatever the team file says.
