@@ -8,8 +8,8 @@ from gitteam.git import history
 from gitteam.git.history import Commit
 from gitteam.git.merges import changed_paths
 from gitteam.git.repo import Repo
-from gitteam.ledger.landed import is_on, recorded_completion
-from gitteam.ledger.landings import last_landed, reverted_by
+from gitteam.ledger.landed import is_on, last_landed, recorded_completion
+from gitteam.ledger.landings import reverted_by
 from gitteam.ledger.local import MOVED_ONTO, TaskFiles
 from gitteam.ledger.remote_refs import as_fetched
 from gitteam.ledger.snapshot import Snapshot

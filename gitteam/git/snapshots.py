@@ -4,7 +4,6 @@ import os
 import tempfile
 from collections.abc import Container, Mapping, Sequence
 
-from gitteam.git import objects
 from gitteam.git.merges import changed_paths
 from gitteam.git.repo import Repo
 from gitteam.git.runner import NO_HOOKS, nul_joined
@@ -45,14 +44,3 @@ def staged_tree(worktree: Worktree) -> str:
 
 def unstaged_paths(worktree: Worktree) -> list[str]:
     return worktree.git("diff", "--name-only", "-z", "--no-renames", "--no-ext-diff").fields
-
-
-def tree_without(repo: Repo, treeish: str, path: str) -> str:
-    entries = objects.list_tree(repo, treeish)
-    name, _, below = path.partition("/")
-    entry = entries.pop(name, None)
-    if entry and below:
-        inner = tree_without(repo, objects.entry_oid(entry), below) if " tree " in entry else None
-        if inner is None or objects.list_tree(repo, inner):
-            entries[name] = objects.folder_entry(inner) if inner else entry
-    return objects.write_tree(repo, entries)

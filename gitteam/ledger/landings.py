@@ -10,8 +10,7 @@ from gitteam.git.cache import Cache
 from gitteam.git.history import Commit
 from gitteam.git.merges import changed_paths, replayed
 from gitteam.git.repo import Repo
-from gitteam.ledger.landed import last_landed as last_landed
-from gitteam.ledger.landed import recorded_completion
+from gitteam.ledger.landed import last_landed, recorded_completion
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.names import RECORDS
 from gitteam.model.rules import LANDING_UNDONE

@@ -8,7 +8,8 @@ from gitteam.git.filediff import line_counts
 from gitteam.git.merges import trial_merge
 from gitteam.ledger import record
 from gitteam.ledger.events import closing_messages, events_by_task, summary_among
-from gitteam.ledger.landings import find_landing, last_landed, reverted_by
+from gitteam.ledger.landed import last_landed
+from gitteam.ledger.landings import find_landing, reverted_by
 from gitteam.ledger.plans import costs_since, tokens_since
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.events import EventKind

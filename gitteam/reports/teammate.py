@@ -11,7 +11,6 @@ from gitteam.reports.board import pull_request_document
 from gitteam.reports.documents import idle_documents, need_document, task_document
 from gitteam.reports.overview import teammate_facts
 from gitteam.work.overview import task_standing
-from gitteam.work.standing import Standing
 
 
 def teammate_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
@@ -37,7 +36,3 @@ def standing_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
         "pull_request": standing.now and pull_request_document(snapshot, task, standing.now),
         "needs": [need_document(need) for need in standing.needs] or idle_documents(standing),
     }
-
-
-def standing_of(snapshot: Snapshot, task: Task) -> Standing:
-    return task_standing(snapshot, task)

@@ -11,10 +11,10 @@ from gitteam.model.events import EventKind
 from gitteam.model.state import TaskState
 from gitteam.model.task import Task
 from gitteam.reports.overview import is_running
-from gitteam.reports.teammate import standing_of
 from gitteam.rules import phases
 from gitteam.rules.allowance import Spend
 from gitteam.rules.phases import Moment
+from gitteam.work.overview import task_standing
 from gitteam.work.standing import Next, Standing
 
 _DECIDED_ON_THE_FORGE: dict[str, str] = {EventKind.REVIEW: EventKind.REJECT, EventKind.LANDED: EventKind.APPROVE}
@@ -52,7 +52,7 @@ def _lane(snapshot: Snapshot, task: Task, own: list[Commit], since: float, until
         (run["ended"] - sum(gate["seconds"] for gate in run["gates"] if not gate["remembered"]), run["ended"])
         for run in gate_runs(snapshot.repo, task.id)
     ]
-    standing = standing_of(snapshot, task) if task.live else None
+    standing = task_standing(snapshot, task) if task.live else None
     runs_now = standing is not None and is_running(snapshot.repo, standing)
     present = _present_phase(standing, runs_now) if standing else None
     found = phases.spans(_with_reviewers(moments), runs, present, until)

@@ -11,7 +11,7 @@ from gitteam.git import config, objects
 from gitteam.git.inventory import Inventory, commits_beyond, submodule_git_dirs
 from gitteam.git.layout import Checkout
 from gitteam.git.repo import Repo
-from gitteam.git.snapshots import staged_tree, tree_with_files, tree_without, unstaged_paths
+from gitteam.git.snapshots import staged_tree, tree_with_files, unstaged_paths
 from gitteam.git.worktree import Worktree
 from gitteam.model.names import LEDGER_REF, REVIEWED_REF
 from gitteam.model.task import Task
@@ -80,7 +80,7 @@ def _startable(repo: Repo, task: Task, what: str, head: str, treeish: str, suffi
     """
     base = repo.merge_base(repo.target_tip(), head) or head
     if not objects.find_blobs(repo, base, task.record_path):
-        treeish = tree_without(repo, treeish, task.record_path)
+        treeish = objects.without_path(repo, treeish, task.record_path)
     tree = objects.tree_of(repo, treeish)
     if base == head and tree == objects.tree_of(repo, base):
         return []
