@@ -16,7 +16,7 @@ _BY_A_PERSON = {
     *(EventKind.EXTEND, EventKind.RETRY),
 }
 # These may come in the middle of any phase, and say nothing about it.
-_ASIDES = {EventKind.TELL, EventKind.OVERLAP, EventKind.JOIN, EventKind.UPGRADE}
+_ASIDES = {EventKind.TELL, EventKind.OVERLAP, EventKind.JOIN, EventKind.UPGRADE, EventKind.REBASED}
 
 
 class Moment(NamedTuple):
