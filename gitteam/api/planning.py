@@ -1,7 +1,10 @@
 """Turn a goal into a task list, and run it."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from gitteam.api.calls import Call, Calls, Document, as_json, bad_usage, passed, require_positive
 from gitteam.api.running import hand_over
@@ -9,9 +12,11 @@ from gitteam.errors import BadInput, Finding, GitteamError, Refusal
 from gitteam.git.layout import write_file
 from gitteam.model.rules import DECLINED, RUN_BUDGET
 from gitteam.narration import say, warn
-from gitteam.rules.allowance import Spend, in_dollars
 from gitteam.text import command, counted, quoted
 from gitteam.work.inputs import MOST_TASK_CHARACTERS, checked_text, read_file
+
+if TYPE_CHECKING:
+    from gitteam.rules.allowance import Spend
 
 
 class Planning(Calls):
@@ -73,6 +78,8 @@ class Planning(Calls):
 
 
 def _question(count: int, land: bool, left: float | None) -> str:
+    from gitteam.rules.allowance import in_dollars
+
     money = "with no budget" if left is None else f"with a budget of {in_dollars(left)}"
     return f"Run {'and land ' if land else ''}{counted(count, 'task')}, {money}?"
 

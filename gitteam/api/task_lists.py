@@ -8,7 +8,6 @@ from gitteam.api.calls import Call, Calls, Document, bad_usage, passed, require_
 from gitteam.api.running import hand_over
 from gitteam.git.layout import read_text, write_file
 from gitteam.ledger.plans import costs_of, kept_plans, new_plan_file
-from gitteam.rules.allowance import Spend
 from gitteam.text import quoted
 
 _MOST_LISTED = 10
@@ -30,6 +29,7 @@ class TaskLists(Calls):
         """One of `task_lists`, with its tasks as `plan` returns them, and the roles that they may have."""
         from gitteam.reports.documents import entry_document
         from gitteam.reports.overview import writing_roles
+        from gitteam.rules.allowance import Spend
         from gitteam.rules.plans import heading
         from gitteam.runner.task_list import parse_tasks
 
@@ -44,6 +44,7 @@ class TaskLists(Calls):
         self, plan_id: str, tasks: Sequence[Mapping[str, Any]], *, land: bool = False, budget: float | None = None
     ) -> Document:
         """Run `tasks` in the background, in place of those of a kept list. `budget` covers its planner too."""
+        from gitteam.rules.allowance import Spend
         from gitteam.rules.plans import as_task_list, heading
 
         require_positive("run", budget=budget)

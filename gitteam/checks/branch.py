@@ -1,12 +1,14 @@
 """The gates that need git to read a branch: its commits, its tests, its team file and what its files hold."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from gitteam.errors import BadInput, Finding
 from gitteam.git import history, objects
-from gitteam.git.filediff import Delta, deltas, file_diffs, matches_in
 from gitteam.git.layout import Checkout, relative_to
 from gitteam.git.merges import Change, trial_merge
 from gitteam.git.repo import TARGET_KEY, Repo
@@ -19,6 +21,9 @@ from gitteam.model.task import Task
 from gitteam.rules.weakening import Edit, concerns_checks, steers_tests, weakened
 from gitteam.team.model import Team
 from gitteam.text import command, counted, quoted
+
+if TYPE_CHECKING:
+    from gitteam.git.filediff import Delta
 
 _MARKER = "^(<{3,} |>{3,} |[|]{7} |={3,}\r?$)"
 # The attribute conflict-marker-size can make markers shorter. Those count only with all three of their lines.
@@ -99,6 +104,8 @@ def weakened_checks(repo: Repo, team: Team, change: Change) -> list[Finding]:
     paths = {path for path in change.paths if concerns_checks(path, gate_words)}
     if not paths:
         return []
+    from gitteam.git.filediff import deltas, file_diffs
+
     touched = [delta for delta in deltas(repo, change.target, change.tree) if delta.path in paths]
     if all(delta.is_new and not steers_tests(delta.path) for delta in touched):
         return []
@@ -131,6 +138,8 @@ def broken_by(snapshot: Snapshot, change: Change) -> list[Finding]:
 
 def conflict_markers(repo: Repo, change: Change, name: str) -> list[Finding]:
     """Report files that gain conflict markers. `name` is the teammate's, for the hint."""
+    from gitteam.git.filediff import deltas
+
     override = f"gitteam approve {name} --override conflict-markers --why TEXT"
     hint = f"settle the conflict and commit; if the markers are meant, a person runs {override}"
     findings = []
@@ -146,6 +155,8 @@ def conflict_markers(repo: Repo, change: Change, name: str) -> list[Finding]:
 
 def outside_references(repo: Repo, change: Change, task: Task) -> tuple[list[Finding], list[Finding]]:
     """Find links and submodules that lead to what only this machine has. Returns the refusals and the warnings."""
+    from gitteam.git.filediff import deltas
+
     home = repo.worktree_of(task.id)
     refusals, warnings = [], []
     for delta in deltas(repo, change.target, change.tree):
@@ -171,6 +182,8 @@ def outside_references(repo: Repo, change: Change, task: Task) -> tuple[list[Fin
 
 def _markers_in(repo: Repo, blob: str) -> int:
     """Count whole conflicts, and markers of the usual size even if alone. `=======` alone may underline a heading."""
+    from gitteam.git.filediff import matches_in
+
     found = Counter(marker.strip() for marker in matches_in(repo, blob, _MARKER))
     total = sum(found[char * _USUAL_MARKER_SIZE] for char in "<|>")
     for size in {len(marker) for marker in found} - {_USUAL_MARKER_SIZE}:

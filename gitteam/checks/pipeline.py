@@ -27,9 +27,7 @@ from gitteam.git.history import Commit
 from gitteam.git.merges import Change, trial_merge
 from gitteam.git.repo import Repo
 from gitteam.ledger import record
-from gitteam.ledger.denied import note_gates_denials
 from gitteam.ledger.local import FAILED_GATES, TaskFiles
-from gitteam.ledger.pull_requests import known_approvals
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.rules import SETUP_FAILED
 from gitteam.model.task import Task
@@ -39,6 +37,7 @@ from gitteam.text import quoted
 
 if TYPE_CHECKING:
     from gitteam.checks.commands import GateResult
+    from gitteam.model.pull_request import Approval
 
 
 class Stage(Enum):
@@ -137,8 +136,7 @@ def evaluate(
     if task.record_path not in change.conflicts:
         report.add(record.stale(task, objects.read_file(repo, change.tree, task.record_path)))
     if stage is Stage.LAND:
-        approvals = snapshot.ask_for_approvals or partial(known_approvals, repo)
-        report.add(review.review_findings(team, role, task, report.still_valid, lambda: approvals(task)))
+        report.add(review.review_findings(team, role, task, report.still_valid, partial(_approvals, snapshot, task)))
         report.warnings += weakened_checks(repo, team, change) if with_warnings else []
     return report
 
@@ -167,6 +165,7 @@ def command_results(snapshot: Snapshot, report: GateReport, commit: str | None =
     """Run the gate commands that apply to the change, and leave the report as it is."""
     # `check` and `status` seldom run commands, and this loads the whole workspace layer.
     from gitteam.checks import commands
+    from gitteam.ledger.denied import note_gates_denials
 
     repo, change = snapshot.repo, report.change
     gates = commands.applicable(repo, snapshot.team, report.role, report.work_paths)
@@ -200,6 +199,12 @@ def last_failed_gates(repo: Repo, task: Task, still_valid: review.StillValid) ->
 
     commit, failed = TaskFiles(repo, task.id).read_as(FAILED_GATES, parse) or ("", [])
     return failed if failed and still_valid(commit) else []
+
+
+def _approvals(snapshot: Snapshot, task: Task) -> list[Approval]:
+    from gitteam.ledger.pull_requests import known_approvals
+
+    return snapshot.ask_for_approvals(task) if snapshot.ask_for_approvals else known_approvals(snapshot.repo, task)
 
 
 def _check_paths(snapshot: Snapshot, write_context: WriteContext, report: GateReport) -> set[str | None]:

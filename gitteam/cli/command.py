@@ -1,16 +1,21 @@
 """What a command is: the arguments that several share, and its answer, with the one place that prints it."""
 
+from __future__ import annotations
+
 import json
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from gitteam import narration
 from gitteam.api import Document, GitteamError, Team
 from gitteam.cli.next_step import for_caller
-from gitteam.rules.allowance import Spend
 from gitteam.text import printable
+
+if TYPE_CHECKING:
+    from gitteam.rules.allowance import Spend
 
 
 @dataclass(frozen=True)
@@ -91,6 +96,8 @@ def team_here() -> Team:
 
 
 def spend_of(document: Document) -> Spend:
+    from gitteam.rules.allowance import Spend
+
     return Spend(document["at_least_usd"], document["usd"] is not None, document.get("tokens", 0))
 
 

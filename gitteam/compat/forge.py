@@ -51,7 +51,7 @@ MODULES = {
     "gitteam.forge.markdown": Names(markdown),
     "gitteam.forge.pull_request": Names(pull_request),
     "gitteam.forge.workflow": Names(
-        forge,
+        workflow,
         FILE=WORKFLOW.path,
         pinned_source=partial(workflow.pinned_source, WORKFLOW),
         require_writable=partial(workflow.require_writable, WORKFLOW),

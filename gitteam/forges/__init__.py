@@ -3,9 +3,11 @@
 Each loads its client only when asked for one: most runs of `check` need none, and HTTP takes two starts to import.
 """
 
-from collections.abc import Mapping
+from __future__ import annotations
 
-from gitteam.forges.client import Client
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
 from gitteam.forges.forge import Forge, Job
 from gitteam.forges.gitea import Gitea
 from gitteam.forges.github import GitHub
@@ -13,6 +15,9 @@ from gitteam.forges.gitlab import GitLab
 from gitteam.forges.site import Site, site_of
 from gitteam.git.remote import Remote
 from gitteam.team.model import Team
+
+if TYPE_CHECKING:
+    from gitteam.forges.client import Client
 
 FORGES: dict[str, Forge] = {"github": GitHub(), "gitlab": GitLab(), "gitea": Gitea()}
 

@@ -1,13 +1,14 @@
 """What gitteam asks of a forge, and the parts that every forge shares."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
-from urllib.parse import quote
+from __future__ import annotations
 
-from gitteam.forges.client import Client
-from gitteam.forges.site import Site
-from gitteam.git.remote import Remote
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from gitteam.forges.client import Client
+    from gitteam.forges.site import Site
+    from gitteam.git.remote import Remote
 
 
 class Job(NamedTuple):
@@ -20,16 +21,6 @@ class Job(NamedTuple):
     head: str | None = None
     branch: str | None = None
     queued: bool = False
-
-
-@dataclass(frozen=True)
-class Workflow:
-    """The CI file that runs `check`, and the URL from which it installs gitteam."""
-
-    file: str
-    source: str
-    changed: bool
-    next_step: str = ""
 
 
 class JobFile(NamedTuple):
@@ -68,4 +59,6 @@ def push_job(branch: str | None, default: str | None, before: str | None) -> Job
 
 
 def span(base: str, branch: str) -> str:
+    from urllib.parse import quote
+
     return f"{quote(base)}...{quote(branch)}"

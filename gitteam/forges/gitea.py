@@ -1,14 +1,19 @@
 """Gitea and Forgejo: their pages and their workflow."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from gitteam.errors import BadInput, Finding
-from gitteam.forges.client import Client
 from gitteam.forges.forge import Job, JobFile, span
 from gitteam.forges.site import URL_KEY, Site
 from gitteam.git.remote import Remote
 from gitteam.text import quoted
+
+if TYPE_CHECKING:
+    from gitteam.forges.client import Client
 
 # Only the first of these that exists is read, so a new folder could switch off the project's own workflows.
 _FOLDERS = (".forgejo/workflows", ".gitea/workflows", ".github/workflows")

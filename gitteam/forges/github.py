@@ -1,16 +1,20 @@
 """GitHub: its pages, its workflow, and the variables of a GitHub Actions job."""
 
+from __future__ import annotations
+
 import json
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gitteam.errors import BadInput, Finding
-from gitteam.forges.client import Client
 from gitteam.forges.forge import Job, JobFile, push_job, span
 from gitteam.forges.site import Site
 from gitteam.git.remote import Remote
 from gitteam.text import quoted
+
+if TYPE_CHECKING:
+    from gitteam.forges.client import Client
 
 WORKFLOW = JobFile(
     ".github/workflows/gitteam.yml",

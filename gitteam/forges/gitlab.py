@@ -1,15 +1,20 @@
 """GitLab: its pages, its CI job, and that job's variables."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import yaml
 
-from gitteam.forges.client import Client
 from gitteam.forges.forge import Job, JobFile, push_job, span
 from gitteam.forges.site import Site
 from gitteam.git.layout import read_text
 from gitteam.git.remote import Remote
+
+if TYPE_CHECKING:
+    from gitteam.forges.client import Client
 
 _MAIN_FILE = ".gitlab-ci.yml"
 _OWN_FILE = ".gitlab/gitteam.yml"

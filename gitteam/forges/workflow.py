@@ -3,11 +3,12 @@
 import json
 import os
 import re
+from dataclasses import dataclass
 from importlib import metadata
 from urllib.parse import unquote, urlsplit
 
 from gitteam.errors import BadInput, Finding
-from gitteam.forges.forge import JobFile, Workflow
+from gitteam.forges.forge import JobFile
 from gitteam.forges.site import web_address
 from gitteam.git.layout import find_checkout, read_text, write_file
 from gitteam.git.remote import likely_remote, without_credentials
@@ -17,6 +18,16 @@ from gitteam.text import quoted
 
 _ACTION = "write the workflow"
 _PIN_LINE = r"(?m)^( *GITTEAM_SOURCE: ).*?(\r?)$"
+
+
+@dataclass(frozen=True)
+class Workflow:
+    """The CI file that runs `check`, and the URL from which it installs gitteam."""
+
+    file: str
+    source: str
+    changed: bool
+    next_step: str = ""
 
 
 def prepare(job: JobFile, root: str, source: str | None) -> str:

@@ -10,7 +10,7 @@ import os
 from zlib import crc32
 
 import gitteam
-from gitteam.git.layout import write_file
+from gitteam.git.layout import delete_file, write_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,10 +48,7 @@ class Cache:
         return value if writer == self._writer else None
 
     def drop(self, name: str) -> None:
-        try:
-            os.remove(f"{self._folder}/{name}")
-        except (FileNotFoundError, NotADirectoryError):
-            return
+        delete_file(f"{self._folder}/{name}")
 
     def put(self, name: str, value: Any) -> None:
         data = marshal.dumps((self._writer, value))

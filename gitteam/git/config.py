@@ -2,9 +2,8 @@
 
 import os
 import time
-from pathlib import Path
 
-from gitteam.git.layout import Checkout, linked_checkouts, read_text
+from gitteam.git.layout import Checkout, delete_file, linked_checkouts, read_text
 from gitteam.git.repo import Repo
 from gitteam.model.names import INCLUDED_CONFIG
 
@@ -101,5 +100,5 @@ def release_worktree_config(repo: Repo) -> None:
     unset(repo, _EXTENSION)
     if in_main:
         change(repo, "core.bare", "true")
-    Path(main_file).unlink(missing_ok=True)
+    delete_file(main_file)
     unset(repo, _WE_TURNED_IT_ON)

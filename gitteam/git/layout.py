@@ -70,11 +70,7 @@ class Checkout:
 
 
 def _marker_in(git_dir: str) -> Marker | None:
-    try:
-        with open(f"{git_dir}/{MARKER}", "rb", buffering=0) as file:
-            text = os.fsdecode(file.read())
-    except (FileNotFoundError, NotADirectoryError):
-        return None
+    text = os.fsdecode(read_bytes(f"{git_dir}/{MARKER}") or b"")
     lines = text.split("\n")[:-1]
     return Marker(*lines[:3]) if len(lines) >= 3 and "\0" not in text else None
 
@@ -85,11 +81,24 @@ def has_damaged_marker(git_dir: str) -> bool:
 
 def read_text(path: str) -> str | None:
     """Read a file without its final line breaks. None if it does not exist."""
+    data = read_bytes(path)
+    return None if data is None else os.fsdecode(data).rstrip("\r\n")
+
+
+def read_bytes(path: str) -> bytes | None:
     try:
         with open(path, "rb", buffering=0) as file:
-            return os.fsdecode(file.read()).rstrip("\r\n")
+            return file.read()
     except (FileNotFoundError, NotADirectoryError):
         return None
+
+
+def delete_file(path: str) -> None:
+    """Delete a file, if it is there."""
+    try:
+        os.remove(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return
 
 
 def write_file(path: str, data: bytes, mode: int = 0o666, *, durable: bool = True) -> None:

@@ -23,7 +23,7 @@ _NO_PROMPTS = {
 _PLAIN_FETCH = ("--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head")
 _PLAIN_PUSH = ("--quiet", "--no-follow-tags", "--recurse-submodules=no")
 # What curl and ssh say of a host that is down. A refused password would not pass by itself.
-_OUTAGE = re.compile(
+_OUTAGE = (
     r"Could not resolve|Failed to connect|Connection (refused|reset|closed)|timed out|is unreachable|No route to host"
     r"|Empty reply|returned error: (5\d\d|429)"
 )
@@ -34,7 +34,7 @@ class RemoteFailed(CouldNotCheck):
         finding = Finding(rule, message, hint, output=without_credentials(output).strip(), unchecked=True)
         super().__init__("use the remote", finding)
         self.timed_out = timed_out
-        self.is_outage = rule == "offline" and (timed_out or _OUTAGE.search(output) is not None)
+        self.is_outage = rule == "offline" and (timed_out or re.search(_OUTAGE, output) is not None)
 
 
 def without_credentials(text: str) -> str:

@@ -15,7 +15,6 @@ from gitteam.ledger.guard_cache import GuardCache
 from gitteam.ledger.local import COMPARED, UNFINISHED, TaskFiles
 from gitteam.model.names import RECORDS
 from gitteam.narration import warn
-from gitteam.rules.conflicts import Side, update_first
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from gitteam.git.worktree import Worktree
     from gitteam.guards.caller import FileEdit
     from gitteam.guards.conflict_check import ConflictCheck
+    from gitteam.rules.conflicts import Side
 
 _MOST_REMEMBERED_CHARACTERS = 200_000
 
@@ -67,6 +67,10 @@ class Contention:
         """Warn once of each file that the target has changed since the branch last had it."""
         stamps = {path: f"behind {self.guard_cache.target} {path}" for path in paths}
         unknown = [path for path in paths if not self._knows(stamps[path])]
+        if not unknown:
+            return []
+        from gitteam.rules.conflicts import update_first
+
         changed = self._changed_on_target(unknown)
         self._remember([stamps[path] for path in unknown])
         return [update_first(path, self.guard_cache.target_branch, self.update_command) for path in changed]
@@ -103,6 +107,8 @@ class Contention:
 
     def _teammates(self, paths: Sequence[str]) -> list[Side]:
         """List the other live teammates. One with no worktree here counts by its branch, whose tip is its `ref`."""
+        from gitteam.rules.conflicts import Side
+
         others = [row for row in self.guard_cache.live_tasks if row[1] != self.task_id]
         self.checkouts = teammate_checkouts(self.repo.common_dir) if others else {}
         here, elsewhere = [], []

@@ -13,7 +13,6 @@ from gitteam.guards.writes import check_and_claim, note_provisional_claims
 from gitteam.ledger.guard_cache import GuardCache
 from gitteam.model.actor import JUDGE, LEAD, PERSON, judge_writes, unassigned
 from gitteam.model.names import record_path
-from gitteam.rules import conduct
 from gitteam.rules.ownership import edited_record, wrong_checkout
 from gitteam.sandbox import client
 from gitteam.work.identity import Teammate
@@ -98,8 +97,11 @@ def check_place(caller: Caller, place: Place) -> Finding | None:
         return judge_writes() if actor.kind == JUDGE else unassigned()
     if place.checkout is None:
         return wrong_checkout(LEAD, place.absolute, None) if actor.kind == LEAD else None
-    owner = place.checkout.marker()
-    return conduct.teammates_worktree(owner.name, place.absolute) if owner else None
+    if (owner := place.checkout.marker()) is None:
+        return None
+    from gitteam.rules.conduct import teammates_worktree
+
+    return teammates_worktree(owner.name, place.absolute)
 
 
 def undelegated(caller: Caller, paths: Sequence[str]) -> list[Finding]:
@@ -107,7 +109,9 @@ def undelegated(caller: Caller, paths: Sequence[str]) -> list[Finding]:
     guard_cache = caller.guard_cache
     if not guard_cache.lead_must_delegate:
         return []
-    findings = conduct.lead_writes(guard_cache.policy, guard_cache.holders, paths)
+    from gitteam.rules.conduct import lead_writes
+
+    findings = lead_writes(guard_cache.policy, guard_cache.holders, paths)
     ignored = _ignored(caller.repo.here, [finding.path or "" for finding in findings])
     return [finding for finding in findings if finding.path not in ignored]
 
@@ -126,7 +130,9 @@ def settings_writes(caller: Caller, paths: Sequence[str]) -> list[Finding]:
             user_folder = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
             own_folder = f"{caller.repo.here.root}/.claude" if caller.actor.kind == LEAD else user_folder
             if folder in (os.path.realpath(user_folder), own_folder):
-                findings.append(conduct.claude_settings(path))
+                from gitteam.rules.conduct import claude_settings
+
+                findings.append(claude_settings(path))
     return findings
 
 

@@ -1,26 +1,35 @@
 """Install the sh scripts that ship with gitteam, filling in the path of the running interpreter."""
 
+from __future__ import annotations
+
 import os
 import shlex
 import site
 import sys
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import gitteam
-from gitteam.git.layout import write_file
+from gitteam.git.layout import read_bytes, relative_to, write_file
 from gitteam.git.repo import Repo
 
-_PACKAGE = Path(gitteam.__file__).parent
+if TYPE_CHECKING:
+    from pathlib import Path
+
+_PACKAGE = os.path.dirname(gitteam.__file__)
+# A wheel has hooks/ and githooks/ inside the package; a clone has them beside it.
+_SHIPPED = _PACKAGE if os.path.isdir(f"{_PACKAGE}/githooks") else os.path.dirname(_PACKAGE)
 
 
 def shipped(name: str) -> Path:
-    """Find a shipped file. A wheel has hooks/ and githooks/ inside the package; a clone has them beside it."""
-    return _PACKAGE / name if (_PACKAGE / "githooks").is_dir() else _PACKAGE.parent / name
+    # Every command loads this module to look for damage, and few have a use for pathlib.
+    from pathlib import Path
+
+    return Path(_SHIPPED, name)
 
 
 def python_command() -> list[str]:
     """Return the command that starts Python isolated from the project's modules and PYTHON* variables."""
-    installed_for_user = _PACKAGE.is_relative_to(site.getusersitepackages())
+    installed_for_user = relative_to(_PACKAGE, os.path.normpath(site.getusersitepackages())) is not None
     return [sys.executable, "-EP" if installed_for_user else "-I"]
 
 
@@ -31,7 +40,7 @@ def install_script(name: str, destination: str, **values: str) -> None:
     for key, value in {"python": python, "python_flags": flags, **values}.items():
         text = text.replace(f"@{key.upper()}@", shlex.quote(value))
     script = os.fsencode(text)
-    if not (os.access(destination, os.X_OK) and Path(destination).read_bytes() == script):
+    if not (os.access(destination, os.X_OK) and read_bytes(destination) == script):
         write_file(destination, script, 0o777)
 
 
@@ -39,9 +48,10 @@ def is_damaged(name: str, path: str) -> bool:
     """True if an installed copy of a shipped script is empty, cut short or zeroed. A missing or other one is not."""
     if not os.path.isfile(path):
         return False
-    data = Path(path).read_bytes()
+    data = read_bytes(path) or b""
     *whole, last = data.rstrip(b"\0").split(b"\n")
-    lines = shipped(name).read_bytes().split(b"\n")
+    with open(f"{_SHIPPED}/{name}", "rb") as file:
+        lines = file.read().split(b"\n")
     if len(whole) >= len(lines) - 1 and b"\0" not in data:
         return False
     # A first line alone is how a person writes a hook that does nothing.

@@ -5,15 +5,21 @@ The main checkout gets only the merge guard. The project's hooks often come from
 so this module also reports a manager that is configured but not installed.
 """
 
-import glob
 import os
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from gitteam.errors import Finding
 from gitteam.git import config
-from gitteam.git.layout import Checkout, linked_checkouts, relative_to, teammate_checkouts, write_file
+from gitteam.git.layout import (
+    Checkout,
+    delete_file,
+    linked_checkouts,
+    read_bytes,
+    relative_to,
+    teammate_checkouts,
+    write_file,
+)
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.install import originals
@@ -101,10 +107,9 @@ def damaged_files(repo: Repo) -> list[str]:
     hooks = (f"{teammate_hooks_folder(repo)}/{name}" for name in (*_ALWAYS_CHAINED, *_CHAINED_IF_PRESENT))
     found = [path for path in hooks if is_damaged("githooks/teammate-hook", path)]
     found += [path for path in _merge_guard_places(repo) if is_damaged("githooks/merge-guard", path)]
-    if (included := Path(repo.common_dir, INCLUDED_CONFIG)).is_file():
-        data = included.read_bytes()
-        if b"\0" in data or not data.endswith(b'"\n'):
-            found.append(str(included))
+    data = read_bytes(included := f"{repo.common_dir}/{INCLUDED_CONFIG}")
+    if data is not None and (b"\0" in data or not data.endswith(b'"\n')):
+        found.append(included)
     return found
 
 
@@ -180,7 +185,7 @@ def replace_includes(repo: Repo) -> None:
             activate(repo, checkout)
     for key in keys:
         config.unset(repo, key)
-    Path(repo.common_dir, INCLUDED_CONFIG).unlink(missing_ok=True)
+    delete_file(f"{repo.common_dir}/{INCLUDED_CONFIG}")
 
 
 def _include_keys(repo: Repo) -> list[str]:
@@ -238,6 +243,8 @@ def remove_merge_guard(repo: Repo) -> None:
 
 
 def uses_lefthook(root: str) -> bool:
+    import glob
+
     return any(glob.glob(pattern, root_dir=root) for pattern in ("lefthook.*", ".lefthook.*", ".config/lefthook.*"))
 
 
@@ -255,6 +262,8 @@ def uninstalled_managers(repo: Repo) -> list[Finding]:
     """Report the hook managers that the project is configured for, but whose hooks are not installed."""
     if not (managers := configured_managers(repo)):
         return []
+    from pathlib import Path
+
     folder = Path(project_hooks_folder(repo))
     hooks = [hook for hook in folder.glob("*") if hook.is_file() and not hook.suffix and os.access(hook, os.X_OK)]
     scripts = b"".join(hook.read_bytes() for hook in hooks)

@@ -7,10 +7,9 @@ import json
 import os
 import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-from gitteam.git.layout import Checkout, read_local, write_file
+from gitteam.git.layout import Checkout, delete_file, read_bytes, read_local, write_file
 from gitteam.git.repo import Repo
 from gitteam.git.worktree import Worktree
 from gitteam.model.names import record_path
@@ -23,8 +22,10 @@ def remember(repo: Repo, path: str) -> None:
     """Save a file's original content, unless it is saved already. Call it under the team lock, before each change."""
     known = _load(repo)
     if (key := _key(repo, path)) not in known:
-        content = os.fsdecode(Path(path).read_bytes()) if os.path.isfile(path) else None
-        new_folders = [_key(repo, str(folder)) for folder in Path(path).parents if not folder.exists()]
+        content = os.fsdecode(read_bytes(path) or b"") if os.path.isfile(path) else None
+        new_folders, folder = [], path
+        while not os.path.exists(folder := os.path.dirname(folder) or "."):
+            new_folders.append(_key(repo, folder))
         known[key] = {"content": content, "new_folders": new_folders}
         write_file(_file(repo), json.dumps({"version": 1, "files": known}).encode(), 0o600)
 
@@ -40,7 +41,7 @@ def original(repo: Repo, path: str) -> bytes | None:
 
 def delete(repo: Repo, path: str) -> None:
     """Delete a file, and the folders that were created for it if they are empty."""
-    Path(path).unlink(missing_ok=True)
+    delete_file(path)
     for key in _load(repo).get(_key(repo, path), {}).get("new_folders", ()):
         folder = _path(repo, key)
         if os.path.isdir(folder) and not os.listdir(folder):
@@ -58,29 +59,29 @@ def hide_records(repo: Repo) -> None:
 
 
 def _add_exclude(repo: Repo, common_dir: str, pattern: str, is_needed: Callable[[], bool]) -> None:
-    file = Path(common_dir, "info", "exclude")
-    before = file.read_bytes() if file.exists() else b""
+    file = f"{common_dir}/info/exclude"
+    before = read_bytes(file) or b""
     entry = _NOTE + os.fsencode(pattern) + b"\n"
     if entry not in before and is_needed():
-        remember(repo, str(file))
-        write_file(str(file), before + (b"\n" if before and not before.endswith(b"\n") else b"") + entry)
+        remember(repo, file)
+        write_file(file, before + (b"\n" if before and not before.endswith(b"\n") else b"") + entry)
 
 
 def remove_excludes(repo: Repo) -> None:
     """Remove gitteam's entries from info/exclude, and keep any that a person added."""
     of_submodules = [path for path in remembered_paths(repo) if path.endswith("/info/exclude")]
     for file in {f"{repo.common_dir}/info/exclude", *of_submodules}:
-        _remove_entries(repo, Path(file))
+        _remove_entries(repo, file)
 
 
-def _remove_entries(repo: Repo, file: Path) -> None:
-    if not file.exists() or _NOTE not in (now := file.read_bytes()):
+def _remove_entries(repo: Repo, file: str) -> None:
+    if _NOTE not in (now := read_bytes(file) or b""):
         return
-    rest, before = re.sub(re.escape(_NOTE) + b".*\n?", b"", now), original(repo, str(file))
+    rest, before = re.sub(re.escape(_NOTE) + b".*\n?", b"", now), original(repo, file)
     if before is None and not rest:
-        delete(repo, str(file))
+        delete(repo, file)
     else:
-        write_file(str(file), before if before is not None and rest == before + b"\n" else rest)
+        write_file(file, before if before is not None and rest == before + b"\n" else rest)
 
 
 def _key(repo: Repo, path: str) -> str:

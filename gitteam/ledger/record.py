@@ -5,7 +5,6 @@ it overruns its width, and does not indent lists.
 """
 
 import re
-import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -133,6 +132,8 @@ def _text(head: str, text: str, indent: str) -> list[str]:
     if text and text == text.strip() and all(line.isprintable() and line == line.rstrip() for line in lines):
         if all(len(line) <= room for line in lines) and "\n\n\n" not in text:
             return [f"{head} |-", *(f"{indent}{line}".rstrip() for line in lines)]
+        import textwrap
+
         folded = textwrap.wrap(text, room, break_long_words=False, break_on_hyphens=False)
         if " ".join(folded) == text and max(map(len, folded)) <= room:
             return [f"{head} >-", *(indent + line for line in folded)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from gitteam.errors import BadInput, Finding, Refusal
 from gitteam.git.cache import Cache
@@ -12,12 +13,14 @@ from gitteam.git.teamfile import Rules, rules_at
 from gitteam.ledger import landed, store
 from gitteam.ledger.state import State
 from gitteam.model.events import Event
-from gitteam.model.pull_request import Approval
 from gitteam.model.task import Task
 from gitteam.rules.ownership import ClaimSet, PathSet, WriteContext
 from gitteam.rules.policy import Policy
 from gitteam.team.model import Role, Team
 from gitteam.text import quoted
+
+if TYPE_CHECKING:
+    from gitteam.model.pull_request import Approval
 
 
 class Snapshot:

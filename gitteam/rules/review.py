@@ -3,16 +3,20 @@
 `still_valid(commit)` says whether a review of that commit also covers the change being checked.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection, Sequence
 from itertools import takewhile
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gitteam.errors import Finding
 from gitteam.model import rules
-from gitteam.model.pull_request import Approval
 from gitteam.model.task import Completion, Decision, Task, Verdict
 from gitteam.team.model import Role, Team
 from gitteam.text import one_line, quoted
+
+if TYPE_CHECKING:
+    from gitteam.model.pull_request import Approval
 
 StillValid = Callable[[str], bool]
 

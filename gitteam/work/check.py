@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import re
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gitteam.checks.ranges import ProposedChange, SegmentResult, check_proposal, run_all_commands
 from gitteam.errors import BadInput, CouldNotCheck, Finding
@@ -25,7 +25,12 @@ from gitteam.model.names import LEDGER_BRANCH
 from gitteam.model.rules import NO_LEDGER
 from gitteam.narration import say
 from gitteam.text import counted, listed, quoted
-from gitteam.work.review.approvals import verify_with_forge
+
+if TYPE_CHECKING:
+    from gitteam.forges.client import Client
+    from gitteam.model.pull_request import Approval
+    from gitteam.model.task import Task
+    from gitteam.team.model import Team
 
 
 class Range(NamedTuple):
@@ -49,13 +54,18 @@ class Gatherer:
         self._job = job
         self._may_fetch = may_fetch
         self._remote_name = remote_name(repo)
+        self._forge: tuple[Remote, Client] | None = None
 
     @cached_property
     def _remote(self) -> Remote | None:
         return Remote(self._repo, self._remote_name) if self._may_fetch and self._remote_name else None
 
-    def remote(self) -> Remote | None:
-        return self._remote
+    def approvals(self, team: Team, task: Task) -> list[Approval]:
+        # Few checks need one, and the forge's records take a while to load.
+        from gitteam.work.review.approvals import approvals_on_forge, connect
+
+        self._forge = self._forge or connect(self._remote, team)
+        return approvals_on_forge(*self._forge, task)
 
     def range(self, base: str | None, head: str | None, branch: str | None) -> Range:
         """Resolve the arguments to commits. Those left out come from the CI job, or else from this clone."""
@@ -166,7 +176,7 @@ def check(repo: Repo, gatherer: Gatherer, commits: Range, role: str | None, *, g
     def with_ledger(ledger: str | None) -> tuple[Snapshot, ProposedChange]:
         snapshot = Snapshot.at(repo, commits.base, ledger)
         snapshot.branch = commits.base_name
-        verify_with_forge(snapshot, gatherer.remote)
+        snapshot.ask_for_approvals = lambda task: gatherer.approvals(snapshot.team, task)
         return snapshot, check_proposal(snapshot, commits.head, commits.branch, role, queued=commits.queued)
 
     snapshot, proposal = with_ledger(gatherer.ledger())

@@ -94,17 +94,21 @@ def test_the_merge_guard_knows_an_adopted_branch_by_its_task(project):
 
 
 ALWAYS_LOADED = """
-    compat deadline errors narration text git git.cache git.layout git.reader git.repo git.runner
+    deadline errors importer narration text git git.cache git.layout git.repo
     guards guards.caller guards.claude guards.claude.entry guards.claude.payload guards.claude.tools
-    guards.shell guards.shell.screen ledger ledger.guard_cache ledger.local model model.actor model.names
+    ledger ledger.guard_cache ledger.local model model.actor model.names
     rules rules.ownership rules.path_matching rules.policy sandbox sandbox.client work work.identity
 """
-LOADED_FOR_A_WRITE = "git.worktree guards.contention guards.write_check guards.writes rules.conduct rules.conflicts"
+LOADED_FOR_A_WRITE = "guards.contention guards.write_check guards.writes"
+LOADED_FOR_A_COMMAND = "guards.shell guards.shell.screen"
 
 
 @pytest.mark.parametrize(
     ("tool", "tool_input", "more"),
-    [("Write", {"file_path": "src/api/app.py"}, LOADED_FOR_A_WRITE), ("Bash", {"command": "git status"}, "")],
+    [
+        ("Write", {"file_path": "src/api/app.py"}, LOADED_FOR_A_WRITE),
+        ("Bash", {"command": "git status"}, LOADED_FOR_A_COMMAND),
+    ],
     ids=["claimed write", "harmless command"],
 )
 def test_the_hot_path_loads_only_the_listed_modules(project, tool, tool_input, more):

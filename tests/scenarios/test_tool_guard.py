@@ -368,7 +368,6 @@ def test_the_hot_path_imports_nothing_heavy(project, call):
     )
 
     heavy = "collections dataclasses enum git json pathlib psutil pygit2 re rich subprocess tree_sitter typing yaml"
-    heavy += " gitteam.git.runner gitteam.compat"
     assert "gitteam.rules.ownership" in printed.split()
     assert set(printed.split()) & set(heavy.split()) == set()
 

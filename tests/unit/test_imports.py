@@ -22,7 +22,7 @@ LOADED_BY_COMMANDS = """
     api/calls api/deciding api/landing api/looking api/morning api/planning api/running api/setting_up
     api/reviewing api/task_lists api/watching api/working
     checks/branch checks/pipeline checks/validity forges/gitea forges/github forges/gitlab forges/site
-    git/loose model/task
+    git/loose model/task cli/command forges/forge install/assets install/git_hooks ledger/record work/check
     git/advance git/filediff git/remote team/document work/landing/deliver work/setup/repair
 """
 # It runs at each start of the project's own Python.

@@ -2,16 +2,15 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
 
 from gitteam.errors import CouldNotCheck, Finding
 from gitteam.forges import client_of
 from gitteam.forges.client import Client, ForgeFailed, NotFound, Request, Review
 from gitteam.git.remote import Remote
-from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.pull_request import Approval, Known
 from gitteam.model.task import Task
+from gitteam.team.model import Team
 from gitteam.work.review.selection import approvals_among, standing_reviews
 
 
@@ -41,28 +40,24 @@ def usable_approvals(remote: Remote, request: Request, standing: Sequence[Review
     return [one for one in approvals if repo.commit(one.commit) == one.commit]
 
 
-def verify_with_forge(snapshot: Snapshot, find_remote: Callable[[], Remote | None]) -> None:
-    """Have the gates ask the forge for approvals, and not go by what this clone remembers."""
+def connect(remote: Remote | None, team: Team) -> tuple[Remote, Client]:
+    """Find the forge that can verify an approval. Raises `CouldNotCheck` if there is none."""
+    if remote and (client := client_of(remote, team)):
+        return remote, client
+    hint = f"name it with forge: in {team.file}" if remote else "add the remote, and leave out --no-fetch"
+    message = "the approval may be on the pull request, but there is no forge to ask"
+    raise CouldNotCheck("verify the approval", Finding(ForgeFailed.rule, message, hint, unchecked=True))
 
-    @cache
-    def connect() -> tuple[Remote, Client]:
-        if (remote := find_remote()) and (client := client_of(remote, snapshot.team)):
-            return remote, client
-        hint = f"name it with forge: in {snapshot.team.file}" if remote else "add the remote, and leave out --no-fetch"
-        message = "the approval may be on the pull request, but there is no forge to ask"
-        raise CouldNotCheck("verify the approval", Finding(ForgeFailed.rule, message, hint, unchecked=True))
 
-    def approvals(task: Task) -> list[Approval]:
-        remote, client = connect()
-        request = client.find(task.branch)
-        if (request is None or request.state != "open") and (number := number_in(task.pull_request)):
-            with contextlib.suppress(NotFound):
-                # The link is only the ledger's word, so it cannot stand in for the branch's open pull request.
-                linked = client.request(number)
-                request = linked if linked.state == "merged" else request
-        if request is None:
-            return []
-        standing = standing_reviews(request, client.reviews(request.number), client.can_write)
-        return usable_approvals(remote, request, standing)
-
-    snapshot.ask_for_approvals = approvals
+def approvals_on_forge(remote: Remote, client: Client, task: Task) -> list[Approval]:
+    """Ask the forge for a task's approvals, and do not go by what this clone remembers."""
+    request = client.find(task.branch)
+    if (request is None or request.state != "open") and (number := number_in(task.pull_request)):
+        with contextlib.suppress(NotFound):
+            # The link is only the ledger's word, so it cannot stand in for the branch's open pull request.
+            linked = client.request(number)
+            request = linked if linked.state == "merged" else request
+    if request is None:
+        return []
+    standing = standing_reviews(request, client.reviews(request.number), client.can_write)
+    return usable_approvals(remote, request, standing)
