@@ -64,6 +64,23 @@ def test_one_process_sees_what_others_change(tmp_path, option):
     assert (repo.branch_tip("side"), readers(place)) == (None, before)
 
 
+@pytest.mark.parametrize("option", ["--object-format=sha1", "--ref-format=reftable"])
+def test_each_checkout_resolves_names_as_rev_parse_does_there(tmp_path, option):
+    main = repository(tmp_path.resolve() / "repo", option)
+    main.git("tag", "-a", "-m", "A tag", "both")
+    main.git("worktree", "add", "-b", "side", "../linked")
+    linked = Place(main.path.with_name("linked"))
+    repos = {place.path: Repo.open(place.path) for place in (main, linked)}
+    for _ in range(2):
+        linked.git("commit", "--allow-empty", "-m", "Only here")
+        linked.git("branch", "-f", "both")
+        short = linked.git("rev-parse", "--short", "HEAD")
+        for place in (main, linked):
+            for name in ("HEAD", "@", "HEAD~1", "side", "both", "heads/both", short, "missing"):
+                expected = place.run("git", "rev-parse", "--quiet", "--verify", f"{name}^{{commit}}").stdout.strip()
+                assert repos[place.path].commit(name) == (expected or None), name
+
+
 def test_trees_are_listed_as_ls_tree_lists_them(place):
     place.git("update-index", "--add", "--cacheinfo", f"160000,{commit(place)},module")
     repo, tip = Repo.open(place.path), commit(place)

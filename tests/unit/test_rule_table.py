@@ -41,7 +41,7 @@ def strings(node, constants):
 def takers():
     """Each function or class that takes a rule id, with the argument's position."""
     found = {("Block", 0)}
-    for node in (node for tree in modules().values() for node in ast.walk(tree)):
+    for node in (node for tree in modules().values() for node in nodes_of(tree)):
         for function in node.body if isinstance(node, ast.Module | ast.ClassDef) else ():
             if isinstance(function, ast.FunctionDef):
                 names = [one.arg for one in function.args.args if one.arg not in ("self", "cls")]
@@ -50,9 +50,14 @@ def takers():
     return found
 
 
+@cache
+def nodes_of(tree):
+    return list(ast.walk(tree))
+
+
 def ids_passed_on(tree):
     """The strings that are given as a rule id, or head a row from which a function makes findings."""
-    for node in ast.walk(tree):
+    for node in nodes_of(tree):
         match node:
             case ast.Call(function, arguments):
                 given = [one for position, one in enumerate(arguments) if (last_name(function), position) in takers()]
@@ -70,8 +75,8 @@ def ids_passed_on(tree):
 
 def ids_mentioned(tree):
     """Some ids reach a finding through a table or a variable, so any use counts but a comparison."""
-    compared = {part for node in ast.walk(tree) if isinstance(node, ast.Compare) for part in ast.walk(node)}
-    return {text for node in ast.walk(tree) if node not in compared for text in strings(node, CONSTANTS)}
+    compared = {part for node in nodes_of(tree) if isinstance(node, ast.Compare) for part in ast.walk(node)}
+    return {text for node in nodes_of(tree) if node not in compared for text in strings(node, CONSTANTS)}
 
 
 def test_every_rule_id_in_the_source_has_a_row():
@@ -90,7 +95,7 @@ def test_every_row_is_used_in_the_source():
 
 
 def comparisons_with_literals(tree):
-    for node in ast.walk(tree):
+    for node in nodes_of(tree):
         match node:
             case ast.Compare(left, _, others):
                 sides = [left, *others]
