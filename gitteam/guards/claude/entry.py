@@ -105,7 +105,7 @@ def dispatch(call: Call, reply: Reply) -> None:
 
 
 class _JsonDefaults:
-    strict, object_hook, object_pairs_hook = True, None, None
+    strict, object_hook, object_pairs_hook, array_hook = True, None, None, None
     parse_int, parse_float, parse_constant = int, float, float
 
 
@@ -115,8 +115,8 @@ def _read_payload() -> Any:
     options: Any = _JsonDefaults()
     try:
         return make_scanner(options)(data.decode(), 0)[0]
-    except (StopIteration, SystemError, ValueError):
-        # Alone, the scanner cannot say what is wrong.
+    except Exception:
+        # Alone, the scanner cannot say what is wrong, and a later Python's may ask for another option.
         import json
 
         return json.loads(data)
