@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from gitteam.rules.policy import Policy
-from gitteam.team.model import Pattern, Team
+from gitteam.team.model import Pattern, Sandbox, Team
 from gitteam.text import counted, listed, one_line, quoted
 
-_NOT_SETTINGS = ("file", "key_lines", "line", "name", "version")
+_NOT_SETTINGS = ("file", "key_lines", "line", "name", "version", "newer_settings")
 
 
 def changed_settings(old: Team, new: Team) -> list[str]:
@@ -45,7 +45,12 @@ def _label(policy: Policy, path: str) -> str:
 def _differences(subject: str, old: Any, new: Any, skip: tuple[str, ...] = ()) -> Iterator[str]:
     for key in (key for key in old._fields if key not in (*_NOT_SETTINGS, *skip)):
         before, after = getattr(old, key), getattr(new, key)
-        if hasattr(before, "_fields"):
+        if key == "unconfined" and before != after:
+            yield f"{subject}sandbox: false is {'added' if after else 'dropped'}"
+        elif key == "sandbox" and (before is None) != (after is None):
+            yield f"{subject}sandbox is turned {'off' if after is None else 'on'}"
+            yield from _differences(f"{subject}sandbox.", Sandbox(), after or Sandbox())
+        elif hasattr(before, "_fields"):
             yield from _differences(f"{subject}{key}.", before, after)
         elif isinstance(before, tuple) and isinstance(after, tuple) and key != "command":
             yield from _list_differences(f"{subject}{key}", _texts(before), _texts(after))
