@@ -137,6 +137,11 @@ def test_powershell_is_read_by_its_own_rules_of_quoting(written, command, paths)
     assert written(from_powershell(command)) == paths
 
 
+def test_a_command_inside_too_many_evals_is_marked():
+    assert not read_script("eval " * 3 + "rm f", "/", {}).is_too_complex
+    assert read_script("eval " * 20 + "rm f", "/", {}).is_too_complex
+
+
 @pytest.mark.parametrize(("opening", "closing"), [("( ", " )"), ("{ ", "; }"), ('echo "$(', ')"')])
 def test_a_command_too_deep_to_follow_is_marked(opening, closing):
     assert not read_script(opening * 40 + "rm f" + closing * 40, "/", {}).is_too_complex

@@ -115,6 +115,8 @@ class _Walker:
             self._nesting += 1
             self._visit(parse(os.fsencode(text.replace(UNKNOWN, "${unknown_}"))), shell)
             self._nesting -= 1
+        else:
+            self.script.is_too_complex = True
 
     def _visit(self, node: Node, shell: _Shell) -> None:
         """Visit a node. Lists are followed without recursion, because `a && b && c` nests as deep as it is long."""
