@@ -1,4 +1,4 @@
-"""A cache on disk. Each key names all that its value depends on, so deleting the folder is always safe.
+"""A cache on disk. An entry's key or content names all that it depends on, so deleting the folder is always safe.
 
 An entry ends with a checksum. A damaged one counts as missing, and its value is worked out again.
 """

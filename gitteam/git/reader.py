@@ -40,7 +40,7 @@ def is_object_id(name: str) -> bool:
 
 
 def is_plain_name(name: str) -> bool:
-    """True for an object id or a full ref name. Other revisions can depend on state that the process has cached."""
+    """True for an object id or a full ref name. An abbreviated id may be missed, as the process caches folders."""
     if is_object_id(name):
         return True
     return name.startswith("refs/") and name.isascii() and name.isprintable() and set(name).isdisjoint(" ~^:{\\")

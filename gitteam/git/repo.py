@@ -119,11 +119,15 @@ class Repo:
         return [word for hook in hooks for word in ("-c", f"{hook}.enabled=false")]
 
     def set_config(self, key: str, value: str) -> None:
-        self.git("config", "--local", key, value)
+        from gitteam.git.config import change
+
+        change(self, key, value)
         self._config = None
 
     def unset_config(self, key: str) -> None:
-        self.git("config", "--local", "--unset-all", key, ok=(0, 5))
+        from gitteam.git.config import unset
+
+        unset(self, key)
         self._config = None
 
     @property

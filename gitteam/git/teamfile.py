@@ -106,7 +106,7 @@ def _only_one(present: list[str]) -> str:
 def _not_committed(repo: Repo, commit: str) -> Finding:
     target = repo.config.get(TARGET_KEY)
     # `check` may have been given another base.
-    branch = quoted(target) if target and repo.branch_tip(target) == commit else "the base branch"
+    branch = quoted(target) if target and repo.branch_tip(target) == commit else f"the base branch (at {commit[:12]})"
     if file := working_copy_file(repo.here.root):
         steps = f"{command('git', 'add', '-f', file)} && {command('git', 'commit', '-m', 'Add the team', file)}"
         message = f"{file} is not committed on {branch}, and only that copy counts"

@@ -21,6 +21,7 @@ from gitteam.model.names import record_path
 from gitteam.narration import warn
 from gitteam.rules.ownership import wrong_checkout
 from gitteam.rules.reproducible import is_reproducible
+from gitteam.text import command as shell_words
 from gitteam.work.identity import Teammate
 
 _CLOCK_SLACK_SECONDS = 1
@@ -32,7 +33,7 @@ _OWN_DOING = (
 _COMMITTED = (
     "gitteam: new commits on your branch change files that you may not write, so it cannot land. Nothing was\n"
     "reverted. Drop those commits, or put each file back and commit that:\n"
-    'git restore --staged --worktree --source "$(git merge-base HEAD TARGET_BRANCH)" PATH'
+    'git restore --staged --worktree --source "$(git merge-base HEAD {target})" PATH'
 )
 _FOUND_THERE = (
     "gitteam: your worktree holds changes that you cannot commit, and that command did not make them. They may be\n"
@@ -50,6 +51,8 @@ class AfterShell:
     """The findings after a command, grouped by what the agent should do about them."""
 
     def __init__(self) -> None:
+        # The branch that the work lands on, for the advice on `committed`.
+        self.target_branch = ""
         self.too_early: list[Finding] = []
         self.own_doing: list[Finding] = []
         self.committed: list[Finding] = []
@@ -62,7 +65,7 @@ class AfterShell:
         groups = (
             (_TOO_EARLY, self.too_early),
             (_OWN_DOING, self.own_doing),
-            (_COMMITTED, self.committed),
+            (_COMMITTED.format(target=shell_words(self.target_branch)), self.committed),
             (_FOUND_THERE, self.found_there),
             (_OUTSIDE_EDITS, self.outside_edits),
             (_CONFLICTS, self.conflicts),
@@ -84,6 +87,7 @@ def check_after_shell(caller: Caller, command: str, started: float, tool: str) -
                 result.too_early.append(finding)
             elif finding.path in committed:
                 result.committed.append(finding)
+                result.target_branch = caller.guard_cache.target_branch
             elif was_touched_since(f"{root}/{finding.path}", started):
                 result.own_doing.append(finding)
             else:

@@ -69,7 +69,8 @@ def _grows_from(repo: Repo, old: str, new: str) -> bool:
 def _target_findings(repo: Repo, target: str, old: str, new: str | None, ledger: str | None) -> list[Finding]:
     if new is None or not repo.is_ancestor(old, new):
         message = f"this push would drop commits from {quoted(target)}"
-        return [Finding("target-rewritten", message, "merge the remote's branch first; undo a change with git revert")]
+        hint = f"pull {quoted(target)} and merge it first; undo a change with git revert"
+        return [Finding("target-rewritten", message, hint)]
     proposal = check_proposal(Snapshot.at(repo, old, ledger), new)
     for warning in proposal.result.warnings:
         warn(warning.message)

@@ -23,7 +23,7 @@ def events(repo: Repo, tip: str, since: str | None = None, kinds: Sequence[Event
     With `kinds`, all other events but the joins are left out.
     """
     span = ["--reverse", "--basic-regexp", tip, *([f"^{since}"] if since else [])]
-    wanted = [_having("Event", kind) for kind in (*kinds, EventKind.JOIN)] if kinds else []
+    wanted = [having("Event", kind) for kind in (*kinds, EventKind.JOIN)] if kinds else []
     found = history.commits(repo, "--first-parent", *wanted, *span)
     if any(map(_is_join, found)):
         found = _reached_from(tip, history.commits(repo, "--date-order", _ANY_EVENT, *span))
@@ -53,7 +53,7 @@ def task_events(repo: Repo, tip: str | None, task_id: str) -> list[Commit]:
         return []
     known = _tasks_read(repo, tip)
     if task_id not in known:
-        its_spawn = ("--all-match", _having("Event", EventKind.SPAWN), _having("Task", task_id))
+        its_spawn = ("--all-match", having("Event", EventKind.SPAWN), having("Task", task_id))
         spawns = history.commits(repo, "--basic-regexp", "-1", *its_spawn, tip)
         found: dict[str, list[Commit]] = {task_id: []}
         for event in events(repo, tip, spawns[0].parents[0] if spawns and spawns[0].parents else None):
@@ -72,7 +72,7 @@ def _tasks_read(repo: Repo, tip: str) -> dict[str, list[Commit]]:
     return {}
 
 
-def _having(key: str, value: str) -> str:
+def having(key: str, value: str) -> str:
     return f"--grep=^{trailer(key, value)}$"
 
 

@@ -4,7 +4,7 @@ from gitteam.git import history
 from gitteam.git.history import Commit
 from gitteam.git.lock import lock_if_free
 from gitteam.git.repo import Repo
-from gitteam.ledger.events import events, task_events
+from gitteam.ledger.events import events, having, task_events
 from gitteam.ledger.local import READ_CURSOR, READING_LOCK, TaskFiles
 from gitteam.model.events import CALLS_FOR_WORK, MESSAGES, TOLD_TO_EVERYONE, TOLD_TO_THE_TASK, EventKind
 from gitteam.text import indented
@@ -14,7 +14,7 @@ _MOST_OF_OTHERS = 30
 
 def latest_message(repo: Repo, ledger: str | None) -> str | None:
     """The newest event that some teammate may have to read. A spawn counts too, which keeps the search short."""
-    kinds = [f"--grep=^Gitteam-Event: {kind}$" for kind in (*TOLD_TO_THE_TASK, EventKind.JOIN, EventKind.SPAWN)]
+    kinds = [having("Event", kind) for kind in (*TOLD_TO_THE_TASK, EventKind.JOIN, EventKind.SPAWN)]
     found = history.commits(repo, "--first-parent", "--basic-regexp", "-1", *kinds, ledger) if ledger else []
     return found[0].oid if found else None
 

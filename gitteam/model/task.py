@@ -113,7 +113,7 @@ class Decision(Stored):
     approve-plan  `Task.plan_digest`
     override      the reviewed commit       `rule`; the reason in `text`; `amounts`: the uncertainties that it waives;
                                             `paths`: the names of the gates that it waives, or empty for all
-    reject        the reviewed commit       the reason in `text`
+    reject        that commit, or the plan  the reason in `text`
     answer        an id such as U1 or Q1    the answer in `text`
     grant                                   `paths`; a folder ends in a slash
     extend                                  `amounts`: rounds, dollars, seconds

@@ -127,7 +127,8 @@ def new_branch(command: GitCommand, own_branch: str | None) -> Finding | None:
         name = given.value(_NAMING_A_NEW_BRANCH) if command.name in ("checkout", "switch") else None
     if name not in (None, own_branch):
         hint = "commit on the branch that you are on; it is yours alone, and the one that lands"
-        return Finding("wrong-branch", "a teammate works on one branch", hint)
+        which = f", {quoted(own_branch)}" if own_branch else ""
+        return Finding("wrong-branch", f"a teammate works on one branch{which}", hint)
     return None
 
 

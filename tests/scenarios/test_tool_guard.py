@@ -438,6 +438,7 @@ def test_commits_that_no_hook_saw_are_reported_once_and_the_targets_own_are_not(
     report = after_shell(project, api)
 
     assert "new commits on your branch" in report and report.count("[foreign-path]") == 1 and "spike.ts" in report
+    assert "git merge-base HEAD trunk)" in report
     assert project.show("api")["claims"] == ["src/api/spike.py"]
     assert after_shell(project, api) == ""
     api.git("restore", "--staged", "--worktree", "--source", "trunk", "src/web/spike.ts")
