@@ -141,6 +141,18 @@ def test_a_revert_that_fails_the_gates_changes_nothing(make_project):
     assert (project.head(), project.state("api")) == (tip, "landed")
 
 
+def test_undo_never_takes_another_tasks_record_for_its_own_renamed(make_project):
+    project = make_project(TEAM + "landing: squash\n")
+    api = project.start("api").finish(PARTS[0])
+    api.commit(PARTS[1])
+    landed(project, {"src/web/a.ts": "new\n"}, "web")
+    lands_again(project)
+
+    assert project.json("undo", "api")["conflicts"] == []
+
+    assert project.git("diff", "--name-only", "trunk", api.branch).split() == sorted(WORK)
+
+
 @slow
 @pytest.mark.parametrize("landing", ["merge", "squash"])
 def test_undo_keeps_what_the_teammate_has_done_since(make_project, landing):

@@ -159,9 +159,11 @@ def _restore_work(snapshot: Snapshot, task: Task, landing: Landing, revert: str)
         if old and not repo.is_ancestor(old, target):
             # With the landed commit as a parent, only what the branch added since is merged.
             parents = [target, *filter(None, [repo.commit(landing.done)])]
+            # With the record deleted on one side, git would take another task's record for it, renamed.
+            tree = with_record_of(repo, task, tree, old)
             tree, later = merged_tree(repo, old, objects.write_commit(repo, tree, parents, "Trial merge\n"))
             tree = with_record_of(repo, task, tree, target)
-            conflicts = [path for path in dict.fromkeys([*conflicts, *later]) if path != task.record_path]
+            conflicts = list(dict.fromkeys([*conflicts, *later]))
             merging = f"{repo.target} into {task.branch}"
             text = _worded(snapshot, task, landing, f"Merge {merging}", f"merge {merging}")
             start = objects.write_commit(repo, objects.tree_of(repo, target), [old, target], text, sign=True)
