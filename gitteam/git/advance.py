@@ -104,13 +104,14 @@ def edits_in_the_way(
             # Git leaves a submodule's files alone, unless something else takes its place.
             is_replaced = not list_tree(repo, tree, path).get(path, "160000").startswith("160000")
             found += [path] if is_replaced or path in worktree.staged("HEAD") else []
-        elif path in changed or (place and place not in tracked and _has_untracked(worktree, place)):
+        elif path in changed or (place and place not in tracked and _untracked_at(worktree, place)):
             found.append(path)
     return found
 
 
 def dirty_target(worktree: Worktree, paths: list[str]) -> Finding:
-    message = f"uncommitted files in {quoted(worktree.root)} would be overwritten: {listed(paths)}"
+    files = list(dict.fromkeys(file for path in paths for file in _files_in_the_way(worktree, path)))
+    message = f"uncommitted files in {quoted(worktree.root)} would be overwritten: {listed(files)}"
     return Finding("target-dirty", message, "commit them or move them aside, then run this again", path=paths[0])
 
 
@@ -317,5 +318,11 @@ def _occupant(root: str, path: str) -> str | None:
     return path
 
 
-def _has_untracked(worktree: Worktree, place: str) -> bool:
-    return bool(worktree.git("--literal-pathspecs", "ls-files", "-z", "--others", "--", place).out)
+def _untracked_at(worktree: Worktree, place: str) -> list[str]:
+    return worktree.git("--literal-pathspecs", "ls-files", "-z", "--others", "--", place).fields
+
+
+def _files_in_the_way(worktree: Worktree, path: str) -> list[str]:
+    """Name what a person must move for `path`: it may be a file in place of a folder, or lie in a folder that goes."""
+    place = _occupant(worktree.root, path) or path
+    return (_untracked_at(worktree, place) if os.path.isdir(f"{worktree.root}/{place}") else []) or [place]

@@ -34,7 +34,10 @@ def test_a_persons_edit_holds_up_only_the_branch_that_would_overwrite_it(team):
     team.write({"notes.log": "ignored, and mine\n", "out.log": "mine too\n", "CHANGELOG.md": "staged\n"})
     team.git("add", "CHANGELOG.md")
 
-    assert team.refusal("land", "--ready") == ["target-dirty"] * 3
+    findings = team.gitteam("land", "--ready", "--json").json["findings"]
+
+    assert [one["rule"] for one in findings] == ["target-dirty"] * 3
+    assert [one["message"].rpartition(": ")[2] for one in findings] == ["src/api/app.py", "notes.log", "out.log"]
 
     assert (team.read("README.md"), team.read("notes.log")) == ("new\n", "ignored, and mine\n")
     assert status(team) == "M  CHANGELOG.md\n M src/api/app.py"
