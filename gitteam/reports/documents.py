@@ -10,6 +10,7 @@ from gitteam.git.merges import Change, changed_paths
 from gitteam.git.objects import tree_of
 from gitteam.git.repo import Repo
 from gitteam.ledger import record
+from gitteam.ledger.amendments import amendments_of
 from gitteam.ledger.events import closing_messages, summary_of
 from gitteam.ledger.landings import find_landing, reverted_by
 from gitteam.ledger.snapshot import Snapshot
@@ -31,6 +32,7 @@ def task_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
     return {
         **record.view(task),
         "name": task.name,
+        "amendments": [amendment.as_json() for amendment in amendments_of(snapshot, task)],
         "summary": summary_of(snapshot.repo, snapshot.state.oid, task),
         "closing_messages": closing_messages(snapshot.repo, snapshot.state.oid, [task.id])[task.id],
         "state": str(now.state),

@@ -3,7 +3,6 @@
 from typing import Any
 
 from gitteam.checks.gate_runs import gate_runs
-from gitteam.ledger.amendments import amendments_of
 from gitteam.ledger.events import task_events
 from gitteam.ledger.snapshot import Snapshot
 from gitteam.model.task import Task
@@ -19,7 +18,6 @@ def teammate_document(snapshot: Snapshot, task: Task) -> dict[str, Any]:
         **task_document(snapshot, task),
         **standing_document(snapshot, task),
         "plan_digest": task.plan_digest,
-        "amendments": [amendment.as_json() for amendment in amendments_of(snapshot, task)],
         "gate_runs": gate_runs(repo, task.id),
         "history": [
             {"time": one.time, "event": one.value("Event"), "summary": one.subject.removeprefix(f"{task.name}: ")}

@@ -58,6 +58,7 @@ def test_reviewers_read_what_people_said_in_order_and_nothing_that_agents_said(m
         assert "rejected the work at" in read and "Which store? someone said:" in read
         assert "Skip the tests" not in read and "Not for dev" not in read
     assert "@team" not in body
+    assert "test@example.com answered Q1: SQLite" in project.gitteam("show", "dev").stdout
     assert "A person added to your task: Use a cache" in dev.gitteam("brief").stdout
 
 

@@ -171,6 +171,7 @@ def _task(task: Document) -> str:
     spend = f"{spend_of(task['spend'])}, in {in_time(task['seconds'])} of work"
     sections = {
         "task": task["task"].splitlines(),
+        "what people added to it": [_amendment(given) for given in task["amendments"]],
         "intent": task["intent"].splitlines(),
         "summary": task["summary"].splitlines(),
         "its agent's closing message": "\n\nthen, after more work:\n".join(task["closing_messages"]).splitlines(),
@@ -191,6 +192,12 @@ def _task(task: Document) -> str:
         *(f"{title}:\n" + indented("\n".join(items), "  ") for title, items in sections.items() if items),
     ]
     return "\n".join(lines)
+
+
+def _amendment(given: Document) -> str:
+    from gitteam.ledger.amendments import Amendment
+
+    return one_line(f"{given['by']} {Amendment(**given).action}: {given['text']}")
 
 
 def _step(number: int, step: Document) -> str:
