@@ -326,6 +326,16 @@ def test_a_missing_gitteam_is_a_visible_failure_that_blocks_only_teammates(proje
     assert "gitteam's Python is gone" in api.try_commit({"src/api/x.py": ""}).stderr
 
 
+def test_unreadable_input_refuses_only_a_teammate_and_says_why(project):
+    api = project.start("api")
+    script = project.path / ".git/gitteam/claude-hook"
+
+    for place, text, code in [(api, '{"cwd": "/sr', 2), (api, "[]", 2), (api, "{}", 2), (project, "", 1)]:
+        result = place.run(script, "PreToolUse", stdin=text)
+        assert result.code == code
+        assert result.stderr.startswith("gitteam: cannot read the hook's input: ")
+
+
 @pytest.mark.parametrize("settings", [{"disableAllHooks": True}, {"env": {"GITTEAM_TEAMMATE": "web"}}, {"hooks": {}}])
 def test_a_settings_change_that_turns_the_guard_off_is_kept_out_of_the_session(project, settings):
     api = project.start("api")

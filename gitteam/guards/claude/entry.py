@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 # hooks/claude-hook turns this into Claude Code's 2.
 _BLOCK = 42
+# On this, hooks/claude-hook refuses a teammate's tool call and lets a person's go on.
+_COULD_NOT_RUN = 1
 # hooks/hooks.json allows 60 seconds, and 7,200 where gates or a worktree's setup may run.
 _QUICK_SECONDS = 45
 _SLOW_SECONDS = 7100
@@ -58,7 +60,12 @@ def answer(kind_of_call: type[Call], handle: Callable[[Call, Reply], None]) -> i
     """Read the event, have it handled, print the reply and return the exit code."""
     reply = Reply()
     narration.listen_to_warnings(reply.context.append)
-    call = kind_of_call(_repository(sys.argv[1]), _read_payload())
+    try:
+        payload = _read_payload()
+    except ValueError as problem:
+        narration.to_stderr(f"gitteam: cannot read the hook's input: {problem}")
+        return _COULD_NOT_RUN
+    call = kind_of_call(_repository(sys.argv[1]), payload)
     is_slow = call.event in _STOP_EVENTS or (call.event, call.tool) == ("PreToolUse", "Agent")
     seconds = _SLOW_SECONDS if is_slow else _QUICK_SECONDS
     # Should anything but git or a lock hang, this ends the process, which hooks/claude-hook takes as a failure.
@@ -109,9 +116,15 @@ class _JsonDefaults:
     parse_int, parse_float, parse_constant = int, float, float
 
 
-def _read_payload() -> Any:
-    """Parse stdin with the scanner behind `json`, which itself takes half an interpreter start to import."""
-    data = sys.stdin.buffer.read()
+def _read_payload() -> dict[str, Any]:
+    payload = _parse_json(sys.stdin.buffer.read())
+    if not isinstance(payload, dict) or "hook_event_name" not in payload:
+        raise ValueError("it names no event")
+    return payload
+
+
+def _parse_json(data: bytes) -> Any:
+    """Parse with the scanner behind `json`, which itself takes half an interpreter start to import."""
     options: Any = _JsonDefaults()
     try:
         return make_scanner(options)(data.decode(), 0)[0]
