@@ -4,6 +4,7 @@ It builds the view, starts the engine, and serves the proxy, the loopback bridge
 """
 
 import contextlib
+import ctypes
 import functools
 import json
 import os
@@ -43,6 +44,7 @@ _LOOK_EVERY_SECONDS = 0.5
 _OUTPUT_READ_BYTES = 2 << 20
 _FORWARDED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGWINCH)
 _PROXY_PORTS = range(3128, 3228)
+_SYS_PIDFD_OPEN = 434
 
 
 def main() -> int:
@@ -173,7 +175,7 @@ class Keeper:
                 if not (sandbox := Inside(ours)).is_ready():
                     raise OSError("bubblewrap could not make it")
                 pid = int(json.load(about)["child-pid"])
-                init = os.pidfd_open(pid)
+                init = _pidfd_open(pid)
                 yield sandbox, pid, code
         finally:
             process.kill()
@@ -219,6 +221,14 @@ class Keeper:
         if self._orders.task_folder and (sentence := self._denials.sentence()):
             orders, files = self._orders, TaskFiles(self._repo, os.path.basename(self._orders.task_folder))
             note_denial(files, DENIED, Sandbox(*map(tuple, (orders.network, orders.read, orders.write))), sentence)
+
+
+def _pidfd_open(pid: int) -> int:
+    """Do what `os.pidfd_open` does. A Python built against old kernel headers, such as conda's, lacks that."""
+    descriptor: int = ctypes.CDLL(None, use_errno=True).syscall(_SYS_PIDFD_OPEN, pid, 0)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 def _report_failure(exchange: Exchange) -> None:
