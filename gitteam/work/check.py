@@ -6,7 +6,6 @@
 from __future__ import annotations
 
 import contextlib
-import re
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,6 +13,7 @@ from gitteam.checks.ranges import ProposedChange, SegmentResult, check_proposal,
 from gitteam.errors import BadInput, CouldNotCheck, Finding
 from gitteam.forges.forge import Job
 from gitteam.git import history
+from gitteam.git.reader import is_object_id
 from gitteam.git.remote import Remote, remote_names
 from gitteam.git.repo import TARGET_KEY, Repo
 from gitteam.git.teamfile import rules_at
@@ -71,7 +71,10 @@ class Gatherer:
         """Resolve the arguments to commits. Those left out come from the CI job, or else from this clone."""
         job = self._job or Job()
         base_name = base or job.base or self._usual_base()
-        base_commit = self._commit(base_name, prefer_remote=self._job is not None and base is None)
+        from_job = self._job is not None and base is None
+        # Git would take a tag of the same name, and with it that commit's rules.
+        own_tip = None if from_job or is_object_id(base_name) else self._repo.branch_tip(base_name)
+        base_commit = own_tip or self._commit(base_name, prefer_remote=from_job)
         head_commit = self._commit(head or job.head or "HEAD")
         if head in (None, "HEAD"):
             branch = branch or job.branch or Worktree(self._repo.here).branch()
@@ -118,7 +121,7 @@ class Gatherer:
 
     def _commit(self, revision: str, *, prefer_remote: bool = False) -> str:
         repo, remote = self._repo, self._remote_name
-        is_oid = re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", revision)
+        is_oid = is_object_id(revision)
         if (is_oid or not prefer_remote) and (commit := repo.commit(revision)):
             return commit
         branch = branch_named(repo, revision) or revision

@@ -98,6 +98,14 @@ def test_merging_the_target_in_is_no_offence_but_an_edit_hidden_in_that_merge_is
     assert stage.pull_request("renamed") == (1, [("api", "foreign-path", "not-done")])
 
 
+def test_a_tag_with_the_name_of_the_base_branch_does_not_stand_in_for_it(stage):
+    person = stage.branch_off("origin/team/api")
+    person.commit(FOREIGN)
+    person.git("tag", "trunk")
+
+    assert answer(person.gitteam("check", "--json", "--base", "trunk")) == (1, [("api", "foreign-path", "not-done")])
+
+
 def test_a_merge_that_drops_the_targets_work_is_refused(stage):
     stage.branch_off("origin/team/api").git("merge", "--quiet", "-s", "ours", "origin/trunk")
 
