@@ -110,8 +110,9 @@ class Doctor(_SettingUp):
 
     def text(self, document: Document, args: Namespace) -> str:
         width, lines = max(len(check["result"]) for check in document["checks"]), []
+        name_width = max(14, *(len(check["name"]) for check in document["checks"]))
         for check in document["checks"]:
-            lines.append(f"{check['result']:<{width}}  {check['name']:<14} {check['summary']}".rstrip())
+            lines.append(f"{check['result']:<{width}}  {check['name']:<{name_width}} {check['summary']}".rstrip())
             for finding in check["findings"]:
                 if rule(finding["rule"]).advisory:
                     lines.append(" " * (width + 2) + one_line(f"{finding['message']}; {finding['hint']}"))
