@@ -12,6 +12,7 @@ import sys
 # These are what `importlib.machinery` offers, without the time that importing it takes.
 from _frozen_importlib import ModuleSpec
 from _frozen_importlib_external import MAGIC_NUMBER, SourceFileLoader
+from io import FileIO
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -62,10 +63,11 @@ class _Loader(SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType | None:
         """Take the compiled file if its header (PEP 552) names this very source. Python sees to all other cases."""
         source = os.stat(self.path)
-        fields = (0, int(source.st_mtime), source.st_size)
-        header = MAGIC_NUMBER + b"".join((field & 0xFFFFFFFF).to_bytes(4, "little") for field in fields)
+        # No flags, and then the time and the size, in four bytes each.
+        fields = (int(source.st_mtime) & 0xFFFFFFFF) << 32 | source.st_size << 64
+        header = MAGIC_NUMBER + fields.to_bytes(12, "little")
         try:
-            with open(_compiled(self.path), "rb", buffering=0) as file:
+            with FileIO(_compiled(self.path)) as file:
                 data = file.read()
         except OSError:
             data = b""

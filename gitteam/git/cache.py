@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import marshal
 import os
-from zlib import crc32
+
+# What `importlib.util.source_hash` calls. It is built in, while loading zlib would add to each tool call.
+from _imp import source_hash
 
 import gitteam
 from gitteam.git.layout import delete_file, write_file
@@ -61,4 +63,4 @@ class Cache:
 
 def _checksum(name: str, data: bytes | memoryview) -> bytes:
     # With the name in it, one entry's content cannot pass for another's.
-    return crc32(data, crc32(os.fsencode(name))).to_bytes(4, "big")
+    return source_hash(0, source_hash(0, data) + os.fsencode(name))[:4]

@@ -205,10 +205,12 @@ def enclosing(path: str) -> Iterator[Checkout]:
 
 def find_checkout(directory: str) -> Checkout | None:
     """Find the checkout that contains a folder. Inside a submodule of a teammate's worktree, that is the worktree."""
-    around = list(enclosing(os.path.realpath(directory)))
-    if len(around) > 1 and around[1].marker() and relative_to(around[0].git_dir, around[1].git_dir):
-        return around[1]
-    return around[0] if around else None
+    around = enclosing(os.path.realpath(directory))
+    inner = next(around, None)
+    # Git keeps a submodule's git dir in its superproject's, under modules.
+    if inner and "/modules/" in inner.git_dir and (outer := next(around, None)):
+        return outer if outer.marker() and relative_to(inner.git_dir, outer.git_dir) else inner
+    return inner
 
 
 def linked_checkouts(common_dir: str, only: Callable[[str], bool] | None = None) -> list[Checkout]:
