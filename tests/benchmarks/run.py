@@ -232,7 +232,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=50_000)
     parser.add_argument("--commits", type=int, default=10_000)
-    parser.add_argument("--rounds", type=int, default=41, help="for quick commands; slow ones get an eighth")
+    parser.add_argument("--rounds", type=int, default=201, help="for quick commands; slow ones get a twentieth")
     parser.add_argument("--only", choices=["guard", "check"], help="just the tool hook's rows, or the short check's")
     args = parser.parse_args()
     with laboratory() as folder:
@@ -253,7 +253,7 @@ def main():
         commits(repo, teammates[0], folder, args.rounds)
         git(repo.here.root, "reset", "--quiet", "--hard", last_imported)
         measured = [short_check(folder, args.files, args.rounds)]
-        measured += whole_commands(repo, teammates, last_imported, max(1, args.rounds // 8))
+        measured += whole_commands(repo, teammates, last_imported, max(1, args.rounds // 20))
         peak_memory(repo, teammates[0], measured)
         growth(folder, args.rounds)
 
