@@ -27,7 +27,7 @@ def tree_with_files(
 
 def hidden_edits(repo: Repo, worktree: Worktree, among: Container[str] | None = None) -> list[str]:
     """List the edits that `git status` misses: those to files marked assume-unchanged or skip-worktree."""
-    marked = [row[2:] for row in worktree.git("ls-files", "-z", "-v").fields if row[0] in "hsS"]
+    marked = [path for path, tag in worktree.index_tags().items() if tag in "hsS"]
     present = [one for one in marked if (among is None or one in among) and os.path.lexists(f"{worktree.root}/{one}")]
     head = worktree.commit() if present else None
     return changed_paths(repo, head, tree_with_files(worktree, head, present)) if head else []

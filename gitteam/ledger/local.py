@@ -6,7 +6,7 @@ import os
 import time
 
 from gitteam.errors import Finding
-from gitteam.git.layout import DAMAGED_SUFFIX, Marker, parsed, read_local, read_text, set_aside, write_file
+from gitteam.git.layout import DAMAGED_SUFFIX, Marker, delete_file, parsed, read_local, read_text, set_aside, write_file
 from gitteam.git.repo import Repo
 from gitteam.model.actor import UNASSIGNED
 
@@ -136,12 +136,8 @@ class TaskFiles:
 
     def delete(self, name: str) -> None:
         # Asked first, as a read-only file system refuses even to delete what is not there.
-        if not os.path.exists(self.path(name)):
-            return
-        try:
-            os.remove(self.path(name))
-        except FileNotFoundError:
-            return
+        if os.path.exists(self.path(name)):
+            delete_file(self.path(name))
 
     def check_in(self) -> None:
         try:
