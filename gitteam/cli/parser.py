@@ -58,6 +58,10 @@ def load_command(name: str) -> Command:
     return command
 
 
+def all_commands() -> dict[str, Command]:
+    return {name: load_command(name) for name in command_names()}
+
+
 def summary(command: Command) -> str:
     return (command.__doc__ or "").partition("\n")[0].rstrip(".")
 
@@ -79,9 +83,10 @@ def configure(parser: argparse.ArgumentParser, command: Command) -> None:
 def overview(*, everything: bool = False) -> str:
     """The commands of an ordinary day, and the others by name. With `everything`, each has its line."""
     lines = ["usage: gitteam COMMAND [--json] [--help]", "       gitteam --version", "", gitteam.__doc__ or ""]
-    groups = {group: [name for name in command_names() if group == load_command(name).GROUP] for group in GROUPS}
+    commands = all_commands()
+    groups = {group: [name for name, command in commands.items() if group == command.GROUP] for group in GROUPS}
     for title, names in groups.items() if everything else [("an ordinary day", EVERYDAY)]:
-        lines += ["", f"{title}:", *(f"  {name:<12}{summary(load_command(name))}" for name in names)]
+        lines += ["", f"{title}:", *(f"  {name:<12}{summary(commands[name])}" for name in names)]
     if not everything:
         lines += ["", "the rest, which gitteam --help --all describes:"]
         lines += [
@@ -97,10 +102,10 @@ def completion_script(shell: str) -> str:
     whole = argparse.ArgumentParser(prog="gitteam")
     whole.add_argument("--version", action="store_true", help="print the version")
     subparsers = whole.add_subparsers()
-    for name in command_names():
-        parser = subparsers.add_parser(name, help=summary(load_command(name)))
-        configure(parser, load_command(name))
-        parser.description = summary(load_command(name))
+    for name, command in all_commands().items():
+        parser = subparsers.add_parser(name, help=summary(command))
+        configure(parser, command)
+        parser.description = summary(command)
         for action in parser._actions:
             if action.metavar == "NAME":
                 vars(action)["complete"] = dict.fromkeys(_COMPLETE_NAMES, "_gitteam_names")

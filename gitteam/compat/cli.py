@@ -56,6 +56,6 @@ MODULES = {
         f"gitteam.cli.commands.{name}": Names(
             __doc__=one.__doc__, GROUP=one.GROUP, configure=one.configure, run=one.run
         )
-        for name, one in zip(parser.command_names(), map(parser.load_command, parser.command_names()), strict=True)
+        for name, one in parser.all_commands().items()
     },
 }
