@@ -115,8 +115,10 @@ class Standing:
             if now.next_command == f"gitteam pr {task.name}":
                 return Need(now.state.value, f"{link} lacks its latest work or its reply", now.next_command)
             message = f"it is up for review at {link}" + (f" ({request.state})" if request.number else "")
-            message = f"it is pushed: open its pull request at {link}" if request.is_unopened else message
-            return Need(now.state.value, f"{message}, and waits to be merged", "gitteam sync", details=details)
+            message += ", and waits to be merged"
+            if request.is_unopened:
+                message = f"it is pushed: open its pull request at {link}; once it is merged"
+            return Need(now.state.value, message, "gitteam sync", details=details)
         return Need(now.state.value, now.detail or _IDLE[now.state], now.next_command)
 
 
