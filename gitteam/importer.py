@@ -1,6 +1,6 @@
 """Finds and loads gitteam's own modules, and gives them the names that they had in release 0.1.0.
 
-A tool call loads forty modules, and Python's general search for each would take longer than all its checks.
+A tool call loads thirty modules, and Python's general search for each would take longer than all its checks.
 """
 
 from __future__ import annotations

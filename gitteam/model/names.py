@@ -24,7 +24,7 @@ RELAY_VARIABLE = "GITTEAM_RELAY"
 RELAYED_VARIABLE = "GITTEAM_RELAYED_FROM"
 # The file, under the git dir, that an includeIf names to turn the hooks on in one worktree.
 INCLUDED_CONFIG = "gitteam/teammate.config"
-# Starts the folder name of each worktree in which gates run.
+# Starts the folder name of each worktree in which gates run. No teammate's name starts with a dot.
 SCRATCH_PREFIX = ".gates-"
 
 # The kind of note on a session that holds the path of its transcript.

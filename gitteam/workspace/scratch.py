@@ -26,7 +26,6 @@ from gitteam.workspace.lifeline import Lifeline
 from gitteam.workspace.own_code import BUILDS, relink_workspace_packages
 from gitteam.workspace.preparation import prepare, worktrees_root
 
-# No teammate's name starts with a dot.
 _INSTALLED_FOR = "gitteam-installed-for"
 # Every run writes into these, and their tools check them against the sources.
 _CHECKED_BY_THEIR_TOOLS = ("__pycache__", ".tox", ".nox", ".gradle")
